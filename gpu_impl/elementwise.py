@@ -1,0 +1,96 @@
+"""Binary operators with broadcasting, on the kernel in elementwise.cuh."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from gpu_impl import params, validation
+from gpu_impl.kernel import (
+    CHUNK_BYTES,
+    MAX_RANK,
+    TILE_CHUNKS,
+    Attributes,
+    Inputs,
+    Kernel,
+    Launch,
+    Operator,
+    Plan,
+    ceil_div,
+    output_size,
+)
+from gpu_impl.layout import Axis, Layout, layout_of, merge, span
+
+
+@dataclass(frozen=True, eq=False)
+class Elementwise:
+    """`source` defines a struct called `name`; `element` gives the C++ type for a NumPy type."""
+
+    name: str
+    source: str
+    opsets: range
+    types: validation.TypeTable
+    element: Callable[[np.dtype[Any]], str]
+
+    @cached_property
+    def kernels(self) -> Mapping[tuple[str, int], Kernel]:
+        return {
+            (element, bits): Kernel(
+                self.source,
+                f"{self.source.removesuffix('.cu')}_{element}_index{bits}",
+                f"Elementwise<{self.name}, {element}, i{bits}>",
+            )
+            for element in map(self.element, self.types)
+            for bits in params.INDEX_BITS
+        }
+
+
+def as_operator(op: Elementwise) -> Operator:
+    def plan_node(opset: int, inputs: Inputs, attributes: Attributes, wide: bool) -> Plan:
+        validation.check_attributes(op.name, attributes, ())
+        a, b = validation.required_inputs(op.name, inputs, 2)
+        return plan(op, layout_of(a), layout_of(b), opset, wide)
+
+    return Operator(tuple(op.kernels.values()), 2, plan_node)
+
+
+@lru_cache(maxsize=1024)
+def plan(op: Elementwise, a: Layout, b: Layout, opset: int, wide: bool = False) -> Plan:
+    validation.check_opset(op.name, opset, op.opsets)
+    validation.check_type(f"{op.name}'s input", a.dtype, opset, op.types)
+    if a.dtype != b.dtype:
+        raise TypeError(f"{op.name} needs inputs of one type, not {a.dtype} and {b.dtype}")
+    shape = _broadcast(a.shape, b.shape)
+    validation.check_implemented(op.name, a.dtype, len(shape))
+    size = output_size(shape)
+    if size == 0:
+        return Plan(shape)
+
+    operands = [_operand_axes(layout, shape) for layout in (a, b)]
+    bits = params.index_bits(max(size, *(end - begin for begin, end in map(span, operands))), wide)
+    packed = params.pack(bits, [size]) + b"".join(_pack_operand(axes, bits) for axes in operands)
+    blocks = ceil_div(size * a.dtype.itemsize, TILE_CHUNKS * CHUNK_BYTES)
+    return Plan(shape, Launch(op.kernels[op.element(a.dtype), bits], blocks, packed))
+
+
+def _broadcast(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
+    pairs = list(zip_longest(reversed(a), reversed(b), fillvalue=1))
+    if any(left != right and 1 not in (left, right) for left, right in pairs):
+        raise ValueError(f"shapes {a} and {b} do not broadcast")
+    return tuple(right if left == 1 else left for left, right in reversed(pairs))
+
+
+def _operand_axes(layout: Layout, shape: tuple[int, ...]) -> list[Axis]:
+    """How the operand is read over the whole output: at least two axes, innermost first."""
+    strides = [0] * (len(shape) - len(layout.shape)) + [axis.stride for axis in layout.axes()]
+    axes = merge(map(Axis, shape, strides))[::-1]
+    return axes + [Axis(1, 0)] * (2 - len(axes))
+
+
+def _pack_operand(axes: list[Axis], bits: int) -> bytes:
+    records = [(*params.divisor(length, bits), stride) for length, stride in axes]
+    head = params.pack(bits, [*span(axes), len(axes), axes[-1].stride])
+    return head + params.pack_array(bits, records, MAX_RANK)

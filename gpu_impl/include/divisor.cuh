@@ -1,0 +1,27 @@
+// Division by a launch constant, as a multiplication. gpu_impl/params.py works out the fields.
+#pragma once
+
+#include "platform.cuh"
+
+DEVICE u32 as_unsigned(i32 value) { return u32(value); }
+DEVICE u64 as_unsigned(i64 value) { return u64(value); }
+
+// Exact for every dividend that is not negative.
+template <class Index>
+struct Divisor {
+  Index value, multiplier, shift;
+
+  DEVICE Index quotient(Index dividend) const {
+    const auto n = as_unsigned(dividend);
+    return Index((multiply_high(n, as_unsigned(multiplier)) + n) >> shift);
+  }
+
+  DEVICE Index remainder(Index dividend) const { return dividend - quotient(dividend) * value; }
+
+  // Takes the last digit off a number in a mixed radix.
+  DEVICE Index pop(Index& number) const {
+    const Index rest = quotient(number), digit = number - rest * value;
+    number = rest;
+    return digit;
+  }
+};

@@ -1,0 +1,33 @@
+// What every kernel may use, on the GPU (device.cuh) and on the CPU (host.h) alike.
+// THREADS, MAX_RANK and the tile sizes are defined by gpu_impl/kernel.py.
+#pragma once
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+using i8 = signed char;
+using i16 = short;
+using i32 = int;
+using i64 = long long;
+
+// The widest access that one thread can make.
+struct alignas(16) Chunk {
+  u32 word[4];
+};
+
+#ifdef __CUDACC__
+#include "device.cuh"
+#else
+#include "host.h"
+#endif
+
+template <class T>
+DEVICE T smaller(T a, T b) {
+  return a < b ? a : b;
+}
+
+template <class T>
+DEVICE T clamp(T value, T low, T high) {
+  return value < low ? low : smaller(value, high);
+}

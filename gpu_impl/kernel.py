@@ -1,0 +1,78 @@
+"""What an operator hands to a device: a kernel, and a plan for one launch of it."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+MAX_RANK = 8
+# Past any GPU's memory, and low enough that no launch needs more blocks than CUDA allows.
+MAX_ELEMENTS = 2**38
+THREADS = 256
+CHUNK_BYTES = 16
+TILE_CHUNKS = 1024
+TILE_ROWS = 1024
+
+# The kernels get these as macros, so that they cannot disagree with the launchers.
+DEFINES = {
+    "MAX_RANK": MAX_RANK,
+    "THREADS": THREADS,
+    "TILE_CHUNKS": TILE_CHUNKS,
+    "TILE_ROWS": TILE_ROWS,
+}
+
+Array = np.ndarray[Any, np.dtype[Any]]
+Inputs = Sequence[Array | None]
+Attributes = Mapping[str, str | int]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """One instantiation of a template, called as `name(out, first, second, params)`."""
+
+    source: str
+    name: str
+    template: str
+
+
+@dataclass(frozen=True)
+class Launch:
+    kernel: Kernel
+    blocks: int
+    params: bytes
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The output's shape, and the launch that fills it. An empty output needs none."""
+
+    shape: tuple[int, ...]
+    launch: Launch | None = None
+
+
+@dataclass(frozen=True)
+class Operator:
+    """An operator as an ONNX node.
+
+    `plan_node(opset, inputs, attributes, wide)` validates the node and plans it; `wide` asks for
+    64-bit indices however small the tensors. The first `device_inputs` inputs go to the kernel,
+    and the output has the type of the first.
+    """
+
+    kernels: tuple[Kernel, ...]
+    device_inputs: int
+    plan_node: Callable[[int, Inputs, Attributes, bool], Plan]
+
+
+def ceil_div(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
+
+
+def output_size(shape: tuple[int, ...]) -> int:
+    """Count an output's elements, refusing an absurd number before anything is allocated."""
+    size = math.prod(shape)
+    if size > MAX_ELEMENTS or max(shape, default=0) >= 2**63:
+        raise ValueError(f"an output of shape {shape} is too large: the limit is 2^38 elements")
+    return size

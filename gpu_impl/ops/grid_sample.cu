@@ -1,0 +1,328 @@
+// GridSample, in the order of operations of docs/arithmetic.md. A mode is named by its number of
+// taps on each axis. `Tiled` is the fast kernel for floating-point images and volumes, and
+// `General` takes everything else. Both find their taps with `find_taps`.
+#include "divisor.cuh"
+#include "numbers.cuh"
+
+enum Mode { NEAREST = 1, LINEAR = 2, CUBIC = 4 };
+enum Padding { ZEROS, BORDER, REFLECTION };
+
+constexpr int OUTSIDE = -1;  // a tap that reads as zero
+
+template <class Index>
+struct ImageAxis {
+  Index length, stride;
+  Divisor<Index> period;  // of reflection
+};
+
+struct Sampling {
+  i32 padding, align_corners;
+};
+
+template <class Work>
+DEVICE Work position_of(Work coordinate, Work length, Work last, bool align_corners) {
+  const Work shifted = coordinate + Work(1);
+  return align_corners ? (shifted * Work(0.5)) * last : (shifted * length - Work(1)) * Work(0.5);
+}
+
+// Whole numbers of this size or more may not fit an index. Every axis is at most half as long.
+template <class Index>
+constexpr Index FAR = Index(1) << (8 * sizeof(Index) - 2);
+
+// An index that has the same padded taps as a far position. fmod is exact.
+template <class Index>
+RARELY_CALLED Index bring_near(double whole, Index period, int padding) {
+  TOOK(far_coordinate);
+  if (padding == REFLECTION) return Index(fmod(whole, double(period)));
+  return whole < 0 ? -FAR<Index> : FAR<Index>;
+}
+
+template <class Index>
+DEVICE Index pad_tap(Index tap, const ImageAxis<Index>& axis, Sampling sampling) {
+  if (sampling.padding == ZEROS) return as_unsigned(tap) < as_unsigned(axis.length) ? tap : OUTSIDE;
+  if (sampling.padding == BORDER) return clamp<Index>(tap, 0, axis.length - 1);
+  // Without align_corners the mirror lies between two elements, so each end appears twice.
+  const Index repeated = 1 - sampling.align_corners;
+  const Index step = axis.period.remainder(tap < 0 ? -tap - repeated : tap);
+  return step < axis.length ? step : axis.period.value - repeated - step;
+}
+
+template <class Work>
+DEVICE Work near_weight(Work u) {
+  return ((Work(1.25) * u - Work(2.25)) * u) * u + Work(1);
+}
+
+template <class Work, class Index>
+DEVICE void find_taps(Work coordinate, int mode, const ImageAxis<Index>& axis, Sampling sampling,
+                      Index (&taps)[CUBIC], Work (&weights)[CUBIC]) {
+  const Work p =
+      position_of(coordinate, Work(axis.length), Work(axis.length - 1), sampling.align_corners);
+  const Work whole = mode == NEAREST ? rint(p) : floor(p);
+  Work t = p - whole;
+  Index centre = 0;
+  if (fabs(whole) < Work(FAR<Index>)) {
+    centre = Index(whole);
+  } else if (t == 0) {
+    centre = bring_near(whole, axis.period.value, sampling.padding);
+  } else {
+    // NaN or infinite. Finite weights on taps that are all outside sum to +0.
+    TOOK(non_finite_coordinate);
+    t = 0;
+    centre = -FAR<Index>;
+    sampling.padding = ZEROS;
+  }
+  const Index first = mode == CUBIC ? centre - 1 : centre;
+#pragma unroll
+  for (int k = 0; k < CUBIC; ++k)
+    if (k < mode) taps[k] = pad_tap(first + k, axis, sampling);
+
+  const Work s = Work(1) - t;
+  if (mode == LINEAR) {
+    weights[0] = s;
+    weights[1] = t;
+  } else if (mode == CUBIC) {
+    weights[0] = (Work(-0.75) * t) * (s * s);
+    weights[1] = near_weight(t);
+    weights[2] = near_weight(s);
+    weights[3] = (Work(-0.75) * s) * (t * t);
+  }
+}
+
+// A block takes a tile of output pixels, so that its taps share cache lines, and a group of
+// channels. A thread finds the taps of PIXELS pixels once, then loads CHANNELS channels at a time.
+template <class T, class Work, int MODE, int RANK, int PIXELS, int CHANNELS, int BLOCKS>
+struct Tiled {
+  static constexpr int RESIDENT = BLOCKS;
+  static constexpr int TAPS = MODE * MODE * (RANK == 3 ? MODE : 1);
+
+  struct Params {
+    i64 image_stride, channel_stride, grid_image_stride;
+    i32 origin;  // how far the lowest address of a channel lies before its first element
+    i32 grid_type, grid_pixel_stride, grid_axis_stride;
+    Sampling sampling;
+    i32 channels, group_size, pixels, row_length, tile_width_log2;
+    Divisor<i32> tile_columns, tile_rows, groups;
+    ImageAxis<i32> axes[3];  // innermost first
+  };
+
+  struct Stencil {
+    i32 offsets[TAPS];  // from the lowest address of a channel, or OUTSIDE
+    Work weights[RANK][CUBIC];
+  };
+
+  static DEVICE void find_stencil(const Work (&coordinates)[RANK], Stencil& stencil,
+                                  const Params& p) {
+    i32 taps[RANK][CUBIC];
+#pragma unroll
+    for (int a = 0; a < RANK; ++a)
+      find_taps(coordinates[a], MODE, p.axes[a], p.sampling, taps[a], stencil.weights[a]);
+#pragma unroll
+    for (int i = 0; i < TAPS; ++i) {
+      i32 offset = p.origin, signs = 0;
+#pragma unroll
+      for (int a = 0, digits = i; a < RANK; ++a, digits /= MODE) {
+        offset += taps[a][digits % MODE] * p.axes[a].stride;
+        signs |= taps[a][digits % MODE];
+      }
+      stencil.offsets[i] = signs < 0 ? OUTSIDE : offset;
+    }
+  }
+
+  template <int AXIS>
+  static DEVICE Work sum(const T* values, const Stencil& stencil) {
+    if constexpr (AXIS < 0) {
+      return widen<Work>(*values);
+    } else {
+      constexpr int step = AXIS == 0 ? 1 : AXIS == 1 ? MODE : MODE * MODE;
+      Work total = 0;
+#pragma unroll
+      for (int k = 0; k < MODE; ++k) {
+        const Work term = sum<AXIS - 1>(values + k * step, stencil) * stencil.weights[AXIS][k];
+        total = k == 0 ? term : total + term;
+      }
+      return total;
+    }
+  }
+
+  static DEVICE T interpolate(const T (&values)[TAPS], const Stencil& stencil) {
+    T result = values[0];
+    if constexpr (MODE != NEAREST) narrow(sum<RANK - 1>(values, stencil), result);
+    return result;
+  }
+
+  static DEVICE void sample_channels(T* out, const T* x, int count, const i32 (&pixels)[PIXELS],
+                                     const Stencil (&stencils)[PIXELS], const Params& p) {
+    T values[CHANNELS][PIXELS][TAPS];
+#pragma unroll
+    for (int c = 0; c < CHANNELS; ++c) {
+      if (c >= count) break;
+      const T* channel = x + c * p.channel_stride;
+#pragma unroll
+      for (int k = 0; k < PIXELS; ++k)
+#pragma unroll
+        for (int i = 0; i < TAPS; ++i) {
+          const i32 offset = stencils[k].offsets[i];
+          values[c][k][i] = offset == OUTSIDE ? T{} : load(channel + offset);
+        }
+    }
+#pragma unroll
+    for (int c = 0; c < CHANNELS; ++c) {
+      if (c >= count) break;
+      T* channel = out + i64(c) * p.pixels;
+#pragma unroll
+      for (int k = 0; k < PIXELS; ++k)
+        store(channel + pixels[k], interpolate(values[c][k], stencils[k]));
+    }
+  }
+
+  static DEVICE void run(u32 block, void* output, const void* input, const void* grid,
+                         const Params& p) {
+    i32 image = i32(block);
+    const i32 tile_column = p.tile_columns.pop(image), tile_row = p.tile_rows.pop(image);
+    const i32 first_channel = p.groups.pop(image) * p.group_size;
+    const i32 count = smaller(p.group_size, p.channels - first_channel);
+
+    each_thread([&](int thread) {
+      const i32 width = 1 << p.tile_width_log2;
+      const i32 column = tile_column * width + (thread & (width - 1));
+      const i32 row = ((tile_row * THREADS + thread) >> p.tile_width_log2) * PIXELS;
+      i32 pixels[PIXELS] = {row * p.row_length + column};
+      if (column >= p.row_length || pixels[0] >= p.pixels) return;
+      // Past the last row, a thread does its first pixel again: that is cheaper than a test on
+      // every load and store.
+#pragma unroll
+      for (int k = 1; k < PIXELS; ++k) {
+        const i32 pixel = pixels[0] + k * p.row_length;
+        pixels[k] = pixel < p.pixels ? pixel : pixels[0];
+      }
+
+      Work coordinates[PIXELS][RANK];
+      with_float_type(p.grid_type, [&](auto type) {
+        const auto* points = static_cast<const decltype(type)*>(grid) + image * p.grid_image_stride;
+#pragma unroll
+        for (int k = 0; k < PIXELS; ++k)
+#pragma unroll
+          for (int a = 0; a < RANK; ++a)
+            coordinates[k][a] = widen<Work>(
+                load(points + (pixels[k] * p.grid_pixel_stride + a * p.grid_axis_stride)));
+      });
+      Stencil stencils[PIXELS];
+#pragma unroll
+      for (int k = 0; k < PIXELS; ++k) find_stencil(coordinates[k], stencils[k], p);
+
+      const T* x = static_cast<const T*>(input) +
+                   (image * p.image_stride + first_channel * p.channel_stride - p.origin);
+      T* out = static_cast<T*>(output) + (i64(image) * p.channels + first_channel) * p.pixels;
+#pragma unroll 1
+      for (int c = 0; c < count; c += CHANNELS)
+        sample_channels(out + i64(c) * p.pixels, x + c * p.channel_stride, count - c, pixels,
+                        stencils, p);
+    });
+  }
+};
+
+// One thread for each pixel and group of channels, with rank, mode and types as run-time values.
+// Strides count scalars: a complex element is two `parts`.
+template <class Work>
+struct General {
+  static constexpr int RESIDENT = 2;
+  static constexpr int MAX_AXES = MAX_RANK - 2;
+
+  struct GridAxis {
+    Divisor<i64> length;
+    i64 stride;
+  };
+
+  struct Params {
+    Sampling sampling;
+    i32 mode, rank, x_type, grid_type;
+    i64 parts, threads, channels, group_size;
+    i64 image_stride, channel_stride, grid_image_stride, grid_axis_stride;
+    Divisor<i64> pixels, groups;
+    ImageAxis<i64> axes[MAX_AXES];  // innermost first
+    GridAxis grid_axes[MAX_AXES];
+  };
+
+  struct Stencil {
+    i64 taps[MAX_AXES][CUBIC];
+    Work weights[MAX_AXES][CUBIC];
+  };
+
+  // Tap number `i` has one digit for each axis, innermost last.
+  template <class T>
+  static DEVICE T read_tap(const T* x, int i, const Stencil& stencil, const Params& p) {
+    i64 offset = 0;
+    for (int a = 0; a < p.rank; ++a, i >>= p.mode / 2) {
+      const i64 tap = stencil.taps[a][i & (p.mode - 1)];
+      if (tap == OUTSIDE) return T{};
+      offset += tap * p.axes[a].stride;
+    }
+    return load(x + offset);
+  }
+
+  // Takes in the value of tap `i`. The last tap on an axis hands that axis's sum to the next.
+  static DEVICE void accumulate(Work value, int i, Work (&sums)[MAX_AXES], const Stencil& stencil,
+                                const Params& p) {
+    for (int a = 0; a < p.rank; ++a, i >>= p.mode / 2) {
+      const int k = i & (p.mode - 1);
+      const Work term = value * stencil.weights[a][k];
+      value = sums[a] = k == 0 ? term : sums[a] + term;
+      if (k != p.mode - 1) return;
+    }
+  }
+
+  template <class T>
+  static DEVICE T sample(const T* x, const Stencil& stencil, const Params& p) {
+    if (p.mode == NEAREST) return read_tap(x, 0, stencil, p);
+    Work sums[MAX_AXES];
+    const int taps = 1 << (p.mode / 2 * p.rank);
+#pragma unroll 1
+    for (int i = 0; i < taps; ++i)
+      accumulate(widen<Work>(read_tap(x, i, stencil, p)), i, sums, stencil, p);
+    T result;
+    narrow(sums[p.rank - 1], result);
+    return result;
+  }
+
+  static DEVICE void find_stencil(const void* grid, i64 image, i64 pixel, Stencil& stencil,
+                                  const Params& p) {
+    i64 point = image * p.grid_image_stride;
+#pragma unroll 1
+    for (int a = 0; a < p.rank; ++a)
+      point += p.grid_axes[a].length.pop(pixel) * p.grid_axes[a].stride;
+#pragma unroll 1
+    for (int a = 0; a < p.rank; ++a, point += p.grid_axis_stride) {
+      Work coordinate;
+      with_float_type(p.grid_type, [&](auto type) {
+        coordinate = widen<Work>(load(static_cast<const decltype(type)*>(grid) + point));
+      });
+      find_taps(coordinate, p.mode, p.axes[a], p.sampling, stencil.taps[a], stencil.weights[a]);
+    }
+  }
+
+  static DEVICE void run(u32 block, void* output, const void* input, const void* grid,
+                         const Params& p) {
+    each_thread([&](int thread) {
+      i64 image = i64(block) * THREADS + thread;
+      if (image >= p.threads) return;
+      const i64 pixel = p.pixels.pop(image);
+      const i64 first_channel = p.groups.pop(image) * p.group_size;
+      const i64 end_channel = smaller(first_channel + p.group_size, p.channels);
+      Stencil stencil;
+      find_stencil(grid, image, pixel, stencil, p);
+
+      const auto sample_channels = [&](auto type) {
+        using T = decltype(type);
+#pragma unroll 1
+        for (i64 c = first_channel; c < end_channel; ++c) {
+          const T* x = static_cast<const T*>(input) + image * p.image_stride + c * p.channel_stride;
+          T* out = static_cast<T*>(output) +
+                   ((image * p.channels + c) * p.pixels.value + pixel) * p.parts;
+#pragma unroll 1
+          for (int part = 0; part < p.parts; ++part) store(out + part, sample(x + part, stencil, p));
+        }
+      };
+      with_scalar_type(p.x_type, sample_channels);
+    });
+  }
+};

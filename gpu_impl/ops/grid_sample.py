@@ -1,0 +1,261 @@
+"""GridSample: validation, and the choice between the two kernels of grid_sample.cu."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from gpu_impl import params, validation
+from gpu_impl.kernel import (
+    MAX_RANK,
+    THREADS,
+    Attributes,
+    Inputs,
+    Kernel,
+    Launch,
+    Operator,
+    Plan,
+    ceil_div,
+    output_size,
+)
+from gpu_impl.layout import Axis, Layout, layout_of, merge, span
+from gpu_impl.validation import FLOATS, INTEGERS, since
+
+OPSETS = range(16, 26)
+X_TYPES = since(16, INTEGERS, FLOATS, "bool complex64 complex128 object") | since(22, "bfloat16")
+GRID_TYPES = since(16, FLOATS) | since(22, "bfloat16")
+# Opset 20 renamed two modes and lifted the limit of two spatial axes.
+ANY_RANK_OPSET = 20
+
+# A mode is known to the kernels by its number of taps on each axis.
+NEAREST, LINEAR, CUBIC = 1, 2, 4
+MODES = {"linear": LINEAR, "nearest": NEAREST, "cubic": CUBIC}
+OLD_MODES = {"bilinear": LINEAR, "nearest": NEAREST, "bicubic": CUBIC}
+# In the order of `Padding` in grid_sample.cu, and of `ScalarType` in numbers.cuh.
+PADDINGS = ("zeros", "border", "reflection")
+SCALAR_TYPES = [np.dtype(name) for name in f"float16 bfloat16 float32 float64 {INTEGERS}".split()]
+
+# Channels that share one computation of the taps. More would leave too few blocks.
+GROUP_CHANNELS = 16
+TILE_WIDTH = 32
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What a thread of the tiled kernel holds at once, and how many blocks must fit on an SM."""
+
+    pixels: int
+    channels: int
+    resident: int
+
+
+# By mode and number of spatial axes.
+TUNINGS = {
+    (NEAREST, 2): Tuning(pixels=4, channels=4, resident=4),
+    (NEAREST, 3): Tuning(pixels=4, channels=4, resident=4),
+    (LINEAR, 2): Tuning(pixels=2, channels=4, resident=3),
+    (LINEAR, 3): Tuning(pixels=1, channels=4, resident=3),
+    (CUBIC, 2): Tuning(pixels=1, channels=2, resident=3),
+    (CUBIC, 3): Tuning(pixels=1, channels=1, resident=1),
+}
+# The C++ element and working type of the tiled kernel, for each type of X that has one.
+TILED_TYPES = {
+    np.dtype("float16"): ("Half", "float"),
+    np.dtype("bfloat16"): ("BFloat", "float"),
+    np.dtype("float32"): ("float", "float"),
+    np.dtype("float64"): ("double", "double"),
+}
+
+
+def _tiled_kernel(dtype: np.dtype[Any], mode_name: str, rank: int) -> Kernel:
+    element, work = TILED_TYPES[dtype]
+    mode = MODES[mode_name]
+    if mode == NEAREST:
+        element = f"u{8 * dtype.itemsize}"
+    tuning = TUNINGS[mode, rank]
+    # A double takes two registers.
+    resident = tuning.resident if work == "float" else ceil_div(tuning.resident, 2)
+    return Kernel(
+        "grid_sample.cu",
+        f"grid_sample_{mode_name}_{rank}d_{element.lower()}",
+        f"Tiled<{element}, {work}, {mode}, {rank}, {tuning.pixels}, {tuning.channels}, {resident}>",
+    )
+
+
+TILED_KERNELS = {
+    (dtype, mode, rank): _tiled_kernel(dtype, name, rank)
+    for dtype in TILED_TYPES
+    for name, mode in MODES.items()
+    for rank in (2, 3)
+}
+GENERAL_KERNELS = {
+    work: Kernel("grid_sample.cu", f"grid_sample_general_{work}", f"General<{work}>")
+    for work in ("float", "double")
+}
+
+
+@dataclass(frozen=True)
+class Sampling:
+    mode: int
+    padding: int
+    align_corners: int
+
+
+def plan_node(opset: int, inputs: Inputs, attributes: Attributes, wide: bool) -> Plan:
+    validation.check_attributes("GridSample", attributes, ("mode", "padding_mode", "align_corners"))
+    x, grid = validation.required_inputs("GridSample", inputs, 2)
+    return plan(
+        layout_of(x),
+        layout_of(grid),
+        attributes.get("mode", "linear" if opset >= ANY_RANK_OPSET else "bilinear"),
+        attributes.get("padding_mode", "zeros"),
+        attributes.get("align_corners", 0),
+        opset,
+        wide,
+    )
+
+
+@lru_cache(maxsize=1024)
+def plan(
+    x: Layout,
+    grid: Layout,
+    mode: str,
+    padding_mode: str,
+    align_corners: int,
+    opset: int,
+    wide: bool = False,
+) -> Plan:
+    validation.check_opset("GridSample", opset, OPSETS)
+    validation.check_type("GridSample's X", x.dtype, opset, X_TYPES)
+    validation.check_type("GridSample's grid", grid.dtype, opset, GRID_TYPES)
+    modes = MODES if opset >= ANY_RANK_OPSET else OLD_MODES
+    validation.check_choice(f"mode at opset {opset}", mode, modes)
+    validation.check_choice("padding_mode", padding_mode, PADDINGS)
+    validation.check_choice("align_corners", align_corners, (0, 1))
+    shape = _output_shape(x.shape, grid.shape, opset)
+    size = output_size(shape)
+    validation.check_implemented("GridSample", x.dtype, len(shape))
+    if x.dtype.kind == "b" and modes[mode] != NEAREST:
+        raise ValueError(f"bool cannot be interpolated: use mode 'nearest', not {mode!r}")
+    if size == 0:
+        return Plan(shape)
+    if 0 in x.shape:
+        raise ValueError(f"an empty image of shape {x.shape} has nothing to sample")
+
+    sampling = Sampling(modes[mode], PADDINGS.index(padding_mode), int(align_corners))
+    launch = _tiled_launch if not wide and _can_tile(x, grid) else _general_launch
+    return Plan(shape, launch(x, grid, sampling))
+
+
+def _output_shape(x: tuple[int, ...], grid: tuple[int, ...], opset: int) -> tuple[int, ...]:
+    if len(x) < 3 or len(grid) != len(x):
+        raise ValueError(f"X and grid need one rank, at least 3, not shapes {x} and {grid}")
+    if opset < ANY_RANK_OPSET and len(x) != 4:
+        raise ValueError(f"X must have rank 4 before opset {ANY_RANK_OPSET}, not shape {x}")
+    if grid[0] != x[0]:
+        raise ValueError(f"X has a batch of {x[0]} and grid one of {grid[0]}")
+    if grid[-1] != len(x) - 2:
+        raise ValueError(f"{len(x) - 2} spatial axes need as many coordinates, not {grid[-1]}")
+    return x[:2] + grid[1:-1]
+
+
+def _scalar_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    if dtype.kind == "c":
+        return np.dtype(f"f{dtype.itemsize // 2}")
+    return np.dtype("uint8") if dtype.kind == "b" else dtype
+
+
+def _working_type(x: Layout, grid: Layout) -> str:
+    is_double = x.dtype.kind in "iu" or np.float64 in (_scalar_type(x.dtype), grid.dtype)
+    return "double" if is_double else "float"
+
+
+def _image_axes(axes: list[Axis], sampling: Sampling, bits: int) -> list[tuple[int, ...]]:
+    """The fields of each `ImageAxis`, innermost first."""
+    return [
+        (length, stride, *params.divisor(max(2 * (length - sampling.align_corners), 1), bits))
+        for length, stride in reversed(axes)
+    ]
+
+
+def _can_tile(x: Layout, grid: Layout) -> bool:
+    if (x.dtype, LINEAR, len(x.shape) - 2) not in TILED_KERNELS:
+        return False
+    pixels = math.prod(grid.shape[1:-1])
+    # Only offsets within one channel, or one image's grid, are 32-bit.
+    largest = max(
+        *(end - begin for begin, end in (span(x.axes()[2:]), span(grid.axes()[1:]))),
+        2 * max(x.shape[1:]),
+        THREADS * grid.shape[-2],
+        2 * pixels,
+        x.shape[0] * ceil_div(x.shape[1], GROUP_CHANNELS) * ceil_div(pixels, TILE_WIDTH),
+    )
+    return (
+        _working_type(x, grid) == TILED_TYPES[x.dtype][1]
+        and len(merge(grid.axes()[1:-1])) <= 1
+        and params.index_bits(largest, wide=False) == 32
+    )
+
+
+def _tiled_launch(x: Layout, grid: Layout, sampling: Sampling) -> Launch:
+    image, channel, *space = x.axes()
+    grid_image, *grid_space, coordinate = grid.axes()
+    (pixel,) = merge(grid_space) or [Axis(1, 0)]
+    # Pixels are independent, so rows too short to fill a tile can be cut anew.
+    row_length = max(grid_space[-1].length, TILE_WIDTH)
+    tile_height = THREADS // TILE_WIDTH * TUNINGS[sampling.mode, len(space)].pixels
+    counts = (
+        ceil_div(row_length, TILE_WIDTH),
+        ceil_div(pixel.length, row_length * tile_height),
+        ceil_div(channel.length, GROUP_CHANNELS),
+    )
+    fields = [
+        -span(space)[0],
+        *(SCALAR_TYPES.index(grid.dtype), pixel.stride, coordinate.stride),
+        *(sampling.padding, sampling.align_corners),
+        *(channel.length, GROUP_CHANNELS, pixel.length, row_length, TILE_WIDTH.bit_length() - 1),
+        *(field for count in counts for field in params.divisor(count, 32)),
+    ]
+    packed = (
+        params.pack(64, [image.stride, channel.stride, grid_image.stride])
+        + params.pack(32, fields)
+        + params.pack_array(32, _image_axes(space, sampling, 32), 3)
+    )
+    packed += bytes(-len(packed) % 8)  # the struct's own tail padding
+    kernel = TILED_KERNELS[x.dtype, sampling.mode, len(space)]
+    return Launch(kernel, image.length * math.prod(counts), packed)
+
+
+def _general_launch(x: Layout, grid: Layout, sampling: Sampling) -> Launch:
+    scalar = _scalar_type(x.dtype)
+    parts = x.dtype.itemsize // scalar.itemsize
+    image, channel, *space = (Axis(length, stride * parts) for length, stride in x.axes())
+    grid_image, *grid_space, coordinate = grid.axes()
+    pixels = math.prod(grid.shape[1:-1])
+    groups = ceil_div(channel.length, GROUP_CHANNELS)
+    threads = image.length * groups * pixels
+    choices = [
+        *(sampling.padding, sampling.align_corners, sampling.mode, len(space)),
+        *(SCALAR_TYPES.index(scalar), SCALAR_TYPES.index(grid.dtype)),
+    ]
+    fields = [
+        *(parts, threads, channel.length, GROUP_CHANNELS),
+        *(image.stride, channel.stride, grid_image.stride, coordinate.stride),
+        *params.divisor(pixels, 64),
+        *params.divisor(groups, 64),
+    ]
+    grid_axes = [(*params.divisor(length, 64), stride) for length, stride in reversed(grid_space)]
+    packed = (
+        params.pack(32, choices)
+        + params.pack(64, fields)
+        + params.pack_array(64, _image_axes(space, sampling, 64), MAX_RANK - 2)
+        + params.pack_array(64, grid_axes, MAX_RANK - 2)
+    )
+    return Launch(GENERAL_KERNELS[_working_type(x, grid)], ceil_div(threads, THREADS), packed)
+
+
+OPERATOR = Operator(
+    tuple(dict.fromkeys([*TILED_KERNELS.values(), *GENERAL_KERNELS.values()])), 2, plan_node
+)

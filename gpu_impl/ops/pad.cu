@@ -1,0 +1,160 @@
+// Pad, for any element of 1 to 16 bytes. pad.py has already cropped the input and merged its axes.
+//
+// The output is a list of rows. A block works out where each row of its tile comes from, then
+// copies or fills whole chunks, and last does the chunks that are left one element at a time.
+#include "chunks.cuh"
+#include "divisor.cuh"
+
+enum Mode { CONSTANT, EDGE, REFLECT, WRAP };
+
+template <class Index>
+struct PadAxis {
+  Divisor<Index> length;  // of the output
+  Index before, kept, stride;
+  Divisor<Index> period;  // of reflect or wrap
+  Index phase;            // where in a period the output starts
+
+  // Which kept element lands at `position`; negative where the constant does.
+  DEVICE Index source(Index position, Index mode) const {
+    if (mode == REFLECT || mode == WRAP) {
+      // Only reflect has a period longer than the axis: the second part runs backwards.
+      const Index step = period.remainder(position + phase);
+      return step < kept ? step : period.value - step;
+    }
+    const Index index = position - before;
+    if (mode == EDGE) return clamp<Index>(index, 0, kept - 1);
+    return index < kept ? index : -1;
+  }
+};
+
+template <class T, class Index>
+struct Pad {
+  static constexpr int RESIDENT = 4;
+  static constexpr int CHUNKS_IN_FLIGHT = TILE_CHUNKS / THREADS;
+  static constexpr int ELEMENTS_IN_FLIGHT = 4;
+  static constexpr Index NO_SOURCE = Index(1ull << (8 * sizeof(Index) - 1));
+
+  struct Params {
+    u32 constant[4];  // repeated to fill a chunk
+    Index mode, size, tile_size;
+    Index origin;  // offset of the first element that survives the crop
+    Span<Index> span;
+    // A row is one padded axis whose items are `pixel` adjacent elements, as in channels-last.
+    Divisor<Index> row_length, pixel;
+    Span<Index> body;  // the columns that are not padding
+    Index body_is_dense;
+    Index rank;
+    PadAxis<Index> axes[MAX_RANK];  // innermost first
+  };
+
+  struct Tile {
+    Index first_column;  // of the tile in its first row
+    int size;
+    const Index* row_offsets;
+
+    DEVICE Index locate(int element, const Params& p, Index& column) const {
+      Index row = first_column + element;
+      column = p.row_length.pop(row);
+      return row_offsets[row];
+    }
+  };
+
+  static DEVICE Index row_offset(Index row, const Params& p) {
+    Index offset = p.origin;
+#pragma unroll 1
+    for (int a = 1; a < p.rank; ++a) {
+      const PadAxis<Index>& axis = p.axes[a];
+      const Index index = axis.source(axis.length.pop(row), p.mode);
+      if (index < 0) return NO_SOURCE;
+      offset += index * axis.stride;
+    }
+    return offset;
+  }
+
+  static DEVICE void write_chunks(int thread, T* out, const T* x, Chunk constant, const Tile& tile,
+                                  ChunkQueue& queue, const Params& p) {
+    const Span<Index> readable = p.span.aligned_part(x);
+    Window windows[CHUNKS_IN_FLIGHT] = {};
+    bool requested[CHUNKS_IN_FLIGHT] = {};
+#pragma unroll
+    for (int k = 0; k < CHUNKS_IN_FLIGHT; ++k) {
+      const int chunk = k * THREADS + thread;
+      if (chunk * LANES<T> >= tile.size) break;
+      Index column;
+      const Index row = tile.locate(chunk * LANES<T>, p, column), end = column + LANES<T>;
+      if (row != NO_SOURCE && p.body_is_dense && p.body.holds(column, LANES<T>) &&
+          readable.holds(row + (column - p.body.begin), LANES<T>)) {
+        TOOK(copied_chunk);
+        windows[k].request(x + (row + (column - p.body.begin)));
+        requested[k] = true;
+      } else if (p.mode == CONSTANT && end <= p.row_length.value &&
+                 (row == NO_SOURCE || end <= p.body.begin || column >= p.body.end)) {
+        TOOK(constant_chunk);
+        store(reinterpret_cast<Chunk*>(out) + chunk, constant);
+      } else {
+        queue.push(chunk);
+      }
+    }
+#pragma unroll
+    for (int k = 0; k < CHUNKS_IN_FLIGHT; ++k)
+      if (requested[k])
+        store(reinterpret_cast<Chunk*>(out) + k * THREADS + thread, windows[k].template bytes<T>());
+  }
+
+  static DEVICE T read_element(int element, const T* x, T constant, const Tile& tile,
+                               const Params& p) {
+    Index column;
+    const Index row = tile.locate(element, p, column);
+    const Index channel = p.pixel.pop(column);
+    const Index index = p.axes[0].source(column, p.mode);
+    if (row == NO_SOURCE || index < 0) return constant;
+    TOOK(copied_element);
+    return load(x + (row + index * p.axes[0].stride + channel));
+  }
+
+  static DEVICE void write_queued(int thread, T* out, const T* x, T constant, const Tile& tile,
+                                  const ChunkQueue& queue, const Params& p) {
+    const u32 count = queue.size * LANES<T>;
+    for (u32 first = thread; first < count; first += ELEMENTS_IN_FLIGHT * THREADS) {
+      int elements[ELEMENTS_IN_FLIGHT];
+      T values[ELEMENTS_IN_FLIGHT] = {};
+#pragma unroll
+      for (int k = 0; k < ELEMENTS_IN_FLIGHT; ++k) {
+        const u32 i = first + k * THREADS;
+        elements[k] = i < count ? queue.chunks[i / LANES<T>] * LANES<T> + i % LANES<T> : tile.size;
+        if (elements[k] < tile.size) values[k] = read_element(elements[k], x, constant, tile, p);
+      }
+#pragma unroll
+      for (int k = 0; k < ELEMENTS_IN_FLIGHT; ++k)
+        if (elements[k] < tile.size) store(out + elements[k], values[k]);
+    }
+  }
+
+  // `device_constant` is null unless the caller's constant lives on the device.
+  static DEVICE void run(u32 block, void* output, const void* input, const void* device_constant,
+                         const Params& p) {
+    __shared__ Index row_offsets[TILE_ROWS];
+    __shared__ ChunkQueue queue;
+    const Index start = Index(block) * p.tile_size;
+    T* out = static_cast<T*>(output) + start;
+    const T* x = static_cast<const T*>(input);
+    const Chunk constant = device_constant ? repeat(load(static_cast<const T*>(device_constant)))
+                                           : Chunk{{p.constant[0], p.constant[1], p.constant[2],
+                                                    p.constant[3]}};
+    Index first_row = start;
+    const Tile tile = {p.row_length.pop(first_row), int(smaller(p.tile_size, p.size - start)),
+                       row_offsets};
+
+    each_thread_then_barrier([&](int thread) {
+      if (thread == 0) queue.size = 0;
+      const int last_row = int(p.row_length.quotient(tile.first_column + tile.size - 1));
+      for (int row = thread; row <= last_row; row += THREADS)
+        row_offsets[row] = row_offset(first_row + row, p);
+    });
+    each_thread_then_barrier(
+        [&](int thread) { write_chunks(thread, out, x, constant, tile, queue, p); });
+    each_thread([&](int thread) {
+      write_queued(thread, out, x, bit_cast<Lanes<T>>(constant).lane[0], tile, queue, p);
+    });
+  }
+};
