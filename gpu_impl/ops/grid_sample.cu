@@ -62,10 +62,10 @@ DEVICE void find_taps(Work coordinate, int mode, const ImageAxis<Index>& axis, S
   Index centre = 0;
   if (fabs(whole) < Work(FAR<Index>)) {
     centre = Index(whole);
-  } else if (t == 0) {
+  } else if (t == t) {
     centre = bring_near(whole, axis.period.value, sampling.padding);
   } else {
-    // NaN or infinite. Finite weights on taps that are all outside sum to +0.
+    // `p` is NaN or infinite. Finite weights on taps that are all outside sum to +0.
     TOOK(non_finite_coordinate);
     t = 0;
     centre = -FAR<Index>;
