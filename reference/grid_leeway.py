@@ -1,0 +1,302 @@
+"""What another runtime's GridSample may return: the bound of docs/semantics.md."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from reference.dtypes import (
+    Array,
+    components,
+    float_info,
+    integer_range,
+    is_integer,
+    same_elements,
+)
+from reference.grid_window import Windows, windows
+from reference.sampling import Sampler, from_rows, points_of, table_of, to_rows
+
+PRECISION_ONLY = "too little precision"
+CLAMPED_CENTRE = "clamps the sample point instead of each tap"
+
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+# The cubic weights' absolute values add up to this at most.
+_CUBIC_GAIN = 1.375
+# Differences of taps and Horner forms have intermediates a few times larger than any tap.
+_HEADROOM = 16
+
+
+class Precision(NamedTuple):
+    """Machine epsilons: of the position, and of the weighted sum."""
+
+    position: float
+    weighing: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Points:
+    """The sample points in float64, shaped (axes, points), and which of them have no meaning."""
+
+    batch: Array
+    coordinates: Array
+    positions: Array
+    lost: Array
+
+    def slack(self, sampler: Sampler, epsilon: float) -> Array:
+        lengths = np.array(sampler.lengths)[:, None]
+        return np.asarray(epsilon * (np.abs(self.coordinates) + 1) * lengths)
+
+    def only(self, chosen: Array) -> "_Points":
+        return _Points(
+            self.batch[chosen],
+            self.coordinates[:, chosen],
+            self.positions[:, chosen],
+            self.lost[chosen],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _GridLeeway:
+    sampler: Sampler
+    x: Array
+    grid: Array
+    output: Array
+
+    @cached_property
+    def _sum_type(self) -> np.dtype[np.floating]:
+        return _FLOAT64 if self.x.dtype in (np.float64, np.complex128) else _FLOAT32
+
+    @cached_property
+    def _position_type(self) -> np.dtype[np.floating]:
+        return self._sum_type if self.grid.dtype == np.float64 else _FLOAT32
+
+    @cached_property
+    def _precision(self) -> Precision:
+        return Precision(
+            float(float_info(self._position_type).eps), float(float_info(self._sum_type).eps)
+        )
+
+    @cached_property
+    def _coarser(self) -> Precision:
+        """Computing in the tensors' own narrow types, or in float32 where float64 is due."""
+        types = [self.grid.dtype, self.x.dtype]
+        narrow = [float(float_info(t).eps) for t in types if t.name.endswith("float16")]
+        epsilon = max(narrow, default=float(float_info(_FLOAT32).eps))
+        return Precision(epsilon, epsilon)
+
+    @cached_property
+    def _points(self) -> _Points:
+        batch, coordinates = points_of(self.grid, _FLOAT64)
+        reach = (np.abs(coordinates) + 1) * np.array(self.sampler.lengths)[:, None]
+        lost = ~(reach < float(float_info(self._position_type).max)).all(axis=0)
+        coordinates[:, lost] = 0
+        return _Points(batch, coordinates, self.sampler.positions(coordinates), lost)
+
+    def _has_lost_points(self) -> bool:
+        farthest = float(np.abs(self.grid.astype(np.float64)).max())
+        return not farthest < 1e29 and bool(self._points.lost.any())
+
+    def _suspects(self, actual: Array) -> tuple[Array, Array]:
+        """Which elements equal the reference's, as rows, and the points where some do not.
+
+        The reference is within its own bound, so only those points need a window.
+        """
+        same = to_rows(same_elements(actual, self.output, any_nan=True), split=False)
+        return same, np.flatnonzero(~same.all(axis=0) & ~self._points.lost)
+
+    def _shaped(self, accepted: Array) -> Array:
+        return np.asarray(from_rows(accepted | self._points.lost, self.output.shape).all(axis=-1))
+
+
+class NearestLeeway(_GridLeeway):
+    def has_open_outputs(self) -> bool:
+        return self._has_lost_points()
+
+    def accepts(self, actual: Array) -> Array:
+        return self._accepts(actual, self._precision)
+
+    def diagnose(self, actual: Array) -> str | None:
+        return PRECISION_ONLY if self._accepts(actual, self._coarser).all() else None
+
+    def interval(self) -> None:
+        return None
+
+    @np.errstate(all="ignore")
+    def choices(self, flat_index: int) -> Array | None:
+        entry, channel, *place = np.unravel_index(flat_index, self.output.shape)
+        point = np.ravel_multi_index((entry, *place), self.grid.shape[:-1])
+        if self._points.lost[point]:
+            return None
+        window = self._windows(self._points.only(np.array([point])), self._precision)
+        return window.values(self._table[channel : channel + 1], slice(None)).ravel()
+
+    @cached_property
+    def _table(self) -> Array:
+        return table_of(to_rows(self.x, split=False))
+
+    @np.errstate(all="ignore")
+    def _accepts(self, actual: Array, precision: Precision) -> Array:
+        accepted, suspects = self._suspects(actual)
+        if len(suspects):
+            rows = to_rows(actual, split=False)
+            found = self._windows(self._points.only(suspects), precision)
+            for part, values in found.groups(self._table):
+                chosen = suspects[part]
+                allowed = values.reshape(len(rows), -1, len(chosen))
+                matches = same_elements(allowed, rows[:, None, chosen], any_nan=True)
+                accepted[:, chosen] |= matches.any(axis=1)
+        return self._shaped(accepted)
+
+    def _windows(self, points: _Points, precision: Precision) -> Windows:
+        sampler, positions = self.sampler, points.positions
+        # Such positions are exact in any order of evaluation, so the tie rule is really tested.
+        exact = (
+            (points.coordinates * 256 % 1 == 0)
+            & (np.abs(points.coordinates) <= 8)
+            & (np.array(sampler.lengths)[:, None] <= 4096)
+        )
+        slack = np.where(exact, 0, points.slack(sampler, precision.position))
+        lowest, highest = np.rint(positions - slack), np.rint(positions + slack)
+        if sampler.padding == "reflection":
+            for axis, position in enumerate(positions):
+                other = exact[axis] & self._reflecting_first_differs(axis, position)
+                lowest[axis, other] = np.floor(position[other])
+                highest[axis, other] = np.ceil(position[other])
+        return windows(sampler, points.batch, lowest, highest)
+
+    def _reflecting_first_differs(self, axis: int, position: Array) -> Array:
+        sampler = self.sampler
+        period, margin = sampler.period(axis), 0 if sampler.aligned else 0.5
+        phase = (position + margin) % period
+        reflected = np.minimum(phase, period - phase) - margin
+        first, last = (
+            sampler.pad(axis, sampler.reduce(axis, np.rint(each))) for each in (reflected, position)
+        )
+        return np.asarray(first != last)
+
+
+class InterpolationLeeway(_GridLeeway):
+    def has_open_outputs(self) -> bool:
+        if self._has_lost_points():
+            return True
+        return not self._is_tame() and bool(np.isnan(self._all_limits[0]).any())
+
+    def accepts(self, actual: Array) -> Array:
+        return self._accepts(actual, self._precision)
+
+    def diagnose(self, actual: Array) -> str | None:
+        explained = self._accepts(actual, self._coarser)
+        if explained.all():
+            return PRECISION_ONLY
+        if (self.sampler.mode, self.sampler.padding) == ("cubic", "border"):
+            # Some runtimes clamp every point, others only those beyond the image's outer edge.
+            for margin in (0, 0.5):
+                explained |= self._accepts(actual, self._precision, clamp_beyond=margin)
+            if explained.all():
+                return CLAMPED_CENTRE
+        return None
+
+    @np.errstate(all="ignore")
+    def interval(self) -> tuple[Array, Array]:
+        low, high = (from_rows(each, self.output.shape) for each in self._all_limits)
+        return low, high
+
+    def choices(self, flat_index: int) -> None:
+        return None
+
+    @cached_property
+    def _table(self) -> Array:
+        return table_of(to_rows(self.x, split=True).astype(np.float64))
+
+    @cached_property
+    def _all_limits(self) -> tuple[Array, Array]:
+        return self._limits(self._points, self._points.positions, self._precision)
+
+    @cached_property
+    def _gain(self) -> float:
+        return _CUBIC_GAIN ** len(self.sampler.lengths) if self.sampler.mode == "cubic" else 1.0
+
+    def _is_tame(self) -> bool:
+        """Whether the data is so far from its type's limits that no window need be looked at."""
+        largest = float(np.abs(self._table).max())
+        if not is_integer(self.x.dtype):
+            return largest * self._gain * _HEADROOM < float(float_info(self.x.dtype).max)
+        low, high = integer_range(self.x.dtype)
+        if self.sampler.mode == "linear":
+            return largest < max(2**19, high / 2)
+        return low < 0 and largest * self._gain < high / 2
+
+    @np.errstate(all="ignore")
+    def _accepts(
+        self, actual: Array, precision: Precision, clamp_beyond: float | None = None
+    ) -> Array:
+        same, suspects = self._suspects(actual)
+        rows = to_rows(actual, split=True)
+        accepted = same.repeat(len(rows) // len(same), axis=0)
+        if len(suspects):
+            points = self._points.only(suspects)
+            positions = points.positions
+            if clamp_beyond is not None:
+                last = np.array(self.sampler.lengths)[:, None] - 1
+                beyond = (positions < -clamp_beyond) | (positions > last + clamp_beyond)
+                positions = np.where(beyond, np.clip(positions, 0, last), positions)
+            low, high = self._limits(points, positions, precision)
+            values = rows[:, suspects].astype(np.float64)
+            # A coarser precision opens more outputs, and that must not pass for an explanation.
+            is_open = np.isnan(low) if precision == self._precision else self._open[:, suspects]
+            accepted[:, suspects] |= is_open | ((low <= values) & (values <= high))
+        return self._shaped(accepted)
+
+    @cached_property
+    def _open(self) -> Array:
+        return np.asarray(np.isnan(self._all_limits[0]))
+
+    def _limits(
+        self, points: _Points, positions: Array, precision: Precision
+    ) -> tuple[Array, Array]:
+        """The lowest and highest allowed result as (rows, points), both NaN for an open output."""
+        sampler, table = self.sampler, self._table
+        slack = points.slack(sampler, precision.position)
+        value = sampler.interpolate(table, points.batch, positions)
+        lowest, highest = np.floor(positions - slack), np.floor(positions + slack)
+        least, most, drift = _survey(windows(sampler, points.batch, lowest, highest), table, slack)
+
+        is_cubic = sampler.mode == "cubic"
+        largest = np.maximum(-least, most)
+        rounding = (32 if is_cubic else 4) * precision.weighing * largest
+        if not is_integer(self.x.dtype):
+            info = float_info(self.x.dtype)
+            rounding += float(info.eps) * np.abs(value) + float(info.smallest_normal)
+        steepness = 1.5 * self._gain / _CUBIC_GAIN if is_cubic else 1
+        overshoot = (self._gain - 1) * (most / 2 - least / 2)
+        low = np.maximum(value - steepness * drift, least - overshoot) - rounding
+        high = np.minimum(value + steepness * drift, most + overshoot) + rounding
+
+        closed = largest * (self._gain * _HEADROOM) < float(float_info(self._sum_type).max)
+        if is_integer(self.x.dtype):
+            bottom, top = (float(limit) for limit in integer_range(self.x.dtype))
+            closed &= (value >= bottom - rounding) & (value <= top + rounding)
+            closed &= (low > bottom - 0.5) | (least >= 0) & (not is_cubic)
+            closed &= high < top + 0.5
+            low, high = np.floor(low), np.ceil(high)
+        else:
+            top = float(float_info(components(self.x).dtype).max)
+            closed &= (low >= -top) & (high <= top)
+        is_open = ~closed | points.lost
+        low[is_open] = high[is_open] = np.nan
+        return low, high
+
+
+def _survey(found: Windows, table: Array, slack: Array) -> tuple[Array, Array, Array]:
+    """Each window's least and greatest value, and the sum over axes of slack times largest step."""
+    least, most, drift = np.zeros((3, len(table), len(found.batch)))
+    for part, values in found.groups(table):
+        flat = (len(table), -1, values.shape[-1])
+        least[:, part] = values.reshape(flat).min(axis=1)
+        most[:, part] = values.reshape(flat).max(axis=1)
+        for axis in range(len(slack)):
+            along = values.swapaxes(1, axis + 1)
+            steps = np.abs(along[:, 1:] - along[:, :-1]).reshape(flat)
+            drift[:, part] += slack[axis, part] * steps.max(axis=1)
+    return least, most, drift

@@ -1,0 +1,151 @@
+"""GridSample: validity, and the result that our kernels must match bit for bit."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from reference.answer import AGREEMENT, SILENCE, Answer, Operator, Rule
+from reference.case import Case, check_limits
+from reference.dtypes import Array, DType, bits, integer_range, is_integer, zeros
+from reference.grid_leeway import InterpolationLeeway, NearestLeeway
+from reference.sampling import Sampler, from_rows, points_of, table_of, to_rows
+from reference.schema import UNKNOWN_MODE
+
+PADDINGS = ("zeros", "border", "reflection")
+
+_POSITION = (
+    "A coordinate g lies at p = (g+1)/2*(D-1) with align_corners, else at ((g+1)*D-1)/2. "
+    "Each tap is padded on its own, at any distance."
+)
+SAMPLED = {
+    "linear": Rule(
+        "defined", "linear sampling", f"{_POSITION} Linear weighs the two taps around p."
+    ),
+    "nearest": Rule(
+        "defined", "nearest sampling", f"{_POSITION} Nearest rounds p half to even, then pads."
+    ),
+    "cubic": Rule(
+        "defined",
+        "cubic sampling",
+        f"{_POSITION} Cubic weighs four taps with a = -0.75; border clamps the taps, not p.",
+        AGREEMENT,
+    ),
+}
+EMPTY_OUTPUT = Rule(
+    "defined", "an empty output", "An empty batch, channel axis or grid gives an empty output."
+)
+BAD_ATTRIBUTE = Rule(
+    "invalid",
+    "an unknown padding or alignment",
+    "padding_mode is zeros, border or reflection, and align_corners is 0 or 1.",
+)
+BAD_SHAPES = Rule(
+    "invalid",
+    "shapes that do not fit",
+    "X is (N, C, D1, ..., Dr) and grid is (N, O1, ..., Or, r). Before opset 20, r is 2.",
+)
+NO_ARITHMETIC = Rule(
+    "unspecified",
+    "interpolated bools or strings",
+    "Bools and strings can only be sampled with nearest.",
+    SILENCE,
+)
+EMPTY_IMAGE = Rule(
+    "unspecified", "an empty image", "There is no pixel, yet the output is not empty.", SILENCE
+)
+OPEN_OUTPUTS = Rule(
+    "unspecified",
+    "values that are not finite or may overflow",
+    "An output is open if its coordinate or window is not finite or may overflow. The case may be "
+    f"refused, but if it runs, the other outputs are judged. {_POSITION}",
+    SILENCE,
+)
+
+
+def modes(opset: int) -> Mapping[str, str]:
+    prefix = "bi" if opset < 20 else ""
+    return {"linear": f"{prefix}linear", "nearest": "nearest", "cubic": f"{prefix}cubic"}
+
+
+def sampler_of(case: Case) -> Sampler | Rule:
+    """The node's settings, or the rule that makes it invalid."""
+    x, grid, spellings = case.tensor(0), case.tensor(1), modes(case.opset)
+    spelled = case.attributes.get("mode", spellings["linear"])
+    padding = case.attributes.get("padding_mode", "zeros")
+    aligned = case.attributes.get("align_corners", 0)
+    if spelled not in spellings.values():
+        return UNKNOWN_MODE
+    if padding not in PADDINGS or aligned not in (0, 1):
+        return BAD_ATTRIBUTE
+    if x.ndim < 3 or grid.ndim != x.ndim or (case.opset < 20 and x.ndim != 4):
+        return BAD_SHAPES
+    if grid.shape[0] != x.shape[0] or grid.shape[-1] != x.ndim - 2:
+        return BAD_SHAPES
+    return Sampler(spelled.removeprefix("bi"), padding, bool(aligned), x.shape[2:])
+
+
+def evaluate(case: Case) -> Answer:
+    x, grid, sampler = case.tensor(0), case.tensor(1), sampler_of(case)
+    if isinstance(sampler, Rule):
+        return Answer(sampler)
+    shape = (*x.shape[:2], *grid.shape[1:-1])
+    check_limits(shape, "the output of GridSample")
+    if sampler.mode != "nearest" and x.dtype.kind in "bO":
+        return Answer(NO_ARITHMETIC)
+    if 0 in shape:
+        return Answer(EMPTY_OUTPUT, np.empty(shape, x.dtype))
+    if x.size == 0:
+        return Answer(EMPTY_IMAGE)
+    with np.errstate(all="ignore"):
+        output = _sample(sampler, x, grid, shape)
+        kind = NearestLeeway if sampler.mode == "nearest" else InterpolationLeeway
+        leeway = kind(sampler, x, grid, output)
+        rule = OPEN_OUTPUTS if leeway.has_open_outputs() else SAMPLED[sampler.mode]
+    return Answer(rule, output, leeway=leeway)
+
+
+def _sample(sampler: Sampler, x: Array, grid: Array, shape: tuple[int, ...]) -> Array:
+    is_wide = is_integer(x.dtype) or x.dtype in (np.float64, np.complex128)
+    working = np.dtype(np.float64 if is_wide or grid.dtype == np.float64 else np.float32)
+    batch, coordinates = points_of(grid, working)
+    positions = sampler.positions(coordinates)
+    lost = ~np.isfinite(positions).all(axis=0)
+    positions[:, lost] = 0
+    if sampler.mode == "nearest":
+        rows = sampler.nearest(table_of(to_rows(x, split=False)), batch, positions)
+    else:
+        parts = to_rows(x, split=True)
+        sums = sampler.interpolate(table_of(parts.astype(working)), batch, positions)
+        rows = _round_once(sums, parts.dtype)
+    rows[:, lost] = zeros((), rows.dtype)
+    joined = from_rows(rows, shape)
+    return (joined if joined.dtype == x.dtype else joined.view(x.dtype)).reshape(shape)
+
+
+def _round_once(sums: Array, dtype: DType) -> Array:
+    if is_integer(dtype):
+        low, high = integer_range(dtype)
+        whole = np.maximum(np.rint(sums), low)
+        # float(high) is 2^63 or 2^64 for the widest types, which no cast may be given.
+        saturated = whole >= float(high)
+        result = np.where(saturated, 0, whole).astype(dtype)
+        result[saturated] = high
+        return result
+    if sums.dtype == np.float64 and dtype.itemsize == 2:
+        sums = _round_to_odd(sums)
+    result = sums.astype(dtype)
+    bits(result)[np.isnan(sums)] = (1 << (8 * dtype.itemsize - 1)) - 1
+    return result
+
+
+def _round_to_odd(wide: Array) -> Array:
+    """Narrow to float32 so that a second rounding equals one direct rounding."""
+    narrow = wide.astype(np.float32)
+    pattern = narrow.view(np.uint32)
+    inexact = narrow != wide
+    pattern -= np.abs(narrow) > np.abs(wide)
+    pattern |= inexact
+    return narrow
+
+
+OPERATOR = Operator("GridSample", evaluate, data_inputs=(0, 1), modes=modes)
