@@ -71,8 +71,10 @@ def plan(op: Elementwise, a: Layout, b: Layout, opset: int, wide: bool = False) 
 
     operands = [_operand_axes(layout, shape) for layout in (a, b)]
     bits = params.index_bits(max(size, *(end - begin for begin, end in map(span, operands))), wide)
-    packed = params.pack(bits, [size]) + b"".join(_pack_operand(axes, bits) for axes in operands)
-    blocks = ceil_div(size * a.dtype.itemsize, TILE_CHUNKS * CHUNK_BYTES)
+    lanes = CHUNK_BYTES // a.dtype.itemsize
+    packed = params.pack(bits, [size, all(_rows_are_chunks(axes, lanes) for axes in operands)])
+    packed += b"".join(_pack_operand(axes, lanes, bits) for axes in operands)
+    blocks = ceil_div(size, TILE_CHUNKS * lanes)
     return Plan(shape, Launch(op.kernels[op.element(a.dtype), bits], blocks, packed))
 
 
@@ -90,7 +92,14 @@ def _operand_axes(layout: Layout, shape: tuple[int, ...]) -> list[Axis]:
     return axes + [Axis(1, 0)] * (2 - len(axes))
 
 
-def _pack_operand(axes: list[Axis], bits: int) -> bytes:
+def _rows_are_chunks(axes: list[Axis], lanes: int) -> bool:
+    row, *outer = axes
+    stays_aligned = row.stride == 1 and all(axis.stride % lanes == 0 for axis in outer)
+    return row.length % lanes == 0 and (row.stride == 0 or stays_aligned)
+
+
+def _pack_operand(axes: list[Axis], lanes: int, bits: int) -> bytes:
+    simple_starts = axes[0].length - lanes + 1 if axes[0].stride in (0, 1) else 0
+    head = params.pack(bits, [*span(axes), simple_starts, len(axes), axes[-1].stride])
     records = [(*params.divisor(length, bits), stride) for length, stride in axes]
-    head = params.pack(bits, [*span(axes), len(axes), axes[-1].stride])
     return head + params.pack_array(bits, records, MAX_RANK)

@@ -10,10 +10,17 @@
 template <class T>
 constexpr int LANES = sizeof(Chunk) / sizeof(T);
 
-template <class T>
+template <class T, int COUNT = LANES<T>>
 struct Lanes {
-  T lane[LANES<T>];
+  T lane[COUNT];
 };
+
+template <int N>
+constexpr int LOG2 = 1 + LOG2<N / 2>;
+template <>
+constexpr int LOG2<1> = 0;
+
+constexpr int CHUNKS_PER_THREAD = TILE_CHUNKS / THREADS;
 
 template <class T>
 DEVICE Chunk repeat(T value) {
@@ -29,16 +36,8 @@ DEVICE Chunk repeat(T value) {
 // The one or two aligned chunks that hold 16 wanted bytes. Loading them and using them are
 // separate steps, so that a thread can have several loads in flight.
 struct Window {
-  Chunk low, high;
-  u32 skip;  // bytes
-
-  template <class T>
-  DEVICE void request(const T* address) {
-    skip = u32(reinterpret_cast<u64>(address)) % sizeof(Chunk);
-    const Chunk* aligned = reinterpret_cast<const Chunk*>(reinterpret_cast<u64>(address) - skip);
-    low = load(aligned);
-    if (skip != 0) high = load(aligned + 1);
-  }
+  Chunk low, high;  // `high` is set only if `skip` is not 0
+  u32 skip;         // bytes
 
   template <class T>
   DEVICE Chunk bytes() const {
@@ -59,20 +58,35 @@ struct Window {
   }
 };
 
-// Offsets, in elements, of the memory that an input occupies.
+// Offsets, in elements.
 template <class Index>
 struct Span {
   Index begin, end;
+};
 
-  // The part made of whole aligned chunks. A Window on anything in it stays inside the input.
-  template <class T>
-  DEVICE Span aligned_part(const T* data) const {
-    const Index lane = Index(reinterpret_cast<u64>(data) % sizeof(Chunk) / sizeof(T));
-    return {begin + (-(lane + begin) & (LANES<T> - 1)), end - ((lane + end) & (LANES<T> - 1))};
+// An input, seen as aligned chunks.
+template <class T, class Index>
+struct Reader {
+  const Chunk* chunks;
+  Index lane;           // of the input's first element in chunks[0]
+  Index first, starts;  // the offsets at which a window lies wholly inside the input
+
+  DEVICE Reader(const T* data, Span<Index> span) {
+    const u64 address = reinterpret_cast<u64>(data);
+    chunks = reinterpret_cast<const Chunk*>(address - address % sizeof(Chunk));
+    lane = Index(address % sizeof(Chunk) / sizeof(T));
+    first = span.begin + (-(lane + span.begin) & (LANES<T> - 1));
+    const Index end = span.end - ((lane + span.end) & (LANES<T> - 1));
+    starts = larger<Index>(end - first - (LANES<T> - 1), 0);
   }
 
-  DEVICE bool holds(Index offset, int count) const {
-    return offset >= begin && offset + count <= end;
+  DEVICE bool can_read(Index offset) const { return within(offset - first, starts); }
+
+  DEVICE void request(Index offset, Window& window) const {
+    const Chunk* aligned = at(chunks, (offset + lane) >> LOG2<LANES<T>>);
+    window.skip = u32(offset + lane) % LANES<T> * sizeof(T);
+    window.low = load(aligned);
+    if (window.skip != 0) window.high = load(aligned + 1);
   }
 };
 

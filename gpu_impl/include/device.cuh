@@ -49,6 +49,17 @@ DEVICE void store(T* address, T value) {
   *reinterpret_cast<Bits*>(address) = bit_cast<Bits>(value);
 }
 
+// `base + offset` in one instruction. Left to itself, the compiler splits the base into its terms
+// and adds them all again, in 64 bits, for every access.
+template <class T>
+DEVICE T* at(T* base, i32 offset) {
+  T* address;
+  asm("mad.wide.s32 %0, %1, %2, %3;" : "=l"(address) : "r"(offset), "n"(sizeof(T)), "l"(base));
+  __builtin_assume(__isGlobal(address));
+  return address;
+}
+
+DEVICE int lowest_bit(u32 bits) { return __ffs(bits) - 1; }
 DEVICE int take_ticket(int* counter) { return atomicAdd(counter, 1); }
 DEVICE u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
 DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }

@@ -3,9 +3,6 @@
 
 #include "platform.cuh"
 
-DEVICE u32 as_unsigned(i32 value) { return u32(value); }
-DEVICE u64 as_unsigned(i64 value) { return u64(value); }
-
 // Exact for every dividend that is not negative.
 template <class Index>
 struct Divisor {

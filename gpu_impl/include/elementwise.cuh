@@ -15,16 +15,30 @@ struct Operand {
   };
 
   Span<Index> span;
-  Index rank;  // at least 2
+  Index simple_starts;  // how many columns start a chunk that is one load
+  Index rank;           // at least 2
   Index outermost_stride;
   Axis axes[MAX_RANK];  // innermost first
 
-  DEVICE Index locate(Index element, Index& column) const {
-    column = axes[0].length.pop(element);
-    Index offset = column * axes[0].stride;
+  // Whether a row is one element, repeated.
+  DEVICE bool repeats() const { return axes[0].stride == 0; }
+
+  // Finds COUNT elements, `step` apart in the output. They share the loop over the axes.
+  template <int COUNT>
+  DEVICE void locate(Index first, int step, Index (&offsets)[COUNT], Index (&columns)[COUNT]) const {
+    Index rest[COUNT];
+#pragma unroll
+    for (int k = 0; k < COUNT; ++k) {
+      rest[k] = first + k * step;
+      columns[k] = axes[0].length.pop(rest[k]);
+      offsets[k] = columns[k] * axes[0].stride;
+    }
 #pragma unroll 1
-    for (int a = 1; a < rank - 1; ++a) offset += axes[a].length.pop(element) * axes[a].stride;
-    return offset + element * outermost_stride;
+    for (int a = 1; a < rank - 1; ++a)
+#pragma unroll
+      for (int k = 0; k < COUNT; ++k) offsets[k] += axes[a].length.pop(rest[k]) * axes[a].stride;
+#pragma unroll
+    for (int k = 0; k < COUNT; ++k) offsets[k] += rest[k] * outermost_stride;
   }
 
   // Whether `count` elements from this one lie in the two innermost axes.
@@ -35,48 +49,64 @@ struct Operand {
   }
 };
 
-// One operand's share of one output chunk.
-template <class T, class Index>
+// One operand's share of COUNT output chunks, THREADS chunks apart.
+template <class T, class Index, int COUNT>
 struct Fetch {
-  Window window;
-  Index offset, column;
+  const T* data;
+  const Operand<Index>& operand;
+  const Reader<T, Index> reader;
+  Index offsets[COUNT], columns[COUNT];
+  Window windows[COUNT];
 
-  // Whether the share is a single load: adjacent elements, or one element repeated.
-  DEVICE bool locate(const T* data, const Operand<Index>& operand, Index element) {
-    offset = operand.locate(element, column);
-    const Index stride = operand.axes[0].stride;
-    return column + LANES<T> <= operand.axes[0].length.value &&
-           (stride == 0 || (stride == 1 && operand.span.aligned_part(data).holds(offset, LANES<T>)));
+  DEVICE Fetch(const T* data, const Operand<Index>& operand, Index element)
+      : data(data), operand(operand), reader(data, operand.span) {
+    operand.locate(element, THREADS * LANES<T>, offsets, columns);
   }
 
-  DEVICE void request(const T* data, const Operand<Index>& operand) {
-    if (operand.axes[0].stride == 0) {
+  // Whether a share is one load: adjacent elements, or one element repeated.
+  DEVICE bool is_simple(int k) const {
+    return (columns[k] < operand.simple_starts) & (operand.repeats() | reader.can_read(offsets[k]));
+  }
+
+  // Starts the loads for the shares whose bits are set in `wanted`.
+  template <bool ALIGNED>
+  DEVICE void request(u32 wanted) {
+    if (operand.repeats()) {
       TOOK(repeated_element);
-      const u64 value = u64(load(data + offset));
-      window.low.word[0] = u32(value);
-      window.low.word[1] = u32(value >> 32);
-    } else {
-      TOOK(loaded_chunk);
-      window.request(data + offset);
+#pragma unroll
+      for (int k = 0; k < COUNT; ++k) {
+        if (!(wanted >> k & 1)) continue;
+        const u64 value = u64(load(at(data, offsets[k])));
+        windows[k].low.word[0] = u32(value);
+        windows[k].low.word[1] = u32(value >> 32);
+      }
+      return;
+    }
+#pragma unroll
+    for (int k = 0; k < COUNT; ++k) {
+      if (ALIGNED) windows[k].low = load(reinterpret_cast<const Chunk*>(at(data, offsets[k])));
+      if (!ALIGNED && wanted >> k & 1) reader.request(offsets[k], windows[k]);
     }
   }
 
-  DEVICE Chunk bytes(const Operand<Index>& operand) const {
-    if (operand.axes[0].stride != 0) return window.template bytes<T>();
-    return repeat(T(u64(window.low.word[1]) << 32 | window.low.word[0]));
+  template <bool ALIGNED>
+  DEVICE Chunk bytes(int k) const {
+    const Chunk& low = windows[k].low;
+    if (operand.repeats()) return repeat(T(u64(low.word[1]) << 32 | low.word[0]));
+    return ALIGNED ? low : windows[k].template bytes<T>();
   }
 
-  // Gathers the share element by element, stepping from row to row within a plane.
-  DEVICE Chunk walk(const T* data, const Operand<Index>& operand) const {
+  // Gathers the first share element by element, stepping from row to row within a plane.
+  DEVICE Chunk walk() const {
     TOOK(walked_chunk);
     const Index length = operand.axes[0].length.value, step = operand.axes[0].stride;
     const Index row_step = operand.axes[1].stride - (length - 1) * step;
-    Index at = offset, left = length - column;
+    Index offset = offsets[0], left = length - columns[0];
     Lanes<T> lanes;
 #pragma unroll
     for (int i = 0; i < LANES<T>; ++i) {
-      lanes.lane[i] = load(data + at);
-      at += left == 1 ? row_step : step;
+      lanes.lane[i] = load(at(data, offset));
+      offset += left == 1 ? row_step : step;
       left = left == 1 ? length : left - 1;
     }
     return bit_cast<Chunk>(lanes);
@@ -86,10 +116,12 @@ struct Fetch {
 template <class Op, class T, class Index>
 struct Elementwise {
   static constexpr int RESIDENT = 4;
-  static constexpr int CHUNKS_IN_FLIGHT = 2;
+  static constexpr int WINDOWS_IN_FLIGHT = 2;  // for each operand
+  static constexpr int TILE_SIZE = TILE_CHUNKS * LANES<T>;
 
   struct Params {
     Index size;
+    Index rows_are_chunks;  // every row of both operands is a whole number of simple chunks
     Operand<Index> a, b;
   };
 
@@ -101,55 +133,54 @@ struct Elementwise {
     return bit_cast<Chunk>(left);
   }
 
-  static DEVICE void write_simple_chunks(int first_chunk, Index start, T* out, const T* a,
-                                         const T* b, ChunkQueue& queue, const Params& p) {
-    Fetch<T, Index> left[CHUNKS_IN_FLIGHT] = {}, right[CHUNKS_IN_FLIGHT] = {};
-    bool requested[CHUNKS_IN_FLIGHT] = {};
+  // Writes those of COUNT chunks that are simple, and returns a bit for each of the rest.
+  // With ALIGNED, all are known to be simple and aligned, and nothing is tested.
+  template <int COUNT, bool ALIGNED>
+  static DEVICE u32 write_simple(Index element, T* out, const T* a, const T* b, const Params& p) {
+    Fetch<T, Index, COUNT> left(a, p.a, element), right(b, p.b, element);
+    u32 simple = 0;
 #pragma unroll
-    for (int k = 0; k < CHUNKS_IN_FLIGHT; ++k) {
-      const int chunk = first_chunk + k * THREADS;
-      const Index element = start + chunk * LANES<T>;
-      if (element >= p.size) break;
-      requested[k] = left[k].locate(a, p.a, element) & right[k].locate(b, p.b, element);
-      if (requested[k]) {
-        left[k].request(a, p.a);
-        right[k].request(b, p.b);
-      } else {
-        queue.push(chunk);
-      }
+    for (int k = 0; k < COUNT; ++k) {
+      const bool exists = element + k * THREADS * LANES<T> < p.size;
+      simple |= u32(ALIGNED || (exists & left.is_simple(k) & right.is_simple(k))) << k;
     }
+    left.template request<ALIGNED>(simple);
+    right.template request<ALIGNED>(simple);
+    Chunk* chunks = reinterpret_cast<Chunk*>(at(out, element));
 #pragma unroll
-    for (int k = 0; k < CHUNKS_IN_FLIGHT; ++k)
-      if (requested[k])
-        store(reinterpret_cast<Chunk*>(out + start) + first_chunk + k * THREADS,
-              combine(left[k].bytes(p.a), right[k].bytes(p.b)));
+    for (int k = 0; k < COUNT; ++k)
+      if (simple >> k & 1)
+        store(chunks + k * THREADS,
+              combine(left.template bytes<ALIGNED>(k), right.template bytes<ALIGNED>(k)));
+    return simple ^ ((1 << COUNT) - 1);
   }
 
   static DEVICE void write_elements(Index first, T* out, const T* a, const T* b, const Params& p) {
     TOOK(single_elements);
     const Index end = smaller<Index>(first + LANES<T>, p.size);
 #pragma unroll 1
-    for (Index element = first, column; element < end; ++element) {
-      const T left = load(a + p.a.locate(element, column));
-      store(out + element, Op::apply(left, load(b + p.b.locate(element, column))));
+    for (Index element = first; element < end; ++element) {
+      const Fetch<T, Index, 1> left(a, p.a, element), right(b, p.b, element);
+      store(out + element, Op::apply(load(a + left.offsets[0]), load(b + right.offsets[0])));
     }
   }
 
-  static DEVICE void write_queued_chunk(Index element, T* out, const T* a, const T* b,
-                                        const Params& p) {
+  static DEVICE void write_queued(Index element, T* out, const T* a, const T* b, const Params& p) {
     if (!p.a.in_one_plane(element, LANES<T>) || !p.b.in_one_plane(element, LANES<T>))
       return write_elements(element, out, a, b, p);
-    Fetch<T, Index> left = {}, right = {};
-    const bool left_is_simple = left.locate(a, p.a, element);
-    const bool right_is_simple = right.locate(b, p.b, element);
-    if (left_is_simple) left.request(a, p.a);
-    if (right_is_simple) right.request(b, p.b);
-    Chunk left_bytes = {}, right_bytes = {};
-    if (!left_is_simple) left_bytes = left.walk(a, p.a);
-    if (!right_is_simple) right_bytes = right.walk(b, p.b);
-    if (left_is_simple) left_bytes = left.bytes(p.a);
-    if (right_is_simple) right_bytes = right.bytes(p.b);
-    store(reinterpret_cast<Chunk*>(out + element), combine(left_bytes, right_bytes));
+    Fetch<T, Index, 1> left(a, p.a, element), right(b, p.b, element);
+    left.template request<false>(left.is_simple(0));
+    right.template request<false>(right.is_simple(0));
+    Chunk left_bytes, right_bytes;
+    if (!left.is_simple(0)) left_bytes = left.walk();
+    if (!right.is_simple(0)) right_bytes = right.walk();
+    if (left.is_simple(0)) left_bytes = left.template bytes<false>(0);
+    if (right.is_simple(0)) right_bytes = right.template bytes<false>(0);
+    store(reinterpret_cast<Chunk*>(at(out, element)), combine(left_bytes, right_bytes));
+  }
+
+  static DEVICE bool is_aligned(const T* data, const Operand<Index>& operand) {
+    return operand.repeats() || reinterpret_cast<u64>(data) % sizeof(Chunk) == 0;
   }
 
   static DEVICE void run(u32 block, void* output, const void* first, const void* second,
@@ -158,20 +189,35 @@ struct Elementwise {
     T* out = static_cast<T*>(output);
     const T* a = static_cast<const T*>(first);
     const T* b = static_cast<const T*>(second);
-    const Index start = Index(block) * (TILE_CHUNKS * LANES<T>);
+    const Index start = Index(block) * TILE_SIZE;
 
+    if (p.rows_are_chunks && start + TILE_SIZE <= p.size && is_aligned(a, p.a) &&
+        is_aligned(b, p.b)) {
+      TOOK(aligned_tile);
+      return each_thread([&](int thread) {
+        write_simple<CHUNKS_PER_THREAD, true>(start + thread * LANES<T>, out, a, b, p);
+      });
+    }
     each_thread_then_barrier([&](int thread) {
       if (thread == 0) queue.size = 0;
     });
     each_thread_then_barrier([&](int thread) {
+      u32 missed = 0;
 #pragma unroll 1
-      for (int chunk = thread; chunk < TILE_CHUNKS; chunk += CHUNKS_IN_FLIGHT * THREADS)
-        write_simple_chunks(chunk, start, out, a, b, queue, p);
+      for (int k = 0; k < CHUNKS_PER_THREAD; k += WINDOWS_IN_FLIGHT) {
+        const Index element = start + (k * THREADS + thread) * LANES<T>;
+        if (element >= p.size) break;
+        missed |= write_simple<WINDOWS_IN_FLIGHT, false>(element, out, a, b, p) << k;
+      }
+      for (; missed != 0; missed &= missed - 1) {
+        const int chunk = lowest_bit(missed) * THREADS + thread;
+        if (start + chunk * LANES<T> < p.size) queue.push(chunk);
+      }
     });
     each_thread([&](int thread) {
 #pragma unroll 1
       for (int i = thread; i < queue.size; i += THREADS)
-        write_queued_chunk(start + queue.chunks[i] * LANES<T>, out, a, b, p);
+        write_queued(start + queue.chunks[i] * LANES<T>, out, a, b, p);
     });
   }
 };

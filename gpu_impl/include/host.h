@@ -69,6 +69,12 @@ DEVICE void store(T* address, T value) {
   memcpy(static_cast<void*>(address), &value, sizeof(T));
 }
 
+template <class T>
+DEVICE T* at(T* base, i32 offset) {
+  return base + offset;
+}
+
+DEVICE int lowest_bit(u32 bits) { return __builtin_ctz(bits); }
 DEVICE int take_ticket(int* counter) { return (*counter)++; }
 DEVICE u32 multiply_high(u32 a, u32 b) { return u32(u64(a) * b >> 32); }
 DEVICE u64 multiply_high(u64 a, u64 b) { return u64((unsigned __int128)a * b >> 64); }

@@ -23,11 +23,30 @@ struct alignas(16) Chunk {
 #endif
 
 template <class T>
+DEVICE T* at(T* base, i64 offset) {
+  return base + offset;
+}
+
+DEVICE u32 as_unsigned(i32 value) { return u32(value); }
+DEVICE u64 as_unsigned(i64 value) { return u64(value); }
+
+// 0 <= index < count, in one comparison.
+template <class Index>
+DEVICE bool within(Index index, Index count) {
+  return as_unsigned(index) < as_unsigned(count);
+}
+
+template <class T>
+DEVICE T larger(T a, T b) {
+  return a > b ? a : b;
+}
+
+template <class T>
 DEVICE T smaller(T a, T b) {
   return a < b ? a : b;
 }
 
 template <class T>
 DEVICE T clamp(T value, T low, T high) {
-  return value < low ? low : smaller(value, high);
+  return larger(low, smaller(value, high));
 }

@@ -39,7 +39,7 @@ RARELY_CALLED Index bring_near(double whole, Index period, int padding) {
 
 template <class Index>
 DEVICE Index pad_tap(Index tap, const ImageAxis<Index>& axis, Sampling sampling) {
-  if (sampling.padding == ZEROS) return as_unsigned(tap) < as_unsigned(axis.length) ? tap : OUTSIDE;
+  if (sampling.padding == ZEROS) return within(tap, axis.length) ? tap : OUTSIDE;
   if (sampling.padding == BORDER) return clamp<Index>(tap, 0, axis.length - 1);
   // Without align_corners the mirror lies between two elements, so each end appears twice.
   const Index repeated = 1 - sampling.align_corners;
@@ -73,8 +73,13 @@ DEVICE void find_taps(Work coordinate, int mode, const ImageAxis<Index>& axis, S
   }
   const Index first = mode == CUBIC ? centre - 1 : centre;
 #pragma unroll
-  for (int k = 0; k < CUBIC; ++k)
-    if (k < mode) taps[k] = pad_tap(first + k, axis, sampling);
+  for (int k = 0; k < CUBIC; ++k) taps[k] = first + k;
+  if (first < 0 || first + mode > axis.length) {
+    TOOK(padded_tap);
+#pragma unroll
+    for (int k = 0; k < CUBIC; ++k)
+      if (k < mode) taps[k] = pad_tap(taps[k], axis, sampling);
+  }
 
   const Work s = Work(1) - t;
   if (mode == LINEAR) {
@@ -162,7 +167,7 @@ struct Tiled {
 #pragma unroll
         for (int i = 0; i < TAPS; ++i) {
           const i32 offset = stencils[k].offsets[i];
-          values[c][k][i] = offset == OUTSIDE ? T{} : load(channel + offset);
+          values[c][k][i] = offset == OUTSIDE ? T{} : load(at(channel, offset));
         }
     }
 #pragma unroll
@@ -171,7 +176,7 @@ struct Tiled {
       T* channel = out + i64(c) * p.pixels;
 #pragma unroll
       for (int k = 0; k < PIXELS; ++k)
-        store(channel + pixels[k], interpolate(values[c][k], stencils[k]));
+        store(at(channel, pixels[k]), interpolate(values[c][k], stencils[k]));
     }
   }
 
@@ -204,7 +209,7 @@ struct Tiled {
 #pragma unroll
           for (int a = 0; a < RANK; ++a)
             coordinates[k][a] = widen<Work>(
-                load(points + (pixels[k] * p.grid_pixel_stride + a * p.grid_axis_stride)));
+                load(at(points, pixels[k] * p.grid_pixel_stride + a * p.grid_axis_stride)));
       });
       Stencil stencils[PIXELS];
 #pragma unroll

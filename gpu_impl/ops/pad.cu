@@ -16,22 +16,19 @@ struct PadAxis {
 
   // Which kept element lands at `position`; negative where the constant does.
   DEVICE Index source(Index position, Index mode) const {
-    if (mode == REFLECT || mode == WRAP) {
-      // Only reflect has a period longer than the axis: the second part runs backwards.
-      const Index step = period.remainder(position + phase);
-      return step < kept ? step : period.value - step;
-    }
+    // Only reflect has a period longer than the axis: the second part runs backwards.
+    const Index step = period.remainder(position + phase);
+    const Index repeating = step < kept ? step : period.value - step;
     const Index index = position - before;
-    if (mode == EDGE) return clamp<Index>(index, 0, kept - 1);
-    return index < kept ? index : -1;
+    const Index nearest = clamp<Index>(index, 0, kept - 1), inside = index < kept ? index : -1;
+    return mode == CONSTANT ? inside : mode == EDGE ? nearest : repeating;
   }
 };
 
 template <class T, class Index>
 struct Pad {
   static constexpr int RESIDENT = 4;
-  static constexpr int CHUNKS_IN_FLIGHT = TILE_CHUNKS / THREADS;
-  static constexpr int ELEMENTS_IN_FLIGHT = 4;
+  static constexpr int PIECE = LANES<T> < 4 ? LANES<T> : 4;  // a thread's part of a queued chunk
   static constexpr Index NO_SOURCE = Index(1ull << (8 * sizeof(Index) - 1));
 
   struct Params {
@@ -42,7 +39,7 @@ struct Pad {
     // A row is one padded axis whose items are `pixel` adjacent elements, as in channels-last.
     Divisor<Index> row_length, pixel;
     Span<Index> body;  // the columns that are not padding
-    Index body_is_dense;
+    Index dense_starts;  // how many columns of the body start a chunk of adjacent elements
     Index rank;
     PadAxis<Index> axes[MAX_RANK];  // innermost first
   };
@@ -52,8 +49,9 @@ struct Pad {
     int size;
     const Index* row_offsets;
 
+    // Past the end of the tile, this gives its last element: that saves a branch.
     DEVICE Index locate(int element, const Params& p, Index& column) const {
-      Index row = first_column + element;
+      Index row = first_column + smaller(element, size - 1);
       column = p.row_length.pop(row);
       return row_offsets[row];
     }
@@ -71,34 +69,45 @@ struct Pad {
     return offset;
   }
 
-  static DEVICE void write_chunks(int thread, T* out, const T* x, Chunk constant, const Tile& tile,
-                                  ChunkQueue& queue, const Params& p) {
-    const Span<Index> readable = p.span.aligned_part(x);
-    Window windows[CHUNKS_IN_FLIGHT] = {};
-    bool requested[CHUNKS_IN_FLIGHT] = {};
+  static DEVICE bool is_constant(int chunk, const Tile& tile, const Params& p) {
+    Index column;
+    const Index row = tile.locate(chunk * LANES<T>, p, column), end = column + LANES<T>;
+    return end <= p.row_length.value &&
+           (row == NO_SOURCE || end <= p.body.begin || column >= p.body.end);
+  }
+
+  static DEVICE void write_chunks(int thread, Chunk* out, const T* x, Chunk constant,
+                                  const Tile& tile, ChunkQueue& queue, const Params& p) {
+    const Reader<T, Index> reader(x, p.span);
+    Window windows[CHUNKS_PER_THREAD];
+    u32 missed = 0;
 #pragma unroll
-    for (int k = 0; k < CHUNKS_IN_FLIGHT; ++k) {
-      const int chunk = k * THREADS + thread;
-      if (chunk * LANES<T> >= tile.size) break;
+    for (int k = 0; k < CHUNKS_PER_THREAD; ++k) {
+      const int element = (k * THREADS + thread) * LANES<T>;
       Index column;
-      const Index row = tile.locate(chunk * LANES<T>, p, column), end = column + LANES<T>;
-      if (row != NO_SOURCE && p.body_is_dense && p.body.holds(column, LANES<T>) &&
-          readable.holds(row + (column - p.body.begin), LANES<T>)) {
+      const Index row = tile.locate(element, p, column);
+      const Index step = column - p.body.begin, offset = (row == NO_SOURCE ? 0 : row) + step;
+      if ((element < tile.size) & (row != NO_SOURCE) & within(step, p.dense_starts) &
+          reader.can_read(offset)) {
         TOOK(copied_chunk);
-        windows[k].request(x + (row + (column - p.body.begin)));
-        requested[k] = true;
-      } else if (p.mode == CONSTANT && end <= p.row_length.value &&
-                 (row == NO_SOURCE || end <= p.body.begin || column >= p.body.end)) {
+        reader.request(offset, windows[k]);
+      } else {
+        missed |= 1 << k;
+      }
+    }
+    for (u32 left = missed; left != 0; left &= left - 1) {
+      const int chunk = lowest_bit(left) * THREADS + thread;
+      if (chunk * LANES<T> >= tile.size) break;
+      if (p.mode == CONSTANT && is_constant(chunk, tile, p)) {
         TOOK(constant_chunk);
-        store(reinterpret_cast<Chunk*>(out) + chunk, constant);
+        store(out + chunk, constant);
       } else {
         queue.push(chunk);
       }
     }
 #pragma unroll
-    for (int k = 0; k < CHUNKS_IN_FLIGHT; ++k)
-      if (requested[k])
-        store(reinterpret_cast<Chunk*>(out) + k * THREADS + thread, windows[k].template bytes<T>());
+    for (int k = 0; k < CHUNKS_PER_THREAD; ++k)
+      if (!(missed >> k & 1)) store(out + thread + k * THREADS, windows[k].template bytes<T>());
   }
 
   static DEVICE T read_element(int element, const T* x, T constant, const Tile& tile,
@@ -107,26 +116,27 @@ struct Pad {
     const Index row = tile.locate(element, p, column);
     const Index channel = p.pixel.pop(column);
     const Index index = p.axes[0].source(column, p.mode);
-    if (row == NO_SOURCE || index < 0) return constant;
+    if ((row == NO_SOURCE) | (index < 0)) return constant;
     TOOK(copied_element);
-    return load(x + (row + index * p.axes[0].stride + channel));
+    return load(at(x, row + index * p.axes[0].stride + channel));
   }
 
   static DEVICE void write_queued(int thread, T* out, const T* x, T constant, const Tile& tile,
                                   const ChunkQueue& queue, const Params& p) {
     const u32 count = queue.size * LANES<T>;
-    for (u32 first = thread; first < count; first += ELEMENTS_IN_FLIGHT * THREADS) {
-      int elements[ELEMENTS_IN_FLIGHT];
-      T values[ELEMENTS_IN_FLIGHT] = {};
+#pragma unroll 1
+    for (u32 i = thread * PIECE; i < count; i += THREADS * PIECE) {
+      const int first = queue.chunks[i / LANES<T>] * LANES<T> + i % LANES<T>;
+      Lanes<T, PIECE> piece;
 #pragma unroll
-      for (int k = 0; k < ELEMENTS_IN_FLIGHT; ++k) {
-        const u32 i = first + k * THREADS;
-        elements[k] = i < count ? queue.chunks[i / LANES<T>] * LANES<T> + i % LANES<T> : tile.size;
-        if (elements[k] < tile.size) values[k] = read_element(elements[k], x, constant, tile, p);
+      for (int k = 0; k < PIECE; ++k) piece.lane[k] = read_element(first + k, x, constant, tile, p);
+      if (first + PIECE <= tile.size) {
+        store(reinterpret_cast<Lanes<T, PIECE>*>(out + first), piece);
+        continue;
       }
 #pragma unroll
-      for (int k = 0; k < ELEMENTS_IN_FLIGHT; ++k)
-        if (elements[k] < tile.size) store(out + elements[k], values[k]);
+      for (int k = 0; k < PIECE; ++k)
+        if (first + k < tile.size) store(out + first + k, piece.lane[k]);
     }
   }
 
@@ -151,8 +161,9 @@ struct Pad {
       for (int row = thread; row <= last_row; row += THREADS)
         row_offsets[row] = row_offset(first_row + row, p);
     });
-    each_thread_then_barrier(
-        [&](int thread) { write_chunks(thread, out, x, constant, tile, queue, p); });
+    each_thread_then_barrier([&](int thread) {
+      write_chunks(thread, reinterpret_cast<Chunk*>(out), x, constant, tile, queue, p);
+    });
     each_thread([&](int thread) {
       write_queued(thread, out, x, bit_cast<Lanes<T>>(constant).lane[0], tile, queue, p);
     });

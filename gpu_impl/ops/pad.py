@@ -218,7 +218,8 @@ def _launch(
         *(list(MODES).index(mode), size, tile_size, origin, begin, end),
         *params.divisor(row_length, bits),
         *params.divisor(pixel, bits),
-        *(row.before * pixel, (row.before + row.kept) * pixel, row.stride == pixel),
+        *(row.before * pixel, (row.before + row.kept) * pixel),
+        max(row.kept * pixel - lanes + 1, 0) if row.stride == pixel else 0,
         len(axes),
     ]
     records = [_axis_fields(axis, mode, bits) for axis in axes]

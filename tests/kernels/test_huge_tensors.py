@@ -1,0 +1,58 @@
+"""Inputs and outputs of more than 2^31 elements. These need a GPU with 16 GiB free.
+
+Each input repeats a short run of slices, so the reference's answer for that run gives every
+element of the output. The run's length is odd: an index that wraps lands on a different value.
+"""
+
+import numpy as np
+import pytest
+
+import gpu_impl
+from reference import Case, evaluate
+from tests.kernels.cases import random_bits
+
+
+@pytest.fixture(autouse=True)
+def room(cupy):
+    if cupy.cuda.runtime.memGetInfo()[0] < 16 * 2**30:
+        pytest.skip("needs 16 GiB of free GPU memory")
+    yield
+    cupy.get_default_memory_pool().free_all_blocks()
+
+
+def repeated(cupy, block, times):
+    whole = cupy.empty((times, *block.shape), block.dtype)
+    whole[...] = cupy.asarray(block)
+    return whole.reshape(-1, *block.shape[1:])
+
+
+def assert_repeats(cupy, out, case):
+    expected = evaluate(case).output
+    assert out.size > 2**31
+    assert out.shape[1:] == expected.shape[1:]
+    bits = f"u{out.itemsize}"
+    assert (out.view(bits).reshape(-1, *expected.shape) == cupy.asarray(expected.view(bits))).all()
+
+
+def test_pad(cupy):
+    x = random_bits(np.random.default_rng(0), (7, 333, 1001), "uint8")
+    pads = np.array([0, 2, -1, 0, 1, 3])
+    out = gpu_impl.pad(repeated(cupy, x, 2**32 // x.size + 2), pads, "reflect")
+    assert_repeats(cupy, out, Case("Pad", 25, (x, pads), {"mode": "reflect"}))
+
+
+def test_bitwise_xor(cupy):
+    rng = np.random.default_rng(0)
+    a, b = random_bits(rng, (777, 1001), "uint8"), random_bits(rng, (1001,), "uint8")
+    out = gpu_impl.bitwise_xor(repeated(cupy, a, 2**32 // a.size + 2), cupy.asarray(b))
+    assert_repeats(cupy, out, Case("BitwiseXor", 25, (a, b)))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "uint8"], ids=["tiled", "general"])
+def test_grid_sample(cupy, dtype):
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 256, (3, 21, 45, 47)).astype(dtype)
+    grid = rng.uniform(-1.1, 1.1, (3, 45, 47, 2)).astype("float32")
+    times = 2**31 // x.size + 9
+    out = gpu_impl.grid_sample(repeated(cupy, x, times), repeated(cupy, grid, times))
+    assert_repeats(cupy, out, Case("GridSample", 25, (x, grid)))
