@@ -69,8 +69,7 @@ def schema(op: str, opset: int) -> Schema:
         for each in found.inputs
     )
     attributes = {
-        name: _ATTRIBUTE_TYPES.get(each.type, object)
-        for name, each in found.attributes.items()
+        name: _ATTRIBUTE_TYPES.get(each.type, object) for name, each in found.attributes.items()
     }
     return Schema(found.since_version, inputs, found.outputs[0].name, attributes)
 

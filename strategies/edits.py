@@ -1,0 +1,98 @@
+"""Changes to concrete tensors, shared by the operators' reducers."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+import numpy as np
+
+from reference.dtypes import Array, DType, integer_range, is_integer, same_elements
+from strategies.values import plain
+
+# What an odd value is replaced by if a plain one will not do, so that one fault ends at one value.
+_ODD_VALUES = (300, 2**24 + 1, 2**32 + 1, 2**53 + 1, -1, 0.5, 0.1)
+_MOST_SINGLE_EDITS = 16
+
+
+def lower(number: int, floor: int = 1) -> list[int]:
+    """Numbers from `floor` up to just below `number`: the boldest steps first, then a bisection."""
+    steps = [number - (number >> shift) for shift in range(1, number.bit_length())]
+    return [each for each in dict.fromkeys([floor, 2, 3, *steps]) if floor <= each < number]
+
+
+def nearer_zero(number: int) -> list[int]:
+    sign = 1 if number > 0 else -1
+    return [0, *(sign * each for each in lower(abs(number)))] if number else []
+
+
+def cuts(length: int) -> Iterator[slice]:
+    """Shorter pieces of an axis. Both ends are tried, since the telling value may be in either."""
+    for kept in lower(length):
+        yield slice(0, kept)
+        if kept == 1 or kept == length - length // 2 or length <= 4:
+            yield slice(length - kept, length)
+
+
+def cut(array: Array, axis: int, piece: slice) -> Array:
+    return array[(slice(None),) * axis + (piece,)]
+
+
+def drop_axis(array: Array, axis: int) -> Array:
+    """The first slice along `axis`, or plain values if it has none."""
+    shape = array.shape[:axis] + array.shape[axis + 1 :]
+    if array.shape[axis] == 0:
+        return plain(array.dtype, shape)
+    return cut(array, axis, slice(0, 1)).reshape(shape)
+
+
+def resize(array: Array, axis: int, length: int, position: int = 0) -> Array:
+    """`array` cut or extended along `axis`, with plain values in what is new."""
+    shape = (*array.shape[:axis], length, *array.shape[axis + 1 :])
+    shared = slice(0, min(length, array.shape[axis]))
+    result = plain(array.dtype, shape, position)
+    if not is_plain(array, position):
+        cut(result, axis, shared)[...] = cut(array, axis, shared)
+    return result
+
+
+def is_plain(array: Array, position: int) -> bool:
+    return bool(same_elements(array, plain(array.dtype, array.shape, position)).all())
+
+
+@cache
+def _ladder(dtype: DType, numbers: tuple[float, ...]) -> Array:
+    if is_integer(dtype):
+        low, high = integer_range(dtype)
+        return np.array([n for n in numbers if n == int(n) and low <= n <= high], dtype)
+    if dtype.kind in "bO" or dtype.itemsize == 1:
+        return np.empty(0, dtype)
+    with np.errstate(over="ignore"):
+        rungs = np.array(numbers, np.float64).astype(dtype)
+    return np.asarray(rungs[np.isfinite(rungs)])
+
+
+def simpler_values(
+    array: Array, base: Array, ladder: Sequence[float] = _ODD_VALUES
+) -> Iterator[Array]:
+    """`array` with more of its elements as in `base`, or moved to earlier rungs of `ladder`."""
+    flat, simple = array.ravel(), base.ravel()
+    odd = np.flatnonzero(~same_elements(flat, simple))
+
+    def having(places: Array, replacement: Array) -> Array:
+        result = flat.copy()
+        result[places] = replacement
+        return result.reshape(array.shape)
+
+    if len(odd):
+        yield base
+    if len(odd) > _MOST_SINGLE_EDITS:
+        for parts in (2, 8):
+            yield from (having(part, simple[part]) for part in np.array_split(odd, parts))
+        return
+    rungs = _ladder(array.dtype, tuple(ladder))
+    for place in odd[:, None]:
+        if len(odd) > 1:
+            yield having(place, simple[place])
+        for rung in rungs[:, None]:
+            if same_elements(rung, flat[place]).all():
+                break
+            yield having(place, rung)
