@@ -12,8 +12,14 @@ from gpu_impl import sources
 from gpu_impl.cache import cached_file
 from gpu_impl.kernel import Kernel
 
-# A fused multiply-add or a flushed subnormal would change the bits of a result.
-OPTIONS = {"std": "c++17", "fma": False, "ftz": False}
+OPTIONS = {
+    "std": "c++17",
+    # A fused multiply-add or a flushed subnormal would change the bits of a result.
+    "fma": False,
+    "ftz": False,
+    # Older versions of NVRTC take a generic lambda for a host function.
+    "device_as_default_execution_space": True,
+}
 
 
 def cubin(kernel: Kernel, arch: str) -> Path:
