@@ -24,6 +24,9 @@ from gpu_impl.kernel import (
 )
 from gpu_impl.layout import Axis, Layout, layout_of, merge, span
 
+# When ragged rows are shorter than this, so many chunks cross one that all are gathered.
+SHORT_ROW_CHUNKS = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Elementwise:
@@ -72,7 +75,9 @@ def plan(op: Elementwise, a: Layout, b: Layout, opset: int, wide: bool = False) 
     operands = [_operand_axes(layout, shape) for layout in (a, b)]
     bits = params.index_bits(max(size, *(end - begin for begin, end in map(span, operands))), wide)
     lanes = CHUNK_BYTES // a.dtype.itemsize
-    packed = params.pack(bits, [size, all(_rows_are_chunks(axes, lanes) for axes in operands)])
+    rows_are_chunks = all(_rows_are_chunks(axes, lanes) for axes in operands)
+    always_gathers = any(_simple_starts(axes, lanes) == 0 for axes in operands)
+    packed = params.pack(bits, [size, rows_are_chunks, always_gathers])
     packed += b"".join(_pack_operand(axes, lanes, bits) for axes in operands)
     blocks = ceil_div(size, TILE_CHUNKS * lanes)
     return Plan(shape, Launch(op.kernels[op.element(a.dtype), bits], blocks, packed))
@@ -98,8 +103,15 @@ def _rows_are_chunks(axes: list[Axis], lanes: int) -> bool:
     return row.length % lanes == 0 and (row.stride == 0 or stays_aligned)
 
 
+def _simple_starts(axes: list[Axis], lanes: int) -> int:
+    length, stride = axes[0]
+    is_short = length < SHORT_ROW_CHUNKS * lanes and length % lanes != 0
+    return 0 if is_short or stride not in (0, 1) else length - lanes + 1
+
+
 def _pack_operand(axes: list[Axis], lanes: int, bits: int) -> bytes:
-    simple_starts = axes[0].length - lanes + 1 if axes[0].stride in (0, 1) else 0
-    head = params.pack(bits, [*span(axes), simple_starts, len(axes), axes[-1].stride])
+    row_starts = sum(1 << lane for lane in range(0, lanes, axes[0].length))
+    fields = [*span(axes), _simple_starts(axes, lanes), row_starts, len(axes), axes[-1].stride]
+    head = params.pack(bits, fields)
     records = [(*params.divisor(length, bits), stride) for length, stride in axes]
     return head + params.pack_array(bits, records, MAX_RANK)

@@ -59,6 +59,13 @@ DEVICE T* at(T* base, i32 offset) {
   return address;
 }
 
+DEVICE void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+// For choosing between two paths that give the same result, so that a warp takes only one.
+DEVICE bool holds_for_warp(bool condition) { return __all_sync(__activemask(), condition); }
+
 DEVICE int lowest_bit(u32 bits) { return __ffs(bits) - 1; }
 DEVICE int take_ticket(int* counter) { return atomicAdd(counter, 1); }
 DEVICE u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }

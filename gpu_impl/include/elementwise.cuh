@@ -16,6 +16,7 @@ struct Operand {
 
   Span<Index> span;
   Index simple_starts;  // how many columns start a chunk that is one load
+  Index row_starts;     // a bit for each element of a chunk that starts a row, if the first does
   Index rank;           // at least 2
   Index outermost_stride;
   Axis axes[MAX_RANK];  // innermost first
@@ -43,6 +44,7 @@ struct Operand {
 
   // Whether `count` elements from this one lie in the two innermost axes.
   DEVICE bool in_one_plane(Index element, int count) const {
+    if (rank == 2) return true;
     const Index first = axes[0].length.quotient(element);
     const Index last = axes[0].length.quotient(element + count - 1);
     return axes[1].length.remainder(first) + (last - first) < axes[1].length.value;
@@ -96,20 +98,38 @@ struct Fetch {
     return ALIGNED ? low : windows[k].template bytes<T>();
   }
 
-  // Gathers the first share element by element, stepping from row to row within a plane.
-  DEVICE Chunk walk() const {
+  // Gathers the first share, which starts at `element`, one element at a time.
+  DEVICE Chunk gather(Index element) const {
+    return bit_cast<Chunk>(operand.in_one_plane(element, LANES<T>) ? walk() : locate_each(element));
+  }
+
+  DEVICE Lanes<T> walk() const {
     TOOK(walked_chunk);
     const Index length = operand.axes[0].length.value, step = operand.axes[0].stride;
-    const Index row_step = operand.axes[1].stride - (length - 1) * step;
-    Index offset = offsets[0], left = length - columns[0];
+    const Index to_next_row = operand.axes[1].stride - length * step;
+    const u32 row_starts = u32(operand.row_starts) << smaller<Index>(length - columns[0], LANES<T>);
+    Index offset = offsets[0];
     Lanes<T> lanes;
 #pragma unroll
-    for (int i = 0; i < LANES<T>; ++i) {
+    for (int i = 0; i < LANES<T>; ++i, offset += step) {
+      if (row_starts & 1 << i) offset += to_next_row;
       lanes.lane[i] = load(at(data, offset));
-      offset += left == 1 ? row_step : step;
-      left = left == 1 ? length : left - 1;
     }
-    return bit_cast<Chunk>(lanes);
+    return lanes;
+  }
+
+  DEVICE Lanes<T> locate_each(Index element) const {
+    TOOK(located_elements);
+    constexpr int GROUP = LANES<T> < 8 ? LANES<T> : 8;  // any more would not fit in registers
+    Lanes<T> lanes;
+#pragma unroll
+    for (int first = 0; first < LANES<T>; first += GROUP) {
+      Index found[GROUP], unused[GROUP];
+      operand.locate(element + first, 1, found, unused);
+#pragma unroll
+      for (int i = 0; i < GROUP; ++i) lanes.lane[first + i] = load(at(data, found[i]));
+    }
+    return lanes;
   }
 };
 
@@ -122,6 +142,7 @@ struct Elementwise {
   struct Params {
     Index size;
     Index rows_are_chunks;  // every row of both operands is a whole number of simple chunks
+    Index always_gathers;   // no chunk is simple in both operands
     Operand<Index> a, b;
   };
 
@@ -155,25 +176,47 @@ struct Elementwise {
     return simple ^ ((1 << COUNT) - 1);
   }
 
-  static DEVICE void write_elements(Index first, T* out, const T* a, const T* b, const Params& p) {
-    TOOK(single_elements);
-    const Index end = smaller<Index>(first + LANES<T>, p.size);
+  static DEVICE void write_or_queue(int thread, Index start, T* out, const T* a, const T* b,
+                                    ChunkQueue& queue, const Params& p) {
+    u32 missed = 0;
 #pragma unroll 1
-    for (Index element = first; element < end; ++element) {
+    for (int k = 0; k < CHUNKS_PER_THREAD; k += WINDOWS_IN_FLIGHT) {
+      const Index element = start + (k * THREADS + thread) * LANES<T>;
+      if (element >= p.size) break;
+      missed |= write_simple<WINDOWS_IN_FLIGHT, false>(element, out, a, b, p) << k;
+    }
+    for (; missed != 0; missed &= missed - 1) {
+      const int chunk = lowest_bit(missed) * THREADS + thread;
+      if (start + chunk * LANES<T> < p.size) queue.push(chunk);
+    }
+  }
+
+  // A thread that gathers has one chunk in flight, too little to keep the memory busy.
+  static DEVICE void prefetch_tile(int thread, Index start, const T* a, const T* b,
+                                   const Params& p) {
+    const Index element = start + thread * CHUNKS_PER_THREAD * LANES<T>;
+    if (element >= p.size) return;
+    prefetch(a + Fetch<T, Index, 1>(a, p.a, element).offsets[0]);
+    prefetch(b + Fetch<T, Index, 1>(b, p.b, element).offsets[0]);
+  }
+
+  static DEVICE void write_tail(Index first, T* out, const T* a, const T* b, const Params& p) {
+    TOOK(partial_chunk);
+#pragma unroll 1
+    for (Index element = first; element < p.size; ++element) {
       const Fetch<T, Index, 1> left(a, p.a, element), right(b, p.b, element);
       store(out + element, Op::apply(load(a + left.offsets[0]), load(b + right.offsets[0])));
     }
   }
 
-  static DEVICE void write_queued(Index element, T* out, const T* a, const T* b, const Params& p) {
-    if (!p.a.in_one_plane(element, LANES<T>) || !p.b.in_one_plane(element, LANES<T>))
-      return write_elements(element, out, a, b, p);
+  static DEVICE void write_any_chunk(Index element, T* out, const T* a, const T* b, const Params& p) {
+    if (element + LANES<T> > p.size) return write_tail(element, out, a, b, p);
     Fetch<T, Index, 1> left(a, p.a, element), right(b, p.b, element);
     left.template request<false>(left.is_simple(0));
     right.template request<false>(right.is_simple(0));
     Chunk left_bytes, right_bytes;
-    if (!left.is_simple(0)) left_bytes = left.walk();
-    if (!right.is_simple(0)) right_bytes = right.walk();
+    if (!left.is_simple(0)) left_bytes = left.gather(element);
+    if (!right.is_simple(0)) right_bytes = right.gather(element);
     if (left.is_simple(0)) left_bytes = left.template bytes<false>(0);
     if (right.is_simple(0)) right_bytes = right.template bytes<false>(0);
     store(reinterpret_cast<Chunk*>(at(out, element)), combine(left_bytes, right_bytes));
@@ -198,26 +241,21 @@ struct Elementwise {
         write_simple<CHUNKS_PER_THREAD, true>(start + thread * LANES<T>, out, a, b, p);
       });
     }
-    each_thread_then_barrier([&](int thread) {
-      if (thread == 0) queue.size = 0;
-    });
-    each_thread_then_barrier([&](int thread) {
-      u32 missed = 0;
-#pragma unroll 1
-      for (int k = 0; k < CHUNKS_PER_THREAD; k += WINDOWS_IN_FLIGHT) {
-        const Index element = start + (k * THREADS + thread) * LANES<T>;
-        if (element >= p.size) break;
-        missed |= write_simple<WINDOWS_IN_FLIGHT, false>(element, out, a, b, p) << k;
-      }
-      for (; missed != 0; missed &= missed - 1) {
-        const int chunk = lowest_bit(missed) * THREADS + thread;
-        if (start + chunk * LANES<T> < p.size) queue.push(chunk);
-      }
-    });
+    if (p.always_gathers) {
+      TOOK(gathered_tile);
+      each_thread([&](int thread) { prefetch_tile(thread, start, a, b, p); });
+    } else {
+      each_thread_then_barrier([&](int thread) {
+        if (thread == 0) queue.size = 0;
+      });
+      each_thread_then_barrier(
+          [&](int thread) { write_or_queue(thread, start, out, a, b, queue, p); });
+    }
     each_thread([&](int thread) {
+      const int count = p.always_gathers ? TILE_CHUNKS : queue.size;
 #pragma unroll 1
-      for (int i = thread; i < queue.size; i += THREADS)
-        write_queued(start + queue.chunks[i] * LANES<T>, out, a, b, p);
+      for (int i = thread; i < count; i += THREADS)
+        write_any_chunk(start + (p.always_gathers ? i : queue.chunks[i]) * LANES<T>, out, a, b, p);
     });
   }
 };

@@ -74,6 +74,8 @@ DEVICE T* at(T* base, i32 offset) {
   return base + offset;
 }
 
+DEVICE void prefetch(const void*) {}
+DEVICE bool holds_for_warp(bool condition) { return condition; }  // a warp of one thread
 DEVICE int lowest_bit(u32 bits) { return __builtin_ctz(bits); }
 DEVICE int take_ticket(int* counter) { return (*counter)++; }
 DEVICE u32 multiply_high(u32 a, u32 b) { return u32(u64(a) * b >> 32); }

@@ -1,6 +1,6 @@
 // GridSample, in the order of operations of docs/arithmetic.md. A mode is named by its number of
 // taps on each axis. `Tiled` is the fast kernel for floating-point images and volumes, and
-// `General` takes everything else. Both find their taps with `find_taps`.
+// `General` takes everything else. Both find their taps with `first_tap` and `pad_tap`.
 #include "divisor.cuh"
 #include "numbers.cuh"
 
@@ -29,6 +29,10 @@ DEVICE Work position_of(Work coordinate, Work length, Work last, bool align_corn
 template <class Index>
 constexpr Index FAR = Index(1) << (8 * sizeof(Index) - 2);
 
+// Where the taps of a NaN or infinite position lie: outside the image, whatever the padding.
+template <class Index>
+constexpr Index NOWHERE = -FAR<Index> - 4 * CUBIC;
+
 // An index that has the same padded taps as a far position. fmod is exact.
 template <class Index>
 RARELY_CALLED Index bring_near(double whole, Index period, int padding) {
@@ -39,8 +43,10 @@ RARELY_CALLED Index bring_near(double whole, Index period, int padding) {
 
 template <class Index>
 DEVICE Index pad_tap(Index tap, const ImageAxis<Index>& axis, Sampling sampling) {
-  if (sampling.padding == ZEROS) return within(tap, axis.length) ? tap : OUTSIDE;
-  if (sampling.padding == BORDER) return clamp<Index>(tap, 0, axis.length - 1);
+  if (within(tap, axis.length)) return tap;
+  TOOK(padded_tap);
+  if (sampling.padding == ZEROS || tap < NOWHERE<Index> + CUBIC) return OUTSIDE;
+  if (sampling.padding == BORDER) return tap < 0 ? 0 : axis.length - 1;
   // Without align_corners the mirror lies between two elements, so each end appears twice.
   const Index repeated = 1 - sampling.align_corners;
   const Index step = axis.period.remainder(tap < 0 ? -tap - repeated : tap);
@@ -52,33 +58,23 @@ DEVICE Work near_weight(Work u) {
   return ((Work(1.25) * u - Work(2.25)) * u) * u + Work(1);
 }
 
+// The first of `mode` consecutive taps, not yet padded, and the weights of them all.
 template <class Work, class Index>
-DEVICE void find_taps(Work coordinate, int mode, const ImageAxis<Index>& axis, Sampling sampling,
-                      Index (&taps)[CUBIC], Work (&weights)[CUBIC]) {
+DEVICE Index first_tap(Work coordinate, int mode, const ImageAxis<Index>& axis, Sampling sampling,
+                       Work (&weights)[CUBIC]) {
   const Work p =
       position_of(coordinate, Work(axis.length), Work(axis.length - 1), sampling.align_corners);
   const Work whole = mode == NEAREST ? rint(p) : floor(p);
   Work t = p - whole;
-  Index centre = 0;
+  Index centre;
   if (fabs(whole) < Work(FAR<Index>)) {
     centre = Index(whole);
   } else if (t == t) {
     centre = bring_near(whole, axis.period.value, sampling.padding);
   } else {
-    // `p` is NaN or infinite. Finite weights on taps that are all outside sum to +0.
     TOOK(non_finite_coordinate);
-    t = 0;
-    centre = -FAR<Index>;
-    sampling.padding = ZEROS;
-  }
-  const Index first = mode == CUBIC ? centre - 1 : centre;
-#pragma unroll
-  for (int k = 0; k < CUBIC; ++k) taps[k] = first + k;
-  if (first < 0 || first + mode > axis.length) {
-    TOOK(padded_tap);
-#pragma unroll
-    for (int k = 0; k < CUBIC; ++k)
-      if (k < mode) taps[k] = pad_tap(taps[k], axis, sampling);
+    t = 0;  // finite weights on taps that are all outside sum to +0
+    centre = NOWHERE<Index>;
   }
 
   const Work s = Work(1) - t;
@@ -91,6 +87,7 @@ DEVICE void find_taps(Work coordinate, int mode, const ImageAxis<Index>& axis, S
     weights[2] = near_weight(s);
     weights[3] = (Work(-0.75) * s) * (t * t);
   }
+  return mode == CUBIC ? centre - 1 : centre;
 }
 
 // A block takes a tile of output pixels, so that its taps share cache lines, and a group of
@@ -111,16 +108,22 @@ struct Tiled {
   };
 
   struct Stencil {
-    i32 offsets[TAPS];  // from the lowest address of a channel, or OUTSIDE
+    i32 pixel;
+    i32 first_taps[RANK];
     Work weights[RANK][CUBIC];
   };
 
-  static DEVICE void find_stencil(const Work (&coordinates)[RANK], Stencil& stencil,
-                                  const Params& p) {
-    i32 taps[RANK][CUBIC];
+  // Offsets from the lowest address of a channel, or OUTSIDE. With INSIDE, no tap needs padding.
+  template <bool INSIDE>
+  static DEVICE void find_offsets(const Stencil& stencil, i32 (&offsets)[TAPS], const Params& p) {
+    i32 taps[RANK][MODE];
 #pragma unroll
     for (int a = 0; a < RANK; ++a)
-      find_taps(coordinates[a], MODE, p.axes[a], p.sampling, taps[a], stencil.weights[a]);
+#pragma unroll
+      for (int k = 0; k < MODE; ++k) {
+        const i32 tap = stencil.first_taps[a] + k;
+        taps[a][k] = INSIDE ? tap : pad_tap(tap, p.axes[a], p.sampling);
+      }
 #pragma unroll
     for (int i = 0; i < TAPS; ++i) {
       i32 offset = p.origin, signs = 0;
@@ -129,7 +132,19 @@ struct Tiled {
         offset += taps[a][digits % MODE] * p.axes[a].stride;
         signs |= taps[a][digits % MODE];
       }
-      stencil.offsets[i] = signs < 0 ? OUTSIDE : offset;
+      offsets[i] = !INSIDE && signs < 0 ? OUTSIDE : offset;
+    }
+  }
+
+  // Inside the image, the taps of a row are adjacent and share one address.
+  template <bool INSIDE>
+  static DEVICE void load_taps(const T* channel, const i32 (&offsets)[TAPS], T (&values)[TAPS]) {
+#pragma unroll
+    for (int i = 0; i < TAPS; ++i) {
+      if (INSIDE)
+        values[i] = load(at(channel, offsets[i - i % MODE]) + i % MODE);
+      else
+        values[i] = offsets[i] == OUTSIDE ? T{} : load(at(channel, offsets[i]));
     }
   }
 
@@ -155,29 +170,59 @@ struct Tiled {
     return result;
   }
 
-  static DEVICE void sample_channels(T* out, const T* x, int count, const i32 (&pixels)[PIXELS],
+  template <bool INSIDE>
+  static DEVICE void sample_channels(T* out, const T* x, int count,
                                      const Stencil (&stencils)[PIXELS], const Params& p) {
-    T values[CHANNELS][PIXELS][TAPS];
+    // At an edge every tap has an offset of its own, which leaves fewer registers for values.
+    constexpr int BATCH = INSIDE || MODE == NEAREST ? CHANNELS : (CHANNELS + 1) / 2;
+    i32 offsets[PIXELS][TAPS];
 #pragma unroll
-    for (int c = 0; c < CHANNELS; ++c) {
-      if (c >= count) break;
-      const T* channel = x + c * p.channel_stride;
+    for (int k = 0; k < PIXELS; ++k) find_offsets<INSIDE>(stencils[k], offsets[k], p);
+#pragma unroll 1
+    for (; count > 0; count -= BATCH) {
+      T values[BATCH][PIXELS][TAPS];
+#pragma unroll
+      for (int c = 0; c < BATCH; ++c) {
+        if (c >= count) break;
+#pragma unroll
+        for (int k = 0; k < PIXELS; ++k) load_taps<INSIDE>(x, offsets[k], values[c][k]);
+        x += p.channel_stride;
+      }
+#pragma unroll
+      for (int c = 0; c < BATCH; ++c) {
+        if (c >= count) break;
+#pragma unroll
+        for (int k = 0; k < PIXELS; ++k)
+          store(at(out, stencils[k].pixel), interpolate(values[c][k], stencils[k]));
+        out = at(out, p.pixels);
+      }
+    }
+  }
+
+  // Returns whether every tap lies inside the image.
+  static DEVICE bool find_stencils(const void* grid, i32 image, Stencil (&stencils)[PIXELS],
+                                   const Params& p) {
+    Work coordinates[PIXELS][RANK];
+    with_float_type(p.grid_type, [&](auto type) {
+      const auto* points = static_cast<const decltype(type)*>(grid) + image * p.grid_image_stride;
 #pragma unroll
       for (int k = 0; k < PIXELS; ++k)
 #pragma unroll
-        for (int i = 0; i < TAPS; ++i) {
-          const i32 offset = stencils[k].offsets[i];
-          values[c][k][i] = offset == OUTSIDE ? T{} : load(at(channel, offset));
-        }
-    }
+        for (int a = 0; a < RANK; ++a)
+          coordinates[k][a] = widen<Work>(
+              load(at(points, stencils[k].pixel * p.grid_pixel_stride + a * p.grid_axis_stride)));
+    });
+    bool inside = true;
 #pragma unroll
-    for (int c = 0; c < CHANNELS; ++c) {
-      if (c >= count) break;
-      T* channel = out + i64(c) * p.pixels;
+    for (int k = 0; k < PIXELS; ++k)
 #pragma unroll
-      for (int k = 0; k < PIXELS; ++k)
-        store(at(channel, pixels[k]), interpolate(values[c][k], stencils[k]));
-    }
+      for (int a = 0; a < RANK; ++a) {
+        const i32 first =
+            first_tap(coordinates[k][a], MODE, p.axes[a], p.sampling, stencils[k].weights[a]);
+        stencils[k].first_taps[a] = first;
+        inside &= within(first, larger(p.axes[a].length - (MODE - 1), 0));
+      }
+    return inside;
   }
 
   static DEVICE void run(u32 block, void* output, const void* input, const void* grid,
@@ -191,37 +236,27 @@ struct Tiled {
       const i32 width = 1 << p.tile_width_log2;
       const i32 column = tile_column * width + (thread & (width - 1));
       const i32 row = ((tile_row * THREADS + thread) >> p.tile_width_log2) * PIXELS;
-      i32 pixels[PIXELS] = {row * p.row_length + column};
-      if (column >= p.row_length || pixels[0] >= p.pixels) return;
+      const i32 first_pixel = row * p.row_length + column;
+      if (column >= p.row_length || first_pixel >= p.pixels) return;
       // Past the last row, a thread does its first pixel again: that is cheaper than a test on
       // every load and store.
-#pragma unroll
-      for (int k = 1; k < PIXELS; ++k) {
-        const i32 pixel = pixels[0] + k * p.row_length;
-        pixels[k] = pixel < p.pixels ? pixel : pixels[0];
-      }
-
-      Work coordinates[PIXELS][RANK];
-      with_float_type(p.grid_type, [&](auto type) {
-        const auto* points = static_cast<const decltype(type)*>(grid) + image * p.grid_image_stride;
-#pragma unroll
-        for (int k = 0; k < PIXELS; ++k)
-#pragma unroll
-          for (int a = 0; a < RANK; ++a)
-            coordinates[k][a] = widen<Work>(
-                load(at(points, pixels[k] * p.grid_pixel_stride + a * p.grid_axis_stride)));
-      });
       Stencil stencils[PIXELS];
 #pragma unroll
-      for (int k = 0; k < PIXELS; ++k) find_stencil(coordinates[k], stencils[k], p);
+      for (int k = 0; k < PIXELS; ++k) {
+        const i32 pixel = first_pixel + k * p.row_length;
+        stencils[k].pixel = pixel < p.pixels ? pixel : first_pixel;
+      }
+      const bool inside = find_stencils(grid, image, stencils, p);
 
       const T* x = static_cast<const T*>(input) +
                    (image * p.image_stride + first_channel * p.channel_stride - p.origin);
       T* out = static_cast<T*>(output) + (i64(image) * p.channels + first_channel) * p.pixels;
-#pragma unroll 1
-      for (int c = 0; c < count; c += CHANNELS)
-        sample_channels(out + i64(c) * p.pixels, x + c * p.channel_stride, count - c, pixels,
-                        stencils, p);
+      if (MODE != NEAREST && p.axes[0].stride == 1 && holds_for_warp(inside)) {
+        TOOK(inside_image);
+        sample_channels<true>(out, x, count, stencils, p);
+      } else {
+        sample_channels<false>(out, x, count, stencils, p);
+      }
     });
   }
 };
@@ -301,7 +336,10 @@ struct General {
       with_float_type(p.grid_type, [&](auto type) {
         coordinate = widen<Work>(load(static_cast<const decltype(type)*>(grid) + point));
       });
-      find_taps(coordinate, p.mode, p.axes[a], p.sampling, stencil.taps[a], stencil.weights[a]);
+      const i64 first = first_tap(coordinate, p.mode, p.axes[a], p.sampling, stencil.weights[a]);
+#pragma unroll 1
+      for (int k = 0; k < p.mode; ++k)
+        stencil.taps[a][k] = pad_tap(first + k, p.axes[a], p.sampling);
     }
   }
 

@@ -55,9 +55,9 @@ class Tuning:
 TUNINGS = {
     (NEAREST, 2): Tuning(pixels=4, channels=4, resident=4),
     (NEAREST, 3): Tuning(pixels=4, channels=4, resident=4),
-    (LINEAR, 2): Tuning(pixels=2, channels=4, resident=3),
-    (LINEAR, 3): Tuning(pixels=1, channels=4, resident=3),
-    (CUBIC, 2): Tuning(pixels=1, channels=2, resident=3),
+    (LINEAR, 2): Tuning(pixels=2, channels=4, resident=4),
+    (LINEAR, 3): Tuning(pixels=1, channels=2, resident=5),
+    (CUBIC, 2): Tuning(pixels=1, channels=2, resident=4),
     (CUBIC, 3): Tuning(pixels=1, channels=1, resident=1),
 }
 # The C++ element and working type of the tiled kernel, for each type of X that has one.

@@ -123,6 +123,9 @@ def _pad_workloads() -> Iterator[Workload]:
         ("by 3", image, "uint8", plane, PAD_MODES),
         ("odd rows", (8, *odd[1:]), "float64", uneven, PAD_MODES),
         ("odd rows", odd, "float32", uneven, two_modes),
+        ("small planes", (512, 512, 14, 14), "float32", (0, 0, 1, 1) * 2, two_modes),
+        ("small planes", (512, 512, 14, 14), "float16", (0, 0, 1, 1) * 2, two_modes),
+        ("by 64", (16, 64, 128, 128), "float32", (0, 0, 64, 64) * 2, two_modes),
         ("channels-last", (16, 256, 256, 64), "float16", channels_last, two_modes),
         ("channels-last", (32, 1080, 1920, 3), "uint8", channels_last, two_modes),
         ("5-D by 1", (4, 16, 64, 128, 128), "float32", (0, 0, 1, 1, 1) * 2, two_modes),
@@ -146,7 +149,9 @@ def _xor_workloads() -> Iterator[Workload]:
             ("outer", (rows, 1), (1, 4096)),
             ("mixed", (rows // 64, 1, 64, 256), (1, 16, 1, 256)),
             ("odd rows", (size // 1001, 1001), (1001,)),
+            ("odd outer", (size // 1001, 1), (1, 1001)),
             ("short rows", (size // 3, 3), (3,)),
+            ("short planes", (size // 15, 5, 3), (size // 15, 1, 3)),
         ]:
             name = f"{dtype} {label}: {_text(a)} ^ {_text(b)}"
             yield Workload("BitwiseXor", name, (Tensor(a, dtype), Tensor(b, dtype)))
