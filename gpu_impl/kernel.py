@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 MAX_RANK = 8
-# Past any GPU's memory, and low enough that no launch needs more blocks than CUDA allows.
-MAX_ELEMENTS = 2**38
-THREADS = 256
-CHUNK_BYTES = 16
-TILE_CHUNKS = 1024
-TILE_ROWS = 1024
+# Low enough that no launch needs more blocks than CUDA allows.
+MAX_ELEMENTS = 2**37
+THREADS = 128
+CHUNK_BYTES = 16  # the widest access
+TILE_CHUNKS = 512  # of output, for each block of Pad or an elementwise operator
+TILE_ROWS = 512  # the most rows in a tile of Pad
+TABLE_COLUMNS = 512  # the longest row for which Pad keeps a table of columns
+TILE_WIDTH = 32  # in pixels, for each block of GridSample
 
 # The kernels get these as macros, so that they cannot disagree with the launchers.
 DEFINES = {
@@ -21,6 +23,8 @@ DEFINES = {
     "THREADS": THREADS,
     "TILE_CHUNKS": TILE_CHUNKS,
     "TILE_ROWS": TILE_ROWS,
+    "TABLE_COLUMNS": TABLE_COLUMNS,
+    "TILE_WIDTH": TILE_WIDTH,
 }
 
 Array = np.ndarray[Any, np.dtype[Any]]
@@ -74,5 +78,5 @@ def output_size(shape: tuple[int, ...]) -> int:
     """Count an output's elements, refusing an absurd number before anything is allocated."""
     size = math.prod(shape)
     if size > MAX_ELEMENTS or max(shape, default=0) >= 2**63:
-        raise ValueError(f"an output of shape {shape} is too large: the limit is 2^38 elements")
+        raise ValueError(f"an output of shape {shape} is too large: the limit is 2^37 elements")
     return size

@@ -3,7 +3,7 @@
 
 #define DEVICE __device__ __forceinline__
 #define RARELY_CALLED __device__ __noinline__
-#define TOOK(path)
+#define TOOK(path) ((void)0)
 
 #define ENTRY(name, ...)                                                       \
   extern "C" __global__ void __launch_bounds__(THREADS, __VA_ARGS__::RESIDENT) \

@@ -135,7 +135,7 @@ struct Fetch {
 
 template <class Op, class T, class Index>
 struct Elementwise {
-  static constexpr int RESIDENT = 4;
+  static constexpr int RESIDENT = 8;
   static constexpr int WINDOWS_IN_FLIGHT = 2;  // for each operand
   static constexpr int TILE_SIZE = TILE_CHUNKS * LANES<T>;
 
@@ -192,12 +192,13 @@ struct Elementwise {
   }
 
   // A thread that gathers has one chunk in flight, too little to keep the memory busy.
-  static DEVICE void prefetch_tile(int thread, Index start, const T* a, const T* b,
-                                   const Params& p) {
+  static DEVICE void prefetch_tile(int thread, Index start, const T* data,
+                                   const Operand<Index>& operand, const Params& p) {
     const Index element = start + thread * CHUNKS_PER_THREAD * LANES<T>;
-    if (element >= p.size) return;
-    prefetch(a + Fetch<T, Index, 1>(a, p.a, element).offsets[0]);
-    prefetch(b + Fetch<T, Index, 1>(b, p.b, element).offsets[0]);
+    // A small operand is in the cache already, and every thread would ask for the same line.
+    const bool is_small = operand.span.end - operand.span.begin < p.size / 16;
+    if (element < p.size && !is_small)
+      prefetch(data + Fetch<T, Index, 1>(data, operand, element).offsets[0]);
   }
 
   static DEVICE void write_tail(Index first, T* out, const T* a, const T* b, const Params& p) {
@@ -243,7 +244,10 @@ struct Elementwise {
     }
     if (p.always_gathers) {
       TOOK(gathered_tile);
-      each_thread([&](int thread) { prefetch_tile(thread, start, a, b, p); });
+      each_thread([&](int thread) {
+        prefetch_tile(thread, start, a, p.a, p);
+        prefetch_tile(thread, start, b, p.b, p);
+      });
     } else {
       each_thread_then_barrier([&](int thread) {
         if (thread == 0) queue.size = 0;

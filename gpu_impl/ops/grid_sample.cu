@@ -102,7 +102,7 @@ struct Tiled {
     i32 origin;  // how far the lowest address of a channel lies before its first element
     i32 grid_type, grid_pixel_stride, grid_axis_stride;
     Sampling sampling;
-    i32 channels, group_size, pixels, row_length, tile_width_log2;
+    i32 channels, group_size, pixels, row_length;
     Divisor<i32> tile_columns, tile_rows, groups;
     ImageAxis<i32> axes[3];  // innermost first
   };
@@ -233,9 +233,8 @@ struct Tiled {
     const i32 count = smaller(p.group_size, p.channels - first_channel);
 
     each_thread([&](int thread) {
-      const i32 width = 1 << p.tile_width_log2;
-      const i32 column = tile_column * width + (thread & (width - 1));
-      const i32 row = ((tile_row * THREADS + thread) >> p.tile_width_log2) * PIXELS;
+      const i32 column = tile_column * TILE_WIDTH + u32(thread) % TILE_WIDTH;
+      const i32 row = u32(tile_row * THREADS + thread) / TILE_WIDTH * PIXELS;
       const i32 first_pixel = row * p.row_length + column;
       if (column >= p.row_length || first_pixel >= p.pixels) return;
       // Past the last row, a thread does its first pixel again: that is cheaper than a test on
@@ -265,7 +264,7 @@ struct Tiled {
 // Strides count scalars: a complex element is two `parts`.
 template <class Work>
 struct General {
-  static constexpr int RESIDENT = 2;
+  static constexpr int RESIDENT = 4;
   static constexpr int MAX_AXES = MAX_RANK - 2;
 
   struct GridAxis {

@@ -11,6 +11,7 @@ from gpu_impl import params, validation
 from gpu_impl.kernel import (
     MAX_RANK,
     THREADS,
+    TILE_WIDTH,
     Attributes,
     Inputs,
     Kernel,
@@ -37,28 +38,28 @@ OLD_MODES = {"bilinear": LINEAR, "nearest": NEAREST, "bicubic": CUBIC}
 PADDINGS = ("zeros", "border", "reflection")
 SCALAR_TYPES = [np.dtype(name) for name in f"float16 bfloat16 float32 float64 {INTEGERS}".split()]
 
-# Channels that share one computation of the taps. More would leave too few blocks.
-GROUP_CHANNELS = 16
-TILE_WIDTH = 32
+# Channels that share one computation of the taps, in the general kernel.
+GENERAL_GROUP = 16
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """What a thread of the tiled kernel holds at once, and how many blocks must fit on an SM."""
+    """The shape of the tiled kernel's work, as measured best on an H100."""
 
-    pixels: int
-    channels: int
-    resident: int
+    pixels: int  # for each thread
+    channels: int  # whose loads are in flight together
+    resident: int  # blocks that must fit on a multiprocessor, which caps the registers
+    group: int  # channels that share one computation of the taps
 
 
 # By mode and number of spatial axes.
 TUNINGS = {
-    (NEAREST, 2): Tuning(pixels=4, channels=4, resident=4),
-    (NEAREST, 3): Tuning(pixels=4, channels=4, resident=4),
-    (LINEAR, 2): Tuning(pixels=2, channels=4, resident=4),
-    (LINEAR, 3): Tuning(pixels=1, channels=2, resident=5),
-    (CUBIC, 2): Tuning(pixels=1, channels=2, resident=4),
-    (CUBIC, 3): Tuning(pixels=1, channels=1, resident=1),
+    (NEAREST, 2): Tuning(pixels=4, channels=4, resident=8, group=8),
+    (NEAREST, 3): Tuning(pixels=4, channels=4, resident=8, group=8),
+    (LINEAR, 2): Tuning(pixels=1, channels=4, resident=12, group=16),
+    (LINEAR, 3): Tuning(pixels=1, channels=2, resident=10, group=16),
+    (CUBIC, 2): Tuning(pixels=1, channels=2, resident=8, group=16),
+    (CUBIC, 3): Tuning(pixels=1, channels=1, resident=2, group=16),
 }
 # The C++ element and working type of the tiled kernel, for each type of X that has one.
 TILED_TYPES = {
@@ -190,7 +191,7 @@ def _can_tile(x: Layout, grid: Layout) -> bool:
         2 * max(x.shape[1:]),
         THREADS * grid.shape[-2],
         2 * pixels,
-        x.shape[0] * ceil_div(x.shape[1], GROUP_CHANNELS) * ceil_div(pixels, TILE_WIDTH),
+        x.shape[0] * x.shape[1] * ceil_div(pixels, TILE_WIDTH),  # more than the blocks
     )
     return (
         _working_type(x, grid) == TILED_TYPES[x.dtype][1]
@@ -205,17 +206,18 @@ def _tiled_launch(x: Layout, grid: Layout, sampling: Sampling) -> Launch:
     (pixel,) = merge(grid_space) or [Axis(1, 0)]
     # Pixels are independent, so rows too short to fill a tile can be cut anew.
     row_length = max(grid_space[-1].length, TILE_WIDTH)
-    tile_height = THREADS // TILE_WIDTH * TUNINGS[sampling.mode, len(space)].pixels
+    tuning = TUNINGS[sampling.mode, len(space)]
+    tile_height = THREADS // TILE_WIDTH * tuning.pixels
     counts = (
         ceil_div(row_length, TILE_WIDTH),
         ceil_div(pixel.length, row_length * tile_height),
-        ceil_div(channel.length, GROUP_CHANNELS),
+        ceil_div(channel.length, tuning.group),
     )
     fields = [
         -span(space)[0],
         *(SCALAR_TYPES.index(grid.dtype), pixel.stride, coordinate.stride),
         *(sampling.padding, sampling.align_corners),
-        *(channel.length, GROUP_CHANNELS, pixel.length, row_length, TILE_WIDTH.bit_length() - 1),
+        *(channel.length, tuning.group, pixel.length, row_length),
         *(field for count in counts for field in params.divisor(count, 32)),
     ]
     packed = (
@@ -234,14 +236,14 @@ def _general_launch(x: Layout, grid: Layout, sampling: Sampling) -> Launch:
     image, channel, *space = (Axis(length, stride * parts) for length, stride in x.axes())
     grid_image, *grid_space, coordinate = grid.axes()
     pixels = math.prod(grid.shape[1:-1])
-    groups = ceil_div(channel.length, GROUP_CHANNELS)
+    groups = ceil_div(channel.length, GENERAL_GROUP)
     threads = image.length * groups * pixels
     choices = [
         *(sampling.padding, sampling.align_corners, sampling.mode, len(space)),
         *(SCALAR_TYPES.index(scalar), SCALAR_TYPES.index(grid.dtype)),
     ]
     fields = [
-        *(parts, threads, channel.length, GROUP_CHANNELS),
+        *(parts, threads, channel.length, GENERAL_GROUP),
         *(image.stride, channel.stride, grid_image.stride, coordinate.stride),
         *params.divisor(pixels, 64),
         *params.divisor(groups, 64),

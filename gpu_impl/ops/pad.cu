@@ -27,8 +27,8 @@ struct PadAxis {
 
 template <class T, class Index>
 struct Pad {
-  static constexpr int RESIDENT = 4;
-  static constexpr int PIECE = LANES<T> < 4 ? LANES<T> : 4;  // a thread's part of a queued chunk
+  static constexpr int RESIDENT = 8;
+  static constexpr int PIECE = LANES<T> < 8 ? LANES<T> : 8;  // a thread's part of a queued chunk
   static constexpr Index NO_SOURCE = Index(1ull << (8 * sizeof(Index) - 1));
 
   struct Params {
@@ -40,6 +40,7 @@ struct Pad {
     Divisor<Index> row_length, pixel;
     Span<Index> body;  // the columns that are not padding
     Index dense_starts;  // how many columns of the body start a chunk of adjacent elements
+    Index always_gathers;  // rows are too short for copying chunks to pay
     Index rank;
     PadAxis<Index> axes[MAX_RANK];  // innermost first
   };
@@ -48,6 +49,7 @@ struct Pad {
     Index first_column;  // of the tile in its first row
     int size;
     const Index* row_offsets;
+    const Index* column_offsets;  // set only if a row has at most TABLE_COLUMNS
 
     // Past the end of the tile, this gives its last element: that saves a branch.
     DEVICE Index locate(int element, const Params& p, Index& column) const {
@@ -69,6 +71,12 @@ struct Pad {
     return offset;
   }
 
+  static DEVICE Index column_offset(Index column, const Params& p) {
+    const Index channel = p.pixel.pop(column);
+    const Index index = p.axes[0].source(column, p.mode);
+    return index < 0 ? NO_SOURCE : index * p.axes[0].stride + channel;
+  }
+
   static DEVICE bool is_constant(int chunk, const Tile& tile, const Params& p) {
     Index column;
     const Index row = tile.locate(chunk * LANES<T>, p, column), end = column + LANES<T>;
@@ -76,8 +84,8 @@ struct Pad {
            (row == NO_SOURCE || end <= p.body.begin || column >= p.body.end);
   }
 
-  static DEVICE void write_chunks(int thread, Chunk* out, const T* x, Chunk constant,
-                                  const Tile& tile, ChunkQueue& queue, const Params& p) {
+  static DEVICE void write_or_queue(int thread, Chunk* out, const T* x, Chunk constant,
+                                    const Tile& tile, ChunkQueue& queue, const Params& p) {
     const Reader<T, Index> reader(x, p.span);
     Window windows[CHUNKS_PER_THREAD];
     u32 missed = 0;
@@ -110,26 +118,29 @@ struct Pad {
       if (!(missed >> k & 1)) store(out + thread + k * THREADS, windows[k].template bytes<T>());
   }
 
+  template <bool TABLE>
   static DEVICE T read_element(int element, const T* x, T constant, const Tile& tile,
                                const Params& p) {
     Index column;
     const Index row = tile.locate(element, p, column);
-    const Index channel = p.pixel.pop(column);
-    const Index index = p.axes[0].source(column, p.mode);
-    if ((row == NO_SOURCE) | (index < 0)) return constant;
-    TOOK(copied_element);
-    return load(at(x, row + index * p.axes[0].stride + channel));
+    const Index in_row = TABLE ? tile.column_offsets[column] : column_offset(column, p);
+    if ((row == NO_SOURCE) | (in_row == NO_SOURCE)) return constant;
+    return load(at(x, row + in_row));
   }
 
-  static DEVICE void write_queued(int thread, T* out, const T* x, T constant, const Tile& tile,
-                                  const ChunkQueue& queue, const Params& p) {
-    const u32 count = queue.size * LANES<T>;
+  template <bool TABLE>
+  static DEVICE void gather_chunks(int thread, T* out, const T* x, T constant, const Tile& tile,
+                                   const ChunkQueue& queue, const Params& p) {
+    const u32 count = p.always_gathers ? tile.size : queue.size * LANES<T>;
 #pragma unroll 1
     for (u32 i = thread * PIECE; i < count; i += THREADS * PIECE) {
-      const int first = queue.chunks[i / LANES<T>] * LANES<T> + i % LANES<T>;
+      if (TABLE) TOOK(column_from_table);
+      if (!TABLE) TOOK(column_computed);
+      const int first = p.always_gathers ? i : queue.chunks[i / LANES<T>] * LANES<T> + i % LANES<T>;
       Lanes<T, PIECE> piece;
 #pragma unroll
-      for (int k = 0; k < PIECE; ++k) piece.lane[k] = read_element(first + k, x, constant, tile, p);
+      for (int k = 0; k < PIECE; ++k)
+        piece.lane[k] = read_element<TABLE>(first + k, x, constant, tile, p);
       if (first + PIECE <= tile.size) {
         store(reinterpret_cast<Lanes<T, PIECE>*>(out + first), piece);
         continue;
@@ -143,7 +154,7 @@ struct Pad {
   // `device_constant` is null unless the caller's constant lives on the device.
   static DEVICE void run(u32 block, void* output, const void* input, const void* device_constant,
                          const Params& p) {
-    __shared__ Index row_offsets[TILE_ROWS];
+    __shared__ Index row_offsets[TILE_ROWS], column_offsets[TABLE_COLUMNS];
     __shared__ ChunkQueue queue;
     const Index start = Index(block) * p.tile_size;
     T* out = static_cast<T*>(output) + start;
@@ -153,19 +164,31 @@ struct Pad {
                                                     p.constant[3]}};
     Index first_row = start;
     const Tile tile = {p.row_length.pop(first_row), int(smaller(p.tile_size, p.size - start)),
-                       row_offsets};
+                       row_offsets, column_offsets};
+    const bool has_table = p.row_length.value <= TABLE_COLUMNS;
 
     each_thread_then_barrier([&](int thread) {
       if (thread == 0) queue.size = 0;
       const int last_row = int(p.row_length.quotient(tile.first_column + tile.size - 1));
-      for (int row = thread; row <= last_row; row += THREADS)
-        row_offsets[row] = row_offset(first_row + row, p);
+      for (int row = thread; row <= last_row; row += THREADS) {
+        const Index offset = row_offsets[row] = row_offset(first_row + row, p);
+        // A thread that gathers has too few bytes in flight to keep the memory busy.
+        if (p.always_gathers && offset != NO_SOURCE) prefetch(x + offset);
+      }
+      for (int column = thread; has_table && column < p.row_length.value; column += THREADS)
+        column_offsets[column] = column_offset(column, p);
     });
-    each_thread_then_barrier([&](int thread) {
-      write_chunks(thread, reinterpret_cast<Chunk*>(out), x, constant, tile, queue, p);
-    });
+    if (p.always_gathers) {
+      TOOK(gathered_tile);
+    } else {
+      each_thread_then_barrier([&](int thread) {
+        write_or_queue(thread, reinterpret_cast<Chunk*>(out), x, constant, tile, queue, p);
+      });
+    }
     each_thread([&](int thread) {
-      write_queued(thread, out, x, bit_cast<Lanes<T>>(constant).lane[0], tile, queue, p);
+      const T element = bit_cast<Lanes<T>>(constant).lane[0];
+      if (has_table) return gather_chunks<true>(thread, out, x, element, tile, queue, p);
+      gather_chunks<false>(thread, out, x, element, tile, queue, p);
     });
   }
 };

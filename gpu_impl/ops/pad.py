@@ -36,6 +36,8 @@ TYPES = (
 MODES = {"constant": 18, "edge": 18, "reflect": 18, "wrap": 19}
 # An unpadded innermost axis shorter than this is too short to be a row of its own.
 PIXEL_BYTES = 512
+# In rows shorter than this, so many chunks hold some padding that all are gathered.
+SHORT_ROW_BYTES = 128
 
 KERNELS = {
     (width, bits): Kernel("pad.cu", f"pad_{width}byte_index{bits}", f"Pad<{element}, i{bits}>")
@@ -220,6 +222,7 @@ def _launch(
         *params.divisor(pixel, bits),
         *(row.before * pixel, (row.before + row.kept) * pixel),
         max(row.kept * pixel - lanes + 1, 0) if row.stride == pixel else 0,
+        row_length * width < SHORT_ROW_BYTES,
         len(axes),
     ]
     records = [_axis_fields(axis, mode, bits) for axis in axes]

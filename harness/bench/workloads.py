@@ -125,6 +125,7 @@ def _pad_workloads() -> Iterator[Workload]:
         ("odd rows", odd, "float32", uneven, two_modes),
         ("small planes", (512, 512, 14, 14), "float32", (0, 0, 1, 1) * 2, two_modes),
         ("small planes", (512, 512, 14, 14), "float16", (0, 0, 1, 1) * 2, two_modes),
+        ("small planes", (512, 256, 28, 28), "uint8", (0, 0, 1, 1) * 2, two_modes),
         ("by 64", (16, 64, 128, 128), "float32", (0, 0, 64, 64) * 2, two_modes),
         ("channels-last", (16, 256, 256, 64), "float16", channels_last, two_modes),
         ("channels-last", (32, 1080, 1920, 3), "uint8", channels_last, two_modes),
