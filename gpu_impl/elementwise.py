@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -110,8 +110,13 @@ def _simple_starts(axes: list[Axis], lanes: int) -> int:
 
 
 def _pack_operand(axes: list[Axis], lanes: int, bits: int) -> bytes:
-    row_starts = sum(1 << lane for lane in range(0, lanes, axes[0].length))
-    fields = [*span(axes), _simple_starts(axes, lanes), row_starts, len(axes), axes[-1].stride]
-    head = params.pack(bits, fields)
-    records = [(*params.divisor(length, bits), stride) for length, stride in axes]
-    return head + params.pack_array(bits, records, MAX_RANK)
+    step = axes[0].stride
+    records, item, move = [], 1, step
+    for inner, outer in pairwise(axes):
+        item *= inner.length
+        jump = outer.stride - inner.length * inner.stride
+        move += jump
+        starts = sum(1 << lane for lane in range(0, lanes, item))
+        records.append((*params.divisor(item, bits), move, params.wrapped(jump, bits), starts))
+    head = [*span(axes), _simple_starts(axes, lanes), step, len(records)]
+    return params.pack(bits, head) + params.pack_array(bits, records, MAX_RANK - 1)

@@ -13,6 +13,12 @@ def index_bits(largest: int, wide: bool) -> int:
     return 64 if wide or largest >= NARROW_LIMIT else 32
 
 
+def wrapped(value: int, bits: int) -> int:
+    """The signed integer that has the same low bits."""
+    half = 1 << bits - 1
+    return (value + half) % (2 * half) - half
+
+
 def divisor(value: int, bits: int) -> tuple[int, int, int]:
     """The fields of `Divisor` in divisor.cuh.
 
@@ -21,8 +27,7 @@ def divisor(value: int, bits: int) -> tuple[int, int, int]:
     """
     shift = (value - 1).bit_length()
     multiplier = (1 << bits + shift) // value + 1 - (1 << bits)
-    as_signed = multiplier - (multiplier >> bits - 1 << bits)
-    return value, as_signed, shift
+    return value, wrapped(multiplier, bits), shift
 
 
 def pack(bits: int, fields: Sequence[int]) -> bytes:

@@ -7,47 +7,52 @@
 #include "chunks.cuh"
 #include "divisor.cuh"
 
+// From one output element to the next, an operand's offset changes by `step`, unless an axis
+// starts its next item there. Then it changes by the `move` of the outermost such axis.
 template <class Index>
 struct Operand {
   struct Axis {
-    Divisor<Index> length;
-    Index stride;
+    Divisor<Index> item;  // output elements in one item of this axis
+    Index move;
+    // `move` less that of the axis inside. Unsigned, because a partial sum of these may overflow.
+    decltype(as_unsigned(Index())) jump;
+    Index starts;  // a bit for each lane of a chunk that starts an item, if the first does
   };
 
   Span<Index> span;
   Index simple_starts;  // how many columns start a chunk that is one load
-  Index row_starts;     // a bit for each element of a chunk that starts a row, if the first does
-  Index rank;           // at least 2
-  Index outermost_stride;
-  Axis axes[MAX_RANK];  // innermost first
+  Index step;
+  Index outer_axes;
+  Axis axes[MAX_RANK - 1];  // innermost first, so the items of axes[0] are the rows
 
   // Whether a row is one element, repeated.
-  DEVICE bool repeats() const { return axes[0].stride == 0; }
+  DEVICE bool repeats() const { return step == 0; }
 
-  // Finds COUNT elements, `step` apart in the output. They share the loop over the axes.
+  // Finds COUNT elements, `distance` apart in the output. They share the loop over the axes.
   template <int COUNT>
-  DEVICE void locate(Index first, int step, Index (&offsets)[COUNT], Index (&columns)[COUNT]) const {
-    Index rest[COUNT];
+  DEVICE void locate(Index first, int distance, Index (&offsets)[COUNT],
+                     Index (&columns)[COUNT]) const {
 #pragma unroll
     for (int k = 0; k < COUNT; ++k) {
-      rest[k] = first + k * step;
-      columns[k] = axes[0].length.pop(rest[k]);
-      offsets[k] = columns[k] * axes[0].stride;
+      const Index element = first + k * distance;
+      columns[k] = axes[0].item.remainder(element);
+      offsets[k] =
+          Index(element * as_unsigned(step) + axes[0].item.quotient(element) * axes[0].jump);
     }
 #pragma unroll 1
-    for (int a = 1; a < rank - 1; ++a)
+    for (int a = 1; a < outer_axes; ++a)
 #pragma unroll
-      for (int k = 0; k < COUNT; ++k) offsets[k] += axes[a].length.pop(rest[k]) * axes[a].stride;
-#pragma unroll
-    for (int k = 0; k < COUNT; ++k) offsets[k] += rest[k] * outermost_stride;
+      for (int k = 0; k < COUNT; ++k)
+        offsets[k] = Index(offsets[k] + axes[a].item.quotient(first + k * distance) * axes[a].jump);
   }
 
-  // Whether `count` elements from this one lie in the two innermost axes.
-  DEVICE bool in_one_plane(Index element, int count) const {
-    if (rank == 2) return true;
-    const Index first = axes[0].length.quotient(element);
-    const Index last = axes[0].length.quotient(element + count - 1);
-    return axes[1].length.remainder(first) + (last - first) < axes[1].length.value;
+  // Puts in the moves of one axis, on the way to each element of the chunk at `first`.
+  template <int COUNT>
+  static DEVICE void mark_moves(const Axis& axis, Index first, Index (&moves)[COUNT]) {
+    const Index to_next = axis.item.value - axis.item.remainder(first), move = axis.move;
+    const u32 starts = u32(axis.starts) << smaller<Index>(to_next, COUNT);
+#pragma unroll
+    for (int i = 1; i < COUNT; ++i) moves[i] = starts & 1 << i ? move : moves[i];
   }
 };
 
@@ -100,36 +105,23 @@ struct Fetch {
 
   // Gathers the first share, which starts at `element`, one element at a time.
   DEVICE Chunk gather(Index element) const {
-    return bit_cast<Chunk>(operand.in_one_plane(element, LANES<T>) ? walk() : locate_each(element));
-  }
-
-  DEVICE Lanes<T> walk() const {
-    TOOK(walked_chunk);
-    const Index length = operand.axes[0].length.value, step = operand.axes[0].stride;
-    const Index to_next_row = operand.axes[1].stride - length * step;
-    const u32 row_starts = u32(operand.row_starts) << smaller<Index>(length - columns[0], LANES<T>);
-    Index offset = offsets[0];
+    TOOK(gathered_chunk);
+    Index moves[LANES<T>];
+    for (Index& move : moves) move = operand.step;
+    operand.mark_moves(operand.axes[0], element, moves);
+#pragma unroll 1
+    for (int a = 1; a < operand.outer_axes; ++a) {
+      TOOK(gathered_across_planes);
+      operand.mark_moves(operand.axes[a], element, moves);
+    }
+    const T* address = at(data, offsets[0]);
     Lanes<T> lanes;
 #pragma unroll
-    for (int i = 0; i < LANES<T>; ++i, offset += step) {
-      if (row_starts & 1 << i) offset += to_next_row;
-      lanes.lane[i] = load(at(data, offset));
+    for (int i = 0; i < LANES<T>; ++i) {
+      if (i > 0) address = at(address, moves[i]);
+      lanes.lane[i] = load(address);
     }
-    return lanes;
-  }
-
-  DEVICE Lanes<T> locate_each(Index element) const {
-    TOOK(located_elements);
-    constexpr int GROUP = LANES<T> < 8 ? LANES<T> : 8;  // any more would not fit in registers
-    Lanes<T> lanes;
-#pragma unroll
-    for (int first = 0; first < LANES<T>; first += GROUP) {
-      Index found[GROUP], unused[GROUP];
-      operand.locate(element + first, 1, found, unused);
-#pragma unroll
-      for (int i = 0; i < GROUP; ++i) lanes.lane[first + i] = load(at(data, found[i]));
-    }
-    return lanes;
+    return bit_cast<Chunk>(lanes);
   }
 };
 

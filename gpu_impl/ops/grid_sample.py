@@ -54,9 +54,9 @@ class Tuning:
 
 # By mode and number of spatial axes.
 TUNINGS = {
-    (NEAREST, 2): Tuning(pixels=4, channels=4, resident=8, group=8),
-    (NEAREST, 3): Tuning(pixels=4, channels=4, resident=8, group=8),
-    (LINEAR, 2): Tuning(pixels=1, channels=4, resident=12, group=16),
+    (NEAREST, 2): Tuning(pixels=2, channels=8, resident=10, group=8),
+    (NEAREST, 3): Tuning(pixels=2, channels=4, resident=12, group=8),
+    (LINEAR, 2): Tuning(pixels=1, channels=4, resident=12, group=8),
     (LINEAR, 3): Tuning(pixels=1, channels=2, resident=10, group=16),
     (CUBIC, 2): Tuning(pixels=1, channels=2, resident=8, group=16),
     (CUBIC, 3): Tuning(pixels=1, channels=1, resident=2, group=16),

@@ -29,6 +29,9 @@ template <class T, class Index>
 struct Pad {
   static constexpr int RESIDENT = 8;
   static constexpr int PIECE = LANES<T> < 8 ? LANES<T> : 8;  // a thread's part of a queued chunk
+  // Memory is slower to take a 32-byte sector in two halves, so where gathering is cheap enough,
+  // the two chunks of a sector are copied or queued together.
+  static constexpr int TOGETHER = sizeof(T) >= 4 ? 2 : 1;
   static constexpr Index NO_SOURCE = Index(1ull << (8 * sizeof(Index) - 1));
 
   struct Params {
@@ -87,6 +90,7 @@ struct Pad {
   static DEVICE void write_or_queue(int thread, Chunk* out, const T* x, Chunk constant,
                                     const Tile& tile, ChunkQueue& queue, const Params& p) {
     const Reader<T, Index> reader(x, p.span);
+    const Index group_starts = larger<Index>(p.dense_starts - (TOGETHER - 1) * LANES<T>, 0);
     Window windows[CHUNKS_PER_THREAD];
     u32 missed = 0;
 #pragma unroll
@@ -95,8 +99,8 @@ struct Pad {
       Index column;
       const Index row = tile.locate(element, p, column);
       const Index step = column - p.body.begin, offset = (row == NO_SOURCE ? 0 : row) + step;
-      if ((element < tile.size) & (row != NO_SOURCE) & within(step, p.dense_starts) &
-          reader.can_read(offset)) {
+      const bool in_body = within(step - thread % TOGETHER * LANES<T>, group_starts);
+      if ((element < tile.size) & (row != NO_SOURCE) & in_body & reader.can_read(offset)) {
         TOOK(copied_chunk);
         reader.request(offset, windows[k]);
       } else {
@@ -118,14 +122,24 @@ struct Pad {
       if (!(missed >> k & 1)) store(out + thread + k * THREADS, windows[k].template bytes<T>());
   }
 
+  static DEVICE T read_element(Index row, Index in_row, const T* x, T constant) {
+    return (row == NO_SOURCE) | (in_row == NO_SOURCE) ? constant : load(at(x, row + in_row));
+  }
+
   template <bool TABLE>
-  static DEVICE T read_element(int element, const T* x, T constant, const Tile& tile,
-                               const Params& p) {
-    Index column;
-    const Index row = tile.locate(element, p, column);
-    const Index in_row = TABLE ? tile.column_offsets[column] : column_offset(column, p);
-    if ((row == NO_SOURCE) | (in_row == NO_SOURCE)) return constant;
-    return load(at(x, row + in_row));
+  static DEVICE Lanes<T, PIECE> gather_piece(int first, const T* x, T constant, const Tile& tile,
+                                             const Params& p) {
+    if (TABLE) TOOK(column_from_table);
+    if (!TABLE) TOOK(column_computed);
+    Index row = tile.first_column + first, column = p.row_length.pop(row);
+    Lanes<T, PIECE> piece;
+#pragma unroll
+    for (int k = 0; k < PIECE; ++k) {
+      const Index in_row = TABLE ? tile.column_offsets[column] : column_offset(column, p);
+      piece.lane[k] = read_element(tile.row_offsets[row], in_row, x, constant);
+      if (++column == p.row_length.value) column = 0, ++row;
+    }
+    return piece;
   }
 
   template <bool TABLE>
@@ -134,20 +148,18 @@ struct Pad {
     const u32 count = p.always_gathers ? tile.size : queue.size * LANES<T>;
 #pragma unroll 1
     for (u32 i = thread * PIECE; i < count; i += THREADS * PIECE) {
-      if (TABLE) TOOK(column_from_table);
-      if (!TABLE) TOOK(column_computed);
-      const int first = p.always_gathers ? i : queue.chunks[i / LANES<T>] * LANES<T> + i % LANES<T>;
-      Lanes<T, PIECE> piece;
-#pragma unroll
-      for (int k = 0; k < PIECE; ++k)
-        piece.lane[k] = read_element<TABLE>(first + k, x, constant, tile, p);
-      if (first + PIECE <= tile.size) {
-        store(reinterpret_cast<Lanes<T, PIECE>*>(out + first), piece);
+      int element = p.always_gathers ? i : queue.chunks[i / LANES<T>] * LANES<T> + i % LANES<T>;
+      if (element + PIECE <= tile.size) {
+        store(reinterpret_cast<Lanes<T, PIECE>*>(out + element),
+              gather_piece<TABLE>(element, x, constant, tile, p));
         continue;
       }
-#pragma unroll
-      for (int k = 0; k < PIECE; ++k)
-        if (first + k < tile.size) store(out + first + k, piece.lane[k]);
+#pragma unroll 1
+      for (Index column; element < tile.size; ++element) {
+        TOOK(partial_chunk);
+        const Index row = tile.locate(element, p, column);
+        store(out + element, read_element(row, column_offset(column, p), x, constant));
+      }
     }
   }
 
