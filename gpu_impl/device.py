@@ -15,8 +15,8 @@ class Buffer(Protocol):
     def address(self) -> int:
         """A multiple of 16."""
 
-    def download(self) -> Array:
-        """The bytes, once every launch so far has finished."""
+    def download(self) -> None:
+        """Wait for every launch so far, and bring the uploaded array up to date."""
 
 
 class Device(Protocol):
@@ -26,6 +26,6 @@ class Device(Protocol):
         """Do any slow compilation of one operator's kernels now."""
 
     def upload(self, data: Array) -> Buffer:
-        """Copy an array of bytes to a new buffer."""
+        """Put an array of bytes on the device. A launch may change the array itself."""
 
     def launch(self, launch: Launch, out: int, first: int, second: int = 0) -> None: ...

@@ -53,17 +53,14 @@ def execute(plan: Plan, *arrays: Any) -> Any:
 @dataclass(frozen=True)
 class GpuBuffer:
     memory: Any
-    # The source of an asynchronous copy must outlive it.
-    uploaded: Array
+    data: Array
 
     @property
     def address(self) -> int:
         return int(self.memory.ptr)
 
-    def download(self) -> Array:
-        data = np.empty_like(self.uploaded)
-        self.memory.copy_to_host(data.ctypes.data, data.size)
-        return data
+    def download(self) -> None:
+        self.memory.copy_to_host(self.data.ctypes.data, self.data.size)
 
 
 class GpuDevice:

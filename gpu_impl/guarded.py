@@ -9,14 +9,14 @@ import numpy as np
 
 from gpu_impl.device import Device, DeviceUnavailable
 from gpu_impl.host import HostDevice
-from gpu_impl.kernel import Array, Attributes, Inputs, Launch, ceil_div
+from gpu_impl.kernel import Array, Attributes, Inputs, Launch
 from gpu_impl.ops import OPERATORS
 
 __all__ = ["DeviceUnavailable", "GuardedDevice", "Result", "open_device"]
 
 BAND_BYTES = 256
 # NaN in every floating type, so that a stray read shows even when its weight is zero.
-INPUT_BAND = 0xFF
+INPUT_BAND = b"\xff"
 # One for each run. They differ in every bit, so a byte that was written cannot match both.
 POISONS = (0xA5, 0x5A)
 
@@ -86,62 +86,71 @@ def _bytes_of(array: Array) -> Array:
     return array.reshape(-1).view(np.uint8)
 
 
-def _place(after: int, size: int, shift: int = 0) -> slice:
-    """A region that starts `shift` bytes past an aligned address, with room for two bands."""
-    start = (ceil_div(after, BAND_BYTES) + 2) * BAND_BYTES + shift
-    return slice(start, start + size)
+class _Arena:
+    """Tensors and their bands, end to end, with a note of what no kernel may change."""
+
+    def __init__(self) -> None:
+        self.pieces: list[bytes | memoryview] = []
+        self.size = 0
+        self.protected: list[tuple[int, bytes | memoryview, str]] = []
+
+    def add_input(self, array: Array, shift: int) -> int:
+        return self._add(_bytes_of(array).data, CHANGED_INPUT, INPUT_BAND, shift)
+
+    def add_output(self, size: int, poison: int) -> int:
+        return self._add(bytes([poison]) * size, None, bytes([poison]), 0)
+
+    def _add(self, data: bytes | memoryview, fault: str | None, filler: bytes, shift: int) -> int:
+        """Place `data` at `shift` bytes past an aligned offset, and return where it starts."""
+        self._append(filler * (BAND_BYTES + -self.size % BAND_BYTES + shift), WROTE_OUTSIDE)
+        start = self.size
+        self._append(data, fault)
+        self._append(filler * BAND_BYTES, WROTE_OUTSIDE)
+        return start
+
+    def _append(self, piece: bytes | memoryview, fault: str | None) -> None:
+        if fault is not None:
+            self.protected.append((self.size, piece, fault))
+        self.pieces.append(piece)
+        self.size += len(piece)
 
 
 def _run_between_bands(
     device: Device, launch: Launch, arrays: Sequence[Array], size: int
 ) -> tuple[Array, str | None]:
     """Both runs share one buffer, so that a case costs one upload and one download."""
-    end = 0
-    runs = []
-    for shifted in (False, True):
-        regions = []
-        for array in arrays:
-            regions.append(_place(end, array.nbytes, shifted * array.itemsize))
-            end = regions[-1].stop
-        out = _place(end, size)
-        end = out.stop
-        runs.append((out, regions))
-
-    before = np.full(end + BAND_BYTES, INPUT_BAND, np.uint8)
-    for (out, regions), poison in zip(runs, POISONS, strict=True):
-        before[out.start - BAND_BYTES : out.stop + BAND_BYTES] = poison
-        for region, array in zip(regions, arrays, strict=True):
-            before[region] = _bytes_of(array)
-
-    buffer = device.upload(before)
+    arena = _Arena()
+    runs = [
+        (arena.add_output(size, poison), *(arena.add_input(a, shift * a.itemsize) for a in arrays))
+        for shift, poison in enumerate(POISONS)
+    ]
+    memory = bytearray().join(arena.pieces)
+    data = np.frombuffer(memory, np.uint8)
+    buffer = device.upload(data)
     base = buffer.address
-    for out, regions in runs:
-        device.launch(launch, base + out.start, *(base + region.start for region in regions))
-    after = buffer.download()
+    for starts in runs:
+        device.launch(launch, *(base + start for start in starts))
+    buffer.download()
 
-    first, second = (after[out].copy() for out, _ in runs)
-    for out, _ in runs:
-        after[out] = before[out]
-    if np.array_equal(before, after):
-        return first, _compare_runs(first, second, DEPENDS_ON_ALIGNMENT)
-    inputs_intact = all(np.array_equal(before[r], after[r]) for _, regions in runs for r in regions)
-    for out, _ in runs:
-        banded = slice(out.start - BAND_BYTES, out.stop + BAND_BYTES)
-        if not np.array_equal(before[banded], after[banded]):
-            return first, WROTE_OUTSIDE
-    return first, WROTE_OUTSIDE if inputs_intact else CHANGED_INPUT
+    first, second = (data[out : out + size] for out, *_ in runs)
+    for start, piece, fault in arena.protected:
+        if not memory.startswith(piece, start):
+            return first.copy(), fault
+    return first.copy(), _compare_runs(first, second, DEPENDS_ON_ALIGNMENT)
 
 
 def _run_in_exact_buffers(
     device: Device, launch: Launch, arrays: Sequence[Array], size: int
 ) -> tuple[Array, str | None]:
-    originals = [_bytes_of(array) for array in arrays]
-    inputs = [device.upload(data) for data in originals]
-    outputs = [device.upload(np.full(size, poison, np.uint8)) for poison in POISONS]
+    copies = [_bytes_of(array).copy() for array in arrays]
+    first, second = (np.full(size, poison, np.uint8) for poison in POISONS)
+    inputs = [device.upload(data) for data in copies]
+    outputs = [device.upload(data) for data in (first, second)]
     for out in outputs:
         device.launch(launch, out.address, *(buffer.address for buffer in inputs))
-    first, second = (out.download() for out in outputs)
-    if not all(map(np.array_equal, originals, (buffer.download() for buffer in inputs))):
+    for buffer in inputs + outputs:
+        buffer.download()
+    if not all(map(np.array_equal, copies, map(_bytes_of, arrays))):
         return first, CHANGED_INPUT
     return first, _compare_runs(first, second, NOT_REPEATABLE)
 

@@ -37,8 +37,8 @@ class HostBuffer:
     def address(self) -> int:
         return self.data.ctypes.data
 
-    def download(self) -> Array:
-        return self.data
+    def download(self) -> None:
+        """The kernels work on the array itself."""
 
 
 def marked_paths(source: str) -> list[str]:
@@ -66,14 +66,14 @@ class HostDevice:
         if kernels[0].name in self._entry_points:
             return
         paths = marked_paths(kernels[0].source)
-        library = ctypes.CDLL(self._build(kernels, paths))
+        library = ctypes.CDLL(str(self._build(kernels, paths)))
         self._entry_points |= {k.name: ENTRY_POINT((k.name, library)) for k in kernels}
         self._path_flags += [(p, ctypes.c_bool.in_dll(library, f"took_{p}")) for p in paths]
         # Another device in this process may have loaded the library, and left flags set.
         self.take_paths()
 
     def upload(self, data: Array) -> HostBuffer:
-        return HostBuffer(data.copy())
+        return HostBuffer(data)
 
     def launch(self, launch: Launch, out: int, first: int, second: int = 0) -> None:
         name = launch.kernel.name

@@ -2,7 +2,7 @@
 #pragma once
 
 #define DEVICE __device__ __forceinline__
-#define RARELY_CALLED __device__ __noinline__
+#define OUT_OF_LINE __device__ __noinline__
 #define TOOK(path) ((void)0)
 
 #define ENTRY(name, ...)                                                       \

@@ -202,7 +202,8 @@ struct Elementwise {
     }
   }
 
-  static DEVICE void write_any_chunk(Index element, T* out, const T* a, const T* b, const Params& p) {
+  static DEVICE void write_any_chunk(Index element, T* out, const T* a, const T* b,
+                                     const Params& p) {
     if (element + LANES<T> > p.size) return write_tail(element, out, a, b, p);
     Fetch<T, Index, 1> left(a, p.a, element), right(b, p.b, element);
     left.template request<false>(left.is_simple(0));

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define DEVICE inline
-#define RARELY_CALLED inline
+#define OUT_OF_LINE __attribute__((noinline))
 #define __shared__
 
 // gpu_impl/host.py declares one flag for each path named in the source, and reads them.

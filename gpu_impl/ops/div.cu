@@ -5,8 +5,9 @@ struct Div {
   template <class T>
   using Lane = T;
 
+  // A division is long, and a copy for every lane would only slow the build.
   template <class T>
-  static DEVICE T apply(T a, T b) {
+  static OUT_OF_LINE T apply(T a, T b) {
     constexpr bool is_signed = T(-1) < T(1);
     if (b == 0) return 0;
     if (is_signed && b == T(-1)) return T(0 - u64(a));

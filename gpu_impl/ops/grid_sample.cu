@@ -35,7 +35,7 @@ constexpr Index NOWHERE = -FAR<Index> - 4 * CUBIC;
 
 // An index that has the same padded taps as a far position. fmod is exact.
 template <class Index>
-RARELY_CALLED Index bring_near(double whole, Index period, int padding) {
+OUT_OF_LINE Index bring_near(double whole, Index period, int padding) {
   TOOK(far_coordinate);
   if (padding == REFLECTION) return Index(fmod(whole, double(period)));
   return whole < 0 ? -FAR<Index> : FAR<Index>;
@@ -361,7 +361,8 @@ struct General {
           T* out = static_cast<T*>(output) +
                    ((image * p.channels + c) * p.pixels.value + pixel) * p.parts;
 #pragma unroll 1
-          for (int part = 0; part < p.parts; ++part) store(out + part, sample(x + part, stencil, p));
+          for (int part = 0; part < p.parts; ++part)
+            store(out + part, sample(x + part, stencil, p));
         }
       };
       with_scalar_type(p.x_type, sample_channels);

@@ -1,7 +1,7 @@
 // Pad, for any element of 1 to 16 bytes. pad.py has already cropped the input and merged its axes.
 //
-// The output is a list of rows. A block works out where each row of its tile comes from, then
-// copies or fills whole chunks, and last does the chunks that are left one element at a time.
+// The output is a list of rows. A block works out where each row and column of its tile comes
+// from, then copies or fills whole chunks, and last gathers the other chunks element by element.
 #include "chunks.cuh"
 #include "divisor.cuh"
 
@@ -41,8 +41,8 @@ struct Pad {
     Span<Index> span;
     // A row is one padded axis whose items are `pixel` adjacent elements, as in channels-last.
     Divisor<Index> row_length, pixel;
-    Span<Index> body;  // the columns that are not padding
-    Index dense_starts;  // how many columns of the body start a chunk of adjacent elements
+    Span<Index> body;      // the columns that are not padding
+    Index dense_starts;    // how many columns of the body start a chunk of adjacent elements
     Index always_gathers;  // rows are too short for copying chunks to pay
     Index rank;
     PadAxis<Index> axes[MAX_RANK];  // innermost first
