@@ -11,8 +11,8 @@ import numpy as np
 from gpu_impl import params, validation
 from gpu_impl.kernel import (
     CHUNK_BYTES,
+    ELEMENTWISE_CHUNKS,
     MAX_RANK,
-    TILE_CHUNKS,
     Attributes,
     Inputs,
     Kernel,
@@ -79,7 +79,7 @@ def plan(op: Elementwise, a: Layout, b: Layout, opset: int, wide: bool = False) 
     always_gathers = any(_simple_starts(axes, lanes) == 0 for axes in operands)
     packed = params.pack(bits, [size, rows_are_chunks, always_gathers])
     packed += b"".join(_pack_operand(axes, lanes, bits) for axes in operands)
-    blocks = ceil_div(size, TILE_CHUNKS * lanes)
+    blocks = ceil_div(size, ELEMENTWISE_CHUNKS * lanes)
     return Plan(shape, Launch(op.kernels[op.element(a.dtype), bits], blocks, packed))
 
 

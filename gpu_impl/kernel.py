@@ -12,7 +12,8 @@ MAX_RANK = 8
 MAX_ELEMENTS = 2**37
 THREADS = 128
 CHUNK_BYTES = 16  # the widest access
-TILE_CHUNKS = 512  # of output, for each block of Pad or an elementwise operator
+ELEMENTWISE_CHUNKS = 768  # of output, in a block's tile
+PAD_CHUNKS = 256  # of output, in a block's tile
 TILE_ROWS = 512  # the most rows in a tile of Pad
 TABLE_COLUMNS = 512  # the longest row for which Pad keeps a table of columns
 TILE_WIDTH = 32  # in pixels, for each block of GridSample
@@ -21,7 +22,8 @@ TILE_WIDTH = 32  # in pixels, for each block of GridSample
 DEFINES = {
     "MAX_RANK": MAX_RANK,
     "THREADS": THREADS,
-    "TILE_CHUNKS": TILE_CHUNKS,
+    "ELEMENTWISE_CHUNKS": ELEMENTWISE_CHUNKS,
+    "PAD_CHUNKS": PAD_CHUNKS,
     "TILE_ROWS": TILE_ROWS,
     "TABLE_COLUMNS": TABLE_COLUMNS,
     "TILE_WIDTH": TILE_WIDTH,

@@ -10,17 +10,15 @@
 template <class T>
 constexpr int LANES = sizeof(Chunk) / sizeof(T);
 
-template <class T, int COUNT = LANES<T>>
+template <class T>
 struct Lanes {
-  T lane[COUNT];
+  T lane[LANES<T>];
 };
 
 template <int N>
 constexpr int LOG2 = 1 + LOG2<N / 2>;
 template <>
 constexpr int LOG2<1> = 0;
-
-constexpr int CHUNKS_PER_THREAD = TILE_CHUNKS / THREADS;
 
 template <class T>
 DEVICE Chunk repeat(T value) {
@@ -90,9 +88,10 @@ struct Reader {
   }
 };
 
+template <int CAPACITY>
 struct ChunkQueue {
   int size;
-  u16 chunks[TILE_CHUNKS];
+  u16 chunks[CAPACITY];
 
   DEVICE void push(int chunk) { chunks[take_ticket(&size)] = u16(chunk); }
 };

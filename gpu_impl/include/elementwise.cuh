@@ -128,8 +128,11 @@ struct Fetch {
 template <class Op, class T, class Index>
 struct Elementwise {
   static constexpr int RESIDENT = 8;
+  static constexpr int CHUNKS_PER_THREAD = ELEMENTWISE_CHUNKS / THREADS;
   static constexpr int WINDOWS_IN_FLIGHT = 2;  // for each operand
-  static constexpr int TILE_SIZE = TILE_CHUNKS * LANES<T>;
+  static constexpr int TILE_SIZE = ELEMENTWISE_CHUNKS * LANES<T>;
+  static_assert(CHUNKS_PER_THREAD % WINDOWS_IN_FLIGHT == 0);
+  using Queue = ChunkQueue<ELEMENTWISE_CHUNKS>;
 
   struct Params {
     Index size;
@@ -169,7 +172,7 @@ struct Elementwise {
   }
 
   static DEVICE void write_or_queue(int thread, Index start, T* out, const T* a, const T* b,
-                                    ChunkQueue& queue, const Params& p) {
+                                    Queue& queue, const Params& p) {
     u32 missed = 0;
 #pragma unroll 1
     for (int k = 0; k < CHUNKS_PER_THREAD; k += WINDOWS_IN_FLIGHT) {
@@ -186,11 +189,12 @@ struct Elementwise {
   // A thread that gathers has one chunk in flight, too little to keep the memory busy.
   static DEVICE void prefetch_tile(int thread, Index start, const T* data,
                                    const Operand<Index>& operand, const Params& p) {
-    const Index element = start + thread * CHUNKS_PER_THREAD * LANES<T>;
     // A small operand is in the cache already, and every thread would ask for the same line.
-    const bool is_small = operand.span.end - operand.span.begin < p.size / 16;
-    if (element < p.size && !is_small)
-      prefetch(data + Fetch<T, Index, 1>(data, operand, element).offsets[0]);
+    if (operand.span.end - operand.span.begin < p.size / 16) return;
+    constexpr int REACH = 64 / sizeof(T);  // of one prefetch
+#pragma unroll 1
+    for (int i = thread * REACH; i < TILE_SIZE && start + i < p.size; i += THREADS * REACH)
+      prefetch(data + Fetch<T, Index, 1>(data, operand, start + i).offsets[0]);
   }
 
   static DEVICE void write_tail(Index first, T* out, const T* a, const T* b, const Params& p) {
@@ -222,7 +226,7 @@ struct Elementwise {
 
   static DEVICE void run(u32 block, void* output, const void* first, const void* second,
                          const Params& p) {
-    __shared__ ChunkQueue queue;
+    __shared__ Queue queue;
     T* out = static_cast<T*>(output);
     const T* a = static_cast<const T*>(first);
     const T* b = static_cast<const T*>(second);
@@ -249,7 +253,7 @@ struct Elementwise {
           [&](int thread) { write_or_queue(thread, start, out, a, b, queue, p); });
     }
     each_thread([&](int thread) {
-      const int count = p.always_gathers ? TILE_CHUNKS : queue.size;
+      const int count = p.always_gathers ? ELEMENTWISE_CHUNKS : queue.size;
 #pragma unroll 1
       for (int i = thread; i < count; i += THREADS)
         write_any_chunk(start + (p.always_gathers ? i : queue.chunks[i]) * LANES<T>, out, a, b, p);

@@ -1,5 +1,5 @@
 // GridSample, in the order of operations of docs/arithmetic.md. A mode is named by its number of
-// taps on each axis. `Tiled` is the fast kernel for floating-point images and volumes, and
+// taps on each axis. `Tiled` is the fast kernel for the common types of image and volume, and
 // `General` takes everything else. Both find their taps with `first_tap` and `pad_tap`.
 #include "divisor.cuh"
 #include "numbers.cuh"

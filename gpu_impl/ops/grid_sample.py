@@ -67,6 +67,7 @@ TILED_TYPES = {
     np.dtype("bfloat16"): ("BFloat", "float"),
     np.dtype("float32"): ("float", "float"),
     np.dtype("float64"): ("double", "double"),
+    np.dtype("uint8"): ("u8", "double"),
 }
 
 
@@ -89,7 +90,8 @@ TILED_KERNELS = {
     (dtype, mode, rank): _tiled_kernel(dtype, name, rank)
     for dtype in TILED_TYPES
     for name, mode in MODES.items()
-    for rank in (2, 3)
+    # Each kernel adds to the time of a build, and volumes of bytes are rare.
+    for rank in ((2,) if dtype == np.uint8 else (2, 3))
 }
 GENERAL_KERNELS = {
     work: Kernel("grid_sample.cu", f"grid_sample_general_{work}", f"General<{work}>")

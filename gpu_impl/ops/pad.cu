@@ -27,12 +27,10 @@ struct PadAxis {
 
 template <class T, class Index>
 struct Pad {
-  static constexpr int RESIDENT = 8;
-  static constexpr int PIECE = LANES<T> < 8 ? LANES<T> : 8;  // a thread's part of a queued chunk
-  // Memory is slower to take a 32-byte sector in two halves, so where gathering is cheap enough,
-  // the two chunks of a sector are copied or queued together.
-  static constexpr int TOGETHER = sizeof(T) >= 4 ? 2 : 1;
+  static constexpr int RESIDENT = sizeof(Index) == 4 ? 12 : 8;
+  static constexpr int CHUNKS_PER_THREAD = PAD_CHUNKS / THREADS;
   static constexpr Index NO_SOURCE = Index(1ull << (8 * sizeof(Index) - 1));
+  using Queue = ChunkQueue<PAD_CHUNKS>;
 
   struct Params {
     u32 constant[4];  // repeated to fill a chunk
@@ -42,17 +40,19 @@ struct Pad {
     // A row is one padded axis whose items are `pixel` adjacent elements, as in channels-last.
     Divisor<Index> row_length, pixel;
     Span<Index> body;      // the columns that are not padding
-    Index dense_starts;    // how many columns of the body start a chunk of adjacent elements
+    Index dense_starts;    // how many columns of the body start two chunks of adjacent elements
     Index always_gathers;  // rows are too short for copying chunks to pay
     Index rank;
     PadAxis<Index> axes[MAX_RANK];  // innermost first
+
+    DEVICE bool has_column_table() const { return row_length.value <= TABLE_COLUMNS; }
   };
 
   struct Tile {
     Index first_column;  // of the tile in its first row
     int size;
     const Index* row_offsets;
-    const Index* column_offsets;  // set only if a row has at most TABLE_COLUMNS
+    const Index* column_offsets;  // set only if `has_column_table`
 
     // Past the end of the tile, this gives its last element: that saves a branch.
     DEVICE Index locate(int element, const Params& p, Index& column) const {
@@ -88,9 +88,8 @@ struct Pad {
   }
 
   static DEVICE void write_or_queue(int thread, Chunk* out, const T* x, Chunk constant,
-                                    const Tile& tile, ChunkQueue& queue, const Params& p) {
+                                    const Tile& tile, Queue& queue, const Params& p) {
     const Reader<T, Index> reader(x, p.span);
-    const Index group_starts = larger<Index>(p.dense_starts - (TOGETHER - 1) * LANES<T>, 0);
     Window windows[CHUNKS_PER_THREAD];
     u32 missed = 0;
 #pragma unroll
@@ -99,7 +98,8 @@ struct Pad {
       Index column;
       const Index row = tile.locate(element, p, column);
       const Index step = column - p.body.begin, offset = (row == NO_SOURCE ? 0 : row) + step;
-      const bool in_body = within(step - thread % TOGETHER * LANES<T>, group_starts);
+      // Both chunks of a 32-byte sector go the same way: a sector written in halves is slower.
+      const bool in_body = within(step - thread % 2 * LANES<T>, p.dense_starts);
       if ((element < tile.size) & (row != NO_SOURCE) & in_body & reader.can_read(offset)) {
         TOOK(copied_chunk);
         reader.request(offset, windows[k]);
@@ -127,39 +127,34 @@ struct Pad {
   }
 
   template <bool TABLE>
-  static DEVICE Lanes<T, PIECE> gather_piece(int first, const T* x, T constant, const Tile& tile,
-                                             const Params& p) {
+  static DEVICE Chunk gather(int first, const T* x, T constant, const Tile& tile, const Params& p) {
     if (TABLE) TOOK(column_from_table);
     if (!TABLE) TOOK(column_computed);
     Index row = tile.first_column + first, column = p.row_length.pop(row);
-    Lanes<T, PIECE> piece;
+    Lanes<T> lanes;
 #pragma unroll
-    for (int k = 0; k < PIECE; ++k) {
+    for (int k = 0; k < LANES<T>; ++k) {
       const Index in_row = TABLE ? tile.column_offsets[column] : column_offset(column, p);
-      piece.lane[k] = read_element(tile.row_offsets[row], in_row, x, constant);
+      lanes.lane[k] = read_element(tile.row_offsets[row], in_row, x, constant);
       if (++column == p.row_length.value) column = 0, ++row;
     }
-    return piece;
+    return bit_cast<Chunk>(lanes);
   }
 
-  template <bool TABLE>
-  static DEVICE void gather_chunks(int thread, T* out, const T* x, T constant, const Tile& tile,
-                                   const ChunkQueue& queue, const Params& p) {
-    const u32 count = p.always_gathers ? tile.size : queue.size * LANES<T>;
+  static DEVICE void write_any_chunk(int chunk, T* out, const T* x, T constant, const Tile& tile,
+                                     const Params& p) {
+    const int first = chunk * LANES<T>;
+    if (first + LANES<T> <= tile.size) {
+      return store(reinterpret_cast<Chunk*>(out) + chunk,
+                   p.has_column_table() ? gather<true>(first, x, constant, tile, p)
+                                        : gather<false>(first, x, constant, tile, p));
+    }
 #pragma unroll 1
-    for (u32 i = thread * PIECE; i < count; i += THREADS * PIECE) {
-      int element = p.always_gathers ? i : queue.chunks[i / LANES<T>] * LANES<T> + i % LANES<T>;
-      if (element + PIECE <= tile.size) {
-        store(reinterpret_cast<Lanes<T, PIECE>*>(out + element),
-              gather_piece<TABLE>(element, x, constant, tile, p));
-        continue;
-      }
-#pragma unroll 1
-      for (Index column; element < tile.size; ++element) {
-        TOOK(partial_chunk);
-        const Index row = tile.locate(element, p, column);
-        store(out + element, read_element(row, column_offset(column, p), x, constant));
-      }
+    for (int element = first; element < tile.size; ++element) {
+      TOOK(partial_chunk);
+      Index column;
+      const Index row = tile.locate(element, p, column);
+      store(out + element, read_element(row, column_offset(column, p), x, constant));
     }
   }
 
@@ -167,7 +162,7 @@ struct Pad {
   static DEVICE void run(u32 block, void* output, const void* input, const void* device_constant,
                          const Params& p) {
     __shared__ Index row_offsets[TILE_ROWS], column_offsets[TABLE_COLUMNS];
-    __shared__ ChunkQueue queue;
+    __shared__ Queue queue;
     const Index start = Index(block) * p.tile_size;
     T* out = static_cast<T*>(output) + start;
     const T* x = static_cast<const T*>(input);
@@ -177,7 +172,6 @@ struct Pad {
     Index first_row = start;
     const Tile tile = {p.row_length.pop(first_row), int(smaller(p.tile_size, p.size - start)),
                        row_offsets, column_offsets};
-    const bool has_table = p.row_length.value <= TABLE_COLUMNS;
 
     each_thread_then_barrier([&](int thread) {
       if (thread == 0) queue.size = 0;
@@ -187,7 +181,8 @@ struct Pad {
         // A thread that gathers has too few bytes in flight to keep the memory busy.
         if (p.always_gathers && offset != NO_SOURCE) prefetch(x + offset);
       }
-      for (int column = thread; has_table && column < p.row_length.value; column += THREADS)
+      if (!p.has_column_table()) return;
+      for (int column = thread; column < p.row_length.value; column += THREADS)
         column_offsets[column] = column_offset(column, p);
     });
     if (p.always_gathers) {
@@ -199,8 +194,10 @@ struct Pad {
     }
     each_thread([&](int thread) {
       const T element = bit_cast<Lanes<T>>(constant).lane[0];
-      if (has_table) return gather_chunks<true>(thread, out, x, element, tile, queue, p);
-      gather_chunks<false>(thread, out, x, element, tile, queue, p);
+      const int count = p.always_gathers ? PAD_CHUNKS : queue.size;
+#pragma unroll 1
+      for (int i = thread; i < count; i += THREADS)
+        write_any_chunk(p.always_gathers ? i : queue.chunks[i], out, x, element, tile, p);
     });
   }
 };

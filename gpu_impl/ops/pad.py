@@ -9,7 +9,7 @@ from gpu_impl import params, validation
 from gpu_impl.kernel import (
     CHUNK_BYTES,
     MAX_RANK,
-    TILE_CHUNKS,
+    PAD_CHUNKS,
     TILE_ROWS,
     Array,
     Attributes,
@@ -215,13 +215,13 @@ def _launch(
     bits = params.index_bits(max(size, end - begin, *(2 * axis.length for axis in axes)), wide)
     lanes = CHUNK_BYTES // width
     # A tile may begin and end in the middle of a row.
-    tile_size = lanes * min(TILE_CHUNKS, (TILE_ROWS - 2) * row_length // lanes)
+    tile_size = lanes * min(PAD_CHUNKS, (TILE_ROWS - 2) * row_length // lanes)
     fields = [
         *(list(MODES).index(mode), size, tile_size, origin, begin, end),
         *params.divisor(row_length, bits),
         *params.divisor(pixel, bits),
         *(row.before * pixel, (row.before + row.kept) * pixel),
-        max(row.kept * pixel - lanes + 1, 0) if row.stride == pixel else 0,
+        max(row.kept * pixel - 2 * lanes + 1, 0) if row.stride == pixel else 0,
         row_length * width < SHORT_ROW_BYTES,
         len(axes),
     ]

@@ -58,7 +58,7 @@ def _cupy(workload: Workload, arrays: Sequence[Any]) -> Call | None:
     return None
 
 
-def _torch(workload: Workload, arrays: Sequence[Any]) -> Call:
+def _torch(workload: Workload, arrays: Sequence[Any]) -> Call | None:
     import torch
 
     tensors = [torch.from_dlpack(array) for array in arrays]
@@ -82,7 +82,7 @@ def _torch(workload: Workload, arrays: Sequence[Any]) -> Call:
                 bool(attributes["align_corners"]),
             )
 
-    return sample
+    return sample if workload.dtype.kind == "f" else None
 
 
 def _cudnn(workload: Workload, arrays: Sequence[Any]) -> Call | None:

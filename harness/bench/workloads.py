@@ -169,10 +169,12 @@ def _grid_sample_workloads() -> Iterator[Workload]:
         (features, "float16", "flow", "border", 0),
         ((8, 256, 128, 128), "float32", "flow", "zeros", 1),
         ((2, 8, 128, 128, 128), "float32", "flow", "zeros", 0),
+        ((4, *video[1:]), "uint8", "flow", "border", 0),
     ]
     for shape, dtype, fill, padding, align_corners in table:
         rank = len(shape) - 2
-        tensors = Tensor(shape, dtype), Tensor((shape[0], *shape[2:], rank), dtype, fill)
+        grid_dtype = dtype if np.dtype(dtype).kind == "f" else "float32"
+        tensors = Tensor(shape, dtype), Tensor((shape[0], *shape[2:], rank), grid_dtype, fill)
         # No peer has cubic sampling of a volume.
         for mode in ("linear", "nearest", "cubic") if rank == 2 else ("linear", "nearest"):
             name = f"{_text(shape)} {dtype} {fill}, {padding}, {mode}"

@@ -52,7 +52,7 @@ def xor_case(rng):
 
 def grid_sample_case(rng):
     rank = pick(rng, [1, 2, 2, 2, 3, 3, 4, 6])
-    dtype = pick(rng, [*FLOATS * 4, *INTEGERS, "complex64", "complex128"])
+    dtype = pick(rng, [*FLOATS * 4, *INTEGERS, "uint8", "complex64", "complex128"])
     grid_dtype = pick(rng, FLOATS)
     shape = (pick(rng, [1, 2]), pick(rng, [1, 2, 3, 5, 18]), *random_shape(rng, rank, 200))
     points = (shape[0], *random_shape(rng, rank, {2: 1500, 3: 200, 6: 1}.get(rank, 20)), rank)

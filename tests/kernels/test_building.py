@@ -84,5 +84,8 @@ def test_every_kernel_compiles_with_nvrtc(op):
     pytest.importorskip("cuda.core")
     from gpu_impl.nvrtc import cubin
 
-    for kernel in OPERATORS[op].kernels:
-        assert kernel.name.encode() in cubin(kernel, "sm_90").read_bytes()
+    kernels = OPERATORS[op].kernels
+    with ThreadPoolExecutor() as pool:
+        built = list(pool.map(lambda kernel: cubin(kernel, "sm_90"), kernels))
+    for kernel, path in zip(kernels, built, strict=True):
+        assert kernel.name.encode() in path.read_bytes()

@@ -48,10 +48,10 @@ def test_bitwise_xor(cupy):
     assert_repeats(cupy, out, Case("BitwiseXor", 25, (a, b)))
 
 
-@pytest.mark.parametrize("dtype", ["float16", "uint8"], ids=["tiled", "general"])
+@pytest.mark.parametrize("dtype", ["float16", "int8"], ids=["tiled", "general"])
 def test_grid_sample(cupy, dtype):
     rng = np.random.default_rng(0)
-    x = rng.integers(0, 256, (3, 21, 45, 47)).astype(dtype)
+    x = rng.integers(-128, 128, (3, 21, 45, 47)).astype(dtype)
     grid = rng.uniform(-1.1, 1.1, (3, 45, 47, 2)).astype("float32")
     times = 2**31 // x.size + 9
     out = gpu_impl.grid_sample(repeated(cupy, x, times), repeated(cupy, grid, times))
