@@ -1,5 +1,6 @@
 """One test input: an operator's node with concrete tensors, and the graph around it."""
 
+import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -96,3 +97,19 @@ def check_limits(shape: Sequence[int], what: str) -> None:
         raise CaseError(
             f"{what} has shape {list(shape)}, past the limit of {MAX_ELEMENTS:,} elements"
         )
+
+
+def fingerprint(case: Case, *, values: bool = True) -> str:
+    """The same for equal cases. Without `values`, for cases that differ only in their data."""
+    steps = (*case.before, *case.after)
+    tensors = [array for _, array in case.given()] + [a for step in steps for a in step.operands]
+    outline = (
+        (case.op, case.opset, sorted(case.attributes.items()), case.symbolic, case.divided),
+        [(index, case.source(index)) for index, _ in case.given()],
+        [(step.op, sorted(step.attributes.items())) for step in steps],
+        [(array.shape, type_name(array.dtype)) for array in tensors],
+    )
+    hashed = hashlib.sha256(repr(outline).encode())
+    for array in tensors if values else ():
+        hashed.update(repr(array.tolist()).encode() if array.dtype.kind == "O" else array.tobytes())
+    return hashed.hexdigest()

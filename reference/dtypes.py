@@ -74,6 +74,12 @@ def components(array: Array) -> Array:
     return array[..., None]
 
 
+def element_at(array: Array, index: tuple[int, ...]) -> Array:
+    """One element as a 0-d array, which keeps its type and bits."""
+    view: Any = array
+    return np.asarray(view[*index, ...])
+
+
 def bits(array: Array) -> Array:
     """A real array's bit patterns, as unsigned integers."""
     raw = array.view(f"u{array.itemsize}")

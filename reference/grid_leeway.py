@@ -17,7 +17,7 @@ from reference.dtypes import (
 from reference.grid_window import Windows, windows
 from reference.sampling import Sampler, from_rows, points_of, table_of, to_rows
 
-PRECISION_ONLY = "too little precision"
+PRECISION_ONLY = "is off by a matter of precision only"
 CLAMPED_CENTRE = "clamps the sample point instead of each tap"
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -46,6 +46,13 @@ class _Points:
     def slack(self, sampler: Sampler, epsilon: float) -> Array:
         lengths = np.array(sampler.lengths)[:, None]
         return np.asarray(epsilon * (np.abs(self.coordinates) + 1) * lengths)
+
+    def clamped(self, sampler: Sampler, margin: float) -> "_Points":
+        """With each position that is more than `margin` outside the pixels' centres moved in."""
+        last = np.array(sampler.lengths)[:, None] - 1
+        beyond = (self.positions < -margin) | (self.positions > last + margin)
+        positions = np.where(beyond, np.clip(self.positions, 0, last), self.positions)
+        return _Points(self.batch, np.where(beyond, 1, self.coordinates), positions, self.lost)
 
     def only(self, chosen: Array) -> "_Points":
         return _Points(
@@ -211,7 +218,7 @@ class InterpolationLeeway(_GridLeeway):
 
     @cached_property
     def _all_limits(self) -> tuple[Array, Array]:
-        return self._limits(self._points, self._points.positions, self._precision)
+        return self._limits(self._points, self._precision)
 
     @cached_property
     def _gain(self) -> float:
@@ -236,12 +243,9 @@ class InterpolationLeeway(_GridLeeway):
         accepted = same.repeat(len(rows) // len(same), axis=0)
         if len(suspects):
             points = self._points.only(suspects)
-            positions = points.positions
             if clamp_beyond is not None:
-                last = np.array(self.sampler.lengths)[:, None] - 1
-                beyond = (positions < -clamp_beyond) | (positions > last + clamp_beyond)
-                positions = np.where(beyond, np.clip(positions, 0, last), positions)
-            low, high = self._limits(points, positions, precision)
+                points = points.clamped(self.sampler, clamp_beyond)
+            low, high = self._limits(points, precision)
             values = rows[:, suspects].astype(np.float64)
             # A coarser precision opens more outputs, and that must not pass for an explanation.
             is_open = np.isnan(low) if precision == self._precision else self._open[:, suspects]
@@ -252,11 +256,9 @@ class InterpolationLeeway(_GridLeeway):
     def _open(self) -> Array:
         return np.asarray(np.isnan(self._all_limits[0]))
 
-    def _limits(
-        self, points: _Points, positions: Array, precision: Precision
-    ) -> tuple[Array, Array]:
+    def _limits(self, points: _Points, precision: Precision) -> tuple[Array, Array]:
         """The lowest and highest allowed result as (rows, points), both NaN for an open output."""
-        sampler, table = self.sampler, self._table
+        sampler, table, positions = self.sampler, self._table, points.positions
         slack = points.slack(sampler, precision.position)
         value = sampler.interpolate(table, points.batch, positions)
         lowest, highest = np.floor(positions - slack), np.floor(positions + slack)

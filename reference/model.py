@@ -18,6 +18,14 @@ OUTPUT = "output"
 ONNX_DOMAINS = ("", "ai.onnx")
 
 
+@dataclass(frozen=True, eq=False)
+class StoredModel:
+    """A model and its feeds exactly as somebody saved them."""
+
+    model: onnx.ModelProto
+    feeds: Mapping[str, Array]
+
+
 @cache
 def lowest_ir_version(opset: int) -> int:
     """Old runtimes refuse a model for its IR version alone."""

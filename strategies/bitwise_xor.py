@@ -148,6 +148,9 @@ def _without_axes(case: Case) -> Iterator[Case]:
 def smaller(case: Case) -> Iterator[Case]:
     operands = [case.tensor(0), case.tensor(1)]
     yield from _without_axes(case)
+    if any(x.size == 0 for x in operands):
+        filled = [[max(length, 1) for length in x.shape] for x in operands]
+        yield _with_operands(case, [plain(operands[i].dtype, filled[i], i) for i in (0, 1)])
     if any(x.ndim > 1 for x in operands) and (
         operands[0].shape == operands[1].shape or 1 in [x.size for x in operands]
     ):

@@ -7,6 +7,7 @@ generator instead, because Hypothesis' draws for a seed change with whatever els
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import cycle
 from random import Random
 from typing import TypeVar
 
@@ -45,3 +46,20 @@ _integers = lru_cache(maxsize=1024)(st.integers)
 
 def drawn(draw: st.DrawFn) -> Choices:
     return Choices(lambda low, high: draw(_integers(low, high)))
+
+
+# A search has Hypothesis draw all of a structure's decisions at once, as a string of bytes. That is
+# several times faster than a draw for each, and the bytes still shrink towards simpler decisions.
+TAPES = st.binary(min_size=64, max_size=64)
+
+
+def from_tape(tape: bytes) -> Choices:
+    read = cycle(tape).__next__
+
+    def draw(low: int, high: int) -> int:
+        count = high - low + 1
+        if count <= 32:
+            return low + (read() * count >> 8)
+        return low + ((read() << 16 | read() << 8 | read()) * count >> 24)
+
+    return Choices(draw)

@@ -1,6 +1,6 @@
 """From a plan to concrete cases: choices make the structure, and NumPy fills in the values."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -43,13 +43,7 @@ def draft(plan: Plan, choices: Choices) -> Draft:
     sources: list[Source] = ["feed"]
     sources += [choices.pick(SOURCES) if source == "mixed" else source for _ in skeleton.inputs[1:]]
     skeleton = replace(skeleton, sources=tuple(sources), symbolic=plan.knobs["symbolic"])
-    return Draft(plan, skeleton, choices.integer(0, 2**24 - 1))
-
-
-@st.composite
-def drafts(draw: st.DrawFn, plans: Sequence[Plan]) -> Draft:
-    choices = drawn(draw)
-    return draft(choices.pick(plans), choices)
+    return Draft(plan, skeleton, choices.integer(0, 2**16 - 1))
 
 
 @cache

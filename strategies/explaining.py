@@ -52,14 +52,14 @@ def traits(case: Case, answer: Answer) -> Traits:
     structural = {
         f"{answer.rule.name} ({answer.kind})": answer.kind != "defined",
         "a Div before it": case.divided,
-        **{f"a {step.op} before it": True for step in case.before},
-        **{f"a following {step.op}": True for step in case.after},
+        **{f"a neighbouring {step.op}": True for step in (*case.before, *case.after)},
         "1,024 elements or more": elements >= 1024,
     }
     notable = {
         "an axis of 65,535 or more": any(n >= LONG_AXIS - 1 for t in tensors for n in t.shape)
     }
     incidental = {f"{least} elements or more": elements >= least for least in (16, 64, 256)}
+    incidental["a node on each side"] = bool(case.before and case.after)
     found = (
         present(Weight.STRUCTURAL, structural)
         | present(Weight.NOTABLE, notable)

@@ -14,6 +14,7 @@ from reference.schema import schema
 from reference.traits import Traits, Weight, present
 from strategies import edits
 from strategies.family import Setting
+from strategies.values import plain
 
 _COORDINATES = tuple(
     sign * size
@@ -84,6 +85,9 @@ def smaller(case: Case) -> Iterator[Case]:
     x, grid = case.tensor(0), case.tensor(1)
     if x.ndim < 2 or grid.ndim < 2:
         return
+    if 0 in (x.size, grid.size):
+        x_shape, grid_shape = ([max(n, 1) for n in each.shape] for each in (x, grid))
+        yield _with(case, plain(x.dtype, x_shape), np.zeros(grid_shape, grid.dtype))
     for piece in edits.cuts(min(len(x), len(grid))):
         yield _with(case, x[piece], grid[piece])
     for axis in range(1, grid.ndim - 1):

@@ -1,7 +1,8 @@
 """The fixed cases of `check`."""
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from random import Random
 from typing import Any
 
@@ -15,15 +16,22 @@ from strategies.family import Plan, in_proportion
 _VARIANTS = {"tiny": 2, "small": 2}
 
 
-def batches(cell: Cell) -> Iterator[list[Case]]:
-    """The cell's plainest case, and then groups of cases that each share a model."""
+def batches(cell: Cell) -> list[Callable[[], list[Case]]]:
+    """The cell's plainest case, then groups of cases that share a model, built on demand."""
     family = FAMILIES[cell.op]
-    yield [family.plainest(cell)]
-    choices = seeded(Random(zlib.crc32(str(cell).encode())))
+    choices = _choices(str(cell))
     hands = {knob: _deal(each, family.per_cell, choices) for knob, each in family.knobs.items()}
-    for number in range(family.per_cell):
+
+    def batch(number: int) -> list[Case]:
         plan = Plan(cell, {knob: hand[number] for knob, hand in hands.items()})
-        yield draft(plan, choices).cases(_VARIANTS.get(plan.knobs["size"], 1))
+        structure = draft(plan, _choices(f"{cell} {number}"))
+        return structure.cases(_VARIANTS.get(plan.knobs["size"], 1))
+
+    return [lambda: [family.plainest(cell)], *(partial(batch, n) for n in range(family.per_cell))]
+
+
+def _choices(name: str) -> Choices:
+    return seeded(Random(zlib.crc32(name.encode())))
 
 
 def _deal(weights: Mapping[Any, float], count: int, choices: Choices) -> list[Any]:

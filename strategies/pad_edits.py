@@ -101,6 +101,9 @@ def smaller(case: Case) -> Iterator[Case]:
         for tidier in (axes % len(found), np.sort(axes % len(found))):
             if not np.array_equal(tidier, axes):
                 yield _rebuilt(case, data, found, tidier)
+        if len(axes) > 1:
+            yield from (_rebuilt(case, data, found, np.delete(axes, n)) for n in range(len(axes)))
+    yield from _without_corners(case, found)
     if len(found) > 1:
         yield from (_without_axis(case, axis) for axis in range(len(found)))
     for axis, extent in enumerate(found):
@@ -125,6 +128,18 @@ def smaller(case: Case) -> Iterator[Case]:
             yield _changed(
                 case, axis, Extent(extent.length, extent.begin - step, extent.end + step)
             )
+
+
+def _without_corners(case: Case, found: Sequence[Extent]) -> Iterator[Case]:
+    """Cases that may be larger, but lack a crop, an empty axis or a pad longer than its axis."""
+    for axis, extent in enumerate(found):
+        length, begin, end = extent
+        if extent.kept < length:
+            yield _changed(case, axis, Extent(length, *(1 if n < 0 else n for n in (begin, end))))
+        if begin < 0 and end < 0:
+            yield _changed(case, axis, Extent(length, 0, begin + end))
+        if -64 < extent.kept < max(extent.growth, 1) < 64:
+            yield _changed(case, axis, Extent(length + extent.growth + 1 - extent.kept, begin, end))
 
 
 def _following(extent: Extent, length: int) -> list[Extent]:

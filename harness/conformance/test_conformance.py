@@ -1,0 +1,12 @@
+from harness.pytest_session import Parity
+from reference.cells import Cell
+
+
+def test_conformance(parity: Parity, cell: Cell) -> None:
+    """The fixed cases of one operator, opset, type and mode."""
+    parity.check(cell)
+
+
+def test_fuzz(parity: Parity, turn: int) -> None:
+    """One turn of a Hypothesis search over all selected cells."""
+    parity.fuzz(turn)

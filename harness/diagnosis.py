@@ -1,0 +1,111 @@
+"""Saying what a failure depends on, by varying one thing at a time."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from harness.examiner import Result
+from harness.judge import GAPS
+from harness.reducer import Trial
+from reference.case import Case
+from reference.dtypes import identical
+from reference.traits import Traits, Weight
+from reports.cause import Cause, Where
+from strategies import explaining
+from strategies.family import Setting
+
+# Each try of a hang costs seconds, so this many agreeing values speak for all of a setting's.
+_SAMPLED_VALUES = 2
+
+
+def undiagnosed(result: Result) -> Cause:
+    """The narrowest cause: everything that the case has."""
+    where = {name: (value,) for name, value in result.settings.items()}
+    return Cause(*result.failure, result.traits, where)
+
+
+def diagnose(trial: Trial, reduced: Result, seconds: float) -> Cause:
+    deadline = time.monotonic() + seconds
+    needs, witness = _needs(trial, reduced, deadline - seconds / 2)
+    failing = [reduced] if witness is reduced or trial.seconds else [reduced, witness]
+    return Cause(*reduced.failure, needs, _where(trial, failing, needs, deadline))
+
+
+def _needs(trial: Trial, reduced: Result, deadline: float) -> tuple[Traits, Result]:
+    """The traits that no nearby failure does without, and the failure that showed it.
+
+    A shrunk case has some traits only because it is small, such as an axis of length 1. They are
+    dropped one after another: two that can each be spared may not both be.
+    """
+    needs, witness = dict(reduced.traits), reduced
+    while True:
+        for case in explaining.nearby(witness.case):
+            if time.monotonic() > deadline:
+                return needs, witness
+            traits = trial.traits(case)
+            if traits is None or needs.keys() <= traits.keys():
+                continue
+            if trial.is_alike(result := trial.run(case)):
+                needs = {name: weight for name, weight in needs.items() if name in traits}
+                witness = result
+                break
+        else:
+            return needs, witness
+
+
+def _variations(failing: Sequence[Result]) -> dict[str, dict[Setting, list[Case]]]:
+    found: dict[str, dict[Setting, list[Case]]] = defaultdict(lambda: defaultdict(list))
+    for result in failing:
+        for name, case in explaining.variations(result.case):
+            value = explaining.settings(case)[name]
+            if value != failing[0].settings[name]:
+                found[name][value].append(case)
+    return found
+
+
+def _where(trial: Trial, failing: Sequence[Result], needs: Traits, deadline: float) -> Where:
+    """For each setting that matters, the values with which the failure was seen."""
+    own, where = failing[0], {}
+    for name, options in _variations(failing).items():
+        alike, matters = _vary(trial, options, deadline, is_sampled=name != "mode")
+        if name == "mode":
+            # Modes are separate code, so one that could not be tried is not taken to be faulty.
+            if len(alike) == 1 and _may_be_two_faults(own, next(iter(alike.values())), needs):
+                alike = {}
+            matters = len(alike) < len(options)
+        if matters:
+            where[name] = tuple(sorted([own.settings[name], *alike]))
+    return where
+
+
+def _vary(
+    trial: Trial, options: Mapping[Setting, list[Case]], deadline: float, *, is_sampled: bool
+) -> tuple[dict[Setting, Result], bool]:
+    """The values of one setting that fail alike, and whether any was seen not to."""
+    alike: dict[Setting, Result] = {}
+    matters = False
+    for value in reversed(list(options)):
+        if is_sampled and trial.seconds and not matters and len(alike) >= _SAMPLED_VALUES:
+            break
+        if time.monotonic() > deadline:
+            return alike, True  # What was not tried is not claimed.
+        has_passed = False
+        for case in options[value]:
+            if trial.traits(case) is not None:
+                result = trial.run(case)
+                if trial.is_alike(result):
+                    alike[value] = result
+                    break
+                # A gap or another fault says nothing about this one.
+                is_hidden = result.fails or result.verdict in GAPS
+                has_passed |= not is_hidden or trial.start.outcome.status in GAPS
+        matters |= has_passed and value not in alike
+    return alike, matters
+
+
+def _may_be_two_faults(one: Result, other: Result, needs: Traits) -> bool:
+    """Two modes that fail on an ordinary input, each in its own way, rarely share their cause."""
+    if any(weight > Weight.INCIDENTAL for weight in needs.values()):
+        return False
+    first, second = one.outcome.output, other.outcome.output
+    return first is not None and second is not None and not identical(first, second)

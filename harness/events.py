@@ -1,0 +1,65 @@
+"""What a runner tells the keeper of the record, who may be in another process or far away."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from reports.finding import Finding, TargetInfo
+from reports.record import AuditedNode, Tally
+
+
+@dataclass(frozen=True)
+class Started:
+    target: TargetInfo
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What happened since the last one. `hits` counts failing cases by "CAUSE-KEY CELL".
+
+    `passing` names the baseline entries whose reproducer passed.
+    """
+
+    tally: Tally
+    hits: Mapping[str, int]
+    passing: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Suspected:
+    """A failure that is about to be shrunk, so that it survives if the run does not.
+
+    The same runner's next Suspected or Found replaces it. None withdraws it.
+    """
+
+    finding: Finding | None
+
+
+@dataclass(frozen=True)
+class Found:
+    finding: Finding
+
+
+@dataclass(frozen=True)
+class Gap:
+    """What to report if no defined case of this operator ever runs on the device."""
+
+    finding: Finding
+
+
+@dataclass(frozen=True)
+class Audited:
+    """`causes` are the keys of the faults that the node's cases met."""
+
+    node: AuditedNode
+    causes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Said:
+    """A line for the user that is no part of the record."""
+
+    text: str
+
+
+Event = Started | Progress | Suspected | Found | Gap | Audited | Said
+Emit = Callable[[Event], None]

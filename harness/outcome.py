@@ -1,0 +1,22 @@
+"""What a target did with one case, before anyone has judged it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from reference.dtypes import Array
+
+Status = Literal["output", "error", "unsupported", "fallback", "crash", "timeout"]
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """`fault` is wrong behaviour that `output` does not show. With `rewritten`, the node was folded
+    or fused away. `at_load` marks an error from before the model was given its feeds."""
+
+    status: Status
+    output: Array | None = None
+    message: str = ""
+    fault: str = ""
+    rewritten: bool = False
+    at_load: bool = False
+    stderr: str = ""

@@ -1,0 +1,210 @@
+"""pytest as a front on the runner. Load it with `-p harness.pytest_plugin`.
+
+Cases run where the tests run, and the record is kept where pytest was started. Events travel from
+one to the other on the tests' reports, so remote xdist workers need no shared disk.
+"""
+
+from collections.abc import Generator, Iterator
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from harness import transport
+from harness.campaign import Budget
+from harness.commands import choose_seed, parse_budget, parse_shard
+from harness.errors import UsageError
+from harness.events import Progress
+from harness.flags import DEFAULT_OUT, HELP, Flags
+from harness.options import Options, parse_options
+from harness.pytest_session import Parity, Search
+from harness.recorder import Heading, Recorder
+from reports import baseline, corpus, run_directory, wording
+from reports.difference import printable, show_finding
+from reports.files import FormatError
+from reports.finding import from_files, to_files
+from reports.record import Record
+from strategies.selection import SelectionError
+
+# Without a budget, a short seeded search runs beside the matrix: a test suite must not be random.
+_DEFAULT_BUDGET, _DEFAULT_SEED = Budget(cases=6000), 0
+_PARITY = pytest.StashKey[Parity]()
+_KINDS: dict[str, dict[str, Any]] = {
+    **{name: {"action": "append"} for name in ("op", "opset", "type", "mode", "option")},
+    **{name: {"action": "store_true"} for name in ("strict", "require_device")},
+    **{name: {"type": float} for name in ("timeout", "shrink_time", "time")},
+    **{name: {"type": int} for name in ("memory_limit", "cases", "seed")},
+}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("onnx-parity")
+    for name, text in HELP.items():
+        group.addoption(f"--parity-{name.replace('_', '-')}", help=text, **_KINDS.get(name, {}))
+
+
+def _given(config: pytest.Config, name: str) -> Any:
+    return config.getoption(f"parity_{name}")
+
+
+def _has_budget(config: pytest.Config) -> bool:
+    return _given(config, "time") is not None or _given(config, "cases") is not None
+
+
+def _flags(config: pytest.Config) -> Flags:
+    values = {each.name: _given(config, each.name) for each in fields(Flags)}
+    values["baseline"] = None  # Only the controller reads it.
+    return Flags(**{name: value for name, value in values.items() if value is not None})
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    try:
+        options = parse_options(_flags(config))
+        budget = _DEFAULT_BUDGET
+        if _has_budget(config):
+            budget = parse_budget(_given(config, "time"), _given(config, "cases"))
+        shard = parse_shard(_given(config, "shard"))
+        worker = getattr(config, "workerinput", None)
+        shared = worker["parity"] if worker else _shared_inputs(config)
+        if shared["baseline"] is not None:
+            known = baseline.parse(shared["baseline"], _given(config, "baseline"))
+            options = replace(options, policy=replace(options.policy, baseline=known))
+    except (UsageError, FormatError, SelectionError) as error:
+        pytest.exit(f"onnx-parity: {error}", returncode=2)
+    search = Search(
+        budget,
+        shared["seed"],
+        shard,
+        worker["workercount"] if worker else 1,
+        int(worker["workerid"].removeprefix("gw")) if worker else 0,
+        [from_files(each, "the corpus").case for each in shared["corpus"]],
+    )
+    config.stash[_PARITY] = Parity(options, search)
+    if not worker:
+        config.pluginmanager.register(_Controller(config, options, shared))
+
+
+def _shared_inputs(config: pytest.Config) -> dict[str, Any]:
+    """What the controller hands its workers, who may not see its files."""
+    seed, known, kept = (_given(config, name) for name in ("seed", "baseline", "corpus"))
+    return {
+        "seed": _DEFAULT_SEED if seed is None and not _has_budget(config) else choose_seed(seed),
+        "baseline": baseline.read_bytes(Path(known)) if known else None,
+        "corpus": [to_files(each) for each in corpus.read(Path(kept))] if kept else [],
+    }
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "parity" not in metafunc.fixturenames:
+        return
+    parity = metafunc.config.stash[_PARITY]
+    if "cell" in metafunc.fixturenames:
+        metafunc.parametrize("cell", parity.options.selection.cells, ids=str)
+    if "turn" in metafunc.fixturenames:
+        metafunc.parametrize("turn", range(parity.search.turns))
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """With a budget the run is a search, as `onnx-parity fuzz` is, and the matrix stays out."""
+    if _has_budget(config):
+        matrix = [i for i in items if {"parity", "cell"} <= set(getattr(i, "fixturenames", ()))]
+        config.hook.pytest_deselected(items=matrix)
+        left_out = set(matrix)
+        items[:] = [each for each in items if each not in left_out]
+
+
+@pytest.fixture(scope="session")
+def parity(pytestconfig: pytest.Config) -> Iterator[Parity]:
+    yield pytestconfig.stash[_PARITY]
+    pytestconfig.stash[_PARITY].close()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, Any, Any]:
+    report = yield
+    running = item.config.stash[_PARITY]
+    if call.when == "call" and "parity" in getattr(item, "fixturenames", ()):
+        if call.excinfo and isinstance(call.excinfo.value, UsageError):
+            report.longrepr = running.error = str(call.excinfo.value)
+        report.parity = {
+            "events": list(map(transport.encode, running.events)),
+            "error": running.error,
+        }
+        running.events.clear()
+    return report
+
+
+class _Controller:
+    """Keeps the record, and settles the exit status."""
+
+    def __init__(self, config: pytest.Config, options: Options, shared: dict[str, Any]) -> None:
+        self._shared = shared
+        self._out = Path(_given(config, "out") or DEFAULT_OUT)
+        kept = _given(config, "corpus")
+        heading = Heading(
+            "pytest", self._out, shared["seed"], _given(config, "shard") or "", kept and Path(kept)
+        )
+        self._recorder = Recorder(heading, options)
+        self._record: Record | None = None
+        self._error = ""
+        self._shown: set[str] = set()
+        try:
+            run_directory.check_usable(self._out, [Path(kept)] if kept else [])
+        except FormatError as error:
+            pytest.exit(f"onnx-parity: {error}".replace("--out", "--parity-out"), returncode=2)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["parity"] = self._shared
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
+
+    def pytest_report_header(self) -> str:
+        return f"onnx-parity: seed {self._shared['seed']}"
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        # It is taken off the report, which pytest keeps until the session ends.
+        carried = vars(report).pop("parity", None)
+        if carried is None:
+            return
+        if carried["error"]:
+            self._error = carried["error"]
+            manager = self._session.config.pluginmanager
+            (manager.get_plugin("dsession") or self._session).shouldstop = "the target cannot run"
+        events = [transport.decode(*each) for each in carried["events"]]
+        for event in events:
+            self._recorder.handle(getattr(report, "worker_id", ""), event)
+        keys = [k.partition(" ")[0] for e in events if isinstance(e, Progress) for k in e.hits]
+        met = {each.id: each for each in map(self._recorder.finding_for, keys) if not each.is_known}
+        if report.failed and met:
+            # Only here is it settled which finding a cause belongs to, and where that is kept.
+            self._shown.update(met)
+            texts = (show_finding(each, str(self._out / each.path)) for each in met.values())
+            report.longrepr = "\n\n".join(texts)
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        status = 0
+        if self._recorder.has_started:
+            is_complete = not self._error and exitstatus != pytest.ExitCode.INTERRUPTED
+            self._record = self._recorder.finish(is_complete=is_complete)
+            status = self._recorder.exit_status(self._record)
+        session.exitstatus = max(exitstatus, 2 if self._error else status)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        lines = [f"error: {self._error}"] if self._error else []
+        if record := self._record:
+            unseen = [each for each in record.new if each.id not in self._shown]
+            lines += [show_finding(each, str(self._out / each.path)) for each in unseen]
+            lines += [
+                wording.describe_target(record.runs[0].target),
+                *wording.closing_lines(record),
+            ]
+            lines.append(f"Report: {self._out / 'index.html'}")
+        if lines:
+            terminalreporter.section("onnx-parity")
+            terminalreporter.write_line(printable("\n".join(lines)))

@@ -1,0 +1,269 @@
+"""From failing cases to findings: one for each cause, however many cases meet it."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from harness.diagnosis import diagnose, undiagnosed
+from harness.events import Emit, Found, Suspected
+from harness.examiner import Examiner, Result
+from harness.judge import REWRITTEN_WRONGLY
+from harness.options import Options
+from harness.reducer import Trial, reduce, tidy
+from reference.case import Case
+from reference.cells import cell_of
+from reference.model import StoredModel, to_model
+from reference.operators import evaluate
+from reference.traits import Traits, Weight, of_weight
+from reports.baseline import Entry
+from reports.cause import Cause
+from reports.finding import Finding, TargetInfo, id_for
+from strategies import explaining
+
+FLAKY = " now and then"
+_REPEATS = 3
+
+
+@dataclass
+class _Known:
+    """A cause from this run or from the baseline, and how cases that meet it have fared."""
+
+    cause: Cause
+    entry: Entry | None = None
+    failed: int = 0
+    met: int = 0
+    skipped: int = 0
+    extras: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def is_costly(self) -> bool:
+        return self.cause.verdict in ("crash", "timeout")
+
+
+def finding_of(result: Result, cause: Cause, target: TargetInfo) -> Finding:
+    outcome = result.outcome
+    return Finding(
+        id_for(cause, target),
+        target,
+        (cause,),
+        StoredModel(*to_model(result.case)),
+        outcome.output,
+        outcome.message or outcome.fault,
+        outcome.stderr,
+    )
+
+
+def _is_power(number: int, base: int) -> bool:
+    return any(number == base**power for power in range(number.bit_length()))
+
+
+class Triage:
+    """`hits` counts failing cases by "CAUSE-KEY CELL"; `findings` has a finding for each key."""
+
+    def __init__(
+        self, examiner: Examiner, options: Options, target: TargetInfo, emit: Emit
+    ) -> None:
+        self._examiner, self._target, self._emit = examiner, target, emit
+        self._seconds = options.shrink_seconds
+        entries = options.policy.baseline.entries
+        self._known = [_Known(cause, entry) for entry in entries for cause in entry.causes]
+        self.hits: Counter[str] = Counter()
+        self.findings: dict[str, Finding] = {}
+
+    def entry_for(self, result: Result, *, is_flaky: bool) -> Entry | None:
+        known = self._match(result) or (self._match(result, FLAKY) if is_flaky else None)
+        return known.entry if known else None
+
+    def is_still_new(self, result: Result, like: Result) -> bool:
+        return result.fails and result.failure == like.failure and self._match(result) is None
+
+    def should_skip(self, case: Case) -> bool:
+        """Whether the case would most likely only repeat a known crash or hang. Some still run."""
+        costly = [k for k in self._known if k.is_costly and k.failed and k.cause.op == case.op]
+        if not costly:
+            return False
+        settings = explaining.settings(case)
+        costly = [each for each in costly if each.cause.admits(settings)]
+        traits = explaining.traits(case, evaluate(case)) if costly else {}
+        for known in (each for each in costly if each.cause.is_met(traits, settings)):
+            is_hang = known.cause.verdict == "timeout"
+            if known.failed > known.met * (0.2 if is_hang else 0.5) and (
+                is_hang or known.failed > 8
+            ):
+                known.skipped += 1
+                if is_hang or known.skipped % 32:
+                    self.hits[f"{known.cause.key} {cell_of(case)}"] += 1
+                    return True
+            known.met += 1
+        return False
+
+    def admit(self, result: Result) -> Result | None:
+        """Account for a failure. Returns it, confirmed, if it is new: it then needs `explain`."""
+        if known := self._match(result):
+            return self._count(known, result)
+        if result.verdict == "timeout":  # It was confirmed when it was told from slowness.
+            return self._suspect(result)
+        suspects = list(self._examiner.recent)
+        flaky = self._match(result, FLAKY)
+        if not flaky:
+            self._suspect(result)
+        again = self._repeat(result.case)
+        failed = [each for each in again if each.fails]
+        if len(failed) == len(again):
+            confirmed = failed[0]
+        elif flaky or failed or not (culprit := self._culprit(result, suspects)):
+            self._record_flaky(result, flaky, is_repeatable=bool(failed))
+            return None
+        else:
+            confirmed = culprit
+        if known := self._match(confirmed):
+            self._emit(Suspected(None))
+            return self._count(known, confirmed)
+        return self._suspect(confirmed)
+
+    def _suspect(self, result: Result) -> Result:
+        raw = finding_of(result, undiagnosed(result), self._target)
+        self._emit(Suspected(replace(raw, is_reduced=False)))
+        return result
+
+    def _repeat(self, case: Case, times: int = _REPEATS) -> list[Result]:
+        """Run a case in a fresh worker, where no earlier case can be to blame."""
+        supervisor = self._examiner.supervisor
+        was_wary, supervisor.is_wary = supervisor.is_wary, True
+        supervisor.restart()
+        results = [self._examiner.examine([case])[0] for _ in range(times)]
+        supervisor.is_wary = was_wary
+        return results
+
+    def _culprit(self, victim: Result, suspects: list[Case]) -> Result | None:
+        """The earlier case that left the worker to die on a later one."""
+        if victim.verdict == "crash":
+            for case in reversed(suspects):
+                (result,) = self._repeat(case, 1)
+                if result.verdict == "crash":
+                    self._examiner.supervisor.is_wary = True
+                    return result
+        return None
+
+    def _match(self, result: Result, suffix: str = "") -> _Known | None:
+        """The most specific known cause that the failure meets."""
+        op, verdict, symptom = result.failure
+        met = [
+            each
+            for each in self._known
+            if each.cause.failure == (op, verdict, symptom + suffix)
+            and each.cause.is_met(result.traits, result.settings)
+        ]
+        return max(met, key=lambda each: len(each.cause.needs), default=None)
+
+    def _extras(self, result: Result, known: _Known) -> frozenset[str]:
+        if not known.cause.has_vague_symptom:
+            return frozenset()
+        return of_weight(result.traits, Weight.STRUCTURAL).difference(known.cause.needs)
+
+    def _is_explained(self, result: Result) -> bool:
+        known = self._match(result)
+        return known is not None and not self._extras(result, known)
+
+    def _count(self, known: _Known, result: Result) -> Result | None:
+        """Count a failure under a known cause, unless a closer look shows another fault.
+
+        A failure that meets a cause may still have a different one. Ever fewer are shrunk to see:
+        one that cannot lose a structural trait which the cause does not need is another fault.
+        """
+        extras = self._extras(result, known)
+        known.extras.update(extras)
+        base = 16 if known.is_costly else 4
+        is_due = any(_is_power(known.extras[name] + known.is_costly, base) for name in extras)
+        is_first = known.cause.key not in self.findings
+        if result.verdict != "timeout" and (is_due or is_first):
+            trial = self._trial(result, avoid_known=False)
+            reduced = reduce(trial, self._seconds, lambda r: not is_first and self._is_explained(r))
+            if not self._is_explained(reduced) and self._is_another_fault(trial, reduced):
+                return self._suspect(reduced)
+            if is_first and self._match(reduced) is known:
+                self._report(known, finding_of(reduced, known.cause, self._target))
+        if known.cause.key not in self.findings:
+            self._report(known, finding_of(result, known.cause, self._target))
+        self._hit(known, result)
+        return None
+
+    def _is_another_fault(self, trial: Trial, reduced: Result) -> bool:
+        """Whether what the shrunk case really needs goes beyond every known cause."""
+        if not all(trial.is_alike(each) for each in self._repeat(reduced.case)):
+            return False
+        cause = diagnose(trial, reduced, self._seconds)
+        structural = of_weight(cause.needs, Weight.STRUCTURAL)
+        return not any(
+            each.cause.failure == cause.failure
+            and each.cause.is_met(trial.start.traits, trial.start.settings)
+            and structural <= each.cause.needs.keys()
+            for each in self._known
+        )
+
+    def _hit(self, known: _Known, result: Result) -> None:
+        known.failed += 1
+        self.hits[f"{known.cause.key} {cell_of(result.case)}"] += 1
+
+    def _trial(self, result: Result, *, avoid_known: bool, tries: int = 1) -> Trial:
+        others = [k.cause for k in self._known if avoid_known and k.cause.failure == result.failure]
+        # Keeping out of other causes stops a new fault from shrinking into a known one.
+        others = [each for each in others if not each.is_met(result.traits, result.settings)]
+
+        def is_taken(case: Case, traits: Traits) -> bool:
+            return any(each.is_met(traits, explaining.settings(case)) for each in others)
+
+        limit = self._examiner.supervisor.target.seconds_per_case
+        seconds = max(limit / 20, 0.2) if result.verdict == "timeout" else None
+        return Trial(self._examiner, result, is_taken, seconds, tries)
+
+    def explain(self, result: Result) -> None:
+        """Shrink a new failure, work out what it depends on, and report it."""
+        supervisor = self._examiner.supervisor
+        was_wary = supervisor.is_wary
+        supervisor.is_wary = was_wary or result.verdict == "crash"
+        trial = self._trial(result, avoid_known=True)
+        reduced = reduce(trial, self._seconds)
+        again = self._repeat(reduced.case, 1 if result.verdict == "timeout" else _REPEATS)
+        if not all(each.fails for each in again):
+            # Shrinking can end where a sound fault shows only by chance, as a stray read does.
+            reduced, again = result, self._repeat(result.case, 1 if trial.seconds else 3 * _REPEATS)
+        if all(each.fails for each in again):
+            known = _Known(diagnose(trial, reduced, self._seconds * (2 if trial.seconds else 1)))
+            finding = finding_of(tidy(trial, reduced, known.cause), known.cause, self._target)
+            self._known.append(known)
+            self._report(known, replace(finding, needs_optimiser=self.needs_optimiser(reduced)))
+            self._hit(known, result)
+        else:
+            self._record_flaky(result, self._match(result, FLAKY), is_repeatable=False)
+        supervisor.is_wary = was_wary
+
+    def needs_optimiser(self, result: Result) -> bool | None:
+        if self._target.optimization in ("", "none"):
+            return None
+        (plain,) = self._examiner.examine([result.case], optimise=False)
+        return not plain.fails or result.judgement.symptom == REWRITTEN_WRONGLY
+
+    def _record_flaky(self, result: Result, known: _Known | None, *, is_repeatable: bool) -> None:
+        """What a flaky failure depends on cannot be told, so each symptom has just one cause."""
+        if known is None:
+            op, verdict, symptom = result.failure
+            known = _Known(Cause(op, verdict, symptom + FLAKY, {}, {}))
+            self._known.append(known)
+        if known.cause.key not in self.findings:
+            trial = self._trial(result, avoid_known=True, tries=2 * _REPEATS)
+            shown = reduce(trial, self._seconds) if is_repeatable else result
+            finding = finding_of(shown, known.cause, self._target)
+            self._report(known, replace(finding, is_flaky=True, is_reduced=is_repeatable))
+        else:
+            self._emit(Suspected(None))
+        self.hits[f"{known.cause.key} {cell_of(result.case)}"] += 1
+
+    def _report(self, known: _Known, finding: Finding) -> None:
+        if known.entry:
+            finding = as_known(finding, known.entry)
+        self.findings |= {cause.key: finding for cause in finding.causes}
+        self._emit(Found(finding))
+
+
+def as_known(finding: Finding, entry: Entry) -> Finding:
+    return replace(finding, id=entry.id, causes=entry.causes, is_known=True, reason=entry.reason)

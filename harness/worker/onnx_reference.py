@@ -1,0 +1,28 @@
+"""onnx.reference, the evaluator that ships with ONNX."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import onnx
+from onnx.reference import ReferenceEvaluator
+
+from .runtime import Feeds, Ran, Request, Runtime, arrays_of, cpu_name, sole_output
+
+
+def start(settings: dict[str, Any]) -> Runtime:
+    description = {"runtime": "onnx.reference", "version": onnx.__version__, "device": cpu_name()}
+    return Runtime(description, _load, prepare=_import_operators)
+
+
+def _import_operators(op: str) -> None:
+    import onnx.reference.ops  # noqa: F401  (takes a second, and is otherwise done on first use)
+
+
+def _load(request: Request) -> Callable[[Feeds], Ran]:
+    model = onnx.load_model_from_string(request.model)
+    if max(each.version for each in model.opset_import) > onnx.defs.onnx_opset_version():
+        raise NotImplementedError(f"onnx {onnx.__version__} does not know this opset")
+    evaluator = ReferenceEvaluator(model)
+    return lambda feeds: sole_output(evaluator.run(None, arrays_of(feeds)))

@@ -1,0 +1,80 @@
+"""OpenVINO, through its ONNX front end."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto
+
+from .runtime import CannotStart, Feeds, Ran, Request, Runtime, require
+from .wire import NATIVE_TYPES, pack, unpack
+
+# OpenVINO has one exception type, so only its words tell a gap from a fault.
+_GAP = re.compile(r"unsupported|not supported|n't support|not implemented|only supported", re.I)
+_PACKED_TYPES = {
+    TensorProto.BFLOAT16: "bf16",
+    17: "f8e4m3",
+    19: "f8e5m2",
+    21: "u4",
+    22: "i4",
+    23: "f4e2m1",
+    24: "f8e8m0",
+    25: "u2",
+}
+
+
+def start(settings: dict[str, Any]) -> Runtime:
+    # With this entry the import fails, and OpenVINO takes its telemetry for not installed.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    ov = require("openvino", "run `pip install --no-deps openvino` there, or use --python")
+    core = ov.Core()
+    options = {"INFERENCE_PRECISION_HINT": "f32", **settings["options"]}
+    device = options.pop("device", "CPU")
+    try:
+        name = core.get_property(device, "FULL_DEVICE_NAME")
+    except RuntimeError as error:
+        raise CannotStart(
+            f"OpenVINO has no device {device!r}; choose from {', '.join(core.available_devices)}"
+        ) from error
+
+    def load(request: Request) -> Callable[[Feeds], Ran]:
+        try:
+            compiled = core.compile_model(core.read_model(request.model), device, options)
+        except RuntimeError as error:
+            if _GAP.search(str(error)):
+                raise NotImplementedError(str(error)) from error
+            raise
+        inference = compiled.create_infer_request()
+        return lambda feeds: _infer(ov, compiled, inference, feeds)
+
+    version = ov.get_version().split("-")[0]
+    return Runtime(
+        {"runtime": "OpenVINO", "version": version, "device": f"{device} ({name})"}, load
+    )
+
+
+def _infer(ov: Any, compiled: Any, inference: Any, feeds: Feeds) -> Ran:
+    # Ports go by position: a node that does nothing is removed, and its input takes another name.
+    for number, tensor in enumerate(feeds.values()):
+        code, shape, payload = tensor
+        value = ov.Tensor(compiled.input(number).get_element_type(), ov.Shape(list(shape)))
+        if code == TensorProto.STRING:
+            value = ov.Tensor(np.array(payload, str).reshape(shape))
+        elif code in NATIVE_TYPES:
+            value.data[...] = unpack(tensor)
+        else:
+            value.data.reshape(-1).view(np.uint8)[:] = np.frombuffer(payload, np.uint8)
+        inference.set_input_tensor(number, value)
+    inference.start_async()
+    inference.wait()
+    result = inference.get_output_tensor(0)
+    if result.element_type == ov.Type.string:
+        return Ran(pack(np.array(result.str_data, object).reshape(tuple(result.shape))))
+    for code, name in _PACKED_TYPES.items():
+        if result.element_type.get_type_name() == name:
+            return Ran((code, tuple(result.shape), result.data.tobytes()))
+    return Ran(pack(result.data))

@@ -1,0 +1,223 @@
+"""ONNX Runtime, with proof of where each node ran."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+import onnx
+from onnx import TensorProto, helper
+
+from .runtime import CannotStart, Fallback, Feeds, Ran, Request, Runtime, cpu_name, require
+from .wire import NATIVE_TYPES, Tensor, pack, unpack
+
+CPU = "CPUExecutionProvider"
+_LEVELS = {
+    "none": "ORT_DISABLE_ALL",
+    "basic": "ORT_ENABLE_BASIC",
+    "extended": "ORT_ENABLE_EXTENDED",
+    "all": "ORT_ENABLE_ALL",
+}
+_COPIES = {"MemcpyFromHost", "MemcpyToHost", "Cast"}
+# A thread pool costs more than a small case does, but a large one should meet the parallel paths.
+_PARALLEL_BYTES = 2**15
+_CUDA_REMEDY = "install the cuda13 or cuda12 extra (onnxruntime-gpu) on a machine with a GPU"
+
+# Each node's operator and provider.
+Placement = list[tuple[str, str]]
+
+
+def start(settings: dict[str, Any]) -> Runtime:
+    runner = _Runner(settings)
+    return Runtime(runner.description(), runner.load)
+
+
+class _Runner:
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self.settings = settings
+        wanted = settings["provider"]
+        self.is_nvidia = wanted.lower().startswith(("cuda", "tensorrt", "nv"))
+        self.remedy = _CUDA_REMEDY if self.is_nvidia else "install a build that has it"
+        remedy = self.remedy if self.is_nvidia else "install the cpu extra, or use --python"
+        self.ort = require("onnxruntime", remedy)
+        self.ort.disable_telemetry_events()
+        self.ort.set_default_logger_severity(3)
+        self.devices: list[Any] = []
+        self.provider = self._plugin(wanted) if settings["library"] else self._built_in(wanted)
+        self.records_assignment = hasattr(
+            self.ort.InferenceSession, "get_provider_graph_assignment_info"
+        )
+        if self.provider != CPU or settings["options"]:
+            self._try_provider()
+
+    def _built_in(self, wanted: str) -> str:
+        available: list[str] = self.ort.get_available_providers()
+        for name in available:
+            if name.lower() in (wanted.lower(), f"{wanted.lower()}executionprovider"):
+                if self.is_nvidia and hasattr(self.ort, "preload_dlls"):
+                    self.ort.preload_dlls()
+                return name
+        raise CannotStart(
+            f"onnxruntime {self.ort.__version__} has no provider {wanted}, only "
+            f"{', '.join(available)}; {self.remedy}, or pass --provider-library"
+        )
+
+    def _plugin(self, wanted: str) -> str:
+        library = self.settings["library"]
+        try:
+            self.ort.register_execution_provider_library(wanted, os.path.abspath(library))
+        except Exception as error:
+            raise CannotStart(
+                f"onnxruntime {self.ort.__version__} cannot register {library}: {error}. "
+                "It must be a plugin provider's library, and the release 1.23 or later"
+            ) from error
+        devices = self.ort.get_ep_devices()
+        self.devices = [each for each in devices if each.ep_name == wanted][:1]
+        if not self.devices:
+            names = ", ".join(sorted({each.ep_name for each in devices}))
+            raise CannotStart(f"{library} offers no device for {wanted}; there are {names}")
+        return wanted
+
+    def _try_provider(self) -> None:
+        """ONNX Runtime only warns when a provider fails to load, and goes on without it."""
+        value = [helper.make_tensor_value_info(n, TensorProto.FLOAT, [1]) for n in ("x", "y")]
+        graph = helper.make_graph(
+            [helper.make_node("Relu", ["x"], ["y"])], "", value[:1], value[1:]
+        )
+        graph.name = "trial"
+        model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 18)])
+        try:
+            session = self._session(Request("Relu", model.SerializeToString(), [{}], True))
+        except Exception as error:
+            raise CannotStart(
+                f"{self.provider} does not start: {error}. Check its options, or {self.remedy}"
+            ) from error
+        if self.provider not in session.get_providers():
+            raise CannotStart(f"{self.provider} is built in but does not load; {self.remedy}")
+
+    def description(self) -> dict[str, str]:
+        return {
+            "runtime": "ONNX Runtime",
+            "version": self.ort.__version__,
+            "provider": self.provider,
+            "device": self._device_name(),
+            "optimization": self.settings["optimization"],
+        }
+
+    def _device_name(self) -> str:
+        if self.devices:
+            hardware = self.devices[0].device
+            return f"{hardware.vendor} {hardware.type.name}"
+        if self.is_nvidia and shutil.which("nvidia-smi"):
+            query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+            names = subprocess.run(query, capture_output=True, text=True).stdout.splitlines()
+            return " or ".join(sorted(set(names)))
+        return cpu_name() if self.provider == CPU else f"chosen by {self.provider}"
+
+    def _session(self, request: Request, profile: str | None = None) -> Any:
+        options = self.ort.SessionOptions()
+        options.log_severity_level = 4
+        size = sum(len(tensor[2]) for tensor in request.feeds[0].values())
+        options.intra_op_num_threads = 1 if size < _PARALLEL_BYTES else 3
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        level = _LEVELS[self.settings["optimization"] if request.optimise else "none"]
+        options.graph_optimization_level = getattr(self.ort.GraphOptimizationLevel, level)
+        if self.settings["wrapped"]:  # An arena hides overruns from a memory checker.
+            options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        if profile:
+            options.enable_profiling, options.profile_file_prefix = True, profile
+        elif self.records_assignment:
+            options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+        providers = [(self.provider, self.settings["options"])]
+        if self.devices:
+            options.add_provider_for_devices(self.devices, self.settings["options"])
+            providers = []
+        # The Python wrapper would otherwise catch a provider's error and retry on the CPU.
+        session = self.ort.InferenceSession(
+            request.model, options, providers=providers or None, enable_fallback=False
+        )
+        session.disable_fallback()
+        return session
+
+    def load(self, request: Request) -> Callable[[Feeds], Ran]:
+        try:
+            if not self.records_assignment:
+                return self._load_profiled(request)
+            session = self._session(request)
+        except Exception as error:
+            if "Could not find an implementation" in str(error):
+                raise NotImplementedError(str(error)) from error
+            raise
+        placement = [
+            (node.op_type, part.ep_name)
+            for part in session.get_provider_graph_assignment_info()
+            for node in part.get_nodes()
+        ]
+        if all(op != request.op for op, _ in placement):
+            # Folded, fused, or placed late, as a float16 node between inserted Casts is.
+            return self._load_profiled(request)
+        self._is_rewritten(request, placement)
+        return lambda feeds: Ran(self._run(session, feeds))
+
+    def _load_profiled(self, request: Request) -> Callable[[Feeds], Ran]:
+        folder = tempfile.TemporaryDirectory(dir=self.settings["scratch"])
+        session = self._session(request, os.path.join(folder.name, "profile"))
+        placement: list[Placement] = []
+
+        def run(feeds: Feeds) -> Ran:
+            output = self._run(session, feeds)
+            if not placement:
+                with folder, open(session.end_profiling()) as file:
+                    events = [event.get("args", {}) for event in json.load(file)]
+                placement.append([(e["op_name"], e["provider"]) for e in events if "provider" in e])
+            return Ran(output, rewritten=self._is_rewritten(request, placement[0]))
+
+        return run
+
+    def _is_rewritten(self, request: Request, placement: Placement) -> bool:
+        """Raises Fallback if the node, or what it became, is on another provider."""
+        own = {provider for op, provider in placement if op == request.op}
+        rest = {provider for op, provider in placement if op not in _COPIES}
+        elsewhere = (own or rest or {CPU}) - {self.provider}
+        if elsewhere:
+            raise Fallback(f"{request.op} ran on {', '.join(sorted(elsewhere))}")
+        if own:
+            return False
+        # A compiling provider runs even a lone node under a name of its own.
+        nodes = onnx.load_model_from_string(request.model).graph.node
+        is_lone = sum(node.op_type != "Constant" for node in nodes) == 1
+        return not (
+            is_lone and any(not onnx.defs.has(op) for op, _ in placement if op not in _COPIES)
+        )
+
+    def _run(self, session: Any, feeds: Feeds) -> Tensor:
+        if feeds and all(code <= TensorProto.COMPLEX128 for code, _, _ in feeds.values()):
+            return pack(session.run(None, {n: unpack(each) for n, each in feeds.items()})[0])
+        values = {name: self._value(tensor) for name, tensor in feeds.items()}
+        result = session.run_with_ort_values(None, values)[0]
+        if result.element_type() <= TensorProto.COMPLEX128:
+            return pack(result.numpy())
+        size = result.tensor_size_in_bytes()
+        return (
+            result.element_type(),
+            tuple(result.shape()),
+            ctypes.string_at(result.data_ptr(), size),
+        )
+
+    def _value(self, tensor: Tensor) -> Any:
+        code, shape, payload = tensor
+        if code in NATIVE_TYPES:
+            return self.ort.OrtValue.ortvalue_from_numpy(unpack(tensor))
+        if not hasattr(self.ort.OrtValue, "tensor_size_in_bytes"):
+            raise NotImplementedError(
+                "this release's Python API cannot pass a type that NumPy lacks"
+            )
+        value = self.ort.OrtValue.ortvalue_from_shape_and_type(list(shape), code)
+        ctypes.memmove(value.data_ptr(), payload, len(payload))
+        return value

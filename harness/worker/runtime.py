@@ -1,0 +1,98 @@
+"""What the worker needs of a target."""
+
+from __future__ import annotations
+
+import importlib
+import platform
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .wire import NATIVE_TYPES, Tensor, pack, unpack
+
+Feeds = dict[str, Tensor]
+
+
+class CannotStart(Exception):
+    """The message gives the cause and the remedy."""
+
+
+class Fallback(Exception):
+    """The node would run on another device. Any exception of this name means the same."""
+
+
+@dataclass(frozen=True)
+class Request:
+    op: str
+    model: bytes
+    feeds: list[Feeds]
+    optimise: bool
+
+
+@dataclass(frozen=True)
+class Ran:
+    """`fault` is wrong behaviour that the output does not show. `rewritten` means that the node
+    was folded or fused away, so that the output is no evidence about its kernel."""
+
+    output: Tensor | None
+    fault: str = ""
+    rewritten: bool = False
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """`load` and what it returns raise NotImplementedError for what the target says it lacks.
+
+    `prepare` does an operator's one-time work, such as compiling, outside any case's time limit.
+    """
+
+    description: dict[str, str]
+    load: Callable[[Request], Callable[[Feeds], Ran]]
+    prepare: Callable[[str], None] = field(default=lambda op: None)
+
+
+def require(module: str, remedy: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise CannotStart(f"{sys.executable} cannot import {module} ({error}); {remedy}") from error
+
+
+def cpu_name() -> str:
+    found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"CPU ({found[1] if found else platform.machine()})"
+
+
+def arrays_of(feeds: Feeds) -> dict[str, Any]:
+    for tensor in feeds.values():
+        if tensor[0] not in NATIVE_TYPES and not _survives_numpy(tensor):
+            raise NotImplementedError(
+                f"this release of onnx has no array type for code {tensor[0]}"
+            )
+    return {name: unpack(tensor) for name, tensor in feeds.items()}
+
+
+def _survives_numpy(tensor: Tensor) -> bool:
+    try:
+        return pack(unpack(tensor))[0] == tensor[0]
+    except (KeyError, TypeError, ValueError, RuntimeError):
+        return False
+
+
+def sole_output(outputs: object) -> Ran:
+    """Whatever a target returned, as one tensor or a fault."""
+    if not isinstance(outputs, (list, tuple)):
+        return Ran(None, f"returned a {type(outputs).__name__}, not a list with one array")
+    if len(outputs) != 1:
+        return Ran(None, "returned the wrong number of outputs")
+    if not isinstance(outputs[0], (np.ndarray, np.generic)):
+        return Ran(None, f"returned a {type(outputs[0]).__name__} in place of an array")
+    try:
+        return Ran(pack(np.asarray(outputs[0])))
+    except (KeyError, TypeError, ValueError, RuntimeError):
+        return Ran(None, "returned an array of a type that ONNX lacks")

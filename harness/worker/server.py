@@ -1,0 +1,127 @@
+"""The worker's two processes.
+
+The first has imported NumPy and onnx and nothing else. It forks a child to run the target, so
+that a new child costs milliseconds, and it kills that child when the supervisor goes away.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import importlib
+import json
+import os
+import resource
+import signal
+import socket
+import time
+import traceback
+from typing import Any
+
+from .runtime import CannotStart, Request, Runtime
+from .wire import Channel
+
+
+def main() -> None:
+    # The control socket is standard input, because every wrapping tool passes that on.
+    control = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    child = 0
+    try:
+        while True:
+            command, descriptors, _, _ = socket.recv_fds(control, 1, 1)
+            if command == b"f":
+                child = os.fork()
+                if child == 0:
+                    control.close()
+                    _child(socket.socket(fileno=descriptors[0]))
+                os.close(descriptors[0])
+                control.sendall(json.dumps(child).encode())
+            elif command in (b"k", b"w"):
+                status, child = _reap(child, patience=2 if command == b"w" else 0), 0
+                control.sendall(json.dumps(status).encode())
+            else:
+                return
+    finally:
+        if child:
+            _reap(child, patience=0)
+
+
+def _reap(child: int, patience: float) -> int:
+    """End the child and all that it started. Returns its exit code, or minus its signal."""
+    deadline = time.monotonic() + patience
+    while time.monotonic() < deadline:
+        if os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            break
+        time.sleep(0.001)
+    for kill in (os.killpg, os.kill):
+        with contextlib.suppress(ProcessLookupError):
+            kill(child, signal.SIGKILL)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+def _child(link: socket.socket) -> None:
+    code = 0
+    try:
+        os.setpgid(0, 0)
+        link.set_inheritable(False)
+        faulthandler.enable(all_threads=False)
+        _serve(Channel(link))
+    except EOFError:
+        pass
+    except SystemExit as leaving:
+        code = leaving.code if isinstance(leaving.code, int) else 1
+    except BaseException:
+        traceback.print_exc()
+        code = 1
+    finally:
+        os._exit(code)
+
+
+def _serve(channel: Channel) -> None:
+    settings = channel.receive()
+    try:
+        runtime: Runtime = importlib.import_module(f".{settings['adapter']}", __package__).start(
+            settings
+        )
+        channel.send(runtime.description)
+        while True:
+            message = channel.receive()
+            if isinstance(message, str):
+                runtime.prepare(message)
+                channel.send({})
+            else:
+                _run(runtime, Request(*message), channel)
+    except CannotStart as error:
+        channel.send(str(error))
+
+
+def _run(runtime: Runtime, request: Request, channel: Channel) -> None:
+    """Answer each set of feeds as soon as it has run, so that a crash is blamed rightly."""
+    try:
+        run = runtime.load(request)
+    except Exception as error:
+        reply = {**_failure(error), "at_load": True}
+        for _ in request.feeds:
+            channel.send(reply)
+        return
+    for number, feeds in enumerate(request.feeds, 1):
+        try:
+            reply = {"status": "output", **vars(run(feeds))}
+        except Exception as error:
+            reply = _failure(error)
+        if number == len(request.feeds):
+            del run  # A corrupted heap often shows only when the model's memory is freed.
+        channel.send(reply)
+
+
+def _failure(error: Exception) -> dict[str, Any]:
+    names = {each.__name__ for each in type(error).__mro__}
+    status = "error"
+    if "Fallback" in names:
+        status = "fallback"
+    elif names & {"NotImplementedError", "BackendIsNotSupposedToImplementIt"}:
+        status = "unsupported"
+    text = f"{type(error).__name__}: {error}"[:4000].encode(errors="replace").decode()
+    return {"status": status, "message": text.strip()}

@@ -1,0 +1,79 @@
+"""A user's function, or an onnx.backend class."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import onnx
+
+from .runtime import CannotStart, Feeds, Ran, Request, Runtime, arrays_of, sole_output
+
+
+def start(settings: dict[str, Any]) -> Runtime:
+    where, _, name = settings["name"].rpartition(":")
+    try:
+        module = _import(where)
+    except (Exception, SystemExit) as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = f" at {frame.filename}:{frame.lineno}" if frame.name == "<module>" else ""
+        raise CannotStart(
+            f"{where} does not import: {type(error).__name__}: {error}{place}. Mend it, or name "
+            "the interpreter that has its dependencies with --python"
+        ) from error
+    target = getattr(module, name, None)
+    description = {"runtime": settings["name"], "version": str(getattr(module, "__version__", ""))}
+    if hasattr(target, "prepare"):
+        device = settings["options"].get("device", "CPU")
+        return Runtime({**description, "device": device}, _backend(target, device))
+    if not callable(target):
+        raise CannotStart(
+            f"{where} has no function or backend class named {name!r}; define "
+            f"`def {name}(model, feeds)` there, returning a list of arrays"
+        )
+
+    def load(request: Request) -> Callable[[Feeds], Ran]:
+        # Each call gets a model of its own, in case the function changes it.
+        return lambda feeds: sole_output(
+            target(onnx.load_model_from_string(request.model), arrays_of(feeds))
+        )
+
+    return Runtime({**description, "device": "chosen by the function"}, load)
+
+
+def _import(where: str) -> Any:
+    if not where.endswith(".py"):
+        sys.path.insert(0, os.getcwd())
+        return importlib.import_module(where)
+    sys.path.insert(0, os.path.dirname(os.path.abspath(where)))
+    spec = importlib.util.spec_from_file_location("onnx_parity_target", where)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _backend(backend: Any, device: str) -> Callable[[Request], Callable[[Feeds], Ran]]:
+    if hasattr(backend, "supports_device") and not backend.supports_device(device):
+        raise CannotStart(f"the backend does not support {device}; pass --option device=NAME")
+
+    def load(request: Request) -> Callable[[Feeds], Ran]:
+        prepared: list[Any] = []
+
+        def run(feeds: Feeds) -> Ran:
+            # Preparing happens here so that its errors are refusals, like those of a function.
+            if not prepared:
+                model = onnx.load_model_from_string(request.model)
+                if hasattr(backend, "is_compatible") and not backend.is_compatible(model, device):
+                    raise NotImplementedError("the backend's is_compatible returned False")
+                prepared.append(backend.prepare(model, device))
+            return sole_output(prepared[0].run(list(arrays_of(feeds).values())))
+
+        return run
+
+    return load

@@ -1,0 +1,106 @@
+"""The conditions under which a fault shows. They identify it across cases, seeds and runs."""
+
+import hashlib
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from reference.traits import Traits, Weight, of_weight
+
+Where = Mapping[str, tuple[str | int, ...]]
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A case meets it if it has every trait in `needs`, and each setting that `where` names has one
+    of the listed values."""
+
+    op: str
+    verdict: str
+    symptom: str
+    needs: Traits
+    where: Where
+
+    @cached_property
+    def key(self) -> str:
+        return digest([*self.failure, sorted(self.needs), self.where])
+
+    @property
+    def failure(self) -> tuple[str, str, str]:
+        return self.op, self.verdict, self.symptom
+
+    @property
+    def has_vague_symptom(self) -> bool:
+        """Many faults give wrong values or crash, while an error message is all but a name."""
+        return self.verdict in ("mismatch", "crash", "timeout")
+
+    def admits(self, settings: Mapping[str, str | int]) -> bool:
+        return all(settings[name] in some for name, some in self.where.items() if name in settings)
+
+    def is_met(self, traits: Collection[str], settings: Mapping[str, str | int]) -> bool:
+        return all(name in traits for name in self.needs) and self.admits(settings)
+
+    def includes(self, other: "Cause") -> bool:
+        """Whether every case that meets `other` meets this one."""
+        return (
+            self.failure == other.failure
+            and set(self.needs) <= set(other.needs)
+            and all(
+                name in other.where and set(other.where[name]) <= set(some)
+                for name, some in self.where.items()
+            )
+        )
+
+    def conditions(self) -> dict[str, Any]:
+        return {
+            "needs": {name: weight.name.lower() for name, weight in self.needs.items()},
+            "where": self.where,
+        }
+
+
+def parse_cause(failure: Mapping[str, Any], conditions: Mapping[str, Any]) -> Cause:
+    return Cause(
+        str(failure["op"]),
+        str(failure["verdict"]),
+        str(failure["symptom"]),
+        {str(name): Weight[weight.upper()] for name, weight in conditions["needs"].items()},
+        {str(name): tuple(some) for name, some in conditions["where"].items()},
+    )
+
+
+def is_same_fault(a: Cause, b: Cause) -> bool:
+    if a.failure != b.failure:
+        return False
+    structural, other = (of_weight(each.needs, Weight.STRUCTURAL) for each in (a, b))
+    if not a.has_vague_symptom:
+        return structural <= other or other <= structural
+    first, second = (of_weight(each.needs, Weight.NOTABLE) for each in (a, b))
+    if structural != other or not (first <= second or second <= first):
+        return False
+    # Two faults rarely need the same unusual thing, but often sit in different modes or types.
+    telling = set() if structural or (first and second) else {"mode", "type", "padding_mode"}
+    return all(
+        set(a.where[name]) & set(b.where[name])
+        for name in a.where.keys() & b.where.keys() & telling
+    )
+
+
+def joined(causes: Sequence[Cause], new: Cause) -> tuple[Cause, ...]:
+    """A short list that is met by exactly the cases that meet one of `causes`, or `new`."""
+    if any(each.includes(new) for each in causes):
+        return tuple(causes)
+    rest = [each for each in causes if not new.includes(each)]
+    for each in rest:
+        if set(each.needs) == set(new.needs) and each.where.keys() == new.where.keys():
+            differing = [n for n in new.where if set(each.where[n]) != set(new.where[n])]
+            if len(differing) == 1:
+                (name,) = differing
+                union = tuple(sorted({*each.where[name], *new.where[name]}, key=str))
+                return joined(rest, replace(new, where={**new.where, name: union}))
+    return (*rest, new)

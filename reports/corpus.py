@@ -1,0 +1,26 @@
+"""Findings kept across runs: a folder of finding folders, each named after its case."""
+
+from pathlib import Path
+
+from reference.case import fingerprint
+from reports import run_directory
+from reports.files import FormatError
+from reports.finding import Finding
+
+
+def read(folder: Path) -> list[Finding]:
+    """A folder that is not there yet is made."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FormatError(
+            f"cannot keep a corpus in {folder}: {error.strerror}; name another directory"
+        ) from error
+    places = run_directory.finding_folders(folder)
+    return [run_directory.read_finding(each, folder) for each in places]
+
+
+def add(folder: Path, finding: Finding) -> None:
+    place = folder / f"{finding.op.lower()}-{fingerprint(finding.case)[:12]}"
+    if not place.exists():
+        run_directory.write_finding(place, finding)

@@ -1,0 +1,25 @@
+"""The files that are made from a finding and from a run."""
+
+from collections.abc import Callable, Mapping
+
+from reports import markdown
+from reports.finding import Finding
+from reports.junit import junit
+from reports.optester import optester
+from reports.page import page
+from reports.record import Record
+from reports.repro import repro
+
+FOR_FINDING = ("repro.py", "optester.cc", "issue.md")
+FOR_RUN: Mapping[str, Callable[[Record], str]] = {
+    "index.html": page,
+    "junit.xml": junit,
+    "summary.md": markdown.job_summary,
+    "support.md": markdown.support_table,
+}
+
+
+def of_finding(finding: Finding) -> dict[str, bytes]:
+    script = repro(finding)
+    texts = (script, optester(finding), markdown.bug_report(finding, script))
+    return {name: t.encode(errors="replace") for name, t in zip(FOR_FINDING, texts, strict=True)}

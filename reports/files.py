@@ -1,0 +1,64 @@
+"""Reading and writing the files that users keep."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+FORMAT = 1
+
+
+class FormatError(ValueError):
+    """A file is missing, damaged, foreign or too new. The message says which, and what to do."""
+
+
+@contextmanager
+def reading(what: object, remedy: str) -> Iterator[None]:
+    """Turn whatever a damaged file causes into one message that names the file."""
+    try:
+        yield
+    except FormatError:
+        raise
+    except OSError as error:
+        raise FormatError(f"cannot read {what}: {error.strerror}; {remedy}") from error
+    except KeyError as error:
+        raise FormatError(f"{what} lacks {error}; {remedy}") from error
+    except (
+        ValueError,
+        TypeError,
+        AttributeError,
+        IndexError,
+        DecodeError,
+        RecursionError,
+    ) as error:
+        raise FormatError(f"{what} cannot be used: {error}; {remedy}") from error
+
+
+def read_within(folder: Path, path: Path) -> bytes:
+    """A link in a folder from elsewhere must not make us read other files."""
+    if not path.resolve().is_relative_to(folder.resolve()):
+        raise FormatError(f"{path} is a link that leads out of {folder}; replace it with a copy")
+    return path.read_bytes()
+
+
+def parse_versioned(data: bytes, what: object) -> dict[str, Any]:
+    document = json.loads(data)
+    if not isinstance(document, dict) or type(document.get("format")) is not int:
+        raise ValueError('it has no "format" number, so onnx-parity did not write it')
+    if document["format"] > FORMAT:
+        raise FormatError(
+            f"{what} has format {document['format']}, and this release reads up to {FORMAT}; "
+            "upgrade onnx-parity"
+        )
+    return document
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """A reader, or a kill, meets the old file or the new one and never half of one."""
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_text(text, encoding="utf-8", errors="replace")
+    os.replace(partial, path)

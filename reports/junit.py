@@ -1,0 +1,40 @@
+"""JUnit XML: a test case for each cell that was tried, and one for each finding."""
+
+from xml.etree import ElementTree
+
+from reports import support, wording
+from reports.difference import printable, show_finding
+from reports.record import Record
+
+
+def junit(record: Record) -> str:
+    root = ElementTree.Element("testsuites", name="onnx-parity")
+    for label, part in record.by_target().items():
+        suite = ElementTree.SubElement(root, "testsuite", name=printable(label))
+        description = printable(wording.describe_target(part.runs[0].target))
+        properties = ElementTree.SubElement(suite, "properties")
+        ElementTree.SubElement(properties, "property", name="target", value=description)
+        for finding in part.findings:
+            case = ElementTree.SubElement(suite, "testcase", classname="findings", name=finding.id)
+            title = printable(wording.title(finding.causes))
+            tag = "skipped" if finding.is_known else "failure"
+            detail = ElementTree.SubElement(
+                case, tag, message=title, type=printable(finding.verdict)
+            )
+            detail.text = show_finding(finding, finding.path)
+        for cell, standing in support.standings(part).items():
+            if standing.status != "not tried":
+                case = ElementTree.SubElement(suite, "testcase", classname=cell.op, name=str(cell))
+                # A fault fails once, under its finding, and not again in each of its cells.
+                if standing.status not in ("pass", "partial"):
+                    names = "".join(f", see {each.id}" for each in standing.findings[:3])
+                    ElementTree.SubElement(case, "skipped", message=standing.status + names)
+        if not part.tally.on_device.total() and part.runs[0].command != "replay":
+            case = ElementTree.SubElement(suite, "testcase", classname="run", name="on the device")
+            ElementTree.SubElement(case, "error", message="No defined case ran on the device.")
+        suite.set("time", f"{sum(run.seconds for run in part.runs):.3f}")
+        tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+        for name, tag in tags.items():
+            suite.set(name, str(len(list(suite.iter(tag)))))
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="unicode", xml_declaration=True) + "\n"

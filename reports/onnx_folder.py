@@ -1,0 +1,65 @@
+"""ONNX's test-data layout: model.onnx beside test_data_set_N/{input_N.pb, output_0.pb}."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import onnx
+from onnx import numpy_helper
+
+from reference.dtypes import Array
+from reference.model import OUTPUT, StoredModel, lowest_ir_version, opset_of, read_tensor
+from reports.files import read_within
+
+MODEL = "model.onnx"
+FIRST_SET = "test_data_set_0"
+
+Files = Mapping[str, bytes]
+
+
+@dataclass(frozen=True, eq=False)
+class DataSet:
+    name: str
+    stored: StoredModel
+    output: Array | None
+
+
+def tensor_bytes(array: Array, name: str = OUTPUT) -> bytes:
+    return numpy_helper.from_array(array, name).SerializeToString()
+
+
+def parse_tensor(data: bytes) -> Array:
+    return read_tensor(onnx.load_tensor_from_string(data))
+
+
+def to_files(stored: StoredModel, output: Array | None) -> dict[str, bytes]:
+    files = {MODEL: stored.model.SerializeToString()}
+    for number, (name, array) in enumerate(stored.feeds.items()):
+        files[f"{FIRST_SET}/input_{number}.pb"] = tensor_bytes(array, name)
+    if output is not None:
+        files[f"{FIRST_SET}/output_0.pb"] = tensor_bytes(output)
+    return files
+
+
+def read_folder(folder: Path) -> dict[str, bytes]:
+    """The data files of a folder in this layout, or of a finding's."""
+    paths = [folder / MODEL, *folder.glob("test_data_set_*/*.pb")]
+    paths += [path for name in ("finding.json", "actual.pb") if (path := folder / name).exists()]
+    return {path.relative_to(folder).as_posix(): read_within(folder, path) for path in paths}
+
+
+def data_sets(files: Files) -> list[DataSet]:
+    model = onnx.load_model_from_string(files[MODEL])
+    # onnx stamps its newest IR version on a model, which older runtimes refuse unread.
+    model.ir_version = min(model.ir_version, lowest_ir_version(opset_of(model.opset_import)))
+    initialized = {each.name for each in model.graph.initializer}
+    names = [each.name for each in model.graph.input if each.name not in initialized]
+    folders = {name.partition("/")[0] for name in files if re.match(r"test_data_set_\d+/", name)}
+    result = []
+    for folder in sorted(folders, key=lambda name: (len(name), name)) or [FIRST_SET]:
+        feeds = {n: parse_tensor(files[f"{folder}/input_{i}.pb"]) for i, n in enumerate(names)}
+        output = files.get(f"{folder}/output_0.pb")
+        expected = None if output is None else parse_tensor(output)
+        result.append(DataSet(folder, StoredModel(model, feeds), expected))
+    return result

@@ -1,0 +1,53 @@
+"""repro.py: a script that needs only the runtime, onnx and NumPy."""
+
+import base64
+import textwrap
+import zlib
+
+from reference.dtypes import Array
+from reports import wording
+from reports.difference import show_evidence
+from reports.expectation import expectation
+from reports.finding import Finding
+from reports.onnx_folder import tensor_bytes
+from reports.templating import environment
+
+_KINDS = ("kernels", "ort", "onnx_reference", "open_vino", "user")
+
+
+def _blob(data: bytes) -> str:
+    text = base64.b64encode(zlib.compress(data, 1 if len(data) > 2**16 else 9)).decode()
+    if len(text) <= 72:
+        return f'"{text}"'
+    return (
+        "\n    ".join(["", *(f'"{text[at : at + 92]}"' for at in range(0, len(text), 92))]) + "\n"
+    )
+
+
+def _tensor(array: Array) -> str:
+    return f"tensor({_blob(tensor_bytes(array, ''))})"
+
+
+def repro(finding: Finding) -> str:
+    target, arguments = finding.target, finding.target.arguments
+    heading = [
+        *textwrap.wrap(wording.title(finding.causes), 98),
+        *textwrap.wrap(f"Seen on {wording.describe_target(target)}", 98),
+        "",
+        *(line[:300] for line in show_evidence(finding).splitlines()[:40]),
+        "",
+        *textwrap.wrap(wording.rule(finding), 98),
+    ]
+    if "--wrap" in arguments[:-1]:
+        heading.append(f"Run it under: {arguments[arguments.index('--wrap') + 1]}")
+    return environment.get_template("repro.py.jinja").render(
+        finding=finding,
+        target=target,
+        kind=target.kind if target.kind in _KINDS else "user",
+        heading=heading,
+        expectation=expectation(finding),
+        model=_blob(finding.stored.model.SerializeToString()),
+        tensor=_tensor,
+        is_wrapped="--wrap" in arguments,
+        is_native=finding.case.tensor(0).dtype.isbuiltin == 1,
+    )

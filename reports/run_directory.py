@@ -1,0 +1,124 @@
+"""A run on disk. At every moment it is one that `read` accepts, whenever the writer is killed."""
+
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from reports import exports, onnx_folder
+from reports import finding as findings
+from reports.files import FormatError, parse_versioned, read_within, reading, write_atomically
+from reports.finding import Finding
+from reports.record import Record, in_order, parse_run
+
+SUMMARY = "summary.json"
+
+_FINDING_FILES = "|".join(map(re.escape, ["finding.json", "actual.pb", *exports.FOR_FINDING]))
+_RUN_FILES = "|".join(map(re.escape, [SUMMARY, *exports.FOR_RUN]))
+_OURS = re.compile(
+    rf"\.?({_RUN_FILES})(\.partial)?"
+    rf"|findings/[^/]+/(\.?({_FINDING_FILES})(\.partial)?|model\.onnx|test_data_set_0/\w+_\d\.pb)"
+)
+
+
+def check_usable(folder: Path, inputs: Iterable[Path] = ()) -> None:
+    """`folder` must be new, empty or an earlier run, and hold none of `inputs`."""
+    remedy = "name a new or empty directory with --out"
+    for path in inputs:
+        if path.resolve().is_relative_to(folder.resolve()):
+            raise FormatError(f"writing to {folder} would overwrite {path}; {remedy}")
+    try:
+        nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise FormatError(f"cannot write to {folder}: {error.strerror}; {remedy}") from error
+    for path in folder.rglob("*"):
+        name = path.relative_to(folder).as_posix()
+        if path.is_symlink() or not (path.is_dir() or _OURS.fullmatch(name)):
+            raise FormatError(f"{folder} holds {name}, which no run wrote; {remedy}")
+    if any(path.is_file() for path in folder.rglob("*")):
+        with reading(folder / SUMMARY, remedy):
+            parse_versioned((folder / SUMMARY).read_bytes(), folder / SUMMARY)["runs"]
+
+
+def begin(folder: Path, record: Record) -> None:
+    """Replace the earlier run in a usable folder, if there is one."""
+    folder.mkdir(parents=True, exist_ok=True)
+    write_summary(folder, Record(record.runs, ()))
+    for name in exports.FOR_RUN:
+        (folder / name).unlink(missing_ok=True)
+    if (folder / "findings").exists():
+        shutil.rmtree(folder / "findings")
+
+
+def write_summary(folder: Path, record: Record) -> None:
+    write_atomically(folder / SUMMARY, json.dumps(record.summary(), indent=1) + "\n")
+
+
+def write_finding(place: Path, finding: Finding) -> None:
+    """Folders cannot be swapped at once, so a whole copy always stands under one of two names."""
+    partial, ready = place.with_name(f".{place.name}.partial"), place.with_name(f"{place.name}.new")
+    for name, data in (findings.to_files(finding) | exports.of_finding(finding)).items():
+        (partial / name).parent.mkdir(parents=True, exist_ok=True)
+        (partial / name).write_bytes(data)
+    if place.exists():
+        partial = partial.rename(ready)
+        remove_finding(place)
+    partial.rename(place)
+
+
+def remove_finding(place: Path) -> None:
+    shutil.rmtree(place.rename(place.with_name(f".{place.name}.removed")))
+
+
+def finish(folder: Path, record: Record) -> None:
+    """Bring the counts up to date in a run whose findings are written, and add the reports."""
+    for finding in record.findings:
+        write_atomically(folder / finding.path / "finding.json", findings.to_json(finding))
+    write_summary(folder, record)
+    for name, render in exports.FOR_RUN.items():
+        write_atomically(folder / name, render(record))
+
+
+def write(folder: Path, record: Record) -> None:
+    begin(folder, record)
+    for finding in record.findings:
+        write_finding(folder / finding.path, finding)
+    finish(folder, record)
+
+
+def finding_folders(parent: Path) -> list[Path]:
+    return sorted(each for each in parent.glob("[!.]*") if each.is_dir())
+
+
+def read_finding(folder: Path, root: Path) -> Finding:
+    with reading(f"the finding {folder}", "fetch it again, or remove it"):
+        read_within(root, folder / "finding.json")
+        return findings.from_files(onnx_folder.read_folder(folder), folder)
+
+
+def read(folder: Path) -> Record:
+    with reading(folder / SUMMARY, "give the --out directory of a run"):
+        summary = parse_versioned(read_within(folder, folder / SUMMARY), folder / SUMMARY)
+        runs = tuple(map(parse_run, summary["runs"]))
+        listed = [each["id"] for each in summary["findings"]]
+        if not runs:
+            raise ValueError("it lists no run")
+    found = (read_finding(each, folder) for each in finding_folders(folder / "findings"))
+    by_id = {each.id: each for each in found}
+    if missing := [name for name in listed if name not in by_id]:
+        raise FormatError(f"{folder} lacks its finding {missing[0]}; fetch the whole run again")
+    return Record(runs, in_order(by_id.values()))
+
+
+def refresh(folder: Path, record: Record) -> None:
+    """Complete a run where it lies, without a moment in which a finding is gone."""
+    for finding in record.findings:
+        spare = folder / f"{finding.path}.new"
+        if spare.exists() and (folder / finding.path).exists():
+            remove_finding(spare)
+        elif spare.exists():
+            spare.rename(folder / finding.path)
+    finish(folder, record)

@@ -1,0 +1,166 @@
+"""Findings and results in plain words, for every output to share."""
+
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from reference.case import OPSETS
+from reference.schema import schema
+from reference.traits import Weight
+from reports.cause import Cause
+from reports.finding import Finding, TargetInfo
+from reports.record import Record
+
+HOST_NOTICE = "The host target runs the CUDA sources on the CPU. This is no evidence about a GPU."
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def ranges(numbers: Iterable[int]) -> str:
+    runs = [
+        [number for _, number in group]
+        for _, group in groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
+    ]
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def _and(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def _without_implied(needs: Iterable[str]) -> list[str]:
+    """Drop "a negative pad" beside "a negative begin pad", and all but the last of a series."""
+    series = {re.sub(r"[\d,]+", "", need): need for need in sorted(needs, key=len)}
+    words = {need: set(need.split()) for need in series.values()}
+    return [need for need in words if not any(words[need] < other for other in words.values())]
+
+
+def _setting(cause: Cause, name: str) -> str:
+    values = cause.where[name]
+    if name in ("opset", "rank") and all(isinstance(each, int) for each in values):
+        return f"{name}{'s' * (len(values) > 1)} {ranges(map(int, values))}"
+    if name == "type":
+        others = [t for t in schema(cause.op, OPSETS[-1]).inputs[0].types if t not in values]
+        if 0 < len(others) < len(values):
+            return f"any type but {_and(others)}"
+    return f"{name}={'|'.join(map(str, values))}"
+
+
+def depends_on(cause: Cause) -> str:
+    """For example: needs mode=wrap and a negative begin pad; any type; opsets 19-25."""
+    settings = [_setting(cause, name) for name in cause.where if name not in ("type", "opset")]
+    needs = [*settings, *_without_implied(cause.needs)]
+    rest = [_setting(cause, n) if n in cause.where else f"any {n}" for n in ("type", "opset")]
+    return "; ".join([f"needs {_and(needs)}" if needs else "needs nothing special", *rest])
+
+
+def title(causes: Sequence[Cause]) -> str:
+    """The failure, with the telling conditions that all of its causes share."""
+    first = causes[0]
+    needs = [
+        name
+        for name, weight in first.needs.items()
+        if weight > Weight.INCIDENTAL and all(name in each.needs for each in causes)
+    ]
+    settings = [
+        _setting(first, name)
+        for name, values in first.where.items()
+        if len(values) <= (1 if needs else 2)
+        and all(each.where.get(name) == values for each in causes)
+    ]
+    conditions = _and([*settings, *_without_implied(needs)][:4])
+    failure = f"{first.op} {first.symptom}"
+    if first.symptom.startswith("raises "):
+        failure = f"{first.op} refuses a valid case"
+    return f"{failure} with {conditions}" if conditions else failure
+
+
+def remarks(finding: Finding) -> list[str]:
+    candidates = {
+        "Flaky: this case fails on some runs only.": finding.is_flaky,
+        "This case was not shrunk, so its conditions are those of this one case.": (
+            not finding.is_reduced
+        ),
+        "It goes away with graph optimisation off.": finding.needs_optimiser is True,
+        "It stays with graph optimisation off.": finding.needs_optimiser is False,
+        f"Known: {finding.reason or 'no reason given'}": finding.is_known,
+        HOST_NOTICE: finding.target.name == "host",
+    }
+    return [text for text, applies in candidates.items() if applies]
+
+
+def rule(finding: Finding) -> str:
+    found = finding.answer.rule
+    always = " No case may crash or hang a runtime." * (finding.verdict in ("crash", "timeout"))
+    return f"The case is {found.kind}. {found.text}{always} This rests on {found.basis}."
+
+
+def replay_command(finding: Finding, folder: str) -> str:
+    flags = {
+        "accepted-invalid": ["--strict"],
+        "unsupported": ["--require-device"],
+        "fallback": ["--require-device"],
+    }.get(finding.verdict, [])
+    return shlex.join(["onnx-parity", "replay", folder, *finding.target.arguments, *flags])
+
+
+def describe_target(target: TargetInfo) -> str:
+    runtime = " ".join(filter(None, [target.runtime, target.version]))
+    options = [f"{key}={value}" for key, value in target.options.items()]
+    if target.optimization:
+        options.append(f"optimization={target.optimization}")
+    parts = [runtime * (runtime != target.name), target.provider, target.device, *options]
+    return f"{target.name}: {', '.join(filter(None, parts))}"
+
+
+def result(record: Record) -> str:
+    """The outcome in one sentence."""
+    tally = record.tally
+    found = count(len(record.new), "new finding") if record.new else "No new finding"
+    others = [f"{len(record.known)} known"] * bool(record.known)
+    others += [f"{len(record.fixed)} fixed"] * bool(record.fixed)
+    sentence = f"{found} in {count(tally.cases, 'case')} on {_and(list(record.by_target()))}"
+    if others:
+        sentence += f" ({', '.join(others)})"
+    if not tally.on_device.total() and any(run.command != "replay" for run in record.runs):
+        sentence += ", but no defined case ran on the device"
+    if not all(run.is_complete for run in record.runs):
+        sentence += "; the run was cut short"
+    return f"{sentence}."
+
+
+def caveats(record: Record) -> list[str]:
+    """What the counts of verdicts do not say by themselves."""
+    counts = record.tally.counts
+    texts = {
+        "invalid refused": "of the passes are invalid cases that were refused.",
+        "rewritten": "cases had their node folded or fused away, and say nothing of its kernel.",
+        "skipped": "more cases were not run, because they would meet a known crash or hang.",
+        "too slow": "more cases were given up: the target is too slow for their size (--timeout).",
+    }
+    lines = [f"{counts[name]:,} {text}" for name, text in texts.items() if counts[name]]
+    if counts["bounded"]:
+        share = counts["bounded identical"] / counts["bounded"]
+        lines.append(
+            f"{share:.1%} of the {counts['bounded']:,} results held to a bound were bit-identical."
+        )
+    if any(run.target.name == "host" for run in record.runs):
+        lines.append(HOST_NOTICE)
+    return lines
+
+
+def verdict_counts(record: Record) -> str:
+    return ", ".join(f"{number:,} {name}" for name, number in record.tally.verdicts.most_common())
+
+
+def closing_lines(record: Record) -> list[str]:
+    """What a log says after the new findings. The last line is the result."""
+    known = [
+        f"known: {each.id}: {title(each.causes)}" + f" ({each.reason})" * bool(each.reason)
+        for each in record.known
+    ]
+    fixed = [f"fixed: {each.id}: {each.title}" for each in record.fixed]
+    return [*known, *fixed, verdict_counts(record), *caveats(record), result(record)]
