@@ -12,6 +12,7 @@ from gpu_impl import params, validation
 from gpu_impl.kernel import (
     CHUNK_BYTES,
     ELEMENTWISE_CHUNKS,
+    GATHERED_CHUNKS,
     MAX_RANK,
     Attributes,
     Inputs,
@@ -77,9 +78,10 @@ def plan(op: Elementwise, a: Layout, b: Layout, opset: int, wide: bool = False) 
     lanes = CHUNK_BYTES // a.dtype.itemsize
     rows_are_chunks = all(_rows_are_chunks(axes, lanes) for axes in operands)
     always_gathers = any(_simple_starts(axes, lanes) == 0 for axes in operands)
-    packed = params.pack(bits, [size, rows_are_chunks, always_gathers])
+    tile_size = lanes * (GATHERED_CHUNKS if always_gathers else ELEMENTWISE_CHUNKS)
+    packed = params.pack(bits, [size, tile_size, rows_are_chunks, always_gathers])
     packed += b"".join(_pack_operand(axes, lanes, bits) for axes in operands)
-    blocks = ceil_div(size, ELEMENTWISE_CHUNKS * lanes)
+    blocks = ceil_div(size, tile_size)
     return Plan(shape, Launch(op.kernels[op.element(a.dtype), bits], blocks, packed))
 
 

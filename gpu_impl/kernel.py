@@ -12,8 +12,10 @@ MAX_RANK = 8
 MAX_ELEMENTS = 2**37
 THREADS = 128
 CHUNK_BYTES = 16  # the widest access
-ELEMENTWISE_CHUNKS = 768  # of output, in a block's tile
-PAD_CHUNKS = 256  # of output, in a block's tile
+# Chunks of output in a block's tile, as measured best on an H100.
+ELEMENTWISE_CHUNKS = 768
+PAD_CHUNKS = 256
+GATHERED_CHUNKS = 384  # for both, where every chunk is gathered element by element
 TILE_ROWS = 512  # the most rows in a tile of Pad
 TABLE_COLUMNS = 512  # the longest row for which Pad keeps a table of columns
 TILE_WIDTH = 32  # in pixels, for each block of GridSample

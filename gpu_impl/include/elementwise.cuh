@@ -135,7 +135,7 @@ struct Elementwise {
   using Queue = ChunkQueue<ELEMENTWISE_CHUNKS>;
 
   struct Params {
-    Index size;
+    Index size, tile_size;  // a tile has TILE_SIZE elements, unless `always_gathers`
     Index rows_are_chunks;  // every row of both operands is a whole number of simple chunks
     Index always_gathers;   // no chunk is simple in both operands
     Operand<Index> a, b;
@@ -193,7 +193,7 @@ struct Elementwise {
     if (operand.span.end - operand.span.begin < p.size / 16) return;
     constexpr int REACH = 64 / sizeof(T);  // of one prefetch
 #pragma unroll 1
-    for (int i = thread * REACH; i < TILE_SIZE && start + i < p.size; i += THREADS * REACH)
+    for (int i = thread * REACH; i < p.tile_size && start + i < p.size; i += THREADS * REACH)
       prefetch(data + Fetch<T, Index, 1>(data, operand, start + i).offsets[0]);
   }
 
@@ -230,7 +230,7 @@ struct Elementwise {
     T* out = static_cast<T*>(output);
     const T* a = static_cast<const T*>(first);
     const T* b = static_cast<const T*>(second);
-    const Index start = Index(block) * TILE_SIZE;
+    const Index start = Index(block) * p.tile_size;
 
     if (p.rows_are_chunks && start + TILE_SIZE <= p.size && is_aligned(a, p.a) &&
         is_aligned(b, p.b)) {
@@ -253,7 +253,7 @@ struct Elementwise {
           [&](int thread) { write_or_queue(thread, start, out, a, b, queue, p); });
     }
     each_thread([&](int thread) {
-      const int count = p.always_gathers ? ELEMENTWISE_CHUNKS : queue.size;
+      const int count = p.always_gathers ? int(p.tile_size / LANES<T>) : queue.size;
 #pragma unroll 1
       for (int i = thread; i < count; i += THREADS)
         write_any_chunk(start + (p.always_gathers ? i : queue.chunks[i]) * LANES<T>, out, a, b, p);

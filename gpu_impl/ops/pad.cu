@@ -41,7 +41,7 @@ struct Pad {
     Divisor<Index> row_length, pixel;
     Span<Index> body;      // the columns that are not padding
     Index dense_starts;    // how many columns of the body start two chunks of adjacent elements
-    Index always_gathers;  // rows are too short for copying chunks to pay
+    Index always_gathers;  // too few chunks could be copied for it to pay
     Index rank;
     PadAxis<Index> axes[MAX_RANK];  // innermost first
 
@@ -179,7 +179,7 @@ struct Pad {
       for (int row = thread; row <= last_row; row += THREADS) {
         const Index offset = row_offsets[row] = row_offset(first_row + row, p);
         // A thread that gathers has too few bytes in flight to keep the memory busy.
-        if (p.always_gathers && offset != NO_SOURCE) prefetch(x + offset);
+        if (p.always_gathers && offset != NO_SOURCE && p.axes[0].kept > 0) prefetch(x + offset);
       }
       if (!p.has_column_table()) return;
       for (int column = thread; column < p.row_length.value; column += THREADS)
@@ -194,7 +194,7 @@ struct Pad {
     }
     each_thread([&](int thread) {
       const T element = bit_cast<Lanes<T>>(constant).lane[0];
-      const int count = p.always_gathers ? PAD_CHUNKS : queue.size;
+      const int count = p.always_gathers ? int(p.tile_size / LANES<T>) : queue.size;
 #pragma unroll 1
       for (int i = thread; i < count; i += THREADS)
         write_any_chunk(p.always_gathers ? i : queue.chunks[i], out, x, element, tile, p);

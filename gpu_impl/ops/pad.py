@@ -8,6 +8,7 @@ import numpy as np
 from gpu_impl import params, validation
 from gpu_impl.kernel import (
     CHUNK_BYTES,
+    GATHERED_CHUNKS,
     MAX_RANK,
     PAD_CHUNKS,
     TILE_ROWS,
@@ -214,15 +215,18 @@ def _launch(
     # Reflect adds a phase of up to twice an axis's length to a position on that axis.
     bits = params.index_bits(max(size, end - begin, *(2 * axis.length for axis in axes)), wide)
     lanes = CHUNK_BYTES // width
+    is_mostly_margin = mode != "constant" and 2 * row.kept <= row.length
+    always_gathers = row_length * width < SHORT_ROW_BYTES or is_mostly_margin
+    chunks = GATHERED_CHUNKS if always_gathers else PAD_CHUNKS
     # A tile may begin and end in the middle of a row.
-    tile_size = lanes * min(PAD_CHUNKS, (TILE_ROWS - 2) * row_length // lanes)
+    tile_size = lanes * min(chunks, (TILE_ROWS - 2) * row_length // lanes)
     fields = [
         *(list(MODES).index(mode), size, tile_size, origin, begin, end),
         *params.divisor(row_length, bits),
         *params.divisor(pixel, bits),
         *(row.before * pixel, (row.before + row.kept) * pixel),
         max(row.kept * pixel - 2 * lanes + 1, 0) if row.stride == pixel else 0,
-        row_length * width < SHORT_ROW_BYTES,
+        always_gathers,
         len(axes),
     ]
     records = [_axis_fields(axis, mode, bits) for axis in axes]

@@ -1,5 +1,6 @@
 """Other implementations of the workloads, each set up on the CuPy arrays that ours reads."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -34,6 +35,7 @@ def installed_peers() -> list[Peer]:
             peers.append(Peer("PyTorch", torch.__version__, _torch))
             peers.append(Peer("cuDNN", str(torch.backends.cudnn.version()), _cudnn))
     if find_spec("onnxruntime"):
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
 
         if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
@@ -129,4 +131,8 @@ def _onnxruntime(workload: Workload, arrays: Sequence[Any]) -> Call | None:
         session.run_with_iobinding(binding, no_wait)
         return out
 
+    try:
+        call()
+    except RuntimeError:  # some ranks and modes are placed on the GPU, and then refused
+        return None
     return call
