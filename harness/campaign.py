@@ -107,8 +107,8 @@ class Campaign:
 
 
 class _Search:
-    """One Hypothesis run, with a plan for each example. At its first new failure it locks on to that
-    plan and that failure, and only shrinks."""
+    """One Hypothesis run, with a plan for each example. At its first new failure it locks on to
+    that plan and that failure, and only shrinks."""
 
     def __init__(
         self, campaign: Campaign, runner: Runner, plans: Sequence[Plan], seed: int

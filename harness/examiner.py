@@ -90,7 +90,8 @@ class Examiner:
         return results
 
     def _blame_optimiser(self, result: Result, stored: StoredModel | None) -> Result:
-        """One bad rewrite gives any of a dozen errors and wrong results, so they share a symptom."""
+        """One bad rewrite gives any of a dozen errors and wrong results, so they share a
+        symptom."""
         if result.verdict not in ("mismatch", "refused"):
             return result
         (plain,) = self.examine([result.case], stored=stored, optimise=False)
@@ -102,7 +103,8 @@ class Examiner:
         if outcome.status == "error" and outcome.at_load and not self._loads_plainest(case):
             outcome = replace(outcome, status="unsupported")
         elif outcome.status == "unsupported" and answer.kind != "defined":
-            # "Not implemented" is a fair way to refuse such a case, if the operator is there at all.
+            # "Not implemented" is a fair way to refuse such a case, if the operator is there at
+            # all.
             is_excused = answer.output is None or not self.supervisor.target.is_ours
             if is_excused and self._loads_plainest(case):
                 outcome = replace(outcome, status="error")

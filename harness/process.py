@@ -21,6 +21,8 @@ _MOST_OUTPUT = 2**22
 _ENVIRONMENT = {
     "ORT_DISABLE_TELEMETRY": "1",
     "PYTHONUNBUFFERED": "1",
+    # glibc then poisons fresh memory, so an unwritten output is wrong, and the same every time.
+    "MALLOC_PERTURB_": "165",
     # Threads do not survive a fork, and parallelism comes from -j.
     "OPENBLAS_NUM_THREADS": "1",
 }

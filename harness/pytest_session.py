@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ import pytest
 
 from harness.campaign import Budget, Campaign
 from harness.errors import UsageError
-from harness.events import Event, Progress
+from harness.events import Event
 from harness.judge import GAPS
 from harness.options import Options
 from harness.runner import Runner
@@ -62,6 +61,7 @@ class Parity:
         if self._runner is None:
             self._runner = Runner(self.options, self.events.append)
             self._runner.recheck_baseline()
+            self._runner.triage.met.clear()
         return self._runner
 
     def check(self, cell: Cell) -> None:
@@ -93,13 +93,10 @@ class Parity:
     def _fail_on_findings(self) -> None:
         runner = self._started()
         runner.flush()
-        hits: Counter[str] = Counter()
-        for event in self.events:
-            if isinstance(event, Progress):
-                hits.update({key.partition(" ")[0]: n for key, n in event.hits.items()})
-        met = {key: runner.triage.findings[key] for key in hits}
-        new = {each.id: each for each in met.values() if not each.is_known}
+        met = [runner.triage.findings[key] for key in sorted(runner.triage.met)]
+        runner.triage.met.clear()
+        new = {each.id: each for each in met if not each.is_known}
         if new:
             pytest.fail("\n\n".join(map(show_finding, new.values())), pytrace=False)
         if met and self._campaign is None:
-            pytest.xfail(f"known: {', '.join(sorted({each.id for each in met.values()}))}")
+            pytest.xfail(f"known: {', '.join(sorted({each.id for each in met}))}")

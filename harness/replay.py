@@ -15,7 +15,6 @@ from harness.runner import Runner
 from harness.triage import as_known, finding_of
 from reference.answer import Answer
 from reference.case import Case
-from reference.cells import cell_of
 from reference.comparison import wrong_elements
 from reference.dtypes import Array, components
 from reference.model import StoredModel, from_model
@@ -125,7 +124,7 @@ def replay(runner: Runner, item: Item) -> str:
     if entry := runner.triage.entry_for(shown, is_flaky=is_flaky):
         finding = as_known(finding, entry)
     runner.emit(Found(finding))
-    runner.triage.hits[f"{finding.causes[0].key} {cell_of(item.case)}"] += 1
+    runner.triage.count_hit(finding.causes[0], item.case)
     if is_flaky:
         return f"flaky ({shown.verdict} in {len(failed)} of {len(results)} runs)"
     return f"still failing ({shown.verdict})" if item.finding else shown.verdict

@@ -15,6 +15,8 @@ from harness.supervisor import Supervisor
 from harness.triage import Triage, as_known, finding_of
 from reference.case import Case
 from reference.cells import Cell, cell_of
+from reference.operators import structure_of
+from reports.baseline import Entry
 from reports.cause import Cause
 from reports.finding import TargetInfo
 from reports.record import Tally
@@ -46,6 +48,7 @@ class Runner:
         self._tally = Tally()
         self._passing: list[str] = []
         self._reached: dict[str, set[tuple[coverage.Class, ...]]] = {op: set() for op in FAMILIES}
+        self._structures = bytearray(2**23)
         self._seen_working: set[Cell] = set()
         self._ops_with_gap: set[str] = set()
         self._flushed = time.monotonic()
@@ -74,10 +77,17 @@ class Runner:
         """Run each selected entry's reproducer, to report the entry as known or as fixed."""
         for entry in self.options.policy.baseline.entries:
             case = entry.case()
-            if case is not None and self.options.selection.has(cell_of(case)):
+            if case is not None and self._is_selected(entry):
                 results = self.run([case], count=False)
                 if results and not any(each.fails or each.verdict in GAPS for each in results):
                     self._passing.append(entry.id)
+
+    def _is_selected(self, entry: Entry) -> bool:
+        return any(
+            cause.op == cell.op and cause.admits(cell._asdict())
+            for cause in entry.causes
+            for cell in self.options.selection.cells
+        )
 
     def check(self, cell: Cell) -> list[Result]:
         """Run a cell of the fixed matrix. A gap is left after its first few structures."""
@@ -121,7 +131,7 @@ class Runner:
     def count(self, results: Sequence[Result]) -> None:
         """Add the results of one structure to the tally."""
         tally = self._tally
-        tally.counts["structures"] += bool(results)
+        tally.counts["structures"] += bool(results) and self._is_new_structure(results[0].case)
         cell, witness = None, None
         for result in results:
             verdict, answer = result.verdict, result.answer
@@ -140,6 +150,13 @@ class Runner:
                 witness = result
         if witness is not None:
             self._note_support(witness)
+
+    def _is_new_structure(self, case: Case) -> bool:
+        """One bit for each hash keeps memory flat all night; a collision only counts too few."""
+        place, bit = divmod(structure_of(case) % (8 * len(self._structures)), 8)
+        is_new = not self._structures[place] >> bit & 1
+        self._structures[place] |= 1 << bit
+        return is_new
 
     def _note_support(self, result: Result) -> None:
         case = result.case

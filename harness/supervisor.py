@@ -142,7 +142,8 @@ class Supervisor:
         if self.target.wrap:
             time.sleep(_TOOL_DELAY if self.is_wary or outcomes[0].status == "error" else 0)
             if found := _TOOL_ERROR.search(process.output()):
-                # valgrind reports an error once in a process's life, so the next case needs another.
+                # valgrind reports an error once in a process's life, so the next case needs
+                # another.
                 process.end_child()
                 return [Outcome("crash", message=found[0].strip("= "), stderr=process.output())]
         return outcomes

@@ -63,11 +63,11 @@ class Target:
 
     def command(self) -> list[str]:
         script = Path(__file__).parent / "worker" / "start.py"
-        return [*shlex.split(self.wrap or ""), self.python or sys.executable, str(script)]
+        python = self.python or sys.executable
+        return [*shlex.split(self.wrap or ""), python, str(script), self.adapter]
 
     def worker_settings(self) -> dict[str, Any]:
         return {
-            "adapter": self.adapter,
             "name": self.name,
             "provider": self.name[len("ort:") :],
             "options": dict(self.options),

@@ -57,7 +57,10 @@ def _is_power(number: int, base: int) -> bool:
 
 
 class Triage:
-    """`hits` counts failing cases by "CAUSE-KEY CELL"; `findings` has a finding for each key."""
+    """`hits` counts failing cases by "CAUSE-KEY CELL"; `findings` has a finding for each key.
+
+    `met` collects the keys of the causes that were hit, until a caller clears it.
+    """
 
     def __init__(
         self, examiner: Examiner, options: Options, target: TargetInfo, emit: Emit
@@ -67,7 +70,12 @@ class Triage:
         entries = options.policy.baseline.entries
         self._known = [_Known(cause, entry) for entry in entries for cause in entry.causes]
         self.hits: Counter[str] = Counter()
+        self.met: set[str] = set()
         self.findings: dict[str, Finding] = {}
+
+    def count_hit(self, cause: Cause, case: Case) -> None:
+        self.hits[f"{cause.key} {cell_of(case)}"] += 1
+        self.met.add(cause.key)
 
     def entry_for(self, result: Result, *, is_flaky: bool) -> Entry | None:
         known = self._match(result) or (self._match(result, FLAKY) if is_flaky else None)
@@ -91,7 +99,7 @@ class Triage:
             ):
                 known.skipped += 1
                 if is_hang or known.skipped % 32:
-                    self.hits[f"{known.cause.key} {cell_of(case)}"] += 1
+                    self.count_hit(known.cause, case)
                     return True
             known.met += 1
         return False
@@ -202,7 +210,7 @@ class Triage:
 
     def _hit(self, known: _Known, result: Result) -> None:
         known.failed += 1
-        self.hits[f"{known.cause.key} {cell_of(result.case)}"] += 1
+        self.count_hit(known.cause, result.case)
 
     def _trial(self, result: Result, *, avoid_known: bool, tries: int = 1) -> Trial:
         others = [k.cause for k in self._known if avoid_known and k.cause.failure == result.failure]
@@ -228,6 +236,7 @@ class Triage:
             # Shrinking can end where a sound fault shows only by chance, as a stray read does.
             reduced, again = result, self._repeat(result.case, 1 if trial.seconds else 3 * _REPEATS)
         if all(each.fails for each in again):
+            reduced = next(filter(trial.is_alike, again), reduced)
             known = _Known(diagnose(trial, reduced, self._seconds * (2 if trial.seconds else 1)))
             finding = finding_of(tidy(trial, reduced, known.cause), known.cause, self._target)
             self._known.append(known)
@@ -256,7 +265,7 @@ class Triage:
             self._report(known, replace(finding, is_flaky=True, is_reduced=is_repeatable))
         else:
             self._emit(Suspected(None))
-        self.hits[f"{known.cause.key} {cell_of(result.case)}"] += 1
+        self.count_hit(known.cause, result.case)
 
     def _report(self, known: _Known, finding: Finding) -> None:
         if known.entry:

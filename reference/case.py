@@ -99,17 +99,29 @@ def check_limits(shape: Sequence[int], what: str) -> None:
         )
 
 
-def fingerprint(case: Case, *, values: bool = True) -> str:
-    """The same for equal cases. Without `values`, for cases that differ only in their data."""
-    steps = (*case.before, *case.after)
-    tensors = [array for _, array in case.given()] + [a for step in steps for a in step.operands]
-    outline = (
-        (case.op, case.opset, sorted(case.attributes.items()), case.symbolic, case.divided),
-        [(index, case.source(index)) for index, _ in case.given()],
-        [(step.op, sorted(step.attributes.items())) for step in steps],
-        [(array.shape, type_name(array.dtype)) for array in tensors],
+def outline(case: Case) -> tuple[object, ...]:
+    """All of a case but the contents of its inputs."""
+    steps = [
+        (step.op, repr(sorted(step.attributes.items())), *map(contents, step.operands))
+        for step in (*case.before, *case.after)
+    ]
+    inputs = [(i, case.source(i), each.shape, type_name(each.dtype)) for i, each in case.given()]
+    settings = (
+        repr(sorted(case.attributes.items())),
+        case.symbolic,
+        case.divided,
+        len(case.before),
     )
-    hashed = hashlib.sha256(repr(outline).encode())
-    for array in tensors if values else ():
-        hashed.update(repr(array.tolist()).encode() if array.dtype.kind == "O" else array.tobytes())
+    return (case.op, case.opset, *settings, *steps, *inputs)
+
+
+def contents(array: Array) -> bytes:
+    return repr(array.tolist()).encode() if array.dtype.kind == "O" else array.tobytes()
+
+
+def fingerprint(case: Case) -> str:
+    """The same for equal cases, in any process."""
+    hashed = hashlib.sha256(repr(outline(case)).encode())
+    for _, array in case.given():
+        hashed.update(contents(array))
     return hashed.hexdigest()

@@ -5,7 +5,7 @@ from functools import cache
 
 from reference import bitwise_xor, grid_sample, neighbours, pad
 from reference.answer import Answer
-from reference.case import OPSETS, Case, CaseError, check_limits
+from reference.case import OPSETS, Case, CaseError, check_limits, contents, outline
 from reference.schema import exists, schema, violation
 
 OPERATORS = {each.name: each for each in (pad.OPERATOR, grid_sample.OPERATOR, bitwise_xor.OPERATOR)}
@@ -61,6 +61,14 @@ def data_elements(case: Case) -> int:
     """The size of a case: its input elements, settings such as `pads` aside."""
     data_inputs = OPERATORS[case.op].data_inputs
     return sum(array.size for index, array in case.given() if index in data_inputs)
+
+
+def structure_of(case: Case) -> int:
+    """A hash of all of a case but its values. Pads and axes are structure, and a constant is
+    not."""
+    data_inputs = OPERATORS[case.op].data_inputs
+    settings = [contents(each) for i, each in case.given() if i not in data_inputs and each.ndim]
+    return hash((outline(case), *settings))
 
 
 def input_names(case: Case) -> list[str]:

@@ -4,7 +4,9 @@ import base64
 import textwrap
 import zlib
 
-from reference.dtypes import Array
+from onnx import TensorProto
+
+from reference.dtypes import Array, onnx_code
 from reports import wording
 from reports.difference import show_evidence
 from reports.expectation import expectation
@@ -49,5 +51,7 @@ def repro(finding: Finding) -> str:
         model=_blob(finding.stored.model.SerializeToString()),
         tensor=_tensor,
         is_wrapped="--wrap" in arguments,
-        is_native=finding.case.tensor(0).dtype.isbuiltin == 1,
+        is_native=all(
+            onnx_code(t.dtype) <= TensorProto.COMPLEX128 for _, t in finding.case.given()
+        ),
     )

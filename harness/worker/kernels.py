@@ -14,6 +14,8 @@ from onnx import helper, numpy_helper
 from .runtime import CannotStart, Feeds, Ran, Request, Runtime, arrays_of
 from .wire import pack
 
+PRELOAD = ()
+
 
 def start(settings: dict[str, Any]) -> Runtime:
     # The kernels next to this file are the ones under test, not some other installed copy.

@@ -10,14 +10,12 @@ from onnx.reference import ReferenceEvaluator
 
 from .runtime import Feeds, Ran, Request, Runtime, arrays_of, cpu_name, sole_output
 
+PRELOAD = ("onnx.reference.ops",)
+
 
 def start(settings: dict[str, Any]) -> Runtime:
     description = {"runtime": "onnx.reference", "version": onnx.__version__, "device": cpu_name()}
-    return Runtime(description, _load, prepare=_import_operators)
-
-
-def _import_operators(op: str) -> None:
-    import onnx.reference.ops  # noqa: F401  (takes a second, and is otherwise done on first use)
+    return Runtime(description, _load)
 
 
 def _load(request: Request) -> Callable[[Feeds], Ran]:

@@ -13,6 +13,10 @@ from onnx import TensorProto
 from .runtime import CannotStart, Feeds, Ran, Request, Runtime, require
 from .wire import NATIVE_TYPES, pack, unpack
 
+PRELOAD = ("openvino",)
+# With this entry the import fails, and OpenVINO takes its telemetry for not installed.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
 # OpenVINO has one exception type, so only its words tell a gap from a fault.
 _GAP = re.compile(r"unsupported|not supported|n't support|not implemented|only supported", re.I)
 _PACKED_TYPES = {
@@ -28,8 +32,6 @@ _PACKED_TYPES = {
 
 
 def start(settings: dict[str, Any]) -> Runtime:
-    # With this entry the import fails, and OpenVINO takes its telemetry for not installed.
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     ov = require("openvino", "run `pip install --no-deps openvino` there, or use --python")
     core = ov.Core()
     options = {"INFERENCE_PRECISION_HINT": "f32", **settings["options"]}

@@ -17,6 +17,7 @@ from onnx import TensorProto, helper
 from .runtime import CannotStart, Fallback, Feeds, Ran, Request, Runtime, cpu_name, require
 from .wire import NATIVE_TYPES, Tensor, pack, unpack
 
+PRELOAD = ("onnxruntime",)
 CPU = "CPUExecutionProvider"
 _LEVELS = {
     "none": "ORT_DISABLE_ALL",

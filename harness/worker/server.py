@@ -1,7 +1,7 @@
 """The worker's two processes.
 
-The first has imported NumPy and onnx and nothing else. It forks a child to run the target, so
-that a new child costs milliseconds, and it kills that child when the supervisor goes away.
+The first only imports libraries, and runs none of the user's code. It forks a child to run the
+target, so that a new child costs milliseconds, and kills it when the supervisor goes away.
 """
 
 from __future__ import annotations
@@ -14,12 +14,16 @@ import os
 import resource
 import signal
 import socket
+import sys
 import time
 import traceback
+from collections.abc import Callable
 from typing import Any
 
 from .runtime import CannotStart, Request, Runtime
 from .wire import Channel
+
+Start = Callable[[dict[str, Any]], Runtime]
 
 
 def main() -> None:
@@ -27,6 +31,10 @@ def main() -> None:
     control = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    adapter = importlib.import_module(f".{sys.argv[1]}", __package__)
+    for module in adapter.PRELOAD:
+        with contextlib.suppress(ImportError):  # The child meets the error again, and explains it.
+            importlib.import_module(module)
     child = 0
     try:
         while True:
@@ -35,7 +43,7 @@ def main() -> None:
                 child = os.fork()
                 if child == 0:
                     control.close()
-                    _child(socket.socket(fileno=descriptors[0]))
+                    _child(adapter.start, socket.socket(fileno=descriptors[0]))
                 os.close(descriptors[0])
                 control.sendall(json.dumps(child).encode())
             elif command in (b"k", b"w"):
@@ -61,13 +69,13 @@ def _reap(child: int, patience: float) -> int:
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 
 
-def _child(link: socket.socket) -> None:
+def _child(start: Start, link: socket.socket) -> None:
     code = 0
     try:
         os.setpgid(0, 0)
         link.set_inheritable(False)
         faulthandler.enable(all_threads=False)
-        _serve(Channel(link))
+        _serve(start, Channel(link))
     except EOFError:
         pass
     except SystemExit as leaving:
@@ -79,12 +87,9 @@ def _child(link: socket.socket) -> None:
         os._exit(code)
 
 
-def _serve(channel: Channel) -> None:
-    settings = channel.receive()
+def _serve(start: Start, channel: Channel) -> None:
     try:
-        runtime: Runtime = importlib.import_module(f".{settings['adapter']}", __package__).start(
-            settings
-        )
+        runtime = start(channel.receive())
         channel.send(runtime.description)
         while True:
             message = channel.receive()

@@ -14,6 +14,8 @@ import onnx
 
 from .runtime import CannotStart, Feeds, Ran, Request, Runtime, arrays_of, sole_output
 
+PRELOAD = ()
+
 
 def start(settings: dict[str, Any]) -> Runtime:
     where, _, name = settings["name"].rpartition(":")

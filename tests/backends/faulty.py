@@ -1,0 +1,171 @@
+"""Targets that are wrong, or badly behaved, in one known way each."""
+
+import ctypes
+import os
+import random
+import sys
+import time
+from functools import partial
+
+import independent
+import numpy as np
+from independent import pad
+
+correct = independent.run
+
+
+def with_pad(function):
+    return partial(independent.run, Pad=function)
+
+
+def on_wrap_with_crop(action):
+    """A target that calls `action` in place of Pad for `wrap` with a negative pad."""
+
+    def faulty_pad(data, pads, constant=None, axes=None, mode="constant"):
+        result = pad(data, pads, constant, axes, mode)
+        return action(result) if mode == "wrap" and (pads < 0).any() else result
+
+    return with_pad(faulty_pad)
+
+
+def wrap_before_crop_pad(data, pads, constant=None, axes=None, mode="constant"):
+    result = pad(data, pads, constant, axes, mode)
+    if mode == "wrap" and result.size:
+        return pad(pad(data, np.maximum(pads, 0), None, axes, mode), np.minimum(pads, 0), None, axes)
+    return result
+
+
+def edge_as_wrap_pad(data, pads, constant=None, axes=None, mode="constant"):
+    return wrap_before_crop_pad(data, pads, constant, axes, mode) if mode != "edge" else pad(
+        data, pads, constant, axes, "wrap"
+    )
+
+
+def one_period_pad(data, pads, constant=None, axes=None, mode="constant"):
+    """The first fault, and another in the same mode: nothing wraps further than one period."""
+    result = wrap_before_crop_pad(data, pads, constant, axes, mode)
+    if mode == "wrap" and axes is None and result.size and pads[0] > len(data):
+        result[0] = np.zeros((), data.dtype) if data.dtype != object else ""
+    return result
+
+
+wrap_before_crop = with_pad(wrap_before_crop_pad)
+two_faults = with_pad(edge_as_wrap_pad)
+two_faults_in_wrap = with_pad(one_period_pad)
+segfaults = on_wrap_with_crop(lambda result: ctypes.string_at(0))
+aborts = on_wrap_with_crop(lambda result: os.abort())
+exits = on_wrap_with_crop(lambda result: sys.exit(0))
+hangs = on_wrap_with_crop(lambda result: time.sleep(3600))
+hoards = on_wrap_with_crop(lambda result: [np.ones(2**22) for _ in range(10**6)])
+flaky = on_wrap_with_crop(lambda result: result[None] if random.random() < 0.4 else result)
+
+
+def complain(result):
+    print("last words <script>", file=sys.stderr)
+    raise RuntimeError("</pre><script>alert(1)</script> ``` \"\"\" */ \x1b[2J ]]> \\")
+
+
+complains = on_wrap_with_crop(complain)
+
+_poisoned = False
+
+
+def _poison(result, *, at_once):
+    global _poisoned
+    _poisoned = True
+    if at_once:
+        raise RuntimeError("an illegal memory access was encountered")
+    return result
+
+
+def _poisonable(at_once):
+    inner = on_wrap_with_crop(partial(_poison, at_once=at_once))
+
+    def run(model, feeds):
+        if _poisoned:
+            raise RuntimeError("an illegal memory access was encountered")
+        return inner(model, feeds)
+
+    return run
+
+
+poisons = _poisonable(at_once=True)
+poisons_later = _poisonable(at_once=False)
+
+
+def floods(model, feeds):
+    print("x" * 200_000)
+    os.write(1, b"\0\xff" * 1000)
+    print("y" * 200_000, file=sys.stderr)
+    return correct(model, feeds)
+
+
+def mutates(model, feeds):
+    outputs = [each.copy() for each in correct(model, feeds)]
+    for array in feeds.values():
+        array[...] = 0
+    feeds.clear()
+    model.Clear()
+    return outputs
+
+
+def slow(model, feeds):
+    time.sleep(sum(each.size for each in feeds.values()) / 5000)
+    return correct(model, feeds)
+
+
+def returns_none(model, feeds):
+    return None
+
+
+def returns_two(model, feeds):
+    return correct(model, feeds) * 2
+
+
+def returns_lists(model, feeds):
+    return [each.tolist() for each in correct(model, feeds)]
+
+
+def returns_dates(model, feeds):
+    return [np.zeros(2, "datetime64[s]")]
+
+
+class Fallback(Exception):
+    pass
+
+
+def lacking(op, error, opsets=range(18, 26)):
+    def run(model, feeds):
+        is_op = op is None or any(node.op_type == op for node in model.graph.node)
+        if is_op and model.opset_import[0].version in opsets:
+            raise error
+        return correct(model, feeds)
+
+    return run
+
+
+pad_falls_back = lacking("Pad", Fallback)
+lacks_everything = lacking(None, NotImplementedError)
+pad_stops_at_23 = lacking("Pad", NotImplementedError, (24, 25))
+stops_at_23 = lacking(None, NotImplementedError, (24, 25))
+
+
+def int8_falls_back(model, feeds):
+    if any(each.dtype == np.int8 for each in feeds.values()):
+        raise Fallback
+    return correct(model, feeds)
+
+
+class Backend:
+    """The shape of an onnx.backend class."""
+
+    def __init__(self, model):
+        self.model = model
+
+    @classmethod
+    def prepare(cls, model, device):
+        return cls(model)
+
+    def run(self, inputs):
+        names = [each.name for each in self.model.graph.input]
+        return tuple(wrap_before_crop(self.model, dict(zip(names, inputs, strict=True))))

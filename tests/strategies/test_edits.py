@@ -1,0 +1,30 @@
+"""Shrinking and explaining must cope with every case that can fail, invalid ones too."""
+
+import contextlib
+from itertools import chain
+
+import pytest
+
+from reference import CaseError, evaluate, to_model
+from reference.cells import cell_of
+from reference.operators import OPERATORS, data_elements
+from strategies import explaining
+from tests.sampling import sample
+
+
+@pytest.mark.parametrize("op", OPERATORS)
+def test_every_edit_gives_a_case_that_can_be_judged_or_is_refused(op):
+    cases = [each for each in sample(op, 400) if data_elements(each) <= 40]
+    unusual = [each for each in cases if evaluate(each).kind != "defined" or each.is_graph]
+    judged = 0
+    for case in cases[:15] + unusual[:25]:
+        smaller = list(explaining.smaller(case))
+        assert all(cell_of(each) == cell_of(case) for each in smaller)
+        varied = [each for _, each in explaining.variations(case)]
+        for edited in chain(smaller, explaining.nearby(case), varied):
+            with contextlib.suppress(CaseError):
+                explaining.traits(edited, evaluate(edited))
+                explaining.settings(edited)
+                to_model(edited)
+                judged += 1
+    assert judged > 1000
