@@ -57,8 +57,8 @@ class HostDevice:
 
     def describe(self) -> dict[str, str]:
         return {
-            "runtime": "gpu_impl, built for the host",
-            "version": self._version,
+            "runtime": f"gpu_impl, built by {self._version}",
+            "version": "",
             "device": f"CPU ({platform.machine()}), no GPU",
         }
 

@@ -24,9 +24,9 @@ from strategies.family import Plan
 from strategies.steering import Steering
 
 # Cases for each structure. New values are far cheaper than a new structure, unless it is large.
-_VARIANTS = {"tiny": 7, "small": 6, "medium": 2}
+_VARIANTS = {"tiny": 8, "small": 7, "medium": 3}
 _FIRST_SEARCH, _LONGEST_SEARCH = 50, 200
-_SHRINK_CALLS, _SHRINK_RUNS = 400, 25
+_SHRINK_CALLS, _SHRINK_RUNS = 150, 20
 _SETTINGS = hypothesis.settings(
     database=None,
     deadline=None,

@@ -168,6 +168,29 @@ def replay(
 
 
 @app.command()
+def audit(
+    model: Path,
+    target: Target = None,
+    out: Out = DEFAULT_OUT,
+    baseline: Baseline = None,
+    strict: Strict = False,
+    require_device: RequireDevice = False,
+    python: Python = None,
+    wrap: Wrap = None,
+    option: Option = None,
+    provider_library: Library = None,
+    optimization: Optimization = Flags.optimization,
+    timeout: Timeout = None,
+    memory_limit: Memory = Flags.memory_limit,
+) -> None:
+    """Test a model's Pad, GridSample and BitwiseXor nodes, each as it is configured."""
+    options = _options(locals())
+    from harness import commands
+
+    raise typer.Exit(commands.audit(options, model, out))
+
+
+@app.command()
 def report(folders: Annotated[list[Path], typer.Argument(metavar="DIR...")], out: Out) -> None:
     """Merge runs, and write their reports."""
     from harness import commands
@@ -195,6 +218,44 @@ def targets(python: Python = None) -> None:
     from harness import commands
 
     raise typer.Exit(commands.targets(python))
+
+
+@app.command()
+def bench(
+    suite: Annotated[
+        str | None,
+        typer.Argument(
+            help="kernels, fuzzer or mutants. Default: the kernels where there is a GPU, and the "
+            "fuzzer where there is ONNX Runtime."
+        ),
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="T", help="Time this runtime on the kernels' workloads.")
+    ] = None,
+    python: Annotated[
+        list[str] | None,
+        typer.Option(metavar="INTERPRETER", help="Where the runtime is. Twice: before and after."),
+    ] = None,
+    option: Option = None,
+    op: Ops = None,
+    match: Annotated[
+        str, typer.Option(metavar="TEXT", help="Only workloads or mutants with this in their name.")
+    ] = "",
+    time: Annotated[
+        float, typer.Option(metavar="SECONDS", min=1, help="For each contender, or each mutant.")
+    ] = 30,
+    seed: Annotated[
+        list[int] | None, typer.Option(metavar="S", help="For the mutants. Default: 1, 2 and 3.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write JSON.")] = Path(
+        "parity-bench"
+    ),
+) -> None:
+    """Measure the kernels, a runtime before and after a change, or the fuzzer."""
+    from harness.bench.suites import Request, run
+
+    request = Request(op or [], match, time, seed or [1, 2, 3], target, python or [], option or [])
+    raise typer.Exit(run(suite, request, out))
 
 
 def main() -> None:

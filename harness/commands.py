@@ -18,6 +18,7 @@ from harness.recorder import Heading, Recorder
 from harness.runner import Runner
 from harness.supervisor import Supervisor
 from harness.targets import BUILT_IN, Target, default_name
+from reference.operators import OPERATORS
 from reports import baseline as baselines
 from reports import corpus as corpora
 from reports import run_directory, wording
@@ -175,3 +176,17 @@ def targets(python: str | None) -> int:
     say("ort:PROVIDER: any other ONNX Runtime provider, built in or a plugin", "bold")
     say("FILE.py:NAME, MODULE:NAME: your function, or an onnx.backend class", "bold")
     return 0
+
+
+def audit(options: Options, model: Path, out: Path) -> int:
+    # onnx.reference, which folds the model's constants, is slow to import.
+    from harness.audit.auditing import audit_nodes
+    from harness.audit.nodes import find_nodes
+
+    nodes = find_nodes(model)
+    if not nodes:
+        say(f"{model} has no {', '.join(OPERATORS)} node.")
+    status = execute(Heading("audit", out), options, lambda r, _: audit_nodes(r, nodes), 1, [model])
+    if nodes and all(each.obstacle for each in nodes):
+        raise UsageError(f"no node of {model} could be tested: {nodes[0].obstacle}")
+    return status

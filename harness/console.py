@@ -70,6 +70,17 @@ def show_record(record: Record, out: Path | None) -> None:
         say(f"\n{heading}", "bold red")
         say(rest)
     say("")
+    for node in (each for run in record.runs for each in run.nodes):
+        style = "green" if node.status.startswith("right") else "red" * (node.status == "wrong")
+        say(
+            f"{node.name} ({node.op}): {node.status}" + f": {node.detail}" * bool(node.detail),
+            style,
+        )
+        for line in [
+            *(f"assumed: {a}" for a in node.assumptions),
+            *(f"see {f}" for f in node.findings),
+        ]:
+            say(f"  {line}")
     *details, result = wording.closing_lines(record)
     say("\n".join(details))
     say(result, "bold red" if record.new else "bold")

@@ -1,5 +1,6 @@
 """Running the command line's work in parallel processes, each with a runner of its own."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -95,6 +96,7 @@ def _stop_requests() -> Iterator[threading.Event]:
 def _job(options: Options, work: Work, number: int, writer: Connection, scratch: str) -> None:
     # The job inherits a handler that does nothing here, so the first process decides when it ends.
     threading.Thread(target=_die_with_parent, daemon=True).start()
+    gc.freeze()  # Collections need not walk all that was imported.
     tempfile.tempdir = scratch
     set_hypothesis_home_dir(scratch)
     try:

@@ -20,3 +20,4 @@ class Outcome:
     rewritten: bool = False
     at_load: bool = False
     stderr: str = ""
+    seconds: tuple[float, ...] = ()

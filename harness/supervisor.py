@@ -13,7 +13,8 @@ from harness.worker.wire import Tensor, pack, unpack
 from reference.dtypes import Array
 
 _START_SECONDS = 600
-_MOST_CANARY_BYTES = 1024
+_MOST_CANARY_BYTES = _MOST_HARMLESS = 1024
+_NO_NUMBERS = str.maketrans("", "", "0123456789,- ")
 # compute-sanitizer reports from another process, a moment after the kernel has finished.
 _TOOL_DELAY = 0.1
 _TOOL_ERROR = re.compile(
@@ -23,7 +24,7 @@ _TOOL_ERROR = re.compile(
     re.MULTILINE,
 )
 
-_Request = tuple[str, bytes, list[dict[str, Tensor]], bool]
+_Request = tuple[str, bytes, list[dict[str, Tensor]], bool, int]
 
 
 class Supervisor:
@@ -34,6 +35,7 @@ class Supervisor:
         self.is_wary = False
         self._process = Process(target)
         self._prepared: set[str] = set()
+        self._harmless: set[str] = set()
         self._canary: _Request | None = None
         try:
             self.description = self._start()
@@ -87,28 +89,41 @@ class Supervisor:
         outcomes: list[Outcome] = []
         one_by_one = self.is_wary or bool(self.target.wrap)
         while rest := packed[len(outcomes) :]:
-            request = (op, model, rest[:1] if one_by_one else rest, optimise)
+            request = (op, model, rest[:1] if one_by_one else rest, optimise, 0)
             outcomes += self._checked(request, seconds or self.target.seconds_per_case)
             if outcomes[-1].status == "timeout":
                 break
         return outcomes
+
+    def time(self, op: str, model: bytes, feeds: Mapping[str, Array], runs: int) -> Outcome:
+        """An outcome that has the times of up to `runs` runs, and no output."""
+        request = (op, model, [{name: pack(array) for name, array in feeds.items()}], True, runs)
+        return self._exchange(request, _START_SECONDS)[0]
 
     def _checked(self, request: _Request, seconds: float) -> list[Outcome]:
         """Outcomes up to the one that cost the worker its life or its health."""
         outcomes = self._exchange(request, seconds)
         if not self._process.has_child:
             return outcomes
-        errors = [number for number, each in enumerate(outcomes) if each.status == "error"]
+        # An error that has left the worker healthy before is not checked again.
+        words = [each.message.translate(_NO_NUMBERS) for each in outcomes]
+        errors = [
+            number
+            for number, each in enumerate(outcomes)
+            if each.status == "error" and words[number] not in self._harmless
+        ]
         if (errors or self.is_wary) and (sickness := self._sickness(seconds)):
             blamed = errors[0] if errors else 0
             message = f"{outcomes[blamed].message}\nLater cases then failed: {sickness.message}"
             self.restart()
             crash = Outcome("crash", message=message.strip(), stderr=sickness.stderr)
             return [*outcomes[:blamed], crash]
+        if self._canary is not None and len(self._harmless) < _MOST_HARMLESS:
+            self._harmless.update(words[number] for number in errors)
         first = outcomes[0]
         is_small = sum(len(each[2]) for each in request[2][0].values()) < _MOST_CANARY_BYTES
         if self._canary is None and first.output is not None and is_small:
-            self._canary = (*request[:2], request[2][:1], True)
+            self._canary = (*request[:2], request[2][:1], True, 0)
         return outcomes
 
     def _sickness(self, seconds: float) -> Outcome | None:

@@ -159,7 +159,8 @@ class Triage:
             each
             for each in self._known
             if each.cause.failure == (op, verdict, symptom + suffix)
-            and each.cause.is_met(result.traits, result.settings)
+            and each.cause.admits(result.settings)
+            and all(name in result.traits for name in each.cause.needs)
         ]
         return max(met, key=lambda each: len(each.cause.needs), default=None)
 

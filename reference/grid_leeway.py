@@ -226,7 +226,8 @@ class InterpolationLeeway(_GridLeeway):
 
     def _is_tame(self) -> bool:
         """Whether the data is so far from its type's limits that no window need be looked at."""
-        largest = float(np.abs(self._table).max())
+        parts = components(self.x)
+        largest = float(np.abs(parts if parts.dtype == _FLOAT32 else parts.astype(_FLOAT64)).max())
         if not is_integer(self.x.dtype):
             return largest * self._gain * _HEADROOM < float(float_info(self.x.dtype).max)
         low, high = integer_range(self.x.dtype)

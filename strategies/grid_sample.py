@@ -104,6 +104,8 @@ def fill(plan: Plan, case: Case, index: int, rng: np.random.Generator) -> Array:
         return values(like.dtype, like.shape, rng, tame=not (is_wild or is_copied))
     aligned = plan.knobs["align_corners"] == 1
     grid = coordinates(like.dtype, like.shape, case.tensor(0).shape, aligned, rng)
+    if reach := plan.knobs.get("reach"):  # For a user's node, whose flow is not that wild.
+        grid = np.fmod(grid.astype(np.float64), reach).astype(grid.dtype)
     return spoil(grid, rng) if is_wild else grid
 
 

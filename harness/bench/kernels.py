@@ -1,15 +1,13 @@
 """The benchmark of gpu_impl: beside its peers, and beside a device copy as the ceiling."""
 
-import json
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gpu_impl.guarded import open_device
-from harness.bench.workloads import WORKLOADS
+from harness.bench.workloads import WORKLOADS, Workload
 
 if TYPE_CHECKING:
     from harness.bench.measure import Measurement
@@ -17,11 +15,9 @@ if TYPE_CHECKING:
 NAME_WIDTH = max(len(workload.name) for workload in WORKLOADS)
 
 
-def run(ops: Sequence[str], out: Path | None) -> None:
-    """Print a Markdown table for each operator, and write bench.json in the folder `out`.
-
-    Raises DeviceUnavailable without a GPU.
-    """
+def run(workloads: Sequence[Workload]) -> dict[str, Any]:
+    """Print a Markdown table for each operator. Raises DeviceUnavailable without a GPU."""
+    ops = list(dict.fromkeys(workload.op for workload in workloads))
     device = open_device("cupy").describe()
     # These import CuPy, which is now known to work.
     from harness.bench.measure import measure, tiny_call_microseconds
@@ -39,7 +35,7 @@ def run(ops: Sequence[str], out: Path | None) -> None:
         headings = ["ms", "spread", "% of copy", *(f"{name} ms" for name in versions), "speed-up"]
         print("\n" + _row(op, headings, headings))
         print(_row("-" * NAME_WIDTH, ["-" * 7 + ":"] * len(headings), headings))
-        for workload in (workload for workload in WORKLOADS if workload.op == op):
+        for workload in (workload for workload in workloads if workload.op == op):
             results.append(measure(workload, peers))
             cells = _cells(results[-1], list(versions), ceiling)
             print(_row(workload.name, cells, headings), flush=True)
@@ -50,18 +46,14 @@ def run(ops: Sequence[str], out: Path | None) -> None:
         print(f"  {group}: geometric mean {figures['mean']:.2f}, least {figures['least']:.2f}")
     print("Host time of a tiny call:", ", ".join(f"{k} {v:.1f} µs" for k, v in tiny_calls.items()))
 
-    if out is not None:
-        record = {
-            "format": 1,
-            **device,
-            "peers": versions,
-            "copy_bytes_per_second": ceiling,
-            "workloads": [_record(result, ceiling) for result in results],
-            "speedups": speedups,
-            "tiny_call_microseconds": tiny_calls,
-        }
-        out.mkdir(parents=True, exist_ok=True)
-        (out / "bench.json").write_text(json.dumps(record, indent=1) + "\n")
+    return {
+        **device,
+        "peers": versions,
+        "copy_bytes_per_second": ceiling,
+        "workloads": [_record(result, ceiling) for result in results],
+        "speedups": speedups,
+        "tiny_call_microseconds": tiny_calls,
+    }
 
 
 def _share_of_copy(result: "Measurement", ceiling: float) -> float:

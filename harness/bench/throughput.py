@@ -13,6 +13,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import hypothesis
 import numpy as np
@@ -26,7 +27,6 @@ from reference.case import OPSETS
 from reference.grid_sample import PADDINGS, modes
 from reference.operators import structure_of
 from reports import run_directory
-from reports.files import FORMAT
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ def _fuzzer(jobs: int, seconds: float, folder: str) -> Rate:
     return Rate(f"fuzz -j {jobs}", *rates)
 
 
-def run(seconds: float, out: Path | None) -> None:
+def run(seconds: float) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         rates = [_fuzzer(1, seconds, folder)]
         plain = Rate(**json.loads(_pinned([__name__, str(seconds)], 1, folder).stdout))
@@ -129,13 +129,7 @@ def run(seconds: float, out: Path | None) -> None:
             f"{rate.name:<24}{cases:>10,.0f}{cases / plain.cases_per_second:>8.2f}"
             f"{structures:>24,.0f}{structures / plain.structures_per_second:>8.2f}"
         )
-    if out:
-        document = {
-            "format": FORMAT,
-            "seconds": seconds,
-            "rates": list(map(asdict, (plain, *rates))),
-        }
-        out.write_text(json.dumps(document, indent=1) + "\n")
+    return {"seconds": seconds, "rates": list(map(asdict, (plain, *rates)))}
 
 
 if __name__ == "__main__":

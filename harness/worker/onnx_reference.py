@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from .runtime import Feeds, Ran, Request, Runtime, arrays_of, cpu_name, sole_output
+from .runtime import Feeds, Ran, Request, Runtime, arrays_of, cpu_name, perform
 
 PRELOAD = ("onnx.reference.ops",)
 
@@ -23,4 +24,4 @@ def _load(request: Request) -> Callable[[Feeds], Ran]:
     if max(each.version for each in model.opset_import) > onnx.defs.onnx_opset_version():
         raise NotImplementedError(f"onnx {onnx.__version__} does not know this opset")
     evaluator = ReferenceEvaluator(model)
-    return lambda feeds: sole_output(evaluator.run(None, arrays_of(feeds)))
+    return lambda feeds: perform(request, partial(evaluator.run, None, arrays_of(feeds)))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
-from .runtime import CannotStart, Feeds, Ran, Request, Runtime, require
+from .runtime import CannotStart, Feeds, Ran, Request, Runtime, perform, require
 from .wire import NATIVE_TYPES, pack, unpack
 
 PRELOAD = ("openvino",)
@@ -51,7 +51,7 @@ def start(settings: dict[str, Any]) -> Runtime:
                 raise NotImplementedError(str(error)) from error
             raise
         inference = compiled.create_infer_request()
-        return lambda feeds: _infer(ov, compiled, inference, feeds)
+        return lambda feeds: _infer(ov, request, compiled, inference, feeds)
 
     version = ov.get_version().split("-")[0]
     return Runtime(
@@ -59,7 +59,7 @@ def start(settings: dict[str, Any]) -> Runtime:
     )
 
 
-def _infer(ov: Any, compiled: Any, inference: Any, feeds: Feeds) -> Ran:
+def _infer(ov: Any, request: Request, compiled: Any, inference: Any, feeds: Feeds) -> Ran:
     # Ports go by position: a node that does nothing is removed, and its input takes another name.
     for number, tensor in enumerate(feeds.values()):
         code, shape, payload = tensor
@@ -71,8 +71,14 @@ def _infer(ov: Any, compiled: Any, inference: Any, feeds: Feeds) -> Ran:
         else:
             value.data.reshape(-1).view(np.uint8)[:] = np.frombuffer(payload, np.uint8)
         inference.set_input_tensor(number, value)
-    inference.start_async()
-    inference.wait()
+
+    def infer() -> None:
+        inference.start_async()
+        inference.wait()
+
+    if request.timed_runs:
+        return perform(request, infer)
+    infer()
     result = inference.get_output_tensor(0)
     if result.element_type == ov.Type.string:
         return Ran(pack(np.array(result.str_data, object).reshape(tuple(result.shape))))

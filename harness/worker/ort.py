@@ -14,7 +14,7 @@ from typing import Any
 import onnx
 from onnx import TensorProto, helper
 
-from .runtime import CannotStart, Fallback, Feeds, Ran, Request, Runtime, cpu_name, require
+from .runtime import CannotStart, Fallback, Feeds, Ran, Request, Runtime, cpu_name, perform, require
 from .wire import NATIVE_TYPES, Tensor, pack, unpack
 
 PRELOAD = ("onnxruntime",)
@@ -49,6 +49,7 @@ class _Runner:
         self.ort = require("onnxruntime", remedy)
         self.ort.disable_telemetry_events()
         self.ort.set_default_logger_severity(3)
+        self.placed_late: set[tuple[object, ...]] = set()
         self.devices: list[Any] = []
         self.provider = self._plugin(wanted) if settings["library"] else self._built_in(wanted)
         self.records_assignment = hasattr(
@@ -125,8 +126,9 @@ class _Runner:
         options = self.ort.SessionOptions()
         options.log_severity_level = 4
         size = sum(len(tensor[2]) for tensor in request.feeds[0].values())
-        options.intra_op_num_threads = 1 if size < _PARALLEL_BYTES else 3
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        if not request.timed_runs:
+            options.intra_op_num_threads = 1 if size < _PARALLEL_BYTES else 3
+            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         level = _LEVELS[self.settings["optimization"] if request.optimise else "none"]
         options.graph_optimization_level = getattr(self.ort.GraphOptimizationLevel, level)
         if self.settings["wrapped"]:  # An arena hides overruns from a memory checker.
@@ -147,8 +149,9 @@ class _Runner:
         return session
 
     def load(self, request: Request) -> Callable[[Feeds], Ran]:
+        kind = (request.op, *(code for code, _, _ in list(request.feeds[0].values())[:1]))
         try:
-            if not self.records_assignment:
+            if not self.records_assignment or kind in self.placed_late:
                 return self._load_profiled(request)
             session = self._session(request)
         except Exception as error:
@@ -162,8 +165,12 @@ class _Runner:
         ]
         if all(op != request.op for op, _ in placement):
             # Folded, fused, or placed late, as a float16 node between inserted Casts is.
+            if kind[1:] in ((TensorProto.FLOAT16,), (TensorProto.BFLOAT16,)):
+                self.placed_late.add(kind)
             return self._load_profiled(request)
         self._is_rewritten(request, placement)
+        if request.timed_runs:
+            return lambda feeds: self._time(request, session, feeds)
         return lambda feeds: Ran(self._run(session, feeds))
 
     def _load_profiled(self, request: Request) -> Callable[[Feeds], Ran]:
@@ -177,7 +184,8 @@ class _Runner:
                 with folder, open(session.end_profiling()) as file:
                     events = [event.get("args", {}) for event in json.load(file)]
                 placement.append([(e["op_name"], e["provider"]) for e in events if "provider" in e])
-            return Ran(output, rewritten=self._is_rewritten(request, placement[0]))
+            ran = Ran(output, rewritten=self._is_rewritten(request, placement[0]))
+            return self._time(request, session, feeds) if request.timed_runs else ran
 
         return run
 
@@ -196,6 +204,16 @@ class _Runner:
         return not (
             is_lone and any(not onnx.defs.has(op) for op, _ in placement if op not in _COPIES)
         )
+
+    def _time(self, request: Request, session: Any, feeds: Feeds) -> Ran:
+        """Inputs and output stay on the device, or the copies would be all that is timed."""
+        device = "cuda" if self.is_nvidia else "cpu"
+        binding = session.io_binding()
+        for name, tensor in feeds.items():
+            value = self.ort.OrtValue.ortvalue_from_numpy(unpack(tensor), device, 0)
+            binding.bind_ortvalue_input(name, value)
+        binding.bind_output(session.get_outputs()[0].name, device)
+        return perform(request, lambda: session.run_with_iobinding(binding))
 
     def _run(self, session: Any, feeds: Feeds) -> Tensor:
         if feeds and all(code <= TensorProto.COMPLEX128 for code, _, _ in feeds.values()):

@@ -6,6 +6,7 @@ import importlib
 import platform
 import re
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,6 +33,8 @@ class Request:
     model: bytes
     feeds: list[Feeds]
     optimise: bool
+    # For a benchmark: how often to run at most, after warming up. Outputs are then not wanted.
+    timed_runs: int = 0
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Ran:
     output: Tensor | None
     fault: str = ""
     rewritten: bool = False
+    seconds: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,20 @@ def _survives_numpy(tensor: Tensor) -> bool:
         return False
 
 
+def perform(request: Request, call: Callable[[], object]) -> Ran:
+    """The result of `call`, whose inputs are ready; or, for a benchmark, the times that it
+    takes."""
+    outputs = call()
+    if not request.timed_runs:
+        return sole_output(outputs)
+    seconds: list[float] = []
+    while len(seconds) < request.timed_runs and (len(seconds) < 3 or sum(seconds) < 2):
+        began = time.perf_counter()
+        call()
+        seconds.append(time.perf_counter() - began)
+    return Ran(None, seconds=tuple(seconds))
+
+
 def sole_output(outputs: object) -> Ran:
     """Whatever a target returned, as one tensor or a fault."""
     if not isinstance(outputs, (list, tuple)):
@@ -96,3 +114,15 @@ def sole_output(outputs: object) -> Ran:
         return Ran(pack(np.asarray(outputs[0])))
     except (KeyError, TypeError, ValueError, RuntimeError):
         return Ran(None, "returned an array of a type that ONNX lacks")
+
+
+def failure_of(error: Exception) -> dict[str, Any]:
+    """Exceptions go by name, since a target cannot import ours."""
+    names = {each.__name__ for each in type(error).__mro__}
+    status = "error"
+    if "Fallback" in names:
+        status = "fallback"
+    elif names & {"NotImplementedError", "BackendIsNotSupposedToImplementIt"}:
+        status = "unsupported"
+    text = f"{type(error).__name__}: {error}"[:4000].encode(errors="replace").decode()
+    return {"status": status, "message": text.strip()}

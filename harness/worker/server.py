@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
+import gc
 import importlib
 import json
 import os
@@ -20,7 +21,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from .runtime import CannotStart, Request, Runtime
+from .runtime import CannotStart, Request, Runtime, failure_of
 from .wire import Channel
 
 Start = Callable[[dict[str, Any]], Runtime]
@@ -35,6 +36,7 @@ def main() -> None:
     for module in adapter.PRELOAD:
         with contextlib.suppress(ImportError):  # The child meets the error again, and explains it.
             importlib.import_module(module)
+    gc.freeze()  # A collection in a child would copy every page that it walks.
     child = 0
     try:
         while True:
@@ -107,7 +109,7 @@ def _run(runtime: Runtime, request: Request, channel: Channel) -> None:
     try:
         run = runtime.load(request)
     except Exception as error:
-        reply = {**_failure(error), "at_load": True}
+        reply = {**failure_of(error), "at_load": True}
         for _ in request.feeds:
             channel.send(reply)
         return
@@ -115,18 +117,7 @@ def _run(runtime: Runtime, request: Request, channel: Channel) -> None:
         try:
             reply = {"status": "output", **vars(run(feeds))}
         except Exception as error:
-            reply = _failure(error)
+            reply = failure_of(error)
         if number == len(request.feeds):
             del run  # A corrupted heap often shows only when the model's memory is freed.
         channel.send(reply)
-
-
-def _failure(error: Exception) -> dict[str, Any]:
-    names = {each.__name__ for each in type(error).__mro__}
-    status = "error"
-    if "Fallback" in names:
-        status = "fallback"
-    elif names & {"NotImplementedError", "BackendIsNotSupposedToImplementIt"}:
-        status = "unsupported"
-    text = f"{type(error).__name__}: {error}"[:4000].encode(errors="replace").decode()
-    return {"status": status, "message": text.strip()}

@@ -8,11 +8,12 @@ import os
 import sys
 import traceback
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import onnx
 
-from .runtime import CannotStart, Feeds, Ran, Request, Runtime, arrays_of, sole_output
+from .runtime import CannotStart, Feeds, Ran, Request, Runtime, arrays_of, perform
 
 PRELOAD = ()
 
@@ -41,8 +42,8 @@ def start(settings: dict[str, Any]) -> Runtime:
 
     def load(request: Request) -> Callable[[Feeds], Ran]:
         # Each call gets a model of its own, in case the function changes it.
-        return lambda feeds: sole_output(
-            target(onnx.load_model_from_string(request.model), arrays_of(feeds))
+        return lambda feeds: perform(
+            request, partial(target, onnx.load_model_from_string(request.model), arrays_of(feeds))
         )
 
     return Runtime({**description, "device": "chosen by the function"}, load)
@@ -74,7 +75,7 @@ def _backend(backend: Any, device: str) -> Callable[[Request], Callable[[Feeds],
                 if hasattr(backend, "is_compatible") and not backend.is_compatible(model, device):
                     raise NotImplementedError("the backend's is_compatible returned False")
                 prepared.append(backend.prepare(model, device))
-            return sole_output(prepared[0].run(list(arrays_of(feeds).values())))
+            return perform(request, partial(prepared[0].run, list(arrays_of(feeds).values())))
 
         return run
 

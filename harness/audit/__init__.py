@@ -1,0 +1,1 @@
+"""Testing the nodes of a user's model, each as it is configured there."""

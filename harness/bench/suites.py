@@ -1,0 +1,84 @@
+"""Choosing what `onnx-parity bench` measures, and keeping its results."""
+
+import importlib.util
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gpu_impl.guarded import DeviceUnavailable
+from harness.bench import kernels, mutation, runtimes, throughput
+from harness.bench.mutants import MUTANTS
+from harness.bench.workloads import WORKLOADS
+from harness.console import say
+from harness.errors import UsageError
+from harness.flags import Flags
+from harness.targets import default_name, parse_target
+from reports.files import FORMAT
+from strategies.selection import select
+
+SUITES = ("kernels", "fuzzer", "mutants")
+
+
+@dataclass(frozen=True)
+class Request:
+    ops: Sequence[str]
+    match: str
+    seconds: float
+    seeds: Sequence[int]
+    target: str | None
+    pythons: Sequence[str]
+    options: Sequence[str]
+
+
+def run(suite: str | None, request: Request, out: Path) -> int:
+    if suite not in (None, *SUITES):
+        raise UsageError(f"unknown benchmark {suite!r}; choose from {', '.join(SUITES)}")
+    if request.pythons and not request.target:
+        raise UsageError("--python needs the --target to time there")
+    suites = [suite] if suite else _default_suites(request)
+    out.mkdir(parents=True, exist_ok=True)
+    status = 0
+    for name in suites:
+        document = _measure(name, request)
+        path = out / f"{name}.json"
+        path.write_text(json.dumps({"format": FORMAT, **document}, indent=1) + "\n")
+        say(f"Written to {path}")
+        status = status or int(bool(document.get("missed")))
+    return status
+
+
+def _default_suites(request: Request) -> list[str]:
+    if request.target:
+        return ["kernels" if request.target == "cupy" else "runtime"]
+    possible = {
+        "kernels": default_name() == "cupy",
+        "fuzzer": importlib.util.find_spec("onnxruntime"),
+    }
+    if not any(possible.values()):
+        raise UsageError(
+            "the kernels' benchmark needs a GPU and the cuda12 or cuda13 extra, and the fuzzer's "
+            "needs the cpu extra; `bench mutants` needs neither"
+        )
+    return [name for name, is_possible in possible.items() if is_possible]
+
+
+def _measure(suite: str, request: Request) -> dict[str, Any]:
+    if suite == "fuzzer":
+        return throughput.run(request.seconds)
+    ops = select(request.ops).operators
+    mutants = [each for each in MUTANTS if each.op in ops and request.match in each.name]
+    workloads = [each for each in WORKLOADS if each.op in ops and request.match in each.name]
+    if not (mutants if suite == "mutants" else workloads):
+        raise UsageError(f"nothing has {request.match!r} in its name; shorten --match")
+    if suite == "mutants":
+        return mutation.run(mutants, request.seeds, request.seconds)
+    if suite == "runtime":
+        pythons: Sequence[str | None] = request.pythons or [None]
+        flags = [Flags(request.target, python=each, option=request.options) for each in pythons]
+        return runtimes.run(list(map(parse_target, flags)), workloads)
+    try:
+        return kernels.run(workloads)
+    except DeviceUnavailable as error:
+        raise UsageError(str(error)) from error
