@@ -169,3 +169,7 @@ class Backend:
     def run(self, inputs):
         names = [each.name for each in self.model.graph.input]
         return tuple(wrap_before_crop(self.model, dict(zip(names, inputs, strict=True))))
+
+
+def audited(model, feeds):
+    return (int8_falls_back if model.graph.name == "BitwiseXor" else wrap_before_crop)(model, feeds)

@@ -1,0 +1,52 @@
+"""A quick, seeded part of `onnx-parity bench mutants`."""
+
+import re
+import sys
+
+import pytest
+
+from harness.bench.mutants import MUTANTS
+from harness.bench.mutation import plant
+from reference.operators import data_elements
+from tests.support import ENVIRONMENT, ROOT, command, execute
+
+BY_NAME = {each.name: each for each in MUTANTS}
+
+
+def planted(name, folder):
+    plant(BY_NAME[name], folder)
+    return {**ENVIRONMENT, "PYTHONPATH": str(folder)}
+
+
+def test_every_mutant_still_fits_its_source():
+    assert len(BY_NAME) >= 30
+    for each in MUTANTS:
+        assert (ROOT / "gpu_impl" / each.file).read_text().count(each.old) == 1, each.name
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "pad-wrap-writes-nothing",
+        "pad-4d-fast-path-ignores-a-crop",
+        "pad-no-opset-24-25",
+        "sample-reflection-on-one-pixel-5d",
+        "xor-broadcast-wrong-in-one-order",
+        "xor-writes-past-the-end",
+    ],
+)
+def test_fuzz_finds(tmp_path, name):
+    words = command("fuzz", "--target", "host", "--op", BY_NAME[name].op, "-j", 1, "--seed", 1)
+    ran = execute(
+        [*words, "--cases", "4000"], tmp_path, tmp_path / "parity-out", planted(name, tmp_path)
+    )
+    assert ran.status == 1 and len(ran.verdicts) <= 3, ran.text
+    assert min(data_elements(each.case) for each in ran.record.findings) <= 16
+
+
+def test_pytest_shows_a_small_case_for_a_mistake_in_the_cuda_source(tmp_path):
+    words = [sys.executable, "-m", "pytest", "-p", "harness.pytest_plugin", "harness/conformance"]
+    words += ["--parity-target=host", "-k", "opset19-float32 and Pad"]
+    ran = execute(words, tmp_path, environment=planted("pad-wrap-forgets-the-crop", tmp_path))
+    assert ran.status == 1 and "1 failed, 3 passed" in ran.text, ran.text
+    assert re.search(r"data \(feed\): float32\[[2-8]\] ", ran.text)

@@ -1,0 +1,44 @@
+"""Findings made to order, without a run."""
+
+import numpy as np
+
+from reference import evaluate, to_model
+from reference.cells import cell_of
+from reference.model import StoredModel
+from reference.traits import Weight
+from reports.cause import Cause
+from reports.finding import Finding, TargetInfo
+from reports.record import Record, Run, Tally
+
+NASTY = "</pre></script><img src=x onerror=alert(1)> \"\"\" ''' */ ``` | ]]> &amp; \x1b[2J \n# é \\"
+
+
+def target(name="ort-cpu", kind="ort", **fields):
+    fields = {"provider": "CPUExecutionProvider", "location": name, **fields}
+    return TargetInfo(name, kind, ("--target", name), **fields)
+
+
+def finding(case, on, name="made-up", verdict="mismatch", **fields):
+    """A finding whose actual output has its last element replaced."""
+    output = evaluate(case).output
+    actual = None if output is None or not output.size else output.copy()
+    if actual is not None and actual.dtype == object:
+        actual.reshape(-1)[-1] = "other"
+    elif actual is not None:
+        actual.reshape(-1).view(np.uint8)[-1] ^= 1 if actual.itemsize == 1 else 0x40
+    cause = Cause(case.op, verdict, "returns wrong values", {name: Weight.NOTABLE}, {})
+    cells = {str(cell_of(case)): 1}
+    return Finding(name, on, (cause,), StoredModel(*to_model(case)), actual, cells=cells, **fields)
+
+
+def record(*findings):
+    tally = Tally()
+    tally.verdicts.update({"pass": 2, "fallback": 1})
+    tally.on_device["Pad"] = 2
+    tally.cells.update({"Pad-opset18-int8-edge pass": 2, "Pad-opset18-int16-edge fallback": 1})
+    targets = {each.target.label: each.target for each in findings}
+    runs = (
+        Run("fuzz", each, "2026-01-01T00:00:00+00:00", 1, True, tally=tally)
+        for each in targets.values()
+    )
+    return Record(tuple(runs), findings)

@@ -1,0 +1,144 @@
+import ast
+import faulthandler
+import re
+import shlex
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from markdown_it import MarkdownIt
+
+from reference import Case, evaluate
+from reference.case import fingerprint
+from reference.operators import OPERATORS, data_elements
+from reports import exports, markdown, run_directory, wording
+from reports.junit import junit
+from reports.optester import optester
+from reports.repro import repro
+from tests.known_cases import BY_ID, case_of
+from tests.reports.findings import NASTY, finding, record, target
+from tests.sampling import sample
+from tests.support import BACKENDS
+
+STRINGS = Case("Pad", 19, (np.array([NASTY, "b"], object), np.array([1, 0])))
+HOSTILE = finding(
+    STRINGS, target(NASTY, "user", device=NASTY), message=NASTY, stderr=NASTY, reason=NASTY
+)
+
+
+def one_of_each():
+    """A small case for each operator, type and kind."""
+    cases = (each for op in OPERATORS for each in sample(op, 400) if data_elements(each) < 100)
+    return list({(c.op, c.type, evaluate(c).kind, c.is_graph): c for c in cases}.values())
+
+
+def exit_of(script):
+    """What a reproducer passes to sys.exit, or None."""
+    try:
+        exec(compile(script, "repro.py", "exec"), {"__name__": "__main__"})
+    except SystemExit as leaving:
+        return leaving.code
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+@pytest.fixture
+def scripts(monkeypatch):
+    monkeypatch.setattr(faulthandler, "enable", lambda: None)
+    monkeypatch.setattr(faulthandler, "dump_traceback_later", lambda *args, **kwargs: None)
+    monkeypatch.syspath_prepend(BACKENDS)
+
+
+def test_a_reproducer_passes_on_a_right_target_and_fails_on_a_wrong_one(tmp_path, scripts):
+    right = target(f"{BACKENDS / 'independent.py'}:run", "user")
+    (tmp_path / "wrong.py").write_text(
+        "import builtins\ndef run(*_): return [builtins.wrong_output]"
+    )
+    failed = 0
+    for case in one_of_each():
+        made = finding(case, right)
+        assert exit_of(repro(made)) is None
+        if "first difference" in repro(made):
+            script = repro(replace(made, target=target(f"{tmp_path / 'wrong.py'}:run", "user")))
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setattr("builtins.wrong_output", made.actual, raising=False)
+                assert exit_of(script).startswith("FAIL")
+            failed += 1
+    assert failed > 40
+
+
+@pytest.mark.parametrize(
+    ("module", "on"),
+    [
+        ("gpu_impl", target("host", "kernels")),
+        ("onnx", target("onnx-reference", "onnx_reference")),
+        ("onnxruntime", target()),
+    ],
+    ids=lambda each: getattr(each, "name", ""),
+)
+def test_each_runtimes_reproducer_runs(scripts, monkeypatch, module, on):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    pytest.importorskip(module)
+    for name in ("pad-wrap-after-crop", "gridsample-nearest-ties", "div-xor-negative-int64"):
+        assert exit_of(repro(finding(case_of(BY_ID[name]), on))) is None
+
+
+def test_optester_cases_compile(tmp_path):
+    cuda = target("ort-cuda", provider="CUDAExecutionProvider")
+    findings = [finding(case, cuda, f"case-{n}") for n, case in enumerate(one_of_each())]
+    sources = [optester(each) for each in (HOSTILE, *findings)]
+    assert sum("TEST(" in each for each in sources) > 50
+    assert all("DisableCPUEPFallback" in each for each in sources[1:] if "TEST(" in each)
+    for header in set(re.findall(r'#include "(.*)"', "".join(sources))):
+        (tmp_path / header).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / header).write_text('#include "optester_declarations.h"\n')
+    words = ["c++", "-std=c++17", "-fsyntax-only", "-Wall", "-Werror", f"-I{tmp_path}"]
+    words += [f"-I{Path(__file__).parent}", "-x", "c++", "-"]
+    done = subprocess.run(words, input="".join(sources), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[:3000]
+
+
+def test_optester_is_exact_where_the_verdict_was():
+    assert "memcmp" in optester(finding(case_of(BY_ID["pad-negative-zero-constant"]), target()))
+    bounded = optester(finding(case_of(BY_ID["gridsample-cubic-border-outside"]), target()))
+    assert 0 < float(re.search(r"SetOutputTolerance\((\S+)f,", bounded)[1]) < 1e-3
+
+
+def test_hostile_text_stays_text():
+    script = ast.parse(repro(HOSTILE))
+    harmless = ast.parse(repro(finding(STRINGS, target("x.py:run", "user"))))
+    assert [type(n) for n in ast.walk(script)] == [type(n) for n in ast.walk(harmless)]
+    assert shlex.split(wording.replay_command(HOSTILE, "f"))[-1] == NASTY
+    assert "onerror" in ElementTree.fromstring(junit(record(HOSTILE))).find(".//failure").text
+
+    renderer = MarkdownIt("commonmark", {"html": True}).enable("table")
+    pages = [markdown.job_summary, markdown.support_table]
+    for text in [
+        exports.of_finding(HOSTILE)["issue.md"].decode(),
+        *(p(record(HOSTILE)) for p in pages),
+    ]:
+        html = renderer.render(text)
+        assert "&lt;img" in html and "<img" not in html and "\x1b" not in html
+    assert renderer.render(markdown.job_summary(record(HOSTILE))).count("<td>") == 4
+
+
+def test_a_run_reads_back_whole(tmp_path):
+    findings = [finding(case, target(), f"case-{n:03}") for n, case in enumerate(one_of_each())]
+    run_directory.write(tmp_path, record(*findings))
+    again = run_directory.read(tmp_path)
+    assert again.runs == record(*findings).runs
+    assert [(f.id, f.causes, f.cells) for f in again.findings] == [
+        (f.id, f.causes, f.cells) for f in findings
+    ]
+    assert [fingerprint(f.case) for f in again.findings] == [fingerprint(f.case) for f in findings]
+    assert (tmp_path / "index.html").stat().st_size < 20_000 * len(findings)
+    run_directory.check_usable(tmp_path)
+
+
+def test_the_support_table_tells_the_statuses_apart():
+    table = markdown.support_table(record(finding(STRINGS, target())))
+    assert "| int8 | not tried (constant, reflect); pass (edge) |" in table
+    assert "fallback (edge)" in table and "fail (constant)" in table
