@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
-from harness.judge import GAPS, REWRITTEN_WRONGLY, Judgement, judge
+from harness.judge import GAPS, Judgement, judge
 from harness.options import Policy
 from harness.outcome import Outcome
 from harness.supervisor import Supervisor
@@ -16,6 +16,7 @@ from reference.model import StoredModel, feeds_of, identity_model, to_model
 from reference.operators import OPERATORS, evaluate, with_opset
 from reference.schema import violation
 from reference.traits import Traits
+from reports.cause import REWRITTEN_WRONGLY
 from strategies import explaining
 from strategies.families import FAMILIES
 from strategies.family import Setting

@@ -11,8 +11,6 @@ from reference.dtypes import identical
 GAPS = frozenset({"unsupported", "fallback"})
 FAILURES = frozenset({"mismatch", "refused", "crash", "timeout", "opset-hole"})
 
-REWRITTEN_WRONGLY = "goes wrong when the optimiser rewrites the graph"
-
 _SYMPTOMS = {
     "crash": "crashes",
     "timeout": "hangs",

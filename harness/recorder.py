@@ -11,7 +11,7 @@ from harness.events import Audited, Event, Found, Gap, Progress, Started, Suspec
 from harness.options import Options
 from reference.cells import Cell
 from reports import corpus, run_directory, wording
-from reports.finding import Finding
+from reports.finding import Finding, is_same_finding, merged
 from reports.record import AuditedNode, Fixed, Record, Run, Tally, in_order, place
 from strategies import coverage
 
@@ -81,6 +81,7 @@ class Recorder:
                 before = set(self.findings)
                 stored = self._store(finding, merge=self.heading.command != "replay")
                 self._remove(self._suspects.pop(runner, None))
+                stored = self._join_twins(stored)
                 if stored.id not in before:
                     if self.heading.corpus:
                         corpus.add(self.heading.corpus, stored)
@@ -95,11 +96,29 @@ class Recorder:
         # A suspect is about to be replaced, so nothing may be merged into it.
         settled = {k: v for k, v in self.findings.items() if k not in self._suspects.values()}
         stored = place(settled if merge else self.findings, finding, merge=merge)
-        self.findings[stored.id] = stored
         self._by_cause |= {cause.key: stored.id for cause in finding.causes}
-        if self.heading.out:
-            run_directory.write_finding(self.heading.out / stored.path, stored)
+        self._keep(stored)
         return stored
+
+    def _join_twins(self, finding: Finding) -> Finding:
+        """A new cause can show that two earlier findings are one. pytest has printed their ids."""
+        while self.heading.command not in ("pytest", "replay"):
+            others = (f for f in self.findings.values() if f.id not in self._suspects.values())
+            twin = next(
+                (f for f in others if f is not finding and is_same_finding(f, finding)), None
+            )
+            if twin is None:
+                break
+            gone, finding = finding.id, merged(twin, finding)
+            self._keep(finding)
+            self._by_cause = {k: twin.id if v == gone else v for k, v in self._by_cause.items()}
+            self._remove(gone)
+        return finding
+
+    def _keep(self, finding: Finding) -> None:
+        self.findings[finding.id] = finding
+        if self.heading.out:
+            run_directory.write_finding(self.heading.out / finding.path, finding)
 
     def _remove(self, name: str | None) -> None:
         """The summary never lists a finding whose folder is gone."""

@@ -116,7 +116,7 @@ def replay(runner: Runner, item: Item) -> str:
         is_reduced=False,
         needs_optimiser=runner.triage.needs_optimiser(shown),
     )
-    if item.finding is not None and item.finding.causes[0].failure == shown.failure:
+    if item.finding is not None and shown.failure in [c.failure for c in item.finding.causes]:
         earlier = item.finding
         finding = replace(
             finding, id=earlier.id, causes=earlier.causes, is_reduced=earlier.is_reduced

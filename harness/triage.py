@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from harness.diagnosis import diagnose, undiagnosed
 from harness.events import Emit, Found, Suspected
 from harness.examiner import Examiner, Result
-from harness.judge import REWRITTEN_WRONGLY
 from harness.options import Options
 from harness.reducer import Trial, reduce, tidy
 from reference.case import Case
@@ -15,7 +14,7 @@ from reference.model import StoredModel, to_model
 from reference.operators import evaluate
 from reference.traits import Traits, Weight, of_weight
 from reports.baseline import Entry
-from reports.cause import Cause
+from reports.cause import REWRITTEN_WRONGLY, Cause
 from reports.finding import Finding, TargetInfo, id_for
 from strategies import explaining
 
@@ -49,6 +48,8 @@ def finding_of(result: Result, cause: Cause, target: TargetInfo) -> Finding:
         outcome.output,
         outcome.message or outcome.fault,
         outcome.stderr,
+        traits=tuple(result.traits),
+        settings=result.settings,
     )
 
 

@@ -19,6 +19,7 @@ from reference.sampling import Sampler, from_rows, points_of, table_of, to_rows
 
 PRECISION_ONLY = "is off by a matter of precision only"
 CLAMPED_CENTRE = "clamps the sample point instead of each tap"
+DEVIATIONS = (PRECISION_ONLY, CLAMPED_CENTRE)
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 # The cubic weights' absolute values add up to this at most.

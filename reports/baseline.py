@@ -23,7 +23,7 @@ from reports.finding import ID_PATTERN, Finding
 from reports.record import Record
 
 _MOST_REPRODUCER_BYTES = 2048
-_ENTRY_KEYS = {"id", "title", "reason", "op", "verdict", "symptom", "when", "reproducer"}
+_ENTRY_KEYS = {"id", "title", "reason", "op", "verdict", "when", "reproducer"}
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def accept(baseline: Baseline, record: Record, *, drop_fixed: bool = False) -> B
 
 def _entry_for(finding: Finding, entries: Iterable[Entry]) -> Entry:
     for entry in entries:
-        is_twin = entry.id == finding.id and entry.causes[0].failure == finding.causes[0].failure
+        is_twin = entry.id == finding.id and entry.causes[0].kind == finding.causes[0].kind
         if is_twin or any(a.includes(b) for a in entry.causes for b in finding.causes):
             return entry
     return Entry(finding.id, ())
@@ -123,11 +123,11 @@ def write(baseline: Baseline, path: Path) -> None:
         return json.dumps(value, ensure_ascii=False)
 
     def entry_text(entry: Entry) -> str:
-        op, verdict, symptom = entry.causes[0].failure
+        op, verdict, _ = entry.causes[0].failure
         simple = {"id": entry.id, "title": wording.title(entry.causes), "reason": entry.reason}
-        simple |= {"op": op, "verdict": verdict, "symptom": symptom}
+        simple |= {"op": op, "verdict": verdict}
         parts = {name: line(value) for name, value in simple.items()}
-        parts["when"] = listing(sorted(line(each.conditions()) for each in entry.causes), "      ")
+        parts["when"] = listing((line(each.conditions()) for each in entry.causes), "      ")
         parts["reproducer"] = line(entry.reproducer)
         return "{\n" + ",\n".join(f'      "{k}": {v}' for k, v in parts.items()) + "\n    }"
 
@@ -168,7 +168,7 @@ def _only(document: Mapping[str, Any], keys: set[str]) -> None:
 def _parse_entry(document: Mapping[str, Any]) -> Entry:
     _only(document, _ENTRY_KEYS)
     for each in document["when"]:
-        _only(each, {"needs", "where"})
+        _only(each, {"symptom", "needs", "where"})
         if not all(isinstance(some, list) for some in each["where"].values()):
             raise ValueError('each value in "where" must be a list')
     causes = tuple(parse_cause(document, each) for each in document["when"])

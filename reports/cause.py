@@ -7,9 +7,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from reference.grid_leeway import DEVIATIONS
 from reference.traits import Traits, Weight, of_weight
 
 Where = Mapping[str, tuple[str | int, ...]]
+
+REWRITTEN_WRONGLY = "goes wrong when the optimiser rewrites the graph"
+# These symptoms say what the fault is. The others only say how it happened to show.
+_DIAGNOSES = (REWRITTEN_WRONGLY, *DEVIATIONS)
+_PLACES = ("mode", "type", "padding_mode")
+_FEW = 4
 
 
 def digest(value: object) -> str:
@@ -36,6 +43,11 @@ class Cause:
         return self.op, self.verdict, self.symptom
 
     @property
+    def kind(self) -> tuple[str, str, str]:
+        """Causes of different kinds are never one finding."""
+        return self.op, self.verdict, self.symptom * (self.symptom in _DIAGNOSES)
+
+    @property
     def has_vague_symptom(self) -> bool:
         """Many faults give wrong values or crash, while an error message is all but a name."""
         return self.verdict in ("mismatch", "crash", "timeout")
@@ -47,9 +59,10 @@ class Cause:
         return all(name in traits for name in self.needs) and self.admits(settings)
 
     def includes(self, other: "Cause") -> bool:
-        """Whether every case that meets `other` meets this one."""
+        """Whether this one accounts for every case that meets `other`."""
         return (
             self.failure == other.failure
+            and of_weight(other.needs, Weight.STRUCTURAL) <= self.needs.keys()
             and set(self.needs) <= set(other.needs)
             and all(
                 name in other.where and set(other.where[name]) <= set(some)
@@ -59,6 +72,7 @@ class Cause:
 
     def conditions(self) -> dict[str, Any]:
         return {
+            "symptom": self.symptom,
             "needs": {name: weight.name.lower() for name, weight in self.needs.items()},
             "where": self.where,
         }
@@ -68,36 +82,45 @@ def parse_cause(failure: Mapping[str, Any], conditions: Mapping[str, Any]) -> Ca
     return Cause(
         str(failure["op"]),
         str(failure["verdict"]),
-        str(failure["symptom"]),
+        str(conditions["symptom"]),
         {str(name): Weight[weight.upper()] for name, weight in conditions["needs"].items()},
         {str(name): tuple(some) for name, some in conditions["where"].items()},
     )
 
 
 def is_same_fault(a: Cause, b: Cause) -> bool:
-    if a.failure != b.failure:
-        return False
+    """Whether two causes need so nearly the same that they are two ways into one fault."""
     structural, other = (of_weight(each.needs, Weight.STRUCTURAL) for each in (a, b))
     if not a.has_vague_symptom:
-        return structural <= other or other <= structural
+        return a.failure == b.failure and (structural <= other or other <= structural)
     first, second = (of_weight(each.needs, Weight.NOTABLE) for each in (a, b))
-    if structural != other or not (first <= second or second <= first):
+    if a.kind != b.kind or structural != other or not (first <= second or second <= first):
         return False
+    overlaps = {name: set(a.where[name]) & set(b.where[name]) for name in a.where.keys() & b.where}
     # Two faults rarely need the same unusual thing, but often sit in different modes or types.
-    telling = set() if structural or (first and second) else {"mode", "type", "padding_mode"}
-    return all(
-        set(a.where[name]) & set(b.where[name])
-        for name in a.where.keys() & b.where.keys() & telling
+    shares_unusual = (
+        structural
+        or (first and second)
+        or any(
+            common and max(len(a.where[name]), len(b.where[name])) <= _FEW
+            for name, common in overlaps.items()
+            if name in ("type", "grid type", "rank")
+        )
     )
+    return bool(shares_unusual) or all(overlaps.get(name, True) for name in _PLACES)
 
 
 def joined(causes: Sequence[Cause], new: Cause) -> tuple[Cause, ...]:
     """A short list that is met by exactly the cases that meet one of `causes`, or `new`."""
     if any(each.includes(new) for each in causes):
         return tuple(causes)
+    # The first stays first, because it is the one that the reproducer shows.
+    if causes and new.includes(causes[0]):
+        return (new, *(each for each in causes if not new.includes(each)))
     rest = [each for each in causes if not new.includes(each)]
     for each in rest:
-        if set(each.needs) == set(new.needs) and each.where.keys() == new.where.keys():
+        is_alike = (each.failure, each.needs.keys()) == (new.failure, new.needs.keys())
+        if is_alike and each.where.keys() == new.where.keys():
             differing = [n for n in new.where if set(each.where[n]) != set(new.where[n])]
             if len(differing) == 1:
                 (name,) = differing

@@ -74,6 +74,9 @@ class Finding:
     # Whether it goes away with the optimiser off. None for a target that has no such switch.
     needs_optimiser: bool | None = None
     cells: Mapping[str, int] = field(default_factory=dict)
+    # Those of the stored case.
+    traits: tuple[str, ...] = ()
+    settings: Mapping[str, str | int] = field(default_factory=dict)
 
     @property
     def op(self) -> str:
@@ -118,16 +121,28 @@ def is_same_finding(a: Finding, b: Finding) -> bool:
         return False
     if a.is_known:
         return a.id == b.id
-    return any(is_same_fault(first, second) for first in a.causes for second in b.causes)
+    is_related = any(is_same_fault(first, second) for first in a.causes for second in b.causes)
+    return is_related or _accounts_for(a, b) or _accounts_for(b, a)
+
+
+def _accounts_for(one: Finding, other: Finding) -> bool:
+    """Whether one fault would make the other's case fail anyway, so that nothing tells them
+    apart."""
+    return (
+        one.causes[0].kind == other.causes[0].kind
+        and one.is_reduced
+        and not one.is_flaky
+        and any(cause.is_met(other.traits, other.settings) for cause in one.causes)
+    )
 
 
 def merged(old: Finding, new: Finding) -> Finding:
     """One finding with the causes of both, under the older id and with the better reproducer."""
-    causes = old.causes
-    for cause in new.causes:
-        causes = joined(causes, cause)
     cells = {cell: old.cells.get(cell, 0) + count for cell, count in new.cells.items()}
     best = min(old, new, key=lambda f: (not f.is_reduced, f.is_flaky, data_elements(f.case)))
+    causes = best.causes
+    for cause in (new if best is old else old).causes:
+        causes = joined(causes, cause)
     return replace(best, id=old.id, causes=causes, cells={**old.cells, **cells})
 
 
@@ -138,11 +153,12 @@ def to_json(finding: Finding) -> str:
         "id": finding.id,
         "op": cause.op,
         "verdict": cause.verdict,
-        "symptom": cause.symptom,
         "when": [each.conditions() for each in finding.causes],
         "target": asdict(finding.target),
         **{name: getattr(finding, name) for name in _PLAIN_FIELDS},
         "needs_optimiser": finding.needs_optimiser,
+        "traits": finding.traits,
+        "settings": finding.settings,
         "cells": dict(sorted(finding.cells.items())),
     }
     return json.dumps(document, indent=1) + "\n"
@@ -168,6 +184,8 @@ def from_files(files: onnx_folder.Files, what: object) -> Finding:
         onnx_folder.data_sets(files)[0].stored,
         onnx_folder.parse_tensor(files["actual.pb"]) if "actual.pb" in files else None,
         needs_optimiser=document["needs_optimiser"],
+        traits=tuple(map(str, document["traits"])),
+        settings=dict(document["settings"]),
         cells={str(cell): int(count) for cell, count in document["cells"].items()},
         **{name: kind(document[name]) for name, kind in _PLAIN_FIELDS.items()},
     )

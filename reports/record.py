@@ -171,12 +171,25 @@ def place(findings: dict[str, Finding], new: Finding, *, merge: bool = True) -> 
     return new
 
 
+def consolidate(findings: Iterable[Finding]) -> dict[str, Finding]:
+    """One finding for each fault, under the oldest id.
+
+    A later finding can show that two earlier ones are the same, so this goes on until none joins.
+    """
+    current = list(findings)
+    while True:
+        placed: dict[str, Finding] = {}
+        for finding in current:
+            place(placed, finding)
+        if len(placed) == len(current):
+            return placed
+        current = list(placed.values())
+
+
 def merge_records(records: Sequence[Record]) -> Record:
     if len(records) == 1:
         return records[0]
-    findings: dict[str, Finding] = {}
-    for finding in (each for record in records for each in record.findings):
-        place(findings, finding)
+    findings = consolidate(each for record in records for each in record.findings)
     return Record(tuple(run for each in records for run in each.runs), in_order(findings.values()))
 
 
