@@ -10,7 +10,7 @@ from harness.reducer import Trial
 from reference.case import Case
 from reference.dtypes import identical
 from reference.traits import Traits, Weight
-from reports.cause import Cause, Where
+from reports.cause import REWRITTEN_WRONGLY, Cause, Where
 from strategies import explaining
 from strategies.family import Setting
 
@@ -28,6 +28,9 @@ def diagnose(trial: Trial, reduced: Result, seconds: float) -> Cause:
     deadline = time.monotonic() + seconds
     needs, witness = _needs(trial, reduced, deadline - seconds / 2)
     failing = [reduced] if witness is reduced or trial.seconds else [reduced, witness]
+    if reduced.judgement.symptom == REWRITTEN_WRONGLY:
+        # A wrongly rewritten graph is wrong whatever its pads and sizes; they only let it show.
+        needs = {name: weight for name, weight in needs.items() if weight > Weight.INCIDENTAL}
     return Cause(*reduced.failure, needs, _where(trial, failing, needs, deadline))
 
 

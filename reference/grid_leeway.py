@@ -1,5 +1,6 @@
 """What another runtime's GridSample may return: the bound of docs/semantics.md."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -65,7 +66,7 @@ class _Points:
 
 
 @dataclass(frozen=True, eq=False)
-class _GridLeeway:
+class _GridLeeway(ABC):
     sampler: Sampler
     x: Array
     grid: Array
@@ -113,6 +114,17 @@ class _GridLeeway:
         same = to_rows(same_elements(actual, self.output, any_nan=True), split=False)
         return same, np.flatnonzero(~same.all(axis=0) & ~self._points.lost)
 
+    def _is_wrong_far_out(self, actual: Array) -> bool:
+        """Where float32 has no fraction left, any garbage would pass for a lack of precision."""
+        wrong = to_rows(~self.accepts(actual), split=False).any(axis=0)
+        return bool((np.abs(self._points.positions[:, wrong]) >= 2**23).any())
+
+    def accepts(self, actual: Array) -> Array:
+        return self._accepts(actual, self._precision)
+
+    @abstractmethod
+    def _accepts(self, actual: Array, precision: Precision) -> Array: ...
+
     def _shaped(self, accepted: Array) -> Array:
         return np.asarray(from_rows(accepted | self._points.lost, self.output.shape).all(axis=-1))
 
@@ -121,11 +133,11 @@ class NearestLeeway(_GridLeeway):
     def has_open_outputs(self) -> bool:
         return self._has_lost_points()
 
-    def accepts(self, actual: Array) -> Array:
-        return self._accepts(actual, self._precision)
-
     def diagnose(self, actual: Array) -> str | None:
-        return PRECISION_ONLY if self._accepts(actual, self._coarser).all() else None
+        is_coarse = (
+            not self._is_wrong_far_out(actual) and self._accepts(actual, self._coarser).all()
+        )
+        return PRECISION_ONLY if is_coarse else None
 
     def interval(self) -> None:
         return None
@@ -190,10 +202,9 @@ class InterpolationLeeway(_GridLeeway):
             return True
         return not self._is_tame() and bool(np.isnan(self._all_limits[0]).any())
 
-    def accepts(self, actual: Array) -> Array:
-        return self._accepts(actual, self._precision)
-
     def diagnose(self, actual: Array) -> str | None:
+        if self._is_wrong_far_out(actual):
+            return None
         explained = self._accepts(actual, self._coarser)
         if explained.all():
             return PRECISION_ONLY
@@ -249,8 +260,9 @@ class InterpolationLeeway(_GridLeeway):
                 points = points.clamped(self.sampler, clamp_beyond)
             low, high = self._limits(points, precision)
             values = rows[:, suspects].astype(np.float64)
-            # A coarser precision opens more outputs, and that must not pass for an explanation.
-            is_open = np.isnan(low) if precision == self._precision else self._open[:, suspects]
+            # A deviation may open more outputs, and that must not pass for an explanation.
+            is_plain = precision == self._precision and clamp_beyond is None
+            is_open = np.isnan(low) if is_plain else self._open[:, suspects]
             accepted[:, suspects] |= is_open | ((low <= values) & (values <= high))
         return self._shaped(accepted)
 

@@ -50,7 +50,8 @@ class Cause:
     @property
     def has_vague_symptom(self) -> bool:
         """Many faults give wrong values or crash, while an error message is all but a name."""
-        return self.verdict in ("mismatch", "crash", "timeout")
+        is_named = self.symptom == REWRITTEN_WRONGLY
+        return self.verdict in ("mismatch", "crash", "timeout") and not is_named
 
     def admits(self, settings: Mapping[str, str | int]) -> bool:
         return all(settings[name] in some for name, some in self.where.items() if name in settings)

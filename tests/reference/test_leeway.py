@@ -93,3 +93,10 @@ def test_only_the_open_output_is_free():
 def test_an_integer_may_be_floored_or_ceiled():
     bound = leeway(np.array([[[10, 20]]]), np.array([[[0.05]]], np.float32), align_corners=1)
     assert [n for n in range(30) if bound.accepts(np.full((1, 1, 1), n)).item()] == [15, 16]
+
+
+def test_garbage_far_out_is_not_put_down_to_precision():
+    x, grid = np.array([[[100, 101]]], np.float16), np.full((1, 1, 1), 1e20, np.float32)
+    bound = leeway(x, grid, mode="cubic", padding_mode="border")
+    wrong = np.full((1, 1, 1), 100, np.float16)
+    assert not bound.accepts(wrong).item() and bound.diagnose(wrong) is None

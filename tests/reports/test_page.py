@@ -72,7 +72,7 @@ def test_follow_a_cell_by_keyboard_past_a_filter(page):
     page.keyboard.press("Enter")
     expect(page.locator("dialog")).to_contain_text("BitwiseXor, int64, opset 18")
     page.locator("dialog a").press("Enter")
-    expect(page.locator("#xor-int64-wide-values mark")).to_have_text(["1", "0"])
+    expect(page.locator("#xor-int64-wide-values mark")).to_have_text(["1", "1", "0", "1"])
     expect(page.locator("#xor-int64-wide-values .bits")).to_be_visible()
 
 
