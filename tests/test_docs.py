@@ -1,0 +1,55 @@
+"""The manual's examples run, and its links lead somewhere.
+
+A fence marked `file=NAME` is saved under that name, one marked `run` is run as Python, and one marked
+`exit=N` is run in a shell and must end with that status.
+"""
+
+import os
+import re
+import shlex
+import sys
+
+import pytest
+
+from reports import baseline
+from tests.support import ENVIRONMENT, ROOT, execute
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FENCE = re.compile(r"^```\w+ (file=|exit=|run)(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PYTHON = shlex.quote(sys.executable)
+COMMANDS = (
+    f'onnx-parity() {{ {PYTHON} -m harness "$@"; }}; pytest() {{ {PYTHON} -m pytest "$@"; }}\n'
+)
+
+
+@pytest.mark.parametrize(
+    "page", [each for each in PAGES if FENCE.search(each.read_text())], ids=os.path.basename
+)
+def test_examples(tmp_path, page):
+    for kind, value, text in FENCE.findall(page.read_text()):
+        if kind == "file=":
+            (tmp_path / value).write_text(text)
+            continue
+        words = [sys.executable, "-c", text] if kind == "run" else ["bash", "-ec", COMMANDS + text]
+        ran = execute(words, tmp_path, environment=ENVIRONMENT)
+        assert ran.status == int(value or 0), f"{text}\n{ran.text}"
+
+
+def test_links():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), f"{page.name}: {target}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings
+                ]
+
+
+def test_the_baselines_shown_and_shipped_open():
+    shown = re.search(r"```json\n(.*?)```", (ROOT / "docs" / "formats.md").read_text(), re.DOTALL)[
+        1
+    ]
+    assert len(baseline.parse(shown.encode(), "the example").supported) == 8
+    assert baseline.read(ROOT / "baselines" / "ort-cpu.json").entries
