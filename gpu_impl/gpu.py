@@ -80,7 +80,7 @@ class GpuDevice:
     def describe(self) -> dict[str, str]:
         major, minor = divmod(cupy.cuda.runtime.runtimeGetVersion() // 10, 100)
         return {
-            "runtime": "gpu_impl, through CuPy",
+            "runtime": "gpu_impl",
             "version": f"CuPy {cupy.__version__}, CUDA {major}.{minor}",
             "device": self._name,
         }

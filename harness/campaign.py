@@ -26,6 +26,7 @@ from strategies.steering import Steering
 # Cases for each structure. New values are far cheaper than a new structure, unless it is large.
 _VARIANTS = {"tiny": 8, "small": 7, "medium": 3}
 _FIRST_SEARCH, _LONGEST_SEARCH = 50, 200
+_MOST_IDLE = 1000
 _SHRINK_CALLS, _SHRINK_RUNS = 150, 20
 _SETTINGS = hypothesis.settings(
     database=None,
@@ -59,7 +60,7 @@ class Campaign:
             op: Steering([cell for cell in self._selection.cells if cell.op == op])
             for op in self._selection.operators
         }
-        self._size = _FIRST_SEARCH
+        self._size, self._idle = _FIRST_SEARCH, 0
         self._deadline, self._cases_left = math.inf, math.inf
         self._unvisited = list(self._selection.operators)
 
@@ -80,7 +81,9 @@ class Campaign:
             self._size = min(2 * self._size, _LONGEST_SEARCH)
 
     def is_spent(self) -> bool:
-        return self._cases_left <= 0 or time.monotonic() >= self._deadline
+        """A count of cases is given up if all that is left would only repeat a known hang."""
+        is_stuck = self._idle > _MOST_IDLE and math.isinf(self._deadline)
+        return self._cases_left <= 0 or time.monotonic() >= self._deadline or is_stuck
 
     def _plans(self) -> list[Plan]:
         shares = {op: FAMILIES[op].share for op in self._steering}
@@ -98,9 +101,8 @@ class Campaign:
             return []
         count = int(min(_VARIANTS.get(structure.plan.knobs["size"], 1), self._cases_left))
         results = self._runner.judge(structure.cases(count, salt))
-        # Cases that were skipped still spend a little, or a run might never end.
-        self._cases_left -= len(results) or 0.01
-        self._cases_left = 0 if self._cases_left < 1 else self._cases_left
+        self._cases_left -= len(results)
+        self._idle = 0 if results else self._idle + 1
         is_useful = any(not each.fails and each.verdict not in GAPS for each in results)
         self._steering[structure.skeleton.op].observe(structure.plan, useful=is_useful)
         return results

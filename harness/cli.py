@@ -47,7 +47,7 @@ Memory = Annotated[int, _flag("memory_limit", "MB")]
 Baseline = Annotated[Path | None, _flag("baseline", "FILE")]
 Strict = Annotated[bool, _flag("strict")]
 RequireDevice = Annotated[bool, _flag("require_device")]
-ShrinkTime = Annotated[float, _flag("shrink_time", "SECONDS")]
+ShrinkTime = Annotated[float | None, _flag("shrink_time", "SECONDS")]
 
 
 def _options(arguments: dict[str, Any]) -> "Options":
@@ -99,7 +99,7 @@ def check(
     optimization: Optimization = Flags.optimization,
     timeout: Timeout = None,
     memory_limit: Memory = Flags.memory_limit,
-    shrink_time: ShrinkTime = Flags.shrink_time,
+    shrink_time: ShrinkTime = None,
 ) -> None:
     """Run the fixed matrix of operators, opsets, types and modes."""
     options = _options(locals())
@@ -132,7 +132,7 @@ def fuzz(
     optimization: Optimization = Flags.optimization,
     timeout: Timeout = None,
     memory_limit: Memory = Flags.memory_limit,
-    shrink_time: ShrinkTime = Flags.shrink_time,
+    shrink_time: ShrinkTime = None,
 ) -> None:
     """Search for faults, for 60 seconds unless told otherwise."""
     options = _options(locals())
@@ -242,8 +242,9 @@ def bench(
         str, typer.Option(metavar="TEXT", help="Only workloads or mutants with this in their name.")
     ] = "",
     time: Annotated[
-        float, typer.Option(metavar="SECONDS", min=1, help="For each contender, or each mutant.")
-    ] = 30,
+        float | None,
+        typer.Option(metavar="SECONDS", min=1, help="Default: 60 a contender, or 30 a mutant."),
+    ] = None,
     seed: Annotated[
         list[int] | None, typer.Option(metavar="S", help="For the mutants. Default: 1, 2 and 3.")
     ] = None,

@@ -16,6 +16,7 @@ from strategies.family import Setting
 
 # Each try of a hang costs seconds, so this many agreeing values speak for all of a setting's.
 _SAMPLED_VALUES = 2
+_KERNEL_KEYS = ("type", "opset", "grid type")
 
 
 def undiagnosed(result: Result) -> Cause:
@@ -31,7 +32,8 @@ def diagnose(trial: Trial, reduced: Result, seconds: float) -> Cause:
     if reduced.judgement.symptom == REWRITTEN_WRONGLY:
         # A wrongly rewritten graph is wrong whatever its pads and sizes; they only let it show.
         needs = {name: weight for name, weight in needs.items() if weight > Weight.INCIDENTAL}
-    return Cause(*reduced.failure, needs, _where(trial, failing, needs, deadline))
+    where = _where(trial, failing, needs, deadline)
+    return Cause(*reduced.failure, explaining.essential(reduced.case.op, needs), where)
 
 
 def _needs(trial: Trial, reduced: Result, deadline: float) -> tuple[Traits, Result]:
@@ -70,7 +72,7 @@ def _where(trial: Trial, failing: Sequence[Result], needs: Traits, deadline: flo
     """For each setting that matters, the values with which the failure was seen."""
     own, where = failing[0], {}
     for name, options in _variations(failing).items():
-        alike, matters = _vary(trial, options, deadline, is_sampled=name != "mode")
+        alike, matters = _vary(trial, name, options, deadline)
         if name == "mode":
             # Modes are separate code, so one that could not be tried is not taken to be faulty.
             if len(alike) == 1 and _may_be_two_faults(own, next(iter(alike.values())), needs):
@@ -82,13 +84,13 @@ def _where(trial: Trial, failing: Sequence[Result], needs: Traits, deadline: flo
 
 
 def _vary(
-    trial: Trial, options: Mapping[Setting, list[Case]], deadline: float, *, is_sampled: bool
+    trial: Trial, name: str, options: Mapping[Setting, list[Case]], deadline: float
 ) -> tuple[dict[Setting, Result], bool]:
     """The values of one setting that fail alike, and whether any was seen not to."""
     alike: dict[Setting, Result] = {}
     matters = False
     for value in reversed(list(options)):
-        if is_sampled and trial.seconds and not matters and len(alike) >= _SAMPLED_VALUES:
+        if name != "mode" and trial.seconds and not matters and len(alike) >= _SAMPLED_VALUES:
             break
         if time.monotonic() > deadline:
             return alike, True  # What was not tried is not claimed.
@@ -99,8 +101,8 @@ def _vary(
                 if trial.is_alike(result):
                     alike[value] = result
                     break
-                # A gap or another fault says nothing about this one.
-                is_hidden = result.fails or result.verdict in GAPS
+                # Another fault says nothing about this one, nor does a kernel that is absent.
+                is_hidden = result.fails or (result.verdict in GAPS and name in _KERNEL_KEYS)
                 has_passed |= not is_hidden or trial.start.outcome.status in GAPS
         matters |= has_passed and value not in alike
     return alike, matters

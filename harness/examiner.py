@@ -1,18 +1,21 @@
 """Putting cases to a target, and telling its gaps from its faults."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+
+import onnx
 
 from harness.judge import GAPS, Judgement, judge
 from harness.options import Policy
 from harness.outcome import Outcome
 from harness.supervisor import Supervisor
 from reference.answer import Answer
-from reference.case import OPSETS, Case
+from reference.case import OPSETS, Case, Step
 from reference.cells import Cell, cell_of, cells
-from reference.model import StoredModel, feeds_of, identity_model, to_model
+from reference.dtypes import Array
+from reference.model import StoredModel, feeds_of, identity_model, step_model, to_model
 from reference.operators import OPERATORS, evaluate, with_opset
 from reference.schema import violation
 from reference.traits import Traits
@@ -101,8 +104,9 @@ class Examiner:
         return replace(result, judgement=Judgement(result.verdict, REWRITTEN_WRONGLY))
 
     def _result(self, case: Case, answer: Answer, outcome: Outcome) -> Result:
-        if outcome.status == "error" and outcome.at_load and not self._loads_plainest(case):
-            outcome = replace(outcome, status="unsupported")
+        if outcome.status == "error" and outcome.at_load:
+            if not (self._loads_plainest(case) and self._loads_neighbours(case)):
+                outcome = replace(outcome, status="unsupported")
         elif outcome.status == "unsupported" and answer.kind != "defined":
             # "Not implemented" is a fair way to refuse such a case, if the operator is there at
             # all.
@@ -136,9 +140,11 @@ class Examiner:
             self._supports[cell] = _is_loaded(outcome) and outcome.status != "fallback"
         return self._supports[cell]
 
+    def _run(self, op: str, model: onnx.ModelProto, feeds: Mapping[str, Array]) -> Outcome:
+        return self.supervisor.run(op, model.SerializeToString(), [feeds])[0]
+
     def _try(self, case: Case) -> Outcome:
-        model, feeds = to_model(case)
-        return self.supervisor.run(case.op, model.SerializeToString(), [feeds])[0]
+        return self._run(case.op, *to_model(case))
 
     def _loads_plainest(self, case: Case) -> bool:
         """Whether the target loads the plainest case of this operator, opset and types."""
@@ -146,6 +152,24 @@ class Examiner:
         if key not in self._loads:
             self._loads[key] = _is_loaded(self._try(_plainest_like(case)))
         return self._loads[key]
+
+    def _loads_neighbours(self, case: Case) -> bool:
+        """Whether each node around the operator loads alone. If not, that is no fault of the
+        operator."""
+        steps = [(step, case.tensor(0)) for step in case.before[:1]]
+        if case.divided:
+            steps.append((Step("Div", {}, (case.tensor(1),)), case.tensor(0)))
+        if case.after and (result := evaluate(replace(case, after=())).output) is not None:
+            steps.append((case.after[0], result))
+        for step, feed in steps:
+            key = (step.op, case.opset, feed.dtype, feed.ndim)
+            if key not in self._loads:
+                self._loads[key] = _is_loaded(
+                    self._run(case.op, *step_model(step, feed, case.opset))
+                )
+            if not self._loads[key]:
+                return False
+        return True
 
     def _runs_lower(self, case: Case) -> int | None:
         """The nearest lower opset at which this very case runs on the device."""
@@ -165,11 +189,8 @@ class Examiner:
         if opset not in self._knows:
             usual = [with_opset(FAMILIES[op].plainest(usual_cell(op)), opset) for op in OPERATORS]
             probes = [(case.op, *to_model(case)) for case in usual]
-            self._knows[opset] = any(
-                self.supervisor.run(op, model.SerializeToString(), [feeds])[0].status
-                in ("output", "fallback")
-                for op, model, feeds in [*probes, ("Identity", *identity_model(opset))]
-            )
+            probes.append(("Identity", *identity_model(opset)))
+            self._knows[opset] = any(self._run(*p).status in ("output", "fallback") for p in probes)
         return self._knows[opset]
 
 

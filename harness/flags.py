@@ -24,7 +24,8 @@ HELP = {
     "baseline": "Only findings that this file does not list fail the run.",
     "strict": "A result for an invalid case fails the run.",
     "require_device": "An unsupported case or a fallback fails the run.",
-    "shrink_time": "Seconds for shrinking one failure, and as many again for explaining it.",
+    "shrink_time": "Seconds to shrink a failure, and again to explain it. Default: 10, or 120 "
+    "with a wrapping tool.",
     "time": "Seconds to search.",
     "cases": "Cases to judge.",
     "seed": "Repeat an earlier search.",
@@ -52,4 +53,4 @@ class Flags:
     baseline: Path | None = None
     strict: bool = False
     require_device: bool = False
-    shrink_time: float = 10
+    shrink_time: float | None = None

@@ -32,5 +32,5 @@ def parse_options(flags: Flags) -> Options:
         parse_target(flags),
         select(flags.op or (), flags.opset or (), flags.type or (), flags.mode or ()),
         Policy(flags.strict, flags.require_device, known),
-        flags.shrink_time,
+        (120 if flags.wrap else 10) if flags.shrink_time is None else flags.shrink_time,
     )

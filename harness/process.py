@@ -45,7 +45,7 @@ class Process:
         self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self._parent: subprocess.Popen[bytes] | None = None
         self._channel: Channel | None = None
-        self._child = self._mark = 0
+        self._child = self._mark = self._read = 0
 
     @property
     def has_child(self) -> bool:
@@ -133,7 +133,7 @@ class Process:
         self._mark = os.fstat(self._log.fileno()).st_size
         if self._mark > _MOST_OUTPUT:
             self._log.truncate(0)
-            self._mark = 0
+            self._mark = self._read = 0
 
     def output(self) -> str:
         """What was printed since `forget_output`: all of it, or its beginning and its end."""
@@ -144,6 +144,14 @@ class Process:
         else:
             kept = os.pread(log, half, self._mark) + b"\n[...]\n" + os.pread(log, half, size - half)
         return kept.decode(errors="replace")
+
+    def unread_output(self) -> str:
+        """The whole lines that were printed since the last call."""
+        log = self._log.fileno()
+        data = os.pread(log, max(os.fstat(log).st_size - self._read, 0), self._read)
+        lines = data[: data.rfind(b"\n") + 1]
+        self._read += len(lines)
+        return lines.decode(errors="replace")
 
     def last_words(self) -> str:
         return (self.output().strip().splitlines() or ["nothing"])[-1]

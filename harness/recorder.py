@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from harness.events import Audited, Event, Found, Gap, Progress, Started, Suspected
+from harness.judge import GAPS
 from harness.options import Options
 from reference.cells import Cell
 from reports import corpus, run_directory, wording
@@ -174,7 +175,7 @@ class Recorder:
         if not self.heading.is_search:
             return ()
         outcomes = [key.split(" ") for key in self.tally.cells]
-        gaps = {Cell.parse(c) for c, verdict in outcomes if verdict in ("unsupported", "fallback")}
+        gaps = {Cell.parse(c) for c, verdict in outcomes if verdict in GAPS}
         gaps -= {Cell.parse(c) for c, verdict in outcomes if verdict in ("pass", "mismatch")}
         selection = self._options.selection
         labels = (
@@ -189,8 +190,7 @@ class Recorder:
     def exit_status(self, record: Record) -> int:
         """0 for no new finding, 1 for findings, and 2 if the run proves nothing."""
         is_idle = self.heading.is_search and not self.tally.on_device.total()
-        has_fault = any(each.verdict not in ("unsupported", "fallback") for each in record.new)
-        if is_idle and not has_fault:
+        if is_idle and all(each.verdict in GAPS for each in record.new):
             return 2
         if record.new:
             return 1

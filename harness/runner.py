@@ -6,6 +6,7 @@ from itertools import combinations
 from types import TracebackType
 from typing import Self
 
+from harness.errors import UsageError
 from harness.events import Emit, Gap, Progress, Started
 from harness.examiner import Examiner, Result, usual_cell
 from harness.judge import GAPS
@@ -60,9 +61,12 @@ class Runner:
     def __exit__(
         self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
+        late = self._supervisor.tool_report(1) if error is None else None
         self.close()
         if error is None:
             self.flush()
+        if late:
+            raise UsageError(f"the wrapping tool reported this after the last case:\n{late.stderr}")
 
     def close(self) -> None:
         self._supervisor.close()
@@ -146,7 +150,9 @@ class Runner:
             if result.is_evidence:
                 cell = cell or str(cell_of(result.case))
                 tally.cells[f"{cell} {verdict}"] += 1
-                tally.on_device[result.case.op] += verdict not in GAPS
+                # A model that failed to load was not placed anywhere. A hole's probe was.
+                is_placed = verdict not in GAPS and not result.outcome.at_load
+                tally.on_device[result.case.op] += is_placed or verdict == "opset-hole"
                 witness = result
         if witness is not None:
             self._note_support(witness)
@@ -164,6 +170,8 @@ class Runner:
             if case.op not in self._ops_with_gap:
                 self._ops_with_gap.add(case.op)
                 self._emit_gap(result)
+            return
+        if result.outcome.at_load:
             return
         assert result.answer.output is not None
         reached = self._reached[case.op]

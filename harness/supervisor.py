@@ -16,7 +16,8 @@ _START_SECONDS = 600
 _MOST_CANARY_BYTES = _MOST_HARMLESS = 1024
 _NO_NUMBERS = str.maketrans("", "", "0123456789,- ")
 # compute-sanitizer reports from another process, a moment after the kernel has finished.
-_TOOL_DELAY = 0.1
+_TOOL_DELAY, _TOOL_PATIENCE = 0.1, 3
+_KEPT_REPORT = 4000
 _TOOL_ERROR = re.compile(
     r"^==\d+== (?:Invalid |Conditional jump|Use of uninit|Source and dest|Mismatched free).*"
     r"|^========= (?:Invalid |Uninitialized |Error: |Barrier error|Fatal ).*"
@@ -66,6 +67,7 @@ class Supervisor:
             reply = f"{error if isinstance(error, Overrun) else how}: {self._process.last_words()}"
         if isinstance(reply, str):
             raise UsageError(f"the target {self.target.name} cannot start: {reply}")
+        self._process.unread_output()  # What a tool says of start-up is no case's doing.
         return reply
 
     def prepare(self, op: str) -> None:
@@ -115,8 +117,10 @@ class Supervisor:
         if (errors or self.is_wary) and (sickness := self._sickness(seconds)):
             blamed = errors[0] if errors else 0
             message = f"{outcomes[blamed].message}\nLater cases then failed: {sickness.message}"
-            self.restart()
             crash = Outcome("crash", message=message.strip(), stderr=sickness.stderr)
+            if self._process.has_child:
+                crash = self.tool_report(_TOOL_PATIENCE) or crash
+            self.restart()
             return [*outcomes[:blamed], crash]
         if self._canary is not None and len(self._harmless) < _MOST_HARMLESS:
             self._harmless.update(words[number] for number in errors)
@@ -154,14 +158,26 @@ class Supervisor:
         except (EOFError, OSError):
             how = process.end_child(is_dying=True)
             return [*outcomes, Outcome("crash", message=how, stderr=process.output())]
-        if self.target.wrap:
-            time.sleep(_TOOL_DELAY if self.is_wary or outcomes[0].status == "error" else 0)
-            if found := _TOOL_ERROR.search(process.output()):
+        if report := self.tool_report(_TOOL_DELAY if self.is_wary else 0):
+            return [report]
+        return outcomes
+
+    def tool_report(self, patience: float) -> Outcome | None:
+        """A crash, if the wrapping tool has reported an error since the last call, or soon does."""
+        deadline = time.monotonic() + patience
+        while self.target.wrap:
+            text = self._process.unread_output()
+            if found := _TOOL_ERROR.search(text):
+                time.sleep(_TOOL_DELAY)
+                text = (text[found.start() :] + self._process.unread_output())[:_KEPT_REPORT]
                 # valgrind reports an error once in a process's life, so the next case needs
                 # another.
-                process.end_child()
-                return [Outcome("crash", message=found[0].strip("= "), stderr=process.output())]
-        return outcomes
+                self._process.end_child()
+                return Outcome("crash", message=found[0].strip("= "), stderr=text)
+            if time.monotonic() >= deadline:
+                break
+            time.sleep(0.02)
+        return None
 
     def _outcome(self, reply: dict[str, Any]) -> Outcome:
         tensor = reply.pop("output", None)

@@ -1,5 +1,6 @@
 """From failing cases to findings: one for each cause, however many cases meet it."""
 
+import time
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -239,10 +240,15 @@ class Triage:
             reduced, again = result, self._repeat(result.case, 1 if trial.seconds else 3 * _REPEATS)
         if all(each.fails for each in again):
             reduced = next(filter(trial.is_alike, again), reduced)
-            known = _Known(diagnose(trial, reduced, self._seconds * (2 if trial.seconds else 1)))
+            seconds, began = self._seconds * (2 if trial.seconds else 1), time.monotonic()
+            known = _Known(diagnose(trial, reduced, seconds))
+            is_diagnosed = time.monotonic() < began + seconds
             finding = finding_of(tidy(trial, reduced, known.cause), known.cause, self._target)
             self._known.append(known)
-            self._report(known, replace(finding, needs_optimiser=self.needs_optimiser(reduced)))
+            optimiser = self.needs_optimiser(reduced)
+            self._report(
+                known, replace(finding, needs_optimiser=optimiser, is_diagnosed=is_diagnosed)
+            )
             self._hit(known, result)
         else:
             self._record_flaky(result, self._match(result, FLAKY), is_repeatable=False)

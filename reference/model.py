@@ -39,10 +39,8 @@ def feeds_of(case: Case) -> dict[str, Array]:
 
 def to_model(case: Case) -> tuple[onnx.ModelProto, dict[str, Array]]:
     """The model and its feeds."""
-    model = onnx.ModelProto(ir_version=lowest_ir_version(case.opset), producer_name="onnx-parity")
-    model.opset_import.add(domain="", version=case.opset)
+    model = _empty_model(case.op, case.opset)
     graph = model.graph
-    graph.name = case.op
     names, data_inputs = input_names(case), OPERATORS[case.op].data_inputs
     for index, array in case.given():
         name, source = names[index], case.source(index)
@@ -68,6 +66,13 @@ def to_model(case: Case) -> tuple[onnx.ModelProto, dict[str, Array]]:
     rank = max(array.ndim for index, array in case.given() if index in data_inputs)
     _declare(graph.output.add(), OUTPUT, case.tensor(0), [f"{OUTPUT}_{n}" for n in range(rank)])
     return model, feeds_of(case)
+
+
+def _empty_model(name: str, opset: int) -> onnx.ModelProto:
+    model = onnx.ModelProto(ir_version=lowest_ir_version(opset), producer_name="onnx-parity")
+    model.opset_import.add(domain="", version=opset)
+    model.graph.name = name
+    return model
 
 
 def _declare(info: onnx.ValueInfoProto, name: str, like: Array, shape: Sequence[int | str]) -> None:
@@ -221,13 +226,15 @@ def _division(walk: _Graph, names: list[str]) -> onnx.NodeProto | None:
     return None
 
 
+def step_model(step: Step, feed: Array, opset: int) -> tuple[onnx.ModelProto, dict[str, Array]]:
+    """A model of one other node, which keeps its input's type and rank."""
+    model = _empty_model(step.op, opset)
+    _declare(model.graph.input.add(), "input", feed, feed.shape)
+    _add_step(model.graph, step, "input", OUTPUT)
+    _declare(model.graph.output.add(), OUTPUT, feed, [f"{OUTPUT}_{n}" for n in range(feed.ndim)])
+    return model, {"input": feed}
+
+
 def identity_model(opset: int) -> tuple[onnx.ModelProto, dict[str, Array]]:
     """A model that any runtime loads, if it knows the opset at all."""
-    feed = np.ones(1, np.float32)
-    model = onnx.ModelProto(ir_version=lowest_ir_version(opset))
-    model.opset_import.add(domain="", version=opset)
-    model.graph.name = "Identity"
-    _declare(model.graph.input.add(), "input", feed, feed.shape)
-    _add_node(model.graph, "Identity", ["input"], OUTPUT, {})
-    _declare(model.graph.output.add(), OUTPUT, feed, feed.shape)
-    return model, {"input": feed}
+    return step_model(Step("Identity"), np.ones(1, np.float32), opset)

@@ -22,5 +22,9 @@ def read(folder: Path) -> list[Finding]:
 
 def add(folder: Path, finding: Finding) -> None:
     place = folder / f"{finding.op.lower()}-{fingerprint(finding.case)[:12]}"
-    if not place.exists():
-        run_directory.write_finding(place, finding)
+    try:
+        if not place.exists():
+            run_directory.write_finding(place, finding)
+    except OSError:
+        if not place.exists():  # Otherwise a shard that shares the corpus was first.
+            raise

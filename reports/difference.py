@@ -41,19 +41,25 @@ def show_tensor(array: Array) -> str:
     return f"{type_name(array.dtype)}{list(array.shape)} = [{values}]"
 
 
-def show_case(case: Case) -> list[str]:
+def show_graph(case: Case) -> list[str]:
+    """The node, and then its neighbours."""
     attributes = "".join(f", {name}={value}" for name, value in case.attributes.items())
     lines = [f"{case.op} at opset {case.opset}{attributes}{', symbolic shapes' * case.symbolic}"]
-    names = input_names(case)
-    for index, array in case.given():
-        lines.append(f"  {names[index]} ({case.source(index)}): {show_tensor(array)}")
     if case.divided:
-        lines.append(f"  the second operand is Div({names[0]}, {names[1]})")
+        lines.append(f"the second operand is Div({', '.join(input_names(case)[:2])})")
     for side, steps in (("before", case.before), ("after", case.after)):
         for step in steps:
-            operands = "".join(f", {show_tensor(each)}" for each in step.operands)
-            lines.append(f"  {side} it: {step.op} {dict(step.attributes)}{operands}")
+            settings = [f"{name}={value}" for name, value in step.attributes.items()]
+            lines.append(
+                f"{side} it: {', '.join([step.op, *settings, *map(show_tensor, step.operands)])}"
+            )
     return lines
+
+
+def show_case(case: Case) -> list[str]:
+    (node, *neighbours), names = show_graph(case), input_names(case)
+    inputs = [f"{names[i]} ({case.source(i)}): {show_tensor(array)}" for i, array in case.given()]
+    return [node, *(f"  {line}" for line in inputs + neighbours)]
 
 
 @dataclass(frozen=True, eq=False)

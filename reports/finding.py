@@ -68,6 +68,8 @@ class Finding:
     message: str = ""
     stderr: str = ""
     is_reduced: bool = True
+    # False if time ran out before every setting had been varied.
+    is_diagnosed: bool = True
     is_flaky: bool = False
     is_known: bool = False
     reason: str = ""
@@ -103,6 +105,7 @@ _PLAIN_FIELDS = {
     "message": str,
     "stderr": str,
     "is_reduced": bool,
+    "is_diagnosed": bool,
     "is_flaky": bool,
     "is_known": bool,
     "reason": str,

@@ -13,7 +13,7 @@ from reference.dtypes import bit_width, bits, element_at
 from reference.operators import input_names
 from reference.sampling import TAPS, Sampler, points_of
 from reports import pictures
-from reports.difference import difference
+from reports.difference import difference, show_graph
 from reports.finding import Finding
 
 Index = tuple[int, ...]
@@ -45,6 +45,7 @@ class _Annotations:
 
 @dataclass(frozen=True)
 class Illustration:
+    graph: Sequence[str]
     inputs: Sequence[pictures.Grid]
     outputs: Sequence[pictures.Grid]
     heat_map: str
@@ -68,7 +69,12 @@ def illustrate(finding: Finding) -> Illustration:
 
     names = input_names(case)
     inputs = [
-        pictures.grid(names[i], array, notes.focus.get(i, ()), notes.marks.get(i, lambda index: ""))
+        pictures.grid(
+            f"{names[i]} ({case.source(i)})",
+            array,
+            notes.focus.get(i, ()),
+            notes.marks.get(i, lambda index: ""),
+        )
         for i, array in case.given()
     ]
     outputs = [] if expected is None else [pictures.grid("expected", expected, at, mark)]
@@ -77,7 +83,13 @@ def illustrate(finding: Finding) -> Illustration:
         outputs.append(pictures.grid("actual", actual, at, mark if fits else lambda index: ""))
     heat_map = pictures.heat_map(found.wrong) if found and outputs[0].is_window else ""
     return Illustration(
-        inputs, outputs, heat_map, found.allowed if found else "", at if found else None, notes
+        show_graph(case),
+        inputs,
+        outputs,
+        heat_map,
+        found.allowed if found else "",
+        at if found else None,
+        notes,
     )
 
 

@@ -1,6 +1,7 @@
 """A run on disk. At every moment it is one that `read` accepts, whenever the writer is killed."""
 
 import json
+import os
 import re
 import shutil
 import tempfile
@@ -59,12 +60,12 @@ def write_summary(folder: Path, record: Record) -> None:
 
 def write_finding(place: Path, finding: Finding) -> None:
     """Folders cannot be swapped at once, so a whole copy always stands under one of two names."""
-    partial, ready = place.with_name(f".{place.name}.partial"), place.with_name(f"{place.name}.new")
+    partial = place.with_name(f".{place.name}.{os.getpid()}")
     for name, data in (findings.to_files(finding) | exports.of_finding(finding)).items():
         (partial / name).parent.mkdir(parents=True, exist_ok=True)
         (partial / name).write_bytes(data)
     if place.exists():
-        partial = partial.rename(ready)
+        partial = partial.rename(place.with_name(f"{place.name}.new"))
         remove_finding(place)
     partial.rename(place)
 

@@ -19,6 +19,7 @@ STATUSES = {
     "pass": ("✓", "right, on the device"),
     "not tried": ("·", "no defined case was run"),
 }
+_GAPS = ("fallback", "unsupported")
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Standing:
     @property
     def support(self) -> str:
         """The status without regard to findings: where the cases ran."""
-        gaps = [name for name in ("fallback", "unsupported") if name in self.verdicts]
+        gaps = [name for name in _GAPS if name in self.verdicts]
         if "opset-hole" in self.verdicts:
             gaps.append("unsupported")
         if "pass" in self.verdicts:
@@ -38,13 +39,16 @@ class Standing:
 
     @property
     def status(self) -> str:
-        if any(not each.is_known for each in self.findings):
-            return "fail"
-        if self.findings:
-            return "known"
+        is_failing = self.verdicts.keys() & {"mismatch", "crash", "timeout"}
+        findings = self.findings
+        if self.support in _GAPS and not is_failing:
+            # A model that does not load, or a bad rewrite, says nothing of a kernel that is absent.
+            findings = tuple(f for f in findings if f.verdict in (*_GAPS, "opset-hole"))
+        if findings:
+            return "known" if all(each.is_known for each in findings) else "fail"
         # A run that was killed has counted failures that it had not yet put under their finding.
-        is_failing = self.verdicts.keys() & {"mismatch", "refused", "crash", "timeout"}
-        return "fail" if is_failing else self.support
+        is_refused = "refused" in self.verdicts and self.support not in _GAPS
+        return "fail" if is_failing or is_refused else self.support
 
 
 def together(standings: Iterable[Standing]) -> Standing:

@@ -68,7 +68,7 @@ def title(causes: Sequence[Cause]) -> str:
     settings = [
         _setting(first, name)
         for name, values in first.where.items()
-        if len(values) <= (1 if needs else 2)
+        if (len(values) <= (1 if needs else 2) or (name == "rank" and not needs))
         and all(each.where.get(name) == values for each in causes)
     ]
     conditions = _and([*settings, *_without_implied(needs)][:4])
@@ -83,6 +83,9 @@ def remarks(finding: Finding) -> list[str]:
         "Flaky: this case fails on some runs only.": finding.is_flaky,
         "This case was not shrunk, so its conditions are those of this one case.": (
             not finding.is_reduced
+        ),
+        "Not every setting was varied in time, so it may need less (--shrink-time).": (
+            not finding.is_diagnosed
         ),
         "It goes away with graph optimisation off.": finding.needs_optimiser is True,
         "It stays with graph optimisation off.": finding.needs_optimiser is False,

@@ -71,6 +71,12 @@ def traits(case: Case, answer: Answer) -> Traits:
     return found | dict(FAMILIES[case.op].traits(case))
 
 
+def essential(op: str, needs: Traits) -> Traits:
+    """`needs` without the incidental ones that another implies."""
+    implied = {each for name in needs for each in FAMILIES[op].implies.get(name, ())}
+    return {name: weight for name, weight in needs.items() if name not in implied}
+
+
 @np.errstate(all="ignore")
 def _value_traits(array: Array) -> dict[str, Weight]:
     if array.dtype.kind == "O":

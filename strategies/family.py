@@ -1,7 +1,7 @@
 """What an operator's module in this package must provide."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
@@ -66,3 +66,5 @@ class Family:
     nearby: Callable[[Case], Iterator[Case]]
     settings: Callable[[Case], Mapping[str, Setting]]
     variations: Callable[[Case], Iterator[tuple[str, Case]]]
+    # For a trait, the incidental ones that go without saying.
+    implies: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

@@ -160,4 +160,5 @@ FAMILY = Family(
     nearby=grid_sample_edits.nearby,
     settings=grid_sample_edits.settings,
     variations=grid_sample_edits.variations,
+    implies=grid_sample_edits.IMPLIES,
 )

@@ -21,6 +21,14 @@ _COORDINATES = tuple(
     for size in (0.5, 1, 0.25, 0.75, 1.5, 2, 3, 0.3, 1.25, 5.5, 1e4, 1e8, 1e10, 1e20, 1e30)
     for sign in (1, -1)
 )
+_OUTER = "a point beyond the outer pixels' centres"
+_OUTSIDE, _WELL_OUTSIDE = "a coordinate outside [-1, 1]", "a coordinate outside [-3, 3]"
+IMPLIES = {
+    "a position beyond 2^63": ("a position beyond 2^31",),
+    "a far coordinate": (_OUTER, _OUTSIDE, _WELL_OUTSIDE),
+    _OUTSIDE: (_OUTER,),
+    _WELL_OUTSIDE: (_OUTSIDE,),
+}
 
 
 def grid_types(opset: int) -> tuple[str, ...]:
@@ -40,7 +48,10 @@ def traits(case: Case) -> Traits:
         return present(Weight.STRUCTURAL, {"an empty input": True})
     reach, positions = np.abs(grid.astype(np.float64)), _positions(sampler, grid)
     last = np.array(sampler.lengths)[:, None] - 1
-    structural = {"a far coordinate": ((reach > 1000) & np.isfinite(reach)).any()}
+    structural = {
+        "a far coordinate": ((reach > 1000) & np.isfinite(reach)).any(),
+        "a position beyond 2^63": ((np.abs(positions) >= 2.0**63) & np.isfinite(positions)).any(),
+    }
     notable = {
         "an image axis of length 1": 1 in sampler.lengths,
         "a point halfway between pixels": sampler.mode == "nearest"
@@ -49,9 +60,9 @@ def traits(case: Case) -> Traits:
         "several channels": x.shape[1] > 1,
     }
     incidental = {
-        "a point beyond the outer pixels' centres": ((positions < 0) | (positions > last)).any(),
-        "a coordinate outside [-1, 1]": (reach > 1).any(),
-        "a coordinate outside [-3, 3]": (reach > 3).any(),
+        _OUTER: ((positions < 0) | (positions > last)).any(),
+        _OUTSIDE: (reach > 1).any(),
+        _WELL_OUTSIDE: (reach > 3).any(),
         "a position beyond 2^31": (np.abs(positions) >= 2**31).any(),
         "a coordinate that is not finite": not np.isfinite(reach).all(),
         "several points": math.prod(grid.shape[1:-1]) > 1,

@@ -282,4 +282,5 @@ FAMILY = Family(
     nearby=pad_edits.nearby,
     settings=pad_edits.settings,
     variations=pad_edits.variations,
+    implies={"a pad longer than its axis": ("a positive pad", "a pad above 1")},
 )

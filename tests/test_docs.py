@@ -1,7 +1,7 @@
 """The manual's examples run, and its links lead somewhere.
 
-A fence marked `file=NAME` is saved under that name, one marked `run` is run as Python, and one marked
-`exit=N` is run in a shell and must end with that status.
+A fence marked `file=NAME` is saved under that name, one marked `run` is run as Python, and one
+marked `exit=N` is run in a shell and must end with that status.
 """
 
 import os

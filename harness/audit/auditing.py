@@ -7,6 +7,7 @@ from harness.audit.configuring import configure
 from harness.audit.nodes import Node
 from harness.events import Audited
 from harness.examiner import Result
+from harness.judge import GAPS
 from harness.runner import Runner
 from reference.case import CaseError, contents
 from reference.operators import evaluate
@@ -58,9 +59,9 @@ def _audit(runner: Runner, node: Node) -> Audited:
 def _status(results: Sequence[Result]) -> tuple[str, str]:
     """The worst that any case showed."""
     for result in results:
-        if result.fails and result.outcome.status not in ("fallback", "unsupported"):
+        if result.fails and result.outcome.status not in GAPS:
             return "wrong", f"it {result.judgement.symptom}"
-    gaps = [each for each in results if each.outcome.status in ("fallback", "unsupported")]
+    gaps = [each for each in results if each.outcome.status in GAPS]
     for result in results:
         # Where single outputs are open, that comes from the generated data and not from the node.
         if result.answer.kind != "defined" and result.answer.leeway is None:

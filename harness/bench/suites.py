@@ -25,7 +25,7 @@ SUITES = ("kernels", "fuzzer", "mutants")
 class Request:
     ops: Sequence[str]
     match: str
-    seconds: float
+    seconds: float | None
     seeds: Sequence[int]
     target: str | None
     pythons: Sequence[str]
@@ -66,14 +66,14 @@ def _default_suites(request: Request) -> list[str]:
 
 def _measure(suite: str, request: Request) -> dict[str, Any]:
     if suite == "fuzzer":
-        return throughput.run(request.seconds)
+        return throughput.run(request.seconds or 60)
     ops = select(request.ops).operators
     mutants = [each for each in MUTANTS if each.op in ops and request.match in each.name]
     workloads = [each for each in WORKLOADS if each.op in ops and request.match in each.name]
     if not (mutants if suite == "mutants" else workloads):
         raise UsageError(f"nothing has {request.match!r} in its name; shorten --match")
     if suite == "mutants":
-        return mutation.run(mutants, request.seeds, request.seconds)
+        return mutation.run(mutants, request.seeds, request.seconds or 30)
     if suite == "runtime":
         pythons: Sequence[str | None] = request.pythons or [None]
         flags = [Flags(request.target, python=each, option=request.options) for each in pythons]

@@ -82,7 +82,7 @@ def test_a_reproducer_passes_on_a_right_target_and_fails_on_a_wrong_one(tmp_path
 def test_each_runtimes_reproducer_runs(scripts, monkeypatch, module, on):
     monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
     pytest.importorskip(module)
-    for name in ("pad-wrap-after-crop", "gridsample-nearest-ties", "div-xor-negative-int64"):
+    for name in ("pad-wrap-plain", "gridsample-nearest-ties", "div-xor-negative-int64"):
         assert exit_of(repro(finding(case_of(BY_ID[name]), on))) is None
 
 
@@ -142,3 +142,9 @@ def test_the_support_table_tells_the_statuses_apart():
     table = markdown.support_table(record(finding(STRINGS, target())))
     assert "| int8 | not tried (constant, reflect); pass (edge) |" in table
     assert "fallback (edge)" in table and "fail (constant)" in table
+
+
+def test_a_load_error_does_not_hide_that_a_cell_falls_back():
+    edge = Case("Pad", 18, (np.arange(2, dtype=np.int16), np.array([1, 0])), {"mode": "edge"})
+    table = markdown.support_table(record(finding(edge, target(), verdict="refused")))
+    assert "| int16 | not tried (constant, reflect); fallback (edge) |" in table

@@ -1,5 +1,6 @@
 """The page, driven in headless Chromium."""
 
+import re
 import shutil
 from dataclasses import replace
 
@@ -79,7 +80,9 @@ def test_follow_a_cell_by_keyboard_past_a_filter(page):
 def test_a_link_opens_its_finding(page, address):
     page.goto(f"{address}#gridsample-cubic-border-outside")
     expect(page.locator("svg circle")).to_be_visible()
-    expect(page.get_by_text("Allowed at [0, 0, 0, 1]")).to_be_visible()
+    expect(
+        page.get_by_text(re.compile(r"^\[8\.14\d+, 8\.14\d+\] at \[0, 0, 0, 1\]"))
+    ).to_be_visible()
 
 
 def test_hostile_text_stays_text_and_nothing_overflows_a_phone(page):
