@@ -167,7 +167,8 @@ class _Search:
         (result,) = self._runner.examiner.examine([case])
         if result.verdict == "timeout":
             raise _Leave
-        is_alike = self._runner.triage.is_still_new(result, self._best)
+        is_alike = result.fails and result.failure == self._best.failure
+        is_alike = is_alike and self._runner.triage.known.match(result) is None
         if is_alike and data_elements(case) <= data_elements(self._best.case):
             self._best = result
         return is_alike

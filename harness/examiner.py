@@ -94,8 +94,7 @@ class Examiner:
         return results
 
     def _blame_optimiser(self, result: Result, stored: StoredModel | None) -> Result:
-        """One bad rewrite gives any of a dozen errors and wrong results, so they share a
-        symptom."""
+        """One bad rewrite gives all sorts of errors and results, so they share a symptom."""
         if result.verdict not in ("mismatch", "refused"):
             return result
         (plain,) = self.examine([result.case], stored=stored, optimise=False)
@@ -154,8 +153,7 @@ class Examiner:
         return self._loads[key]
 
     def _loads_neighbours(self, case: Case) -> bool:
-        """Whether each node around the operator loads alone. If not, that is no fault of the
-        operator."""
+        """Whether each node around the operator loads alone. If not, it is a gap."""
         steps = [(step, case.tensor(0)) for step in case.before[:1]]
         if case.divided:
             steps.append((Step("Div", {}, (case.tensor(1),)), case.tensor(0)))

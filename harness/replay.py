@@ -121,8 +121,10 @@ def replay(runner: Runner, item: Item) -> str:
         finding = replace(
             finding, id=earlier.id, causes=earlier.causes, is_reduced=earlier.is_reduced
         )
-    if entry := runner.triage.entry_for(shown, is_flaky=is_flaky):
-        finding = as_known(finding, entry)
+    causes = runner.triage.known
+    known = causes.match(shown) or causes.match(shown, is_flaky=is_flaky)
+    if known and known.entry:
+        finding = as_known(finding, known.entry)
     runner.emit(Found(finding))
     runner.triage.count_hit(finding.causes[0], item.case)
     if is_flaky:

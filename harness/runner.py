@@ -123,7 +123,8 @@ class Runner:
         self._tally.counts["skipped"] += len(cases) - len(wanted)
         results = self.examiner.examine(wanted) if wanted else []
         if results and results[-1].verdict == "timeout":
-            hang = self._pace.hang_in(results.pop())
+            last = results.pop()
+            hang = last if self.triage.known.match(last) else self._pace.hang_in(last)
             results += [hang] if hang else []
             self._tally.counts["skipped" if hang else "too slow"] += len(wanted) - len(results)
         if count:

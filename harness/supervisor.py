@@ -170,8 +170,7 @@ class Supervisor:
             if found := _TOOL_ERROR.search(text):
                 time.sleep(_TOOL_DELAY)
                 text = (text[found.start() :] + self._process.unread_output())[:_KEPT_REPORT]
-                # valgrind reports an error once in a process's life, so the next case needs
-                # another.
+                # valgrind reports each error only once in a process's life.
                 self._process.end_child()
                 return Outcome("crash", message=found[0].strip("= "), stderr=text)
             if time.monotonic() >= deadline:

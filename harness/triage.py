@@ -2,41 +2,24 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from harness.diagnosis import diagnose, undiagnosed
 from harness.events import Emit, Found, Suspected
 from harness.examiner import Examiner, Result
+from harness.known import FLAKY, Known, KnownCauses
 from harness.options import Options
 from harness.reducer import Trial, reduce, tidy
 from reference.case import Case
 from reference.cells import cell_of
 from reference.model import StoredModel, to_model
-from reference.operators import evaluate
 from reference.traits import Traits, Weight, of_weight
 from reports.baseline import Entry
 from reports.cause import REWRITTEN_WRONGLY, Cause
 from reports.finding import Finding, TargetInfo, id_for
 from strategies import explaining
 
-FLAKY = " now and then"
 _REPEATS = 3
-
-
-@dataclass
-class _Known:
-    """A cause from this run or from the baseline, and how cases that meet it have fared."""
-
-    cause: Cause
-    entry: Entry | None = None
-    failed: int = 0
-    met: int = 0
-    skipped: int = 0
-    extras: Counter[str] = field(default_factory=Counter)
-
-    @property
-    def is_costly(self) -> bool:
-        return self.cause.verdict in ("crash", "timeout")
 
 
 def finding_of(result: Result, cause: Cause, target: TargetInfo) -> Finding:
@@ -54,10 +37,6 @@ def finding_of(result: Result, cause: Cause, target: TargetInfo) -> Finding:
     )
 
 
-def _is_power(number: int, base: int) -> bool:
-    return any(number == base**power for power in range(number.bit_length()))
-
-
 class Triage:
     """`hits` counts failing cases by "CAUSE-KEY CELL"; `findings` has a finding for each key.
 
@@ -69,8 +48,7 @@ class Triage:
     ) -> None:
         self._examiner, self._target, self._emit = examiner, target, emit
         self._seconds = options.shrink_seconds
-        entries = options.policy.baseline.entries
-        self._known = [_Known(cause, entry) for entry in entries for cause in entry.causes]
+        self.known = KnownCauses(options.policy.baseline)
         self.hits: Counter[str] = Counter()
         self.met: set[str] = set()
         self.findings: dict[str, Finding] = {}
@@ -79,41 +57,19 @@ class Triage:
         self.hits[f"{cause.key} {cell_of(case)}"] += 1
         self.met.add(cause.key)
 
-    def entry_for(self, result: Result, *, is_flaky: bool) -> Entry | None:
-        known = self._match(result) or (self._match(result, FLAKY) if is_flaky else None)
-        return known.entry if known else None
-
-    def is_still_new(self, result: Result, like: Result) -> bool:
-        return result.fails and result.failure == like.failure and self._match(result) is None
-
     def should_skip(self, case: Case) -> bool:
-        """Whether the case would most likely only repeat a known crash or hang. Some still run."""
-        costly = [k for k in self._known if k.is_costly and k.failed and k.cause.op == case.op]
-        if not costly:
-            return False
-        settings = explaining.settings(case)
-        costly = [each for each in costly if each.cause.admits(settings)]
-        traits = explaining.traits(case, evaluate(case)) if costly else {}
-        for known in (each for each in costly if each.cause.is_met(traits, settings)):
-            is_hang = known.cause.verdict == "timeout"
-            if known.failed > known.met * (0.2 if is_hang else 0.5) and (
-                is_hang or known.failed > 8
-            ):
-                known.skipped += 1
-                if is_hang or known.skipped % 32:
-                    self.count_hit(known.cause, case)
-                    return True
-            known.met += 1
-        return False
+        if known := self.known.sparing(case):
+            self.count_hit(known.cause, case)
+        return known is not None
 
     def admit(self, result: Result) -> Result | None:
         """Account for a failure. Returns it, confirmed, if it is new: it then needs `explain`."""
-        if known := self._match(result):
+        if known := self.known.match(result):
             return self._count(known, result)
         if result.verdict == "timeout":  # It was confirmed when it was told from slowness.
             return self._suspect(result)
         suspects = list(self._examiner.recent)
-        flaky = self._match(result, FLAKY)
+        flaky = self.known.match(result, is_flaky=True)
         if not flaky:
             self._suspect(result)
         again = self._repeat(result.case)
@@ -125,7 +81,7 @@ class Triage:
             return None
         else:
             confirmed = culprit
-        if known := self._match(confirmed):
+        if known := self.known.match(confirmed):
             self._emit(Suspected(None))
             return self._count(known, confirmed)
         return self._suspect(confirmed)
@@ -154,44 +110,22 @@ class Triage:
                     return result
         return None
 
-    def _match(self, result: Result, suffix: str = "") -> _Known | None:
-        """The most specific known cause that the failure meets."""
-        op, verdict, symptom = result.failure
-        met = [
-            each
-            for each in self._known
-            if each.cause.failure == (op, verdict, symptom + suffix)
-            and each.cause.admits(result.settings)
-            and all(name in result.traits for name in each.cause.needs)
-        ]
-        return max(met, key=lambda each: len(each.cause.needs), default=None)
-
-    def _extras(self, result: Result, known: _Known) -> frozenset[str]:
-        if not known.cause.has_vague_symptom:
-            return frozenset()
-        return of_weight(result.traits, Weight.STRUCTURAL).difference(known.cause.needs)
-
-    def _is_explained(self, result: Result) -> bool:
-        known = self._match(result)
-        return known is not None and not self._extras(result, known)
-
-    def _count(self, known: _Known, result: Result) -> Result | None:
+    def _count(self, known: Known, result: Result) -> Result | None:
         """Count a failure under a known cause, unless a closer look shows another fault.
 
         A failure that meets a cause may still have a different one. Ever fewer are shrunk to see:
         one that cannot lose a structural trait which the cause does not need is another fault.
         """
-        extras = self._extras(result, known)
-        known.extras.update(extras)
-        base = 16 if known.is_costly else 4
-        is_due = any(_is_power(known.extras[name] + known.is_costly, base) for name in extras)
+        is_due = known.is_worth_a_closer_look(result)
         is_first = known.cause.key not in self.findings
         if result.verdict != "timeout" and (is_due or is_first):
             trial = self._trial(result, avoid_known=False)
-            reduced = reduce(trial, self._seconds, lambda r: not is_first and self._is_explained(r))
-            if not self._is_explained(reduced) and self._is_another_fault(trial, reduced):
+            reduced = reduce(
+                trial, self._seconds, lambda r: not is_first and self.known.account_for(r)
+            )
+            if not self.known.account_for(reduced) and self._is_another_fault(trial, reduced):
                 return self._suspect(reduced)
-            if is_first and self._match(reduced) is known:
+            if is_first and self.known.match(reduced) is known:
                 self._report(known, finding_of(reduced, known.cause, self._target))
         if known.cause.key not in self.findings:
             self._report(known, finding_of(result, known.cause, self._target))
@@ -205,18 +139,17 @@ class Triage:
         cause = diagnose(trial, reduced, self._seconds)
         structural = of_weight(cause.needs, Weight.STRUCTURAL)
         return not any(
-            each.cause.failure == cause.failure
-            and each.cause.is_met(trial.start.traits, trial.start.settings)
+            each.cause.is_met(trial.start.traits, trial.start.settings)
             and structural <= each.cause.needs.keys()
-            for each in self._known
+            for each in self.known.failing_like(cause.failure)
         )
 
-    def _hit(self, known: _Known, result: Result) -> None:
+    def _hit(self, known: Known, result: Result) -> None:
         known.failed += 1
         self.count_hit(known.cause, result.case)
 
     def _trial(self, result: Result, *, avoid_known: bool, tries: int = 1) -> Trial:
-        others = [k.cause for k in self._known if avoid_known and k.cause.failure == result.failure]
+        others = [each.cause for each in self.known.failing_like(result.failure) if avoid_known]
         # Keeping out of other causes stops a new fault from shrinking into a known one.
         others = [each for each in others if not each.is_met(result.traits, result.settings)]
 
@@ -241,17 +174,16 @@ class Triage:
         if all(each.fails for each in again):
             reduced = next(filter(trial.is_alike, again), reduced)
             seconds, began = self._seconds * (2 if trial.seconds else 1), time.monotonic()
-            known = _Known(diagnose(trial, reduced, seconds))
+            known = self.known.add(diagnose(trial, reduced, seconds))
             is_diagnosed = time.monotonic() < began + seconds
             finding = finding_of(tidy(trial, reduced, known.cause), known.cause, self._target)
-            self._known.append(known)
             optimiser = self.needs_optimiser(reduced)
             self._report(
                 known, replace(finding, needs_optimiser=optimiser, is_diagnosed=is_diagnosed)
             )
             self._hit(known, result)
         else:
-            self._record_flaky(result, self._match(result, FLAKY), is_repeatable=False)
+            self._record_flaky(result, self.known.match(result, is_flaky=True), is_repeatable=False)
         supervisor.is_wary = was_wary
 
     def needs_optimiser(self, result: Result) -> bool | None:
@@ -260,12 +192,11 @@ class Triage:
         (plain,) = self._examiner.examine([result.case], optimise=False)
         return not plain.fails or result.judgement.symptom == REWRITTEN_WRONGLY
 
-    def _record_flaky(self, result: Result, known: _Known | None, *, is_repeatable: bool) -> None:
+    def _record_flaky(self, result: Result, known: Known | None, *, is_repeatable: bool) -> None:
         """What a flaky failure depends on cannot be told, so each symptom has just one cause."""
         if known is None:
             op, verdict, symptom = result.failure
-            known = _Known(Cause(op, verdict, symptom + FLAKY, {}, {}))
-            self._known.append(known)
+            known = self.known.add(Cause(op, verdict, symptom + FLAKY, {}, {}))
         if known.cause.key not in self.findings:
             trial = self._trial(result, avoid_known=True, tries=2 * _REPEATS)
             shown = reduce(trial, self._seconds) if is_repeatable else result
@@ -275,7 +206,7 @@ class Triage:
             self._emit(Suspected(None))
         self.count_hit(known.cause, result.case)
 
-    def _report(self, known: _Known, finding: Finding) -> None:
+    def _report(self, known: Known, finding: Finding) -> None:
         if known.entry:
             finding = as_known(finding, known.entry)
         self.findings |= {cause.key: finding for cause in finding.causes}

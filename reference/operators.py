@@ -64,8 +64,7 @@ def data_elements(case: Case) -> int:
 
 
 def structure_of(case: Case) -> int:
-    """A hash of all of a case but its values. Pads and axes are structure, and a constant is
-    not."""
+    """A hash of all of a case but its values. Pads and axes count, and a constant does not."""
     data_inputs = OPERATORS[case.op].data_inputs
     settings = [contents(each) for i, each in case.given() if i not in data_inputs and each.ndim]
     return hash((outline(case), *settings))

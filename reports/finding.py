@@ -129,8 +129,7 @@ def is_same_finding(a: Finding, b: Finding) -> bool:
 
 
 def _accounts_for(one: Finding, other: Finding) -> bool:
-    """Whether one fault would make the other's case fail anyway, so that nothing tells them
-    apart."""
+    """Whether one fault would fail the other's case anyway, so nothing tells them apart."""
     return (
         one.causes[0].kind == other.causes[0].kind
         and one.is_reduced

@@ -23,7 +23,7 @@ def window_ops(cell: Cell) -> list[str]:
 
 def window_step(choices: Choices, op: str, shape: Sequence[int], dtype: DType) -> Step:
     """A pool or Conv over a tensor of `shape`, whose sums are exact in every float type."""
-    sizes = (2, 1, 2, 4) if op == "AveragePool" else (2, 1, 3)
+    sizes = (2, 2, 2, 4, 4, 1) if op == "AveragePool" else (2, 2, 3, 3, 3, 1)
     kernel = [choices.pick([each for each in sizes if each <= length]) for length in shape[2:]]
     if len(kernel) > 2:
         kernel = [min(each, 2) for each in kernel]

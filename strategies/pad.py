@@ -188,6 +188,8 @@ def _before_a_window(plan: Plan, choices: Choices) -> Case:
     for _ in range(spatial):
         crop = plan.knobs["crop"] if choices.one_in(4) else "none"
         extents.append(_extent(choices, choices.integer(2, 6), plan.cell.mode, crop, "short"))
+    if not choices.one_in(4):  # Models pad by less than their window, and optimisers count on it.
+        extents = [Extent(each.length, min(each.begin, 1), min(each.end, 1)) for each in extents]
     if choices.one_in(8):
         extents[1] = Extent(2, 0, 1)
     if choices.one_in(4):

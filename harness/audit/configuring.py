@@ -1,224 +1,46 @@
 """Concrete cases for a node, and what had to be assumed to get them."""
 
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-
 import numpy as np
 
-from harness.audit.nodes import Node, Operand
-from harness.examiner import usual_cell
-from reference import pad
-from reference.case import Case, CaseError, check_limits
+from harness.audit.nodes import Node
+from harness.audit.operands import REACH, Trial, skeleton
+from reference.case import Case
 from reference.cells import cell_of
-from reference.dtypes import Array, DType, dtype_of, type_name
-from reference.operators import input_names
-from strategies import shapes
+from reference.operators import data_elements, structure_of
 from strategies.families import FAMILIES
 from strategies.family import Plan
-from strategies.values import placeholder
 
 # What an axis of unknown length is tried at.
 _LENGTHS = (5, 1, 2, 17)
-_MOST_ELEMENTS = 2**20
 _CASES_PER_STRUCTURE, _MANY_ELEMENTS = 4, 2**16
-_REACH = 8
-
-Shape = list[int | None]
-
-
-@dataclass(frozen=True)
-class _Trial:
-    """One choice for all that is unknown. `notes` collects the assumptions."""
-
-    node: Node
-    length: int
-    rng: np.random.Generator
-    notes: list[str]
-
-    def operand(self, index: int) -> Operand | None:
-        return self.node.operands[index] if index < len(self.node.operands) else None
-
-    def required(self, index: int) -> Operand:
-        if (operand := self.operand(index)) is None:
-            raise CaseError(f"it lacks its input {index}")
-        return operand
-
-    def name(self, index: int) -> str:
-        return input_names(Case(self.node.op, self.node.opset, (None,) * (index + 1)))[index]
-
-    def dtype(self, index: int, like: Operand | None = None) -> DType:
-        for operand in (self.required(index), like):
-            if operand and operand.dtype is not None:
-                return operand.dtype
-        usual = dtype_of(usual_cell(self.node.op).type)
-        self.notes.append(f"{self.name(index)} has no known type; took {type_name(usual)}")
-        return usual
-
-    def shape(self, index: int, rank: int) -> Shape:
-        known = self.required(index).shape
-        if known is None:
-            self.notes.append(f"{self.name(index)} has no known shape; took rank {rank}")
-        elif free := [str(axis) for axis, length in enumerate(known) if length is None]:
-            self.notes.append(
-                f"{self.name(index)} has symbolic axis {', '.join(free)}; tried several lengths"
-            )
-        return [None] * rank if known is None else list(known)
-
-    def settle(self, shape: Shape) -> list[int]:
-        return [self.length if each is None else each for each in shape]
-
-    def fit(
-        self, lengths: list[int], keep: tuple[int, ...] = (), most: int = _MOST_ELEMENTS
-    ) -> list[int]:
-        if (fitted := shapes.fit(lengths, most, keep)) != lengths:
-            self.notes.append("its tensors are large; tested with the longest axes shortened")
-        return fitted
-
-
-def _broadcasting(trial: _Trial) -> list[Array | None]:
-    operands = [trial.required(0), trial.required(1)]
-    rank = (
-        max(len(each.shape) for each in operands if each.shape is not None)
-        if any(each.shape is not None for each in operands)
-        else 2
-    )
-    known = [trial.shape(index, rank) for index in (0, 1)]
-    aligned = [[1] * (rank - len(each)) + each for each in known]
-    output = [
-        next((n for n in pair if n not in (1, None)), 1 if pair == (1, 1) else trial.length)
-        for pair in zip(*aligned, strict=True)
-    ]
-    full = trial.settle(output)
-    fitted = trial.fit(full)
-    tensors: list[Array | None] = []
-    for index, shape in enumerate(known):
-        pairs = zip(shape, full[rank - len(shape) :], fitted[rank - len(shape) :], strict=True)
-        lengths = [short if n in (None, whole) else n or 0 for n, whole, short in pairs]
-        tensors.append(placeholder(trial.dtype(index, operands[1 - index]), lengths))
-    return tensors
-
-
-def _grid_sample(trial: _Trial) -> list[Array | None]:
-    ranks = [len(s) for index in (0, 1) if (s := trial.required(index).shape) is not None]
-    x, grid = (trial.shape(index, (*ranks, 4)[0]) for index in (0, 1))
-    if len(x) > 2 and len(grid) > 2:
-        x[0], grid[0] = (grid[0] if x[0] is None else x[0]), (x[0] if grid[0] is None else grid[0])
-        grid[-1] = len(x) - 2 if grid[-1] is None else grid[-1]
-    image, points = trial.settle(x), trial.settle(grid)
-    if len(x) > 2 and len(grid) > 2 and image[0] == points[0]:
-        output = trial.fit(image[:2] + points[1:-1], most=_MOST_ELEMENTS // 2 ** len(x))
-        image = trial.fit(output[:2] + image[2:], keep=(0, 1))
-        points = [output[0], *output[2:], points[-1]]
-    if trial.required(1).value is None:
-        trial.notes.append(f"the grid is not constant; tried finite coordinates up to ±{_REACH}")
-    return [placeholder(trial.dtype(0), image), placeholder(trial.dtype(1), points)]
-
-
-def _pad(trial: _Trial) -> list[Array | None]:
-    pads = trial.required(pad.PADS)
-    constant, axes = trial.operand(pad.CONSTANT), trial.operand(pad.AXES)
-    count = pads.shape[0] // 2 if pads.shape and pads.shape[0] is not None else None
-    named = None if axes is None else axes.value
-    least_rank = 4 if named is None else max([4, *(max(a + 1, -a) for a in named.ravel().tolist())])
-    shape = trial.shape(pad.DATA, count if axes is None and count else least_rank)
-    if axes is not None and named is None:
-        count = count or (axes.shape[0] if axes.shape else None) or 1
-        named = np.arange(len(shape))[-count:].astype(
-            np.int64 if axes.dtype is None else axes.dtype
-        )
-        trial.notes.append("axes is computed at run time; took the last axes")
-    amounts = pads.value
-    if amounts is None:
-        trial.notes.append("pads is computed at run time; tried pads of 0 to 3 that fit their axes")
-        places = range(len(shape)) if named is None else named.ravel().tolist()
-        lengths = [shape[at] if -len(shape) <= at < len(shape) else 1 for at in places]
-        room = [2 if n is None else max(min(n - 1, 3), 0) for n in lengths]
-        # Batch and channels are left alone, unless there is nothing else, or the pads would be
-        # huge.
-        room = [0 if len(room) > 2 and at < len(room) - 3 else n for at, n in enumerate(room)]
-        amounts = trial.rng.integers(0, np.array(room * 2, np.int64) + 1)
-    dtype = trial.dtype(pad.DATA, constant)
-    fill = (
-        None
-        if constant is None
-        else placeholder(
-            trial.dtype(pad.CONSTANT, Operand(dtype)), [n or 1 for n in constant.shape or ()]
-        )
-    )
-    inputs = [placeholder(dtype, [0]), amounts, fill, named]
-    inputs[0] = placeholder(dtype, _pad_lengths(trial, shape, Case("Pad", 19, tuple(inputs))))
-    return inputs
-
-
-def _pad_lengths(trial: _Trial, shape: Shape, case: Case) -> list[int]:
-    """A free or shortened axis stays long enough that its pads meet no corner which they need
-    not."""
-    found = pad.extents(case, [2**40] * len(shape))
-    least = [1] * len(shape)
-    if isinstance(found, list):
-        is_repeating = trial.node.attributes.get("mode") in ("reflect", "wrap")
-        least = [each.length - each.kept + each.growth * is_repeating + 1 for each in found]
-    full = [max(trial.length, low) if n is None else n for n, low in zip(shape, least, strict=True)]
-    lengths = [
-        max(n, min(low, whole)) for n, low, whole in zip(trial.fit(full), least, full, strict=True)
-    ]
-    check_limits(lengths, "its input")
-    return lengths
-
-
-_OPERANDS: Mapping[str, Callable[[_Trial], list[Array | None]]] = {
-    "Pad": _pad,
-    "GridSample": _grid_sample,
-}
 
 
 def configure(node: Node) -> tuple[list[list[Case]], list[str]]:
     """Groups of cases that share a model, and the assumptions behind them. Raises CaseError."""
     notes: list[str] = []
     rng = np.random.default_rng(0)
-    is_symbolic = any(o and (o.shape is None or None in o.shape) for o in node.operands)
-    batches = []
+    batches: dict[int, list[Case]] = {}
     for length in _LENGTHS:
-        trial = _Trial(node, length, rng, notes)
-        skeleton = _OPERANDS.get(node.op, _broadcasting)(trial)
-        batches.append(_filled(trial, skeleton, is_symbolic))
-        is_free = is_symbolic or any("run time" in each for each in notes)
-        if not is_free and math.prod(batches[0][0].tensor(0).shape) > _MANY_ELEMENTS:
-            break
-    return batches, list(dict.fromkeys(notes))
+        cases = _cases(Trial(node, length, rng, notes))
+        batches.setdefault(structure_of(cases[0]), cases)
+    return list(batches.values()), list(dict.fromkeys(notes))
 
 
-def _filled(trial: _Trial, skeleton: list[Array | None], is_symbolic: bool) -> list[Case]:
+def _cases(trial: Trial) -> list[Case]:
     node, family = trial.node, FAMILIES[trial.node.op]
-    inputs = dict(enumerate(skeleton))
-    sources, generated = [], []
-    for index, like in inputs.items():
-        operand = trial.operand(index) or Operand()
+    is_symbolic = any(o and (o.shape is None or None in o.shape) for o in node.operands)
+    case = Case(node.op, node.opset, tuple(skeleton(trial)), node.attributes, symbolic=is_symbolic)
+    generated = []
+    for index, like in case.given():
+        operand = trial.required(index)
         # The first input is always fed, or the node would be folded and never meet its kernel.
-        is_fixed = (
-            index > 0
-            and like is not None
-            and operand.value is not None
-            and operand.value.shape == like.shape
-        )
-        inputs[index] = operand.value if is_fixed else like
-        sources.append(operand.source if is_fixed else "feed")
-        if like is not None and not is_fixed and index in family.filled:
+        if index and operand.value is not None and operand.value.shape == like.shape:
+            case = case.with_inputs({index: operand.value}).with_source(index, operand.source)
+        elif index in family.filled:
             generated.append(index)
-    case = Case(node.op, node.opset, (), node.attributes, tuple(sources), is_symbolic).with_inputs(
-        inputs
-    )
-    knobs = {
-        "kind": "defined",
-        "reach": _REACH,
-        "align_corners": node.attributes.get("align_corners"),
-    }
-    plan = Plan(cell_of(case), knobs)
-    count = (
-        1 if max(each.size for _, each in case.given()) > _MANY_ELEMENTS else _CASES_PER_STRUCTURE
-    )
+    aligned = node.attributes.get("align_corners")
+    plan = Plan(cell_of(case), {"kind": "defined", "reach": REACH, "align_corners": aligned})
     return [
         case.with_inputs({index: family.fill(plan, case, index, trial.rng) for index in generated})
-        for _ in range(count)
+        for _ in range(1 if data_elements(case) > _MANY_ELEMENTS else _CASES_PER_STRUCTURE)
     ]

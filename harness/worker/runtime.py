@@ -89,8 +89,7 @@ def _survives_numpy(tensor: Tensor) -> bool:
 
 
 def perform(request: Request, call: Callable[[], object]) -> Ran:
-    """The result of `call`, whose inputs are ready; or, for a benchmark, the times that it
-    takes."""
+    """The result of `call`, whose inputs are ready; or, for a benchmark, its times."""
     outputs = call()
     if not request.timed_runs:
         return sole_output(outputs)
