@@ -12,6 +12,11 @@ from reference.traits import Traits, Weight, of_weight
 
 Where = Mapping[str, tuple[str | int, ...]]
 
+# Those that a finding can have, the worst first.
+VERDICTS = (
+    *("crash", "timeout", "mismatch", "refused", "opset-hole"),
+    *("fallback", "unsupported", "accepted-invalid"),
+)
 REWRITTEN_WRONGLY = "goes wrong when the optimiser rewrites the graph"
 # These symptoms say what the fault is. The others only say how it happened to show.
 _DIAGNOSES = (REWRITTEN_WRONGLY, *DEVIATIONS)
@@ -80,6 +85,8 @@ class Cause:
 
 
 def parse_cause(failure: Mapping[str, Any], conditions: Mapping[str, Any]) -> Cause:
+    if failure["verdict"] not in VERDICTS:
+        raise ValueError(f"the verdict {failure['verdict']!r} is not one of {', '.join(VERDICTS)}")
     return Cause(
         str(failure["op"]),
         str(failure["verdict"]),

@@ -1,6 +1,7 @@
 """A case, and where an output differs from what it should be, as text."""
 
 import json
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from reports import wording
 from reports.finding import Finding
 
 _MOST_SHOWN = 48
+_UNUSUAL = re.compile(r"[^\n\t -~]")
 
 
 def show_value(element: Array) -> str:
@@ -136,4 +138,4 @@ def show_finding(finding: Finding, folder: str | None = None) -> str:
 
 def printable(text: str) -> str:
     """Control characters from a target or a tensor must not reach a terminal or an XML file."""
-    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+    return _UNUSUAL.sub(lambda m: m[0] if m[0].isprintable() else ascii(m[0])[1:-1], text)

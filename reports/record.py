@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from reference.cells import Cell
-from reports.cause import digest
+from reports.cause import VERDICTS, digest
 from reports.files import FORMAT
 from reports.finding import Finding, TargetInfo, is_same_finding, merged, parse_target_info
 
@@ -195,5 +195,4 @@ def merge_records(records: Sequence[Record]) -> Record:
 
 def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """What is new comes first, and among that what is worst."""
-    severity = {"crash": 0, "timeout": 1, "mismatch": 2, "refused": 3, "opset-hole": 4}
-    return tuple(sorted(findings, key=lambda f: (f.is_known, severity.get(f.verdict, 5), f.id)))
+    return tuple(sorted(findings, key=lambda f: (f.is_known, VERDICTS.index(f.verdict), f.id)))

@@ -42,7 +42,9 @@ def draft(plan: Plan, choices: Choices) -> Draft:
     # The first input is always a feed: a node with none is folded and never meets its kernel.
     sources: list[Source] = ["feed"]
     sources += [choices.pick(SOURCES) if source == "mixed" else source for _ in skeleton.inputs[1:]]
-    skeleton = replace(skeleton, sources=tuple(sources), symbolic=plan.knobs["symbolic"])
+    skeleton = replace(
+        skeleton, sources=skeleton.sources or tuple(sources), symbolic=plan.knobs["symbolic"]
+    )
     return Draft(plan, skeleton, choices.integer(0, 2**16 - 1))
 
 

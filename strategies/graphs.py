@@ -28,7 +28,7 @@ def window_step(choices: Choices, op: str, shape: Sequence[int], dtype: DType) -
     if len(kernel) > 2:
         kernel = [min(each, 2) for each in kernel]
     attributes: dict[str, int | list[int]] = {"kernel_shape": kernel}
-    own_pads = choices.pick(("omitted", "zero", "some"))
+    own_pads = choices.pick(("omitted", "zero", "zero", "some"))
     if own_pads != "omitted":
         # A window of 2 with one pad still averages a power of two of elements.
         padded = [own_pads == "some" and each == 2 for each in kernel * 2]

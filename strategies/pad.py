@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from reference.case import Case
+from reference.case import Case, Source
 from reference.cells import Cell
 from reference.dtypes import Array, dtype_of
 from reference.pad import AXES, CONSTANT, DATA, PADS, Extent
@@ -27,6 +27,8 @@ KNOBS: Knobs = {
     "empty": {"no": 88, "input": 6, "cropped": 6},
     "axes": {"omitted": 6, "subset": 2, "shuffled": 2},
     "constant": {False: 1, True: 1},
+    # Optimisers merge constant padding into pools and convolutions, so that mode gets more graphs.
+    "fusable": {False: 3, True: 2},
 }
 
 _MOST_OUTPUT = 400_000
@@ -42,7 +44,8 @@ def plainest(cell: Cell) -> Case:
 
 def build(plan: Plan, choices: Choices) -> Case:
     kind = plan.knobs["kind"]
-    if kind == "graph" and graphs.window_ops(plan.cell) and not choices.one_in(4):
+    is_fusable = kind == "defined" and plan.cell.mode == "constant" and plan.knobs["fusable"]
+    if (is_fusable or (kind == "graph" and choices.one_in(2))) and graphs.window_ops(plan.cell):
         return _before_a_window(plan, choices)
     case = _assemble(plan, _extents(plan, choices), choices)
     if case.tensor(DATA).ndim == 0:
@@ -183,21 +186,27 @@ def _assemble(plan: Plan, extents: Sequence[Extent], choices: Choices) -> Case:
 
 
 def _before_a_window(plan: Plan, choices: Choices) -> Case:
-    spatial = choices.pick((2, 2, 2, 1, 3))
+    spatial = choices.pick((2, 2, 2, 2, 1, 3))
     extents = [Extent(choices.integer(1, 2), 0, 0) for _ in range(2)]
+    # Models pad by less than their window, and optimisers count on that.
+    is_usual = not choices.one_in(5)
     for _ in range(spatial):
-        crop = plan.knobs["crop"] if choices.one_in(4) else "none"
-        extents.append(_extent(choices, choices.integer(2, 6), plan.cell.mode, crop, "short"))
-    if not choices.one_in(4):  # Models pad by less than their window, and optimisers count on it.
-        extents = [Extent(each.length, min(each.begin, 1), min(each.end, 1)) for each in extents]
-    if choices.one_in(8):
+        length = choices.integer(2, 6)
+        if is_usual:
+            extents.append(Extent(length, choices.integer(0, 1), choices.integer(0, 1)))
+        else:
+            extents.append(_extent(choices, length, plan.cell.mode, plan.knobs["crop"], "short"))
+    if choices.one_in(12):
         extents[1] = Extent(2, 0, 1)
     if choices.one_in(4):
         side = choices.pick(("begin", "end"))
         extents = [each._replace(**{side: 0}) for each in extents]
-    if not choices.one_in(4):  # Optimisers mostly leave a Pad with `axes` alone.
-        plan = Plan(plan.cell, {**plan.knobs, "axes": "omitted"})
-    case = _assemble(plan, extents, choices)
+    if choices.one_in(6):
+        case = _assemble(plan, extents, choices)
+    else:  # Optimisers leave a Pad alone that has `axes`, or whose settings come at run time.
+        case = _assemble(Plan(plan.cell, {**plan.knobs, "axes": "omitted"}), extents, choices)
+        fixed: Source = "constant" if plan.knobs["source"] == "constant" else "initializer"
+        case = replace(case, sources=("feed", fixed, fixed))
     op = choices.pick(graphs.window_ops(plan.cell))
     shape = [each.output for each in extents]
     return replace(case, after=(graphs.window_step(choices, op, shape, case.tensor(DATA).dtype),))
