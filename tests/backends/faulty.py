@@ -31,13 +31,17 @@ def on_wrap_with_crop(action):
 def wrap_before_crop_pad(data, pads, constant=None, axes=None, mode="constant"):
     result = pad(data, pads, constant, axes, mode)
     if mode == "wrap" and result.size:
-        return pad(pad(data, np.maximum(pads, 0), None, axes, mode), np.minimum(pads, 0), None, axes)
+        return pad(
+            pad(data, np.maximum(pads, 0), None, axes, mode), np.minimum(pads, 0), None, axes
+        )
     return result
 
 
 def edge_as_wrap_pad(data, pads, constant=None, axes=None, mode="constant"):
-    return wrap_before_crop_pad(data, pads, constant, axes, mode) if mode != "edge" else pad(
-        data, pads, constant, axes, "wrap"
+    return (
+        wrap_before_crop_pad(data, pads, constant, axes, mode)
+        if mode != "edge"
+        else pad(data, pads, constant, axes, "wrap")
     )
 
 
@@ -62,7 +66,7 @@ flaky = on_wrap_with_crop(lambda result: result[None] if random.random() < 0.4 e
 
 def complain(result):
     print("last words <script>", file=sys.stderr)
-    raise RuntimeError("</pre><script>alert(1)</script> ``` \"\"\" */ \x1b[2J ]]> \\")
+    raise RuntimeError('</pre><script>alert(1)</script> ``` """ */ \x1b[2J ]]> \\')
 
 
 complains = on_wrap_with_crop(complain)

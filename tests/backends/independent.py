@@ -23,7 +23,9 @@ def pad(data, pads, constant=None, axes=None, mode="constant"):
     # Padding positions rather than values works for every type.
     places = np.arange(data.size).reshape(data.shape)
     crops = [(max(-begin, 0), max(-end, 0)) for begin, end in widths]
-    kept = places[tuple(slice(a, max(n - b, 0)) for n, (a, b) in zip(data.shape, crops, strict=True))]
+    kept = places[
+        tuple(slice(a, max(n - b, 0)) for n, (a, b) in zip(data.shape, crops, strict=True))
+    ]
     growth = [(max(begin, 0), max(end, 0)) for begin, end in widths]
     if mode != "constant":
         return data.ravel()[np.pad(kept, growth, mode)].reshape(shape)
@@ -90,7 +92,9 @@ def grid_sample(
     channels_last, total = np.moveaxis(x, 1, -1), 0
     for corner in itertools.product(*axes):
         values = channels_last[(batch, *(index for index, _, _ in corner))]
-        values[~np.all([inside for _, inside, _ in corner], axis=0)] = "" if x.dtype == object else 0
+        values[~np.all([inside for _, inside, _ in corner], axis=0)] = (
+            "" if x.dtype == object else 0
+        )
         if mode == "nearest":
             return np.moveaxis(values, -1, 1)
         weight = np.prod([weight for _, _, weight in corner], axis=0)[..., None]
