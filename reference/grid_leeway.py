@@ -279,15 +279,17 @@ class InterpolationLeeway(_GridLeeway):
         least, most, drift = _survey(windows(sampler, points.batch, lowest, highest), table, slack)
 
         is_cubic = sampler.mode == "cubic"
+        steepness = 1.5 * self._gain / _CUBIC_GAIN if is_cubic else 1
+        overshoot = (self._gain - 1) * (most / 2 - least / 2)
+        low = np.maximum(value - steepness * drift, least - overshoot)
+        high = np.minimum(value + steepness * drift, most + overshoot)
         largest = np.maximum(-least, most)
         rounding = (32 if is_cubic else 4) * precision.weighing * largest
         if not is_integer(self.x.dtype):
+            # What is rounded to X's type is the runtime's result, which far out is not `value`.
             info = float_info(self.x.dtype)
-            rounding += float(info.eps) * np.abs(value) + float(info.smallest_normal)
-        steepness = 1.5 * self._gain / _CUBIC_GAIN if is_cubic else 1
-        overshoot = (self._gain - 1) * (most / 2 - least / 2)
-        low = np.maximum(value - steepness * drift, least - overshoot) - rounding
-        high = np.minimum(value + steepness * drift, most + overshoot) + rounding
+            rounding += float(info.eps) * np.maximum(-low, high) + float(info.smallest_normal)
+        low, high = low - rounding, high + rounding
 
         closed = largest * (self._gain * _HEADROOM) < float(float_info(self._sum_type).max)
         if is_integer(self.x.dtype):

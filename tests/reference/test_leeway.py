@@ -100,3 +100,10 @@ def test_garbage_far_out_is_not_put_down_to_precision():
     bound = leeway(x, grid, mode="cubic", padding_mode="border")
     wrong = np.full((1, 1, 1), 100, np.float16)
     assert not bound.accepts(wrong).item() and bound.diagnose(wrong) is None
+
+
+def test_a_far_result_at_the_end_of_the_range_may_round_outwards():
+    x, grid = np.array([[[-1, 1.008]]], np.float16), np.full((1, 1, 1), 1e8, np.float32)
+    bound = leeway(x, grid, mode="cubic", padding_mode="reflection")
+    assert bound.accepts(grid_sample(x, grid, "cubic", "reflection")).item()
+    assert not bound.accepts(np.full((1, 1, 1), -1.38, np.float16)).item()
