@@ -69,7 +69,8 @@ def numbered(dtype: DType, numbers: Array) -> Array:
 
 def small_integers(dtype: DType, shape: Sequence[int], rng: np.random.Generator) -> Array:
     """What pools and Conv add up exactly; often all negative, so that a padded 0 is the maximum."""
-    magnitudes = rng.integers(1, 10, shape)
+    # A 16-bit float holds only small sums exactly.
+    magnitudes = rng.integers(1, {1: 100, 2: 10}.get(dtype.itemsize, 1000), shape)
     if dtype.kind == "u":
         return magnitudes.astype(dtype)
     negative = rng.random(shape) < (1.0 if rng.random() < 0.4 else 0.5)
