@@ -19,7 +19,8 @@ from reports.cause import REWRITTEN_WRONGLY, Cause
 from reports.finding import Finding, TargetInfo, id_for
 from strategies import explaining
 
-_REPEATS = 3
+# How often a case must fail to count as steady: at first, and where luck would cost a false cause.
+_REPEATS, _MANY_REPEATS = 3, 12
 
 
 def finding_of(result: Result, cause: Cause, target: TargetInfo) -> Finding:
@@ -72,7 +73,7 @@ class Triage:
         flaky = self.known.match(result, is_flaky=True)
         if not flaky:
             self._suspect(result)
-        again = self._repeat(result.case)
+        again = self._repeat(result.case, _MANY_REPEATS if flaky else _REPEATS)
         failed = [each for each in again if each.fails]
         if len(failed) == len(again):
             confirmed = failed[0]
@@ -167,10 +168,14 @@ class Triage:
         supervisor.is_wary = was_wary or result.verdict == "crash"
         trial = self._trial(result, avoid_known=True)
         reduced = reduce(trial, self._seconds)
-        again = self._repeat(reduced.case, 1 if result.verdict == "timeout" else _REPEATS)
+        times = {"timeout": 1, "crash": _REPEATS}.get(result.verdict, _MANY_REPEATS)
+        again = self._repeat(reduced.case, times)
         if not all(each.fails for each in again):
             # Shrinking can end where a sound fault shows only by chance, as a stray read does.
-            reduced, again = result, self._repeat(result.case, 1 if trial.seconds else 3 * _REPEATS)
+            reduced, again = (
+                result,
+                self._repeat(result.case, 1 if trial.seconds else _MANY_REPEATS),
+            )
         if all(each.fails for each in again):
             reduced = next(filter(trial.is_alike, again), reduced)
             seconds, began = self._seconds * (2 if trial.seconds else 1), time.monotonic()

@@ -61,7 +61,8 @@ aborts = on_wrap_with_crop(lambda result: os.abort())
 exits = on_wrap_with_crop(lambda result: sys.exit(0))
 hangs = on_wrap_with_crop(lambda result: time.sleep(3600))
 hoards = on_wrap_with_crop(lambda result: [np.ones(2**22) for _ in range(10**6)])
-flaky = on_wrap_with_crop(lambda result: result[None] if random.random() < 0.4 else result)
+_luck = random.Random(1)
+flaky = on_wrap_with_crop(lambda result: result[None] if _luck.random() < 0.4 else result)
 
 
 def complain(result):
