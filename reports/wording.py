@@ -49,12 +49,20 @@ def _setting(cause: Cause, name: str) -> str:
     return f"{name}={'|'.join(map(str, values))}"
 
 
+def _is_one_case(cause: Cause) -> bool:
+    """Whether nothing was varied, so that the cause only describes its case."""
+    return {"type", "opset", "rank", "shapes"} <= cause.where.keys() and all(
+        len(values) == 1 for values in cause.where.values()
+    )
+
+
 def depends_on(cause: Cause) -> str:
     """For example: needs mode=wrap and a negative begin pad; any type; opsets 19-25."""
     settings = [_setting(cause, name) for name in cause.where if name not in ("type", "opset")]
     needs = [*settings, *_without_implied(cause.needs)]
     rest = [_setting(cause, n) if n in cause.where else f"any {n}" for n in ("type", "opset")]
-    return "; ".join([f"needs {_and(needs)}" if needs else "needs nothing special", *rest])
+    verb = "seen with" if _is_one_case(cause) else "needs"
+    return "; ".join([f"{verb} {_and(needs) or 'nothing special'}", *rest])
 
 
 def title(causes: Sequence[Cause]) -> str:
@@ -70,6 +78,7 @@ def title(causes: Sequence[Cause]) -> str:
         for name, values in first.where.items()
         if (len(values) <= (1 if needs else 2) or (name == "rank" and not needs))
         and all(each.where.get(name) == values for each in causes)
+        and (name == "mode" or not _is_one_case(first))
     ]
     conditions = _and([*settings, *_without_implied(needs)][:4])
     failure = f"{first.op} {first.symptom}"
