@@ -88,11 +88,17 @@ def _extents(plan: Plan, choices: Choices) -> list[Extent]:
     if _output_size(extents) > _MOST_OUTPUT:
         extents = [each if i == focus else Extent(1, 0, 0) for i, each in enumerate(extents)]
     budget = max(2 * _output_size(extents), 1500)
+    # Kernels merge unpadded axes, so a high rank only stays high if each axis has a pad.
+    is_dense = len(padded) > 4
+    budget = max(budget, 20_000 * is_dense)
     for axis in padded:
         if axis != focus:
             side = "none" if crop == "none" else choices.pick(("none", "none", "begin", "end"))
             unpadded = extents[axis]
-            extents[axis] = _extent(choices, unpadded.length, mode, side, "short")
+            if is_dense and side == "none" and (mode != "reflect" or unpadded.length > 1):
+                extents[axis] = Extent(unpadded.length, *choices.shuffled((0, 1)))
+            else:
+                extents[axis] = _extent(choices, unpadded.length, mode, side, "short")
             if _output_size(extents) > budget:
                 extents[axis] = unpadded
     if knobs["empty"] != "no":
