@@ -24,7 +24,7 @@ _COORDINATES = tuple(
 _OUTER = "a point beyond the outer pixels' centres"
 _OUTSIDE, _WELL_OUTSIDE = "a coordinate outside [-1, 1]", "a coordinate outside [-3, 3]"
 IMPLIES = {
-    "a position beyond 2^63": ("a position beyond 2^31",),
+    "a position beyond 2^53": ("a position beyond 2^31",),
     "a far coordinate": (_OUTER, _OUTSIDE, _WELL_OUTSIDE),
     _OUTSIDE: (_OUTER,),
     _WELL_OUTSIDE: (_OUTSIDE,),
@@ -50,7 +50,7 @@ def traits(case: Case) -> Traits:
     last = np.array(sampler.lengths)[:, None] - 1
     structural = {
         "a far coordinate": ((reach > 1000) & np.isfinite(reach)).any(),
-        "a position beyond 2^63": ((np.abs(positions) >= 2.0**63) & np.isfinite(positions)).any(),
+        "a position beyond 2^53": ((np.abs(positions) >= 2.0**53) & np.isfinite(positions)).any(),
     }
     notable = {
         "an image axis of length 1": 1 in sampler.lengths,
