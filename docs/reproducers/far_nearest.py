@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 #
-# GridSample returns wrong values with mode=nearest, a far coordinate, a position beyond 2^63 and an
+# GridSample returns wrong values with mode=nearest, a far coordinate, a position beyond 2^53 and an
 # image axis of length 1
 # Seen on ort-cpu: ONNX Runtime 1.32.0, CPUExecutionProvider, CPU (AMD EPYC), optimization=all
 #
