@@ -11,6 +11,7 @@ from reference.traits import Weight, of_weight
 from reports.baseline import Baseline, Entry
 from reports.cause import Cause
 from strategies import explaining
+from strategies.families import FAMILIES
 
 # Added to the symptom of a failure that does not repeat.
 FLAKY = " now and then"
@@ -39,7 +40,11 @@ class Known:
         """What a failure has that this cause does not need, and another fault might."""
         if not self.cause.has_vague_symptom:
             return frozenset()
-        return of_weight(result.traits, Weight.STRUCTURAL).difference(self.cause.needs)
+        # More of what it already needs is nothing else: a wider type just fails further out.
+        implies = FAMILIES[self.cause.op].implies
+        needed = of_weight(self.cause.needs, Weight.STRUCTURAL)
+        extras = of_weight(result.traits, Weight.STRUCTURAL).difference(self.cause.needs)
+        return frozenset(name for name in extras if needed.isdisjoint(implies.get(name, ())))
 
     def is_worth_a_closer_look(self, result: Result) -> bool:
         """True ever more rarely for each extra trait."""

@@ -74,7 +74,7 @@ def traits(case: Case, answer: Answer) -> Traits:
 def essential(op: str, needs: Traits) -> Traits:
     """`needs` without the incidental ones that another implies."""
     implied = {each for name in needs for each in FAMILIES[op].implies.get(name, ())}
-    return {name: weight for name, weight in needs.items() if name not in implied}
+    return {n: w for n, w in needs.items() if n not in implied or w > Weight.INCIDENTAL}
 
 
 @np.errstate(all="ignore")

@@ -66,5 +66,5 @@ class Family:
     nearby: Callable[[Case], Iterator[Case]]
     settings: Callable[[Case], Mapping[str, Setting]]
     variations: Callable[[Case], Iterator[tuple[str, Case]]]
-    # For a trait, the incidental ones that go without saying.
+    # For a trait, the ones that go without saying.
     implies: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

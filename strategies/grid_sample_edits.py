@@ -24,7 +24,7 @@ _COORDINATES = tuple(
 _OUTER = "a point beyond the outer pixels' centres"
 _OUTSIDE, _WELL_OUTSIDE = "a coordinate outside [-1, 1]", "a coordinate outside [-3, 3]"
 IMPLIES = {
-    "a position beyond 2^53": ("a position beyond 2^31",),
+    "a position beyond 2^53": ("a position beyond 2^31", "a far coordinate"),
     "a far coordinate": (_OUTER, _OUTSIDE, _WELL_OUTSIDE),
     _OUTSIDE: (_OUTER,),
     _WELL_OUTSIDE: (_OUTSIDE,),
