@@ -18,9 +18,9 @@ from reference.case import Case, fingerprint
 from reference.cells import cell_of
 from reference.operators import data_elements
 from strategies.choices import TAPES, from_tape
-from strategies.drawing import Draft, draft
 from strategies.families import FAMILIES
-from strategies.family import Plan
+from strategies.forms import Draft, draft
+from strategies.recipe import Plan
 from strategies.steering import Steering
 
 # Cases for each structure. New values are far cheaper than a new structure, unless it is large.

@@ -11,8 +11,8 @@ from reference.case import Case
 from reference.dtypes import identical
 from reference.traits import Traits, Weight
 from reports.cause import REWRITTEN_WRONGLY, Cause, Where
-from strategies import explaining
-from strategies.family import Setting
+from strategies.generic import traits as explaining
+from strategies.recipe import Setting
 
 # Each try of a hang costs seconds, so this many agreeing values speak for all of a setting's.
 _SAMPLED_VALUES = 2

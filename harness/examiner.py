@@ -20,9 +20,9 @@ from reference.operators import OPERATORS, evaluate, with_opset
 from reference.schema import violation
 from reference.traits import Traits
 from reports.cause import REWRITTEN_WRONGLY
-from strategies import explaining
 from strategies.families import FAMILIES
-from strategies.family import Setting
+from strategies.generic import traits as explaining
+from strategies.recipe import Setting
 
 _REMEMBERED_CASES = 16
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from harness.outcome import Outcome
 from reference.answer import Answer
-from reference.comparison import wrong_elements
+from reference.compare import wrong_elements
 from reference.dtypes import identical
 
 GAPS = frozenset({"unsupported", "fallback"})

@@ -10,8 +10,8 @@ from reference.operators import evaluate
 from reference.traits import Weight, of_weight
 from reports.baseline import Baseline, Entry
 from reports.cause import Cause
-from strategies import explaining
 from strategies.families import FAMILIES
+from strategies.generic import traits as explaining
 
 # Added to the symptom of a failure that does not repeat.
 FLAKY = " now and then"

@@ -5,7 +5,7 @@ import time
 from harness.examiner import Examiner, Result
 from reference.case import Case, CaseError
 from reference.operators import data_elements, evaluate, mode_of
-from strategies import explaining
+from strategies.generic import traits as explaining
 
 _SMALL = 32
 

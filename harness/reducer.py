@@ -10,7 +10,7 @@ from reference.case import Case, CaseError, fingerprint
 from reference.operators import evaluate
 from reference.traits import Traits, Weight, of_weight
 from reports.cause import Cause
-from strategies import explaining
+from strategies.generic import traits as explaining
 
 
 @dataclass(frozen=True)

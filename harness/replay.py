@@ -15,7 +15,7 @@ from harness.runner import Runner
 from harness.triage import as_known, finding_of
 from reference.answer import Answer
 from reference.case import Case
-from reference.comparison import wrong_elements
+from reference.compare import wrong_elements
 from reference.dtypes import Array, components
 from reference.model import StoredModel, from_model
 from reference.operators import evaluate

@@ -17,7 +17,7 @@ from reference.traits import Traits, Weight, of_weight
 from reports.baseline import Entry
 from reports.cause import REWRITTEN_WRONGLY, Cause
 from reports.finding import Finding, TargetInfo, id_for
-from strategies import explaining
+from strategies.generic import traits as explaining
 
 # How often a case must fail to count as steady: at first, and where luck would cost a false cause.
 _REPEATS, _MANY_REPEATS = 3, 12

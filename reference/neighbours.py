@@ -7,9 +7,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from reference.answer import Answer, Rule
-from reference.bitwise_xor import NO_BROADCAST, broadcast_shape
 from reference.case import Case, CaseError, Step, check_limits
 from reference.dtypes import Array, float_info, integer_range, is_float, is_integer, type_name
+from reference.ops.bitwise_xor import NO_BROADCAST, broadcast_shape
 from reference.schema import exists, schema
 
 GRAPH = Rule(

@@ -3,9 +3,11 @@
 from dataclasses import replace
 from functools import cache
 
-from reference import bitwise_xor, grid_sample, neighbours, pad
+from reference import neighbours
 from reference.answer import Answer
 from reference.case import OPSETS, Case, CaseError, check_limits, contents, outline
+from reference.ops import bitwise_xor, pad
+from reference.ops.grid_sample import rule as grid_sample
 from reference.schema import exists, schema, violation
 
 OPERATORS = {each.name: each for each in (pad.OPERATOR, grid_sample.OPERATOR, bitwise_xor.OPERATOR)}

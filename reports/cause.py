@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from reference.grid_leeway import DEVIATIONS
+from reference.ops.grid_sample.tolerance import DEVIATIONS
 from reference.traits import Traits, Weight, of_weight
 
 Where = Mapping[str, tuple[str | int, ...]]

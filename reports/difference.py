@@ -8,7 +8,7 @@ import numpy as np
 
 from reference.answer import Answer
 from reference.case import Case
-from reference.comparison import wrong_elements
+from reference.compare import wrong_elements
 from reference.dtypes import Array, bit_width, bits, components, element_at, is_float, type_name
 from reference.operators import input_names
 from reports import wording

@@ -7,11 +7,12 @@ from itertools import groupby
 
 import numpy as np
 
-from reference import grid_sample, pad
 from reference.case import Case
 from reference.dtypes import bit_width, bits, element_at
 from reference.operators import input_names
-from reference.sampling import TAPS, Sampler, points_of
+from reference.ops import pad
+from reference.ops.grid_sample import rule as grid_sample
+from reference.ops.grid_sample.sampling import TAPS, Sampler, points_of
 from reports import pictures
 from reports.difference import difference, show_graph
 from reports.finding import Finding

@@ -3,6 +3,6 @@
 `cases` is the public face. Submodules are internal.
 """
 
-from strategies.drawing import cases
+from strategies.forms import cases
 
 __all__ = ["cases"]

@@ -8,9 +8,9 @@ from reference.case import SOURCES, Case
 from reference.cells import Cell
 from reference.dtypes import Array
 from reference.operators import mode_of
-from strategies.explaining import rank_of
 from strategies.families import FAMILIES
-from strategies.family import Setting
+from strategies.generic.traits import rank_of
+from strategies.recipe import Setting
 from strategies.shapes import BANDS, band_of
 
 Class = tuple[str, Setting]

@@ -9,9 +9,9 @@ from typing import Any
 from reference.case import Case
 from reference.cells import Cell
 from strategies.choices import Choices, seeded
-from strategies.drawing import draft
 from strategies.families import FAMILIES
-from strategies.family import Plan, in_proportion
+from strategies.forms import draft
+from strategies.recipe import Plan, in_proportion
 
 _VARIANTS = {"tiny": 2, "small": 2}
 

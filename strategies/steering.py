@@ -8,7 +8,7 @@ import numpy as np
 from reference.cells import Cell
 from reference.dtypes import Array
 from strategies.families import FAMILIES
-from strategies.family import Plan
+from strategies.recipe import Plan
 
 # Runtimes have their most, and most tuned, kernels for these types.
 _TYPE_WEIGHTS = {"float32": 6, "float16": 2, "int64": 2, "uint8": 1.5}

@@ -6,7 +6,7 @@ import numpy as np
 
 from reference.cells import cells
 from strategies.choices import from_tape
-from strategies.drawing import draft
+from strategies.forms import draft
 from strategies.steering import Steering
 
 

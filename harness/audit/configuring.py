@@ -8,7 +8,7 @@ from reference.case import Case
 from reference.cells import cell_of
 from reference.operators import data_elements, structure_of
 from strategies.families import FAMILIES
-from strategies.family import Plan
+from strategies.recipe import Plan
 
 # What an axis of unknown length is tried at.
 _LENGTHS = (5, 1, 2, 17)

@@ -7,10 +7,10 @@ import numpy as np
 
 from harness.audit.nodes import Node, Operand
 from harness.examiner import usual_cell
-from reference import pad
 from reference.case import Case, CaseError, check_limits
 from reference.dtypes import Array, DType, dtype_of, type_name
 from reference.operators import input_names
+from reference.ops import pad
 from strategies import shapes
 from strategies.values import placeholder
 

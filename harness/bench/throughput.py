@@ -24,8 +24,8 @@ from harness.console import say
 from harness.errors import UsageError
 from reference import Case, evaluate, to_model
 from reference.case import OPSETS
-from reference.grid_sample import PADDINGS, modes
 from reference.operators import structure_of
+from reference.ops.grid_sample.rule import PADDINGS, modes
 from reports import run_directory
 
 

@@ -12,12 +12,12 @@ from reference import evaluate
 from reference.case import OPSETS, fingerprint
 from reference.cells import cell_of, cells
 from reference.dtypes import dtype_of, float_info, integer_range
-from reference.grid_sample import sampler_of
 from reference.operators import OPERATORS, mode_of
-from reference.sampling import points_of
+from reference.ops.grid_sample.rule import sampler_of
+from reference.ops.grid_sample.sampling import points_of
 from strategies import coverage, matrix
-from strategies.explaining import rank_of
-from strategies.pad_edits import extents_of
+from strategies.generic.traits import rank_of
+from strategies.ops.pad_edits import extents_of
 from strategies.steering import Steering
 from tests.sampling import sample
 

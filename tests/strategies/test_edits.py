@@ -8,7 +8,7 @@ import pytest
 from reference import CaseError, evaluate, to_model
 from reference.cells import cell_of
 from reference.operators import OPERATORS, data_elements
-from strategies import explaining
+from strategies.generic import traits as explaining
 from tests.sampling import sample
 
 

@@ -15,8 +15,8 @@ from reference.dtypes import (
     is_integer,
     same_elements,
 )
-from reference.grid_window import Windows, windows
-from reference.sampling import Sampler, from_rows, points_of, table_of, to_rows
+from reference.ops.grid_sample.sampling import Sampler, from_rows, points_of, table_of, to_rows
+from reference.ops.grid_sample.windows import Windows, windows
 
 PRECISION_ONLY = "is off by a matter of precision only"
 CLAMPED_CENTRE = "clamps the sample point instead of each tap"

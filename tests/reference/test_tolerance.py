@@ -5,7 +5,7 @@ import pytest
 
 from reference import Case, evaluate
 from reference.dtypes import components
-from reference.grid_leeway import CLAMPED_CENTRE, PRECISION_ONLY
+from reference.ops.grid_sample.tolerance import CLAMPED_CENTRE, PRECISION_ONLY
 from tests.backends.independent import grid_sample
 from tests.sampling import sample
 

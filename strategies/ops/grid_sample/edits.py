@@ -7,13 +7,13 @@ import numpy as np
 
 from reference.case import MAX_RANK, OPSETS, Case
 from reference.dtypes import Array, dtype_of, type_name
-from reference.grid_sample import PADDINGS, sampler_of
 from reference.operators import with_opset
-from reference.sampling import Sampler, points_of
+from reference.ops.grid_sample.rule import PADDINGS, sampler_of
+from reference.ops.grid_sample.sampling import Sampler, points_of
 from reference.schema import schema
 from reference.traits import Traits, Weight, present
-from strategies import edits
-from strategies.family import Setting
+from strategies.generic import tensors as edits
+from strategies.recipe import Setting
 from strategies.values import plain
 
 _COORDINATES = tuple(

@@ -7,10 +7,11 @@ import numpy as np
 from reference.case import MAX_RANK, Case
 from reference.dtypes import Array
 from reference.neighbours import node_input
-from reference.pad import AXES, CONSTANT, DATA, PADS, Extent, extents
+from reference.ops.pad import AXES, CONSTANT, DATA, PADS, Extent, extents
 from reference.traits import Traits, Weight, present
-from strategies import edits, graphs
-from strategies.family import Setting
+from strategies.generic import graphs
+from strategies.generic import tensors as edits
+from strategies.recipe import Setting
 
 
 def pads_of(axes_extents: Sequence[Extent], axes: Array | None) -> Array:

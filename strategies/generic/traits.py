@@ -20,9 +20,9 @@ from reference.dtypes import (
 from reference.operators import OPERATORS, input_names, mode_of, with_mode, with_opset
 from reference.schema import exists, schema
 from reference.traits import Traits, Weight, present
-from strategies import edits
 from strategies.families import FAMILIES
-from strategies.family import Setting
+from strategies.generic import tensors as edits
+from strategies.recipe import Setting
 from strategies.shapes import LONG_AXIS
 from strategies.values import plain, values
 

@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from reference.bitwise_xor import broadcast_shape
 from reference.case import MAX_RANK, Case
 from reference.cells import Cell
 from reference.dtypes import Array, dtype_of, integer_range
+from reference.ops.bitwise_xor import broadcast_shape
 from reference.traits import Traits, Weight, present
-from strategies import edits, shapes
+from strategies import shapes
 from strategies.choices import Choices
-from strategies.family import COMMON_KNOBS, Family, Knobs, Plan, Setting
+from strategies.generic import tensors as edits
+from strategies.recipe import COMMON_KNOBS, Family, Knobs, Plan, Setting
 from strategies.values import placeholder, plain, values
 
 KNOBS: Knobs = {

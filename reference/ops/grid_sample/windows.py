@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from reference.dtypes import Array
-from reference.sampling import TAPS, Sampler, chunks
+from reference.ops.grid_sample.sampling import TAPS, Sampler, chunks
 
 
 @dataclass(frozen=True, eq=False)

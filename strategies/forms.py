@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from reference.case import SOURCES, Case, Source
 from strategies.choices import Choices, drawn
 from strategies.families import FAMILIES
-from strategies.family import Plan, in_proportion
+from strategies.recipe import Plan, in_proportion
 from strategies.selection import Selection, select
 
 

@@ -9,13 +9,14 @@ import numpy as np
 from reference.case import Case
 from reference.cells import Cell
 from reference.dtypes import Array, dtype_of
-from reference.grid_sample import PADDINGS, modes
-from reference.sampling import TAPS
-from strategies import grid_sample_edits, shapes
+from reference.ops.grid_sample.rule import PADDINGS, modes
+from reference.ops.grid_sample.sampling import TAPS
+from strategies import shapes
 from strategies.choices import Choices
-from strategies.coordinates import coordinates, spoil
-from strategies.family import COMMON_KNOBS, Family, Knobs, Plan
-from strategies.grid_sample_edits import grid_types
+from strategies.ops.grid_sample import edits as grid_sample_edits
+from strategies.ops.grid_sample.coordinates import coordinates, spoil
+from strategies.ops.grid_sample.edits import grid_types
+from strategies.recipe import COMMON_KNOBS, Family, Knobs, Plan
 from strategies.values import placeholder, plain, values
 
 KNOBS: Knobs = {

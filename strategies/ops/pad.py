@@ -9,12 +9,14 @@ import numpy as np
 from reference.case import Case, Source
 from reference.cells import Cell
 from reference.dtypes import Array, dtype_of
-from reference.pad import AXES, CONSTANT, DATA, PADS, Extent
+from reference.ops.pad import AXES, CONSTANT, DATA, PADS, Extent
 from reference.schema import schema
-from strategies import graphs, pad_edits, shapes
+from strategies import shapes
 from strategies.choices import Choices
-from strategies.family import COMMON_KNOBS, Family, Knobs, Plan, Setting
-from strategies.pad_edits import extents_of, pads_of
+from strategies.generic import graphs
+from strategies.ops import pad_edits
+from strategies.ops.pad_edits import extents_of, pads_of
+from strategies.recipe import COMMON_KNOBS, Family, Knobs, Plan, Setting
 from strategies.values import placeholder, plain, small_integers, values
 
 KNOBS: Knobs = {

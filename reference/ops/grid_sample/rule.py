@@ -7,8 +7,8 @@ import numpy as np
 from reference.answer import AGREEMENT, SILENCE, Answer, Operator, Rule
 from reference.case import Case, check_limits
 from reference.dtypes import Array, DType, bits, integer_range, is_integer, zeros
-from reference.grid_leeway import InterpolationLeeway, NearestLeeway
-from reference.sampling import Sampler, from_rows, points_of, table_of, to_rows
+from reference.ops.grid_sample.sampling import Sampler, from_rows, points_of, table_of, to_rows
+from reference.ops.grid_sample.tolerance import InterpolationLeeway, NearestLeeway
 from reference.schema import UNKNOWN_MODE
 
 PADDINGS = ("zeros", "border", "reflection")

@@ -1,0 +1,1 @@
+"""What serves every operator, given its roles and rows."""

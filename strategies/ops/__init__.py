@@ -1,0 +1,1 @@
+"""The operators that cases are drawn for."""

@@ -1,0 +1,1 @@
+"""GridSample, which is no table of rows and has hooks of its own."""
