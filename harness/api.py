@@ -16,7 +16,7 @@ from reference.case import Case
 from reference.dtypes import Array
 from reference.model import to_model
 from reference.operators import evaluate
-from reports.difference import show_case, show_outcome
+from reports.render.text import show_case, show_outcome
 
 __all__ = ["assert_conforms", "judge"]
 

@@ -266,8 +266,8 @@ def main() -> None:
         app(prog_name="onnx-parity")
     except Exception as error:
         from reference.case import CaseError
-        from reports.difference import printable
-        from reports.files import FormatError
+        from reports.record.files import FormatError
+        from reports.render.text import printable
         from strategies.selection import SelectionError
 
         if isinstance(error, UsageError | CaseError | FormatError | SelectionError | OSError):

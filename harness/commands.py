@@ -19,10 +19,11 @@ from harness.runner import Runner
 from harness.supervisor import Supervisor
 from harness.targets import BUILT_IN, Target, default_name
 from reference.operators import OPERATORS
-from reports import baseline as baselines
 from reports import corpus as corpora
-from reports import run_directory, wording
-from reports.record import merge_records
+from reports import run_directory
+from reports.record import baseline as baselines
+from reports.record.run import merge_records
+from reports.render import wording
 
 _DEFAULT_SECONDS = 60
 

@@ -9,9 +9,9 @@ from rich.text import Text
 
 from harness.events import Event, Said, Started
 from harness.recorder import Recorder
-from reports import wording
-from reports.difference import printable, show_finding
-from reports.record import Record
+from reports.record.run import Record
+from reports.render import wording
+from reports.render.text import printable, show_finding
 
 _PLAIN_PROGRESS_SECONDS = 15
 

@@ -10,7 +10,7 @@ from harness.reducer import Trial
 from reference.case import Case
 from reference.dtypes import identical
 from reference.traits import Traits, Weight
-from reports.cause import REWRITTEN_WRONGLY, Cause, Where
+from reports.record.cause import REWRITTEN_WRONGLY, Cause, Where
 from strategies.generic import traits as explaining
 from strategies.recipe import Setting
 

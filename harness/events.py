@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from reports.finding import Finding, TargetInfo
-from reports.record import AuditedNode, Tally
+from reports.record.finding import Finding, TargetInfo
+from reports.record.run import AuditedNode, Tally
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from reference.model import StoredModel, feeds_of, identity_model, step_model, t
 from reference.operators import OPERATORS, evaluate, with_opset
 from reference.schema import violation
 from reference.traits import Traits
-from reports.cause import REWRITTEN_WRONGLY
+from reports.record.cause import REWRITTEN_WRONGLY
 from strategies.families import FAMILIES
 from strategies.generic import traits as explaining
 from strategies.recipe import Setting

@@ -8,8 +8,8 @@ from harness.examiner import Result
 from reference.case import Case
 from reference.operators import evaluate
 from reference.traits import Weight, of_weight
-from reports.baseline import Baseline, Entry
-from reports.cause import Cause
+from reports.record.baseline import Baseline, Entry
+from reports.record.cause import Cause
 from strategies.families import FAMILIES
 from strategies.generic import traits as explaining
 

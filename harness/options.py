@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from harness.flags import Flags
 from harness.targets import Target, parse_target
-from reports import baseline
-from reports.baseline import Baseline
+from reports.record import baseline
+from reports.record.baseline import Baseline
 from strategies.selection import Selection, select
 
 

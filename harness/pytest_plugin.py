@@ -20,11 +20,13 @@ from harness.flags import DEFAULT_OUT, HELP, Flags
 from harness.options import Options, parse_options
 from harness.pytest_session import Parity, Search
 from harness.recorder import Heading, Recorder
-from reports import baseline, corpus, run_directory, wording
-from reports.difference import printable, show_finding
-from reports.files import FormatError
-from reports.finding import from_files, to_files
-from reports.record import Record
+from reports import corpus, run_directory
+from reports.record import baseline
+from reports.record.files import FormatError
+from reports.record.finding import from_files, to_files
+from reports.record.run import Record
+from reports.render import wording
+from reports.render.text import printable, show_finding
 from strategies.selection import SelectionError
 
 # Without a budget, a short seeded search runs beside the matrix: a test suite must not be random.

@@ -15,7 +15,7 @@ from harness.options import Options
 from harness.runner import Runner
 from reference.case import Case
 from reference.cells import Cell
-from reports.difference import show_finding
+from reports.render.text import show_finding
 
 # Findings reach the controller when a test ends, so a long search is cut into short turns.
 _TURN_SECONDS, _TURN_CASES = 20, 1000

@@ -11,9 +11,10 @@ from harness.events import Audited, Event, Found, Gap, Progress, Started, Suspec
 from harness.judge import GAPS
 from harness.options import Options
 from reference.cells import Cell
-from reports import corpus, run_directory, wording
-from reports.finding import Finding, is_same_finding, merged
-from reports.record import AuditedNode, Fixed, Record, Run, Tally, in_order, place
+from reports import corpus, run_directory
+from reports.record.finding import Finding, is_same_finding, merged
+from reports.record.run import AuditedNode, Fixed, Record, Run, Tally, in_order, place
+from reports.render import wording
 from strategies import coverage
 
 _SUMMARY_SECONDS = 5

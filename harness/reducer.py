@@ -9,7 +9,7 @@ from harness.examiner import Examiner, Result, usual_cell
 from reference.case import Case, CaseError, fingerprint
 from reference.operators import evaluate
 from reference.traits import Traits, Weight, of_weight
-from reports.cause import Cause
+from reports.record.cause import Cause
 from strategies.generic import traits as explaining
 
 

@@ -19,11 +19,12 @@ from reference.compare import wrong_elements
 from reference.dtypes import Array, components
 from reference.model import StoredModel, from_model
 from reference.operators import evaluate
-from reports import finding as findings
-from reports import onnx_folder, run_directory
-from reports.difference import show_outcome
-from reports.files import read_within, reading
-from reports.finding import Finding
+from reports import run_directory
+from reports.record import finding as findings
+from reports.record import onnx_folder
+from reports.record.files import read_within, reading
+from reports.record.finding import Finding
+from reports.render.text import show_outcome
 
 _REPEATS, _FLAKY_REPEATS = 3, 20
 # The tolerance of ONNX's own test runner.

@@ -17,10 +17,10 @@ from harness.triage import Triage, as_known, finding_of
 from reference.case import Case
 from reference.cells import Cell, cell_of
 from reference.operators import structure_of
-from reports.baseline import Entry
-from reports.cause import Cause
-from reports.finding import TargetInfo
-from reports.record import Tally
+from reports.record.baseline import Entry
+from reports.record.cause import Cause
+from reports.record.finding import TargetInfo
+from reports.record.run import Tally
 from strategies import coverage, matrix
 from strategies.families import FAMILIES
 

@@ -4,8 +4,8 @@ from dataclasses import asdict
 from typing import Any
 
 from harness.events import Event, Found, Gap, Progress, Started, Suspected
-from reports.finding import from_files, parse_target_info, to_files
-from reports.record import parse_tally
+from reports.record.finding import from_files, parse_target_info, to_files
+from reports.record.run import parse_tally
 
 _CARRIERS: dict[str, type[Found | Gap | Suspected]] = {
     each.__name__: each for each in (Found, Gap, Suspected)

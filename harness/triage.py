@@ -14,9 +14,9 @@ from reference.case import Case
 from reference.cells import cell_of
 from reference.model import StoredModel, to_model
 from reference.traits import Traits, Weight, of_weight
-from reports.baseline import Entry
-from reports.cause import REWRITTEN_WRONGLY, Cause
-from reports.finding import Finding, TargetInfo, id_for
+from reports.record.baseline import Entry
+from reports.record.cause import REWRITTEN_WRONGLY, Cause
+from reports.record.finding import Finding, TargetInfo, id_for
 from strategies.generic import traits as explaining
 
 # How often a case must fail to count as steady: at first, and where luck would cost a false cause.

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from reference.case import fingerprint
 from reports import run_directory
-from reports.files import FormatError
-from reports.finding import Finding
+from reports.record.files import FormatError
+from reports.record.finding import Finding
 
 
 def read(folder: Path) -> list[Finding]:

@@ -8,11 +8,18 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from reports import exports, onnx_folder
-from reports import finding as findings
-from reports.files import FormatError, parse_versioned, read_within, reading, write_atomically
-from reports.finding import Finding
-from reports.record import Record, in_order, parse_run
+from reports.record import finding as findings
+from reports.record import onnx_folder
+from reports.record.files import (
+    FormatError,
+    parse_versioned,
+    read_within,
+    reading,
+    write_atomically,
+)
+from reports.record.finding import Finding
+from reports.record.run import Record, in_order, parse_run
+from reports.render import exports
 
 SUMMARY = "summary.json"
 

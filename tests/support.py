@@ -9,7 +9,8 @@ from pathlib import Path
 
 from reference import evaluate, to_model
 from reference.model import StoredModel
-from reports import onnx_folder, run_directory
+from reports import run_directory
+from reports.record import onnx_folder
 
 ROOT = Path(__file__).parent.parent
 BACKENDS = ROOT / "tests" / "backends"

@@ -11,7 +11,7 @@ import sys
 
 import pytest
 
-from reports import baseline
+from reports.record import baseline
 from tests.support import ENVIRONMENT, ROOT, execute
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -11,7 +11,7 @@ from harness.judge import GAPS
 from harness.runner import Runner
 from reference.case import CaseError, contents
 from reference.operators import evaluate
-from reports.record import AuditedNode
+from reports.record.run import AuditedNode
 
 
 def audit_nodes(runner: Runner, nodes: Sequence[Node]) -> None:

@@ -12,7 +12,7 @@ from onnx.reference import ReferenceEvaluator
 
 from reference.dtypes import Array
 from reference.model import ONNX_DOMAINS, constant_of, opset_of, read_tensor
-from reports.files import reading
+from reports.record.files import reading
 
 MOST_CONSTANT = 4096
 _ROUNDS = 8

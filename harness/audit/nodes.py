@@ -15,7 +15,7 @@ from reference.dtypes import Array, DType
 from reference.model import ONNX_DOMAINS, attributes_of, opset_of
 from reference.operators import OPERATORS
 from reference.schema import exists, schema
-from reports.files import reading
+from reports.record.files import reading
 
 
 @dataclass(frozen=True, eq=False)

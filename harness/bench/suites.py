@@ -15,7 +15,7 @@ from harness.console import say
 from harness.errors import UsageError
 from harness.flags import Flags
 from harness.targets import default_name, parse_target
-from reports.files import FORMAT
+from reports.record.files import FORMAT
 from strategies.selection import select
 
 SUITES = ("kernels", "fuzzer", "mutants")

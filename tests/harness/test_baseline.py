@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from reports import baseline
+from reports.record import baseline
 from tests.support import WRAP, check, command, execute, faulty, fuzz
 
 PAD = ("--op", "Pad", "--type", "float32")

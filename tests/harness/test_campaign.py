@@ -14,7 +14,8 @@ import pytest
 from execnet.script import socketserver
 
 from reference.operators import data_elements
-from reports import run_directory, wording
+from reports import run_directory
+from reports.render import wording
 from tests.support import ENVIRONMENT, WRAP, command, execute, faulty, fuzz, parity
 
 SUITE = [

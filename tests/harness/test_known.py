@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 from harness.known import Known
 from reference.traits import Weight
-from reports.cause import Cause
+from reports.record.cause import Cause
 
 
 def runs_among(known, count, fails):

@@ -6,9 +6,9 @@ from reference import evaluate, to_model
 from reference.cells import cell_of
 from reference.model import StoredModel
 from reference.traits import Weight
-from reports.cause import Cause
-from reports.finding import Finding, TargetInfo
-from reports.record import Record, Run, Tally
+from reports.record.cause import Cause
+from reports.record.finding import Finding, TargetInfo
+from reports.record.run import Record, Run, Tally
 
 NASTY = "</pre></script><img src=x onerror=alert(1)> \"\"\" ''' */ ``` | ]]> &amp; \x1b[2J \n# é \\"
 

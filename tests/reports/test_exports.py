@@ -14,10 +14,11 @@ from markdown_it import MarkdownIt
 from reference import Case, evaluate
 from reference.case import fingerprint
 from reference.operators import OPERATORS, data_elements
-from reports import exports, markdown, run_directory, wording
-from reports.junit import junit
-from reports.optester import optester
-from reports.repro import repro
+from reports import run_directory
+from reports.render import exports, markdown, wording
+from reports.render.junit import junit
+from reports.render.optester import optester
+from reports.render.repro import repro
 from tests.known_cases import BY_ID, case_of
 from tests.reports.findings import NASTY, finding, record, target
 from tests.sampling import sample

@@ -7,12 +7,12 @@ import zlib
 from onnx import TensorProto
 
 from reference.dtypes import Array, onnx_code
-from reports import wording
-from reports.difference import show_evidence
-from reports.expectation import expectation
-from reports.finding import Finding
-from reports.onnx_folder import tensor_bytes
-from reports.templating import environment
+from reports.record.finding import Finding
+from reports.record.onnx_folder import tensor_bytes
+from reports.render import wording
+from reports.render.expectation import expectation
+from reports.render.templating import environment
+from reports.render.text import show_evidence
 
 _KINDS = ("kernels", "ort", "onnx_reference", "open_vino", "user")
 

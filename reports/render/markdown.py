@@ -3,10 +3,10 @@
 import re
 
 from reference.case import OPSETS
-from reports import support, wording
-from reports.difference import printable, show_evidence
-from reports.finding import Finding
-from reports.record import Record
+from reports.record.finding import Finding
+from reports.record.run import Record
+from reports.render import support, wording
+from reports.render.text import printable, show_evidence
 
 _MOST_LISTED = 50
 

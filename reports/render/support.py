@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from reference.cells import Cell, cells
 from reference.operators import OPERATORS
-from reports.finding import Finding
-from reports.record import Record
+from reports.record.finding import Finding
+from reports.record.run import Record
 
 # Each status with its sign, which tells it from the others without colour, and its meaning.
 STATUSES = {

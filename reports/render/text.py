@@ -11,8 +11,8 @@ from reference.case import Case
 from reference.compare import wrong_elements
 from reference.dtypes import Array, bit_width, bits, components, element_at, is_float, type_name
 from reference.operators import input_names
-from reports import wording
-from reports.finding import Finding
+from reports.record.finding import Finding
+from reports.render import wording
 
 _MOST_SHOWN = 48
 _UNUSUAL = re.compile(r"[^\n\t -~]")

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from reference.cells import Cell
-from reports.cause import VERDICTS, digest
-from reports.files import FORMAT
-from reports.finding import Finding, TargetInfo, is_same_finding, merged, parse_target_info
+from reports.record.cause import VERDICTS, digest
+from reports.record.files import FORMAT
+from reports.record.finding import Finding, TargetInfo, is_same_finding, merged, parse_target_info
 
 
 @dataclass(frozen=True)

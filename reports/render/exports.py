@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping
 
-from reports import markdown
-from reports.finding import Finding
-from reports.junit import junit
-from reports.optester import optester
-from reports.page import page
-from reports.record import Record
-from reports.repro import repro
+from reports.record.finding import Finding
+from reports.record.run import Record
+from reports.render import markdown
+from reports.render.junit import junit
+from reports.render.optester import optester
+from reports.render.page import page
+from reports.render.repro import repro
 
 FOR_FINDING = ("repro.py", "optester.cc", "issue.md")
 FOR_RUN: Mapping[str, Callable[[Record], str]] = {

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from reference.dtypes import Array, element_at, type_name
-from reports.difference import show_value
+from reports.render.text import show_value
 
 _ROWS, _COLUMNS = 8, 12
 _MAP_ROWS, _MAP_COLUMNS = 24, 96

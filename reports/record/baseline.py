@@ -16,11 +16,11 @@ from reference.case import Case
 from reference.cells import Cell, cells
 from reference.model import StoredModel, from_model, read_tensor
 from reference.operators import OPERATORS, evaluate
-from reports import wording
-from reports.cause import Cause, joined, parse_cause
-from reports.files import FORMAT, parse_versioned, reading, write_atomically
-from reports.finding import ID_PATTERN, Finding
-from reports.record import Record
+from reports.record.cause import Cause, joined, parse_cause
+from reports.record.files import FORMAT, parse_versioned, reading, write_atomically
+from reports.record.finding import ID_PATTERN, Finding
+from reports.record.run import Record
+from reports.render import wording
 
 _MOST_REPRODUCER_BYTES = 2048
 _ENTRY_KEYS = {"id", "title", "reason", "op", "verdict", "when", "reproducer"}

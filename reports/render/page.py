@@ -12,11 +12,11 @@ from markupsafe import Markup
 
 from reference.case import OPSETS
 from reference.cells import Cell
-from reports import support, wording
-from reports.difference import printable, show_evidence
-from reports.illustrations import illustrate
-from reports.record import Record
-from reports.templating import environment
+from reports.record.run import Record
+from reports.render import support, wording
+from reports.render.illustrations import illustrate
+from reports.render.templating import environment
+from reports.render.text import printable, show_evidence
 
 _MOST_UNREACHED = 300
 
@@ -88,7 +88,7 @@ def _occurrences(cells: Mapping[str, int]) -> str:
 
 
 def _asset(name: str) -> str:
-    return resources.files("reports").joinpath("templates", name).read_text(encoding="utf-8")
+    return resources.files("reports.render").joinpath("templates", name).read_text(encoding="utf-8")
 
 
 def page(record: Record) -> str:

@@ -2,8 +2,8 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from reports.difference import printable
-from reports.wording import describe_target
+from reports.render.text import printable
+from reports.render.wording import describe_target
 
 
 def _comment(text: str) -> str:
@@ -17,7 +17,7 @@ def _comment(text: str) -> str:
 
 
 environment = Environment(
-    loader=PackageLoader("reports"),
+    loader=PackageLoader("reports.render"),
     autoescape=select_autoescape(["html", "html.jinja"], default=False),
     undefined=StrictUndefined,
     trim_blocks=True,

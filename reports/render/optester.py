@@ -11,10 +11,10 @@ from reference.case import Case
 from reference.dtypes import Array, bit_width, bits, is_float, type_name
 from reference.operators import input_names
 from reference.schema import exists, schema
-from reports import wording
-from reports.expectation import expectation
-from reports.finding import Finding
-from reports.templating import environment
+from reports.record.finding import Finding
+from reports.render import wording
+from reports.render.expectation import expectation
+from reports.render.templating import environment
 
 _MOST_ELEMENTS = 4096
 _TYPES = {

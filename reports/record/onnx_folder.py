@@ -10,7 +10,7 @@ from onnx import numpy_helper
 
 from reference.dtypes import Array
 from reference.model import OUTPUT, StoredModel, lowest_ir_version, opset_of, read_tensor
-from reports.files import read_within
+from reports.record.files import read_within
 
 MODEL = "model.onnx"
 FIRST_SET = "test_data_set_0"

@@ -2,9 +2,9 @@
 
 from xml.etree import ElementTree
 
-from reports import support, wording
-from reports.difference import printable, show_finding
-from reports.record import Record
+from reports.record.run import Record
+from reports.render import support, wording
+from reports.render.text import printable, show_finding
 
 
 def junit(record: Record) -> str:

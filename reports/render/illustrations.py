@@ -13,9 +13,9 @@ from reference.operators import input_names
 from reference.ops import pad
 from reference.ops.grid_sample import rule as grid_sample
 from reference.ops.grid_sample.sampling import TAPS, Sampler, points_of
-from reports import pictures
-from reports.difference import difference, show_graph
-from reports.finding import Finding
+from reports.record.finding import Finding
+from reports.render import pictures
+from reports.render.text import difference, show_graph
 
 Index = tuple[int, ...]
 

@@ -8,9 +8,9 @@ from itertools import groupby
 from reference.case import OPSETS
 from reference.schema import schema
 from reference.traits import Weight
-from reports.cause import Cause
-from reports.finding import Finding, TargetInfo
-from reports.record import Record
+from reports.record.cause import Cause
+from reports.record.finding import Finding, TargetInfo
+from reports.record.run import Record
 
 HOST_NOTICE = "The host target runs the CUDA sources on the CPU. This is no evidence about a GPU."
 

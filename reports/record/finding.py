@@ -13,9 +13,9 @@ from reference.dtypes import Array
 from reference.model import StoredModel, from_model
 from reference.operators import data_elements, evaluate
 from reference.traits import Weight
-from reports import onnx_folder
-from reports.cause import Cause, digest, is_same_fault, joined, parse_cause
-from reports.files import FORMAT, parse_versioned
+from reports.record import onnx_folder
+from reports.record.cause import Cause, digest, is_same_fault, joined, parse_cause
+from reports.record.files import FORMAT, parse_versioned
 
 ID_PATTERN = re.compile(r"[a-z0-9][a-z0-9-]{0,99}")
 

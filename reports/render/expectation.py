@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from reference.dtypes import Array, components
-from reports.difference import difference
-from reports.finding import Finding
+from reports.record.finding import Finding
+from reports.render.text import difference
 
 _MOST_CHECKED, _MOST_CHOICES = 64, 256
 

@@ -1,0 +1,1 @@
+"""Text, pages and reproducers, made from the record."""
