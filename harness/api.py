@@ -8,10 +8,10 @@ from typing import Any
 
 import onnx
 
-from harness import judge as judging
-from harness.outcome import Outcome
-from harness.worker.runtime import failure_of, sole_output
-from harness.worker.wire import unpack
+from harness.target.outcome import Outcome
+from harness.target.worker.runtime import failure_of, sole_output
+from harness.target.worker.wire import unpack
+from harness.verdict import judge as judging
 from reference.case import Case
 from reference.dtypes import Array
 from reference.model import to_model

@@ -11,15 +11,15 @@ from typing import Any
 
 import pytest
 
-from harness import transport
-from harness.campaign import Budget
-from harness.commands import choose_seed, parse_budget, parse_shard
+from harness.cli.commands import choose_seed, parse_budget, parse_shard
+from harness.cli.flags import DEFAULT_OUT, HELP, Flags
+from harness.conformance import transport
+from harness.conformance.session import Parity, Search
 from harness.errors import UsageError
-from harness.events import Progress
-from harness.flags import DEFAULT_OUT, HELP, Flags
-from harness.options import Options, parse_options
-from harness.pytest_session import Parity, Search
-from harness.recorder import Heading, Recorder
+from harness.run.events import Progress
+from harness.run.options import Options, parse_options
+from harness.run.recorder import Heading, Recorder
+from harness.run.search import Budget
 from reports import corpus, run_directory
 from reports.record import baseline
 from reports.record.files import FormatError

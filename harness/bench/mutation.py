@@ -18,7 +18,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from harness.bench.mutants import Mutant
-from harness.console import say
+from harness.cli.display import say
 from harness.errors import UsageError
 from reference.operators import data_elements
 from reports import run_directory

@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from harness.bench.workloads import Workload
-from harness.console import say
+from harness.cli.display import say
 from harness.errors import UsageError
-from harness.outcome import Outcome
-from harness.supervisor import Supervisor
-from harness.targets import Target
+from harness.target.outcome import Outcome
+from harness.target.supervisor import Supervisor
+from harness.target.targets import Target
 
 _RUNS = 15
 _MEMORY_MB = 16_384

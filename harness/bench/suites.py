@@ -11,10 +11,10 @@ from gpu_impl.guarded import DeviceUnavailable
 from harness.bench import kernels, mutation, runtimes, throughput
 from harness.bench.mutants import MUTANTS
 from harness.bench.workloads import WORKLOADS
-from harness.console import say
+from harness.cli.display import say
+from harness.cli.flags import Flags
 from harness.errors import UsageError
-from harness.flags import Flags
-from harness.targets import default_name, parse_target
+from harness.target.targets import default_name, parse_target
 from reports.record.files import FORMAT
 from strategies.selection import select
 

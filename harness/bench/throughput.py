@@ -20,7 +20,7 @@ import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
-from harness.console import say
+from harness.cli.display import say
 from harness.errors import UsageError
 from reference import Case, evaluate, to_model
 from reference.case import OPSETS

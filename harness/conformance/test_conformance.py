@@ -1,4 +1,4 @@
-from harness.pytest_session import Parity
+from harness.conformance.session import Parity
 from reference.cells import Cell
 
 

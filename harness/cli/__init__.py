@@ -1,0 +1,1 @@
+"""The command line, and the options that it shares with pytest."""

@@ -1,0 +1,33 @@
+"""Events as plain data, for pytest-xdist's channel. Nothing that comes over it is unpickled."""
+
+from dataclasses import asdict
+from typing import Any
+
+from harness.run.events import Event, Found, Gap, Progress, Started, Suspected
+from reports.record.finding import from_files, parse_target_info, to_files
+from reports.record.run import parse_tally
+
+_CARRIERS: dict[str, type[Found | Gap | Suspected]] = {
+    each.__name__: each for each in (Found, Gap, Suspected)
+}
+
+
+def encode(event: Event) -> tuple[str, Any]:
+    match event:
+        case Started(target):
+            body: Any = asdict(target)
+        case Progress(tally, hits, passing):
+            body = (tally.to_json(), dict(hits), passing)
+        case Found(finding) | Gap(finding) | Suspected(finding):
+            body = finding and to_files(finding)
+        case _:
+            raise TypeError(f"pytest has no use for {event}")
+    return type(event).__name__, body
+
+
+def decode(kind: str, body: Any) -> Event:
+    if kind == "Started":
+        return Started(parse_target_info(body))
+    if kind == "Progress":
+        return Progress(parse_tally(body[0]), body[1], tuple(body[2]))
+    return Suspected(None) if body is None else _CARRIERS[kind](from_files(body, "a finding"))

@@ -1,0 +1,1 @@
+"""The runner, what drives it, and the keeping of its record."""

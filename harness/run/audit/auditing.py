@@ -1,0 +1,82 @@
+"""Running each node's cases, and saying in a word how the node fared."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from harness.run.audit.configuring import configure
+from harness.run.audit.nodes import Node
+from harness.run.events import Audited
+from harness.run.runner import Runner
+from harness.verdict.examiner import Result
+from harness.verdict.judge import GAPS
+from reference.case import CaseError, contents
+from reference.operators import evaluate
+from reports.record.run import AuditedNode
+
+
+def audit_nodes(runner: Runner, nodes: Sequence[Node]) -> None:
+    done: dict[object, Audited] = {}
+    for node in nodes:
+        key = _configuration(node)
+        if key not in done:
+            done[key] = _audit(runner, node)
+        runner.flush()
+        runner.emit(replace(done[key], node=replace(done[key].node, name=node.name)))
+
+
+def _configuration(node: Node) -> object:
+    operands = [
+        each
+        and (
+            each.dtype,
+            each.shape,
+            each.source,
+            None if each.value is None else contents(each.value),
+        )
+        for each in node.operands
+    ]
+    return node.op, node.opset, node.is_open, repr(sorted(node.attributes.items())), *operands
+
+
+def _audit(runner: Runner, node: Node) -> Audited:
+    try:
+        if node.obstacle:
+            raise CaseError(node.obstacle)
+        batches, assumptions = configure(node)
+        for batch in batches:
+            evaluate(batch[0])
+    except CaseError as error:
+        return Audited(AuditedNode(node.name, node.op, "not tested", str(error)), ())
+    runner.warm_up(node.op)
+    runner.triage.met.clear()
+    status, detail = _status([result for batch in batches for result in runner.run(batch)])
+    if runner.triage.met and status == "not tested":
+        status, detail = "wrong", "it meets a crash or hang that another node has shown"
+    found = AuditedNode(node.name, node.op, status, detail, tuple(assumptions))
+    return Audited(found, tuple(sorted(runner.triage.met)))
+
+
+def _status(results: Sequence[Result]) -> tuple[str, str]:
+    """The worst that any case showed."""
+    for result in results:
+        if result.fails and result.outcome.status not in GAPS:
+            return "wrong", f"it {result.judgement.symptom}"
+    gaps = [each for each in results if each.outcome.status in GAPS]
+    for result in results:
+        # Where single outputs are open, that comes from the generated data and not from the node.
+        if result.answer.kind != "defined" and result.answer.leeway is None:
+            fate = {"output": "runs", "error": "refuses", "fallback": "falls back on"}
+            done = f"The target {fate.get(result.outcome.status, 'does not implement')} it."
+            word = (
+                "invalid" if result.answer.kind == "invalid" else "relies on an unspecified corner"
+            )
+            return word, f"{result.answer.rule.name}. {result.answer.reason} {done}"
+    for result in gaps:
+        word = "falls back" if result.outcome.status == "fallback" else "unsupported"
+        return word, result.outcome.message.partition(": ")[2]
+    ran = [each for each in results if each.outcome.status == "output"]
+    if not ran:
+        return "not tested", "none of its cases gave a result"
+    if all(each.outcome.rewritten for each in ran):
+        return "optimised away", "the results are right, but say nothing of a kernel"
+    return "right on the device", ""

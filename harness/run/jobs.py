@@ -1,0 +1,116 @@
+"""Running the command line's work in parallel processes, each with a runner of its own."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import tempfile
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+
+from hypothesis.configuration import set_hypothesis_home_dir
+
+from harness.errors import UsageError
+from harness.run.events import Event
+from harness.run.options import Options
+from harness.run.runner import Runner
+
+# What one job does, given its runner and its number.
+Work = Callable[[Runner, int], None]
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@dataclass(frozen=True)
+class _Ended:
+    error: str = ""
+
+
+def run_jobs(
+    options: Options, work: Work, count: int, handle: Callable[[int, Event], None]
+) -> bool:
+    """Pass each job's events to `handle`. Returns False if a signal cut the work short."""
+    # Forking spares each job a second of imports; no thread has been started yet.
+    context = multiprocessing.get_context("fork")
+    pipes: dict[Connection, int] = {}
+    processes = []
+    with _stop_requests() as stop, tempfile.TemporaryDirectory(prefix="onnx-parity-") as scratch:
+        try:
+            for number in range(count):
+                reader, writer = context.Pipe(duplex=False)
+                process = context.Process(
+                    target=_job, args=(options, work, number, writer, scratch)
+                )
+                process.start()
+                processes.append(process)
+                writer.close()
+                pipes[reader] = number
+            while pipes:
+                ready = wait(list(pipes), timeout=0.1)
+                if stop.is_set():
+                    # What they have already sent is still read.
+                    for process in processes:
+                        process.kill()
+                for reader in [each for each in pipes if each in ready]:
+                    if (event := _receive(reader, is_stopping=stop.is_set())) is None:
+                        del pipes[reader]
+                    else:
+                        handle(pipes[reader], event)
+        finally:
+            for process in processes:
+                process.kill()
+                process.join()
+        return not stop.is_set()
+
+
+def _receive(reader: Connection, *, is_stopping: bool) -> Event | None:
+    try:
+        message: Event | _Ended = reader.recv()
+    except (EOFError, OSError):
+        message = _Ended("" if is_stopping else "a job was killed, perhaps for memory; lower -j")
+    if not isinstance(message, _Ended):
+        return message
+    if message.error:
+        raise UsageError(message.error)
+    return None
+
+
+@contextmanager
+def _stop_requests() -> Iterator[threading.Event]:
+    stop = threading.Event()
+    previous = {each: signal.getsignal(each) for each in _STOP_SIGNALS}
+    for each in _STOP_SIGNALS:
+        if each != signal.SIGHUP or previous[each] != signal.SIG_IGN:  # Respect nohup.
+            signal.signal(each, lambda *_: stop.set())
+    try:
+        yield stop
+    finally:
+        for each, handler in previous.items():
+            signal.signal(each, handler)
+
+
+def _job(options: Options, work: Work, number: int, writer: Connection, scratch: str) -> None:
+    # The job inherits a handler that does nothing here, so the first process decides when it ends.
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    gc.freeze()  # Collections need not walk all that was imported.
+    tempfile.tempdir = scratch
+    set_hypothesis_home_dir(scratch)
+    try:
+        with Runner(options, writer.send) as runner:
+            work(runner, number)
+        writer.send(_Ended())
+    except UsageError as error:
+        writer.send(_Ended(str(error)))
+    except Exception:
+        writer.send(_Ended(f"a fault in onnx-parity itself:\n{traceback.format_exc()}"))
+
+
+def _die_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

@@ -1,0 +1,1 @@
+"""Starting a target in a process of its own, and running models on it."""

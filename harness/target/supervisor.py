@@ -1,0 +1,185 @@
+"""Running models on a target so that nothing it does costs more than the case at hand."""
+
+import re
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from harness.errors import UsageError
+from harness.target.outcome import Outcome, Status
+from harness.target.process import Overrun, Process
+from harness.target.targets import Target
+from harness.target.worker.wire import Tensor, pack, unpack
+from reference.dtypes import Array
+
+_START_SECONDS = 600
+_MOST_CANARY_BYTES = _MOST_HARMLESS = 1024
+_NO_NUMBERS = str.maketrans("", "", "0123456789,- ")
+# compute-sanitizer reports from another process, a moment after the kernel has finished.
+_TOOL_DELAY, _TOOL_PATIENCE = 0.1, 3
+_KEPT_REPORT = 4000
+_TOOL_ERROR = re.compile(
+    r"^==\d+== (?:Invalid |Conditional jump|Use of uninit|Source and dest|Mismatched free).*"
+    r"|^========= (?:Invalid |Uninitialized |Error: |Barrier error|Fatal ).*"
+    r"|ERROR: \w+Sanitizer.*|runtime error: .*",
+    re.MULTILINE,
+)
+
+_Request = tuple[str, bytes, list[dict[str, Tensor]], bool, int]
+
+
+class Supervisor:
+    """With `is_wary`, the worker must prove healthy after every case, not only after errors."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.is_wary = False
+        self._process = Process(target)
+        self._prepared: set[str] = set()
+        self._harmless: set[str] = set()
+        self._canary: _Request | None = None
+        try:
+            self.description = self._start()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._process.close()
+
+    def restart(self) -> None:
+        """The next case runs in a fresh process."""
+        self._process.end_child()
+
+    def _start(self) -> dict[str, str]:
+        self._process.fork()
+        self._prepared = {"Identity"}
+        return self._set_up(
+            {**self.target.worker_settings(), "scratch": self._process.scratch.name}
+        )
+
+    def _set_up(self, message: object) -> dict[str, str]:
+        try:
+            self._process.send(message, _START_SECONDS)
+            reply: dict[str, str] | str = self._process.receive(_START_SECONDS)
+        except (EOFError, OSError, Overrun) as error:
+            how = self._process.end_child(is_dying=not isinstance(error, Overrun))
+            reply = f"{error if isinstance(error, Overrun) else how}: {self._process.last_words()}"
+        if isinstance(reply, str):
+            raise UsageError(f"the target {self.target.name} cannot start: {reply}")
+        self._process.unread_output()  # What a tool says of start-up is no case's doing.
+        return reply
+
+    def prepare(self, op: str) -> None:
+        if not self._process.has_child:
+            self._start()
+        if op not in self._prepared:
+            self._set_up(op)
+            self._prepared.add(op)
+
+    def run(
+        self,
+        op: str,
+        model: bytes,
+        feeds: Sequence[Mapping[str, Array]],
+        *,
+        optimise: bool = True,
+        seconds: float | None = None,
+    ) -> list[Outcome]:
+        """An outcome for each set of feeds, up to the first that hangs: the rest likely would."""
+        packed = [{name: pack(array) for name, array in each.items()} for each in feeds]
+        outcomes: list[Outcome] = []
+        one_by_one = self.is_wary or bool(self.target.wrap)
+        while rest := packed[len(outcomes) :]:
+            request = (op, model, rest[:1] if one_by_one else rest, optimise, 0)
+            outcomes += self._checked(request, seconds or self.target.seconds_per_case)
+            if outcomes[-1].status == "timeout":
+                break
+        return outcomes
+
+    def time(self, op: str, model: bytes, feeds: Mapping[str, Array], runs: int) -> Outcome:
+        """An outcome that has the times of up to `runs` runs, and no output."""
+        request = (op, model, [{name: pack(array) for name, array in feeds.items()}], True, runs)
+        return self._exchange(request, _START_SECONDS)[0]
+
+    def _checked(self, request: _Request, seconds: float) -> list[Outcome]:
+        """Outcomes up to the one that cost the worker its life or its health."""
+        outcomes = self._exchange(request, seconds)
+        if not self._process.has_child:
+            return outcomes
+        # An error that has left the worker healthy before is not checked again.
+        words = [each.message.translate(_NO_NUMBERS) for each in outcomes]
+        errors = [
+            number
+            for number, each in enumerate(outcomes)
+            if each.status == "error" and words[number] not in self._harmless
+        ]
+        if (errors or self.is_wary) and (sickness := self._sickness(seconds)):
+            blamed = errors[0] if errors else 0
+            message = f"{outcomes[blamed].message}\nLater cases then failed: {sickness.message}"
+            crash = Outcome("crash", message=message.strip(), stderr=sickness.stderr)
+            if self._process.has_child:
+                crash = self.tool_report(_TOOL_PATIENCE) or crash
+            self.restart()
+            return [*outcomes[:blamed], crash]
+        if self._canary is not None and len(self._harmless) < _MOST_HARMLESS:
+            self._harmless.update(words[number] for number in errors)
+        first = outcomes[0]
+        is_small = sum(len(each[2]) for each in request[2][0].values()) < _MOST_CANARY_BYTES
+        if self._canary is None and first.output is not None and is_small:
+            self._canary = (*request[:2], request[2][:1], True, 0)
+        return outcomes
+
+    def _sickness(self, seconds: float) -> Outcome | None:
+        """How a case that once ran fails now, as all do once a CUDA context is poisoned."""
+        if self._canary is None:
+            return None
+        for _ in range(3):  # A target that is merely flaky gets past one of these.
+            (outcome,) = self._exchange(self._canary, seconds)
+            if outcome.status == "output":
+                return None
+            if not self._process.has_child:
+                break
+        return outcome
+
+    def _exchange(self, request: _Request, seconds: float) -> list[Outcome]:
+        process = self._process
+        self.prepare(request[0])
+        process.forget_output()
+        outcomes: list[Outcome] = []
+        try:
+            process.send(request, seconds)
+            for _ in request[2]:
+                outcomes.append(self._outcome(process.receive(seconds)))
+        except Overrun as overrun:
+            process.end_child()
+            status: Status = "timeout" if overrun.is_timeout else "crash"
+            return [*outcomes, Outcome(status, message=str(overrun), stderr=process.output())]
+        except (EOFError, OSError):
+            how = process.end_child(is_dying=True)
+            return [*outcomes, Outcome("crash", message=how, stderr=process.output())]
+        if report := self.tool_report(_TOOL_DELAY if self.is_wary else 0):
+            return [report]
+        return outcomes
+
+    def tool_report(self, patience: float) -> Outcome | None:
+        """A crash, if the wrapping tool has reported an error since the last call, or soon does."""
+        deadline = time.monotonic() + patience
+        while self.target.wrap:
+            text = self._process.unread_output()
+            if found := _TOOL_ERROR.search(text):
+                time.sleep(_TOOL_DELAY)
+                text = (text[found.start() :] + self._process.unread_output())[:_KEPT_REPORT]
+                # valgrind reports each error only once in a process's life.
+                self._process.end_child()
+                return Outcome("crash", message=found[0].strip("= "), stderr=text)
+            if time.monotonic() >= deadline:
+                break
+            time.sleep(0.02)
+        return None
+
+    def _outcome(self, reply: dict[str, Any]) -> Outcome:
+        tensor = reply.pop("output", None)
+        if tensor is not None:
+            return Outcome(output=unpack(tensor), **reply)
+        return Outcome(stderr=self._process.output(), **reply)

@@ -1,0 +1,145 @@
+"""Naming a target, and the settings that its worker starts with."""
+
+import importlib.util
+import shlex
+import shutil
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from harness.cli.flags import Flags
+from harness.errors import UsageError
+
+# Each name's adapter in harness.worker, and what it runs.
+BUILT_IN = {
+    "cupy": ("kernels", "our CUDA kernels on the GPU"),
+    "host": ("kernels", "our CUDA sources, built for the CPU; no evidence about a GPU"),
+    "ort-cpu": ("ort", "ONNX Runtime's CPU provider"),
+    "ort-cuda": ("ort", "ONNX Runtime's CUDA provider"),
+    "onnx-reference": ("onnx_reference", "onnx.reference"),
+    "openvino": ("open_vino", "OpenVINO"),
+}
+OPTIMIZATIONS = ("none", "basic", "extended", "all")
+
+_TIMEOUT = 10.0
+_WRAPPED_TIMEOUT = 300.0
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    python: str | None = None
+    wrap: str | None = None
+    options: Mapping[str, str] = field(default_factory=dict)
+    provider_library: str | None = None
+    optimization: str = "all"
+    timeout: float | None = None
+    memory_mb: int = 4096
+
+    @property
+    def adapter(self) -> str:
+        if self.name in BUILT_IN:
+            return BUILT_IN[self.name][0]
+        return "ort" if self.name.startswith("ort:") else "user"
+
+    @property
+    def is_ours(self) -> bool:
+        """Our kernels are held to the reference's every bit, and to its refusals."""
+        return self.adapter == "kernels"
+
+    @property
+    def location(self) -> str:
+        """A user's target, named so that a reproducer finds it from any directory."""
+        where, _, function = self.name.rpartition(":")
+        if self.adapter != "user":
+            return ""
+        return f"{Path(where).absolute()}:{function}" if where.endswith(".py") else self.name
+
+    @property
+    def seconds_per_case(self) -> float:
+        return self.timeout or (_WRAPPED_TIMEOUT if self.wrap else _TIMEOUT)
+
+    def command(self) -> list[str]:
+        script = Path(__file__).parent / "worker" / "start.py"
+        python = self.python or sys.executable
+        return [*shlex.split(self.wrap or ""), python, str(script), self.adapter]
+
+    def worker_settings(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "provider": self.name[len("ort:") :],
+            "options": dict(self.options),
+            "library": self.provider_library,
+            "optimization": self.optimization,
+            "wrapped": bool(self.wrap),
+        }
+
+    def arguments(self) -> list[str]:
+        """The command-line arguments that name this target."""
+        flags = {
+            "--target": self.name,
+            "--python": self.python,
+            "--wrap": self.wrap,
+            "--provider-library": self.provider_library,
+            "--optimization": self.optimization if self.optimization != "all" else None,
+            "--timeout": self.timeout and f"{self.timeout:g}",
+        }
+        pairs = [(flag, value) for flag, value in flags.items() if value]
+        pairs += [("--option", f"{key}={value}") for key, value in self.options.items()]
+        return [str(word) for pair in pairs for word in pair]
+
+
+def default_name() -> str:
+    has_gpu = any(Path(node).exists() for node in ("/dev/nvidiactl", "/dev/dxg"))
+    return "cupy" if has_gpu and importlib.util.find_spec("cupy") else "host"
+
+
+def parse_target(flags: Flags) -> Target:
+    name = default_name() if flags.target is None else flags.target
+    for option in flags.option or ():
+        if "=" not in option:
+            raise UsageError(f"--option {option!r} has no value; write it as KEY=VALUE")
+    target = Target(
+        name.lower() if name.lower() in BUILT_IN else name,
+        flags.python,
+        flags.wrap,
+        dict(option.split("=", 1) for option in flags.option or ()),
+        flags.provider_library,
+        flags.optimization,
+        flags.timeout,
+        flags.memory_limit,
+    )
+    _check_name(target.name)
+    _check_settings(target)
+    return target
+
+
+def _check_name(name: str) -> None:
+    where, _, function = name.rpartition(":")
+    if name not in BUILT_IN and not (where and function):
+        raise UsageError(
+            f"unknown target {name!r}; choose from {', '.join(BUILT_IN)}, ort:PROVIDER, "
+            "FILE.py:NAME or MODULE:NAME"
+        )
+    if where.endswith(".py") and not Path(where).is_file():
+        raise UsageError(f"the target's file {where} does not exist; check the path")
+
+
+def _check_settings(target: Target) -> None:
+    if target.optimization not in OPTIMIZATIONS:
+        raise UsageError(f"--optimization takes one of {', '.join(OPTIMIZATIONS)}")
+    if target.adapter != "ort" and (target.provider_library or target.optimization != "all"):
+        raise UsageError("--provider-library and --optimization need an ONNX Runtime target")
+    if target.options and target.adapter in ("kernels", "onnx_reference"):
+        raise UsageError(f"the target {target.name} takes no --option")
+    if (target.timeout is not None and not target.timeout > 0) or target.memory_mb <= 0:
+        raise UsageError("--timeout and --memory-limit must be positive")
+    try:
+        programs = [*shlex.split(target.wrap or "")[:1], *filter(None, [target.python])]
+    except ValueError as error:
+        raise UsageError(f"--wrap {target.wrap!r} is not a command: {error}") from error
+    for program in programs:
+        if not shutil.which(program):
+            raise UsageError(f"{program} is not a program that can be run; check its path")

@@ -1,0 +1,78 @@
+"""Our own kernels, on the GPU or built for the host."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from .runtime import CannotStart, Feeds, Ran, Request, Runtime, arrays_of
+from .wire import pack
+
+PRELOAD = ()
+
+
+def start(settings: dict[str, Any]) -> Runtime:
+    # The kernels next to this file are the ones under test, not some other installed copy.
+    sys.path.insert(0, str(Path(__file__).parents[3]))
+    from gpu_impl import guarded
+
+    sys.path.pop(0)
+
+    def starting(step: Callable[[], Any]) -> Any:
+        try:
+            return step()
+        except guarded.DeviceUnavailable as error:
+            raise CannotStart(str(error)) from error
+
+    # Guard bands would hide an overrun from a memory checker.
+    device = starting(lambda: guarded.open_device(settings["name"], guards=not settings["wrapped"]))
+    return Runtime(
+        device.describe(),
+        lambda request: _load(device, request),
+        lambda op: starting(lambda: device.prepare(op)),
+    )
+
+
+def _value(attribute: onnx.AttributeProto) -> Any:
+    value = helper.get_attribute_value(attribute)
+    if isinstance(value, onnx.TensorProto):
+        return numpy_helper.to_array(value)
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def _load(device: Any, request: Request) -> Callable[[Feeds], Ran]:
+    model = onnx.load_model_from_string(request.model)
+    opset = next(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
+    constants = {each.name: numpy_helper.to_array(each) for each in model.graph.initializer}
+    nodes = []
+    for node in model.graph.node:
+        attributes = {each.name: _value(each) for each in node.attribute}
+        if node.op_type == "Constant":
+            constants[node.output[0]] = _constant(attributes)
+        elif node.op_type in (request.op, "Div"):
+            nodes.append((node.op_type, list(node.input), attributes, node.output[0]))
+        else:
+            raise NotImplementedError(f"there is no kernel for {node.op_type}")
+
+    def run(feeds: Feeds) -> Ran:
+        values, fault = {**constants, **arrays_of(feeds)}, None
+        for op, inputs, attributes, output in nodes:
+            if op == "Identity":  # It tells an opset that has a hole from one that is unknown.
+                values[output] = values[inputs[0]]
+                continue
+            result = device.run(op, opset, [values.get(name) for name in inputs], attributes)
+            values[output], fault = result.output, fault or result.fault
+        return Ran(pack(values[model.graph.output[0].name]), fault or "")
+
+    return run
+
+
+def _constant(attributes: dict[str, Any]) -> Any:
+    ((name, value),) = attributes.items()
+    return value if name == "value" else np.array(value, "float32" if "float" in name else None)

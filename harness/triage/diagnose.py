@@ -1,0 +1,116 @@
+"""Saying what a failure depends on, by varying one thing at a time."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from harness.triage.shrink import Trial
+from harness.verdict.examiner import Result
+from harness.verdict.judge import GAPS
+from reference.case import Case
+from reference.dtypes import identical
+from reference.traits import Traits, Weight
+from reports.record.cause import REWRITTEN_WRONGLY, Cause, Where
+from strategies.generic import traits as explaining
+from strategies.recipe import Setting
+
+# Each try of a hang costs seconds, so this many agreeing values speak for all of a setting's.
+_SAMPLED_VALUES = 2
+_KERNEL_KEYS = ("type", "opset", "grid type")
+
+
+def undiagnosed(result: Result) -> Cause:
+    """The narrowest cause: everything that the case has."""
+    where = {name: (value,) for name, value in result.settings.items()}
+    return Cause(*result.failure, result.traits, where)
+
+
+def diagnose(trial: Trial, reduced: Result, seconds: float) -> Cause:
+    deadline = time.monotonic() + seconds
+    needs, witness = _needs(trial, reduced, deadline - seconds / 2)
+    failing = [reduced] if witness is reduced or trial.seconds else [reduced, witness]
+    if reduced.judgement.symptom == REWRITTEN_WRONGLY:
+        # A wrongly rewritten graph is wrong whatever its pads and sizes; they only let it show.
+        needs = {name: weight for name, weight in needs.items() if weight > Weight.INCIDENTAL}
+    where = _where(trial, failing, needs, deadline)
+    return Cause(*reduced.failure, explaining.essential(reduced.case.op, needs), where)
+
+
+def _needs(trial: Trial, reduced: Result, deadline: float) -> tuple[Traits, Result]:
+    """The traits that no nearby failure does without, and the failure that showed it.
+
+    A shrunk case has some traits only because it is small, such as an axis of length 1. They are
+    dropped one after another: two that can each be spared may not both be.
+    """
+    needs, witness = dict(reduced.traits), reduced
+    while True:
+        for case in explaining.nearby(witness.case):
+            if time.monotonic() > deadline:
+                return needs, witness
+            traits = trial.traits(case)
+            if traits is None or needs.keys() <= traits.keys():
+                continue
+            if trial.is_alike(result := trial.run(case)):
+                needs = {name: weight for name, weight in needs.items() if name in traits}
+                witness = result
+                break
+        else:
+            return needs, witness
+
+
+def _variations(failing: Sequence[Result]) -> dict[str, dict[Setting, list[Case]]]:
+    found: dict[str, dict[Setting, list[Case]]] = defaultdict(lambda: defaultdict(list))
+    for result in failing:
+        for name, case in explaining.variations(result.case):
+            value = explaining.settings(case)[name]
+            if value != failing[0].settings[name]:
+                found[name][value].append(case)
+    return found
+
+
+def _where(trial: Trial, failing: Sequence[Result], needs: Traits, deadline: float) -> Where:
+    """For each setting that matters, the values with which the failure was seen."""
+    own, where = failing[0], {}
+    for name, options in _variations(failing).items():
+        alike, matters = _vary(trial, name, options, deadline)
+        if name == "mode":
+            # Modes are separate code, so one that could not be tried is not taken to be faulty.
+            if len(alike) == 1 and _may_be_two_faults(own, next(iter(alike.values())), needs):
+                alike = {}
+            matters = len(alike) < len(options)
+        if matters:
+            where[name] = tuple(sorted([own.settings[name], *alike]))
+    return where
+
+
+def _vary(
+    trial: Trial, name: str, options: Mapping[Setting, list[Case]], deadline: float
+) -> tuple[dict[Setting, Result], bool]:
+    """The values of one setting that fail alike, and whether any was seen not to."""
+    alike: dict[Setting, Result] = {}
+    matters = False
+    for value in reversed(list(options)):
+        if name != "mode" and trial.seconds and not matters and len(alike) >= _SAMPLED_VALUES:
+            break
+        if time.monotonic() > deadline:
+            return alike, True  # What was not tried is not claimed.
+        has_passed = False
+        for case in options[value]:
+            if trial.traits(case) is not None:
+                result = trial.run(case)
+                if trial.is_alike(result):
+                    alike[value] = result
+                    break
+                # Another fault says nothing about this one, nor does a kernel that is absent.
+                is_hidden = result.fails or (result.verdict in GAPS and name in _KERNEL_KEYS)
+                has_passed |= not is_hidden or trial.start.outcome.status in GAPS
+        matters |= has_passed and value not in alike
+    return alike, matters
+
+
+def _may_be_two_faults(one: Result, other: Result, needs: Traits) -> bool:
+    """Two modes that fail on an ordinary input, each in its own way, rarely share their cause."""
+    if any(weight > Weight.INCIDENTAL for weight in needs.values()):
+        return False
+    first, second = one.outcome.output, other.outcome.output
+    return first is not None and second is not None and not identical(first, second)

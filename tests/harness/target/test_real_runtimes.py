@@ -1,0 +1,142 @@
+"""The known cases through `replay`, on whichever of their releases is at hand.
+
+ONNX_PARITY_TEST_PYTHONS may list interpreters with other releases of ONNX Runtime, separated by
+colons.
+"""
+
+import os
+import re
+import sys
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from reference import Case, evaluate
+from tests.known_cases import BY_ID, KNOWN, array_of, case_of
+from tests.support import XOR, check, execute, parity, save_case
+
+OTHER_PYTHONS = [each for each in os.environ.get("ONNX_PARITY_TEST_PYTHONS", "").split(":") if each]
+
+
+def allowed_verdicts(entry, release):
+    """What docs/semantics.md makes of the behaviour that was observed."""
+    observed = entry["observed"].get(release, "")
+    kind = entry["expected"] if isinstance(entry["expected"], str) else "defined"
+    if observed.startswith(("crash", "unsupported")):
+        return {observed.partition(":")[0]}
+    if kind == "defined":
+        return {{"wrong": "mismatch", "error": "refused", "": "pass"}[observed.partition(":")[0]]}
+    if kind == "invalid":
+        return {"accepted-invalid" if observed else "pass"}
+    answer = evaluate(case_of(entry))
+    if observed.startswith("returns: shape") and answer.output is not None and not answer.leeway:
+        values = [float(each) for each in re.search(r"\[([^\[]*)\]$", observed)[1].split(",")]
+        if values not in [each.tolist() for each in (answer.output, *answer.readings)]:
+            return {"mismatch"}
+    return {"unspecified"}
+
+
+@pytest.mark.parametrize(
+    ("target", "python"),
+    [
+        ("ort-cpu", sys.executable),
+        *(("ort-cpu", each) for each in OTHER_PYTHONS),
+        ("onnx-reference", sys.executable),
+        ("openvino", sys.executable),
+    ],
+    ids=lambda value: re.sub(r"\W", "_", value[-24:]),
+)
+def test_known_cases(tmp_path, target, python):
+    for entry in KNOWN:
+        output = None if isinstance(entry["expected"], str) else array_of(entry["expected"])
+        save_case(tmp_path / "cases" / entry["id"], case_of(entry), output)
+    ran = parity(tmp_path / "out", "replay", "cases", "--target", target, "--python", python)
+    if ran.status == 2 and "cannot import" in ran.text:
+        pytest.skip(f"{target} is not installed")
+    runtime = {"ort-cpu": "onnxruntime", "onnx-reference": "onnx.reference"}.get(target, target)
+    release = f"{runtime}-{ran.record.runs[0].target.version}"
+    if not any(release in entry["observed"] for entry in KNOWN):
+        pytest.skip(f"nothing is recorded of {release}")
+    verdicts = dict(re.findall(r"^cases/(\S+): (?:flaky \()?([\w-]+)", ran.text, re.MULTILINE))
+    assert verdicts.keys() == BY_ID.keys()
+    wrong = {n: v for n, v in verdicts.items() if v not in allowed_verdicts(BY_ID[n], release)}
+    assert not wrong and "disagrees" not in ran.text
+
+
+def test_our_kernels_pass_the_known_cases(tmp_path):
+    for entry in KNOWN:
+        save_case(tmp_path / "cases" / entry["id"], case_of(entry))
+    ran = parity(tmp_path / "out", "replay", "cases")
+    assert ran.status == 0, ran.text
+    unsupported = set(re.findall(r"^cases/(\S+): unsupported", ran.text, re.MULTILINE))
+    assert unsupported == {e["id"] for e in KNOWN if "after" in e} | {"pad-string-default"}
+
+
+@pytest.fixture
+def onnxruntime():
+    return pytest.importorskip("onnxruntime")
+
+
+def test_a_missing_provider_says_what_to_install(tmp_path, onnxruntime):
+    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+        pytest.skip("this build has CUDA")
+    ran = check(tmp_path / "out", "ort-cuda", *XOR)
+    assert ran.status == 2 and "onnxruntime-gpu" in ran.text and not ran.out.exists()
+
+
+def test_a_node_on_another_provider_is_a_fallback(tmp_path, onnxruntime):
+    if "AzureExecutionProvider" not in onnxruntime.get_available_providers():
+        pytest.skip("needs a provider without kernels")
+    ran = check(tmp_path / "out", "ort:azure", *XOR)
+    assert (ran.status, ran.verdicts) == (2, ["fallback"]), ran.text
+    assert not ran.record.tally.on_device.total()
+
+
+def test_a_folded_node_is_no_evidence(tmp_path, onnxruntime):
+    operands = (np.arange(3), np.arange(3) + 8)
+    save_case(tmp_path / "case", Case("BitwiseXor", 18, operands, {}, ("initializer",) * 2))
+    tally = parity(tmp_path / "out", "replay", "case", "--target", "ort-cpu").record.tally
+    assert tally.counts["rewritten"] == 1 and not tally.cells
+
+
+def test_a_type_that_numpy_lacks_is_fed(tmp_path, onnxruntime):
+    from harness.target.supervisor import Supervisor
+    from harness.target.targets import Target
+    from reference.model import identity_model
+
+    model, _ = identity_model(21)
+    for value in (*model.graph.input, *model.graph.output):
+        value.type.tensor_type.elem_type = 16
+    data = np.array([1.5], ml_dtypes.bfloat16)
+    supervisor = Supervisor(Target("ort-cpu"))
+    (outcome,) = supervisor.run("Identity", model.SerializeToString(), [{"input": data}])
+    supervisor.close()
+    assert (outcome.output.dtype, outcome.output.tolist()) == (data.dtype, [1.5])
+
+
+def test_an_optimisers_fault_is_named(tmp_path, onnxruntime):
+    save_case(tmp_path / "case", case_of(BY_ID["transpose-pad-permuted-axes-transpose"]))
+    ran = parity(tmp_path / "out", "replay", "case", "--target", "ort-cpu")
+    if ran.status == 0:
+        pytest.skip("this release has fixed it")
+    assert "goes away with graph optimisation off" in ran.text
+    off = parity(
+        tmp_path / "off", "replay", "case", "--target", "ort-cpu", "--optimization", "none"
+    )
+    assert off.status == 0 and off.record.runs[0].target.optimization == "none"
+
+
+@pytest.mark.parametrize("python", OTHER_PYTHONS, ids=lambda value: re.sub(r"\W", "_", value[-24:]))
+def test_an_old_release(tmp_path, python, onnxruntime):
+    """It has no hole at the opsets it predates, and its reproducer passes on the current
+    release."""
+    selection = ("--op", "Pad", "--opset", "19,25", "--type", "float32", "--mode", "wrap")
+    ran = check(tmp_path / "out", "ort-cpu", "--python", python, *selection)
+    assert "opset-hole" not in ran.verdicts and ran.summary["verdicts"]["unsupported"]
+    finding = next(
+        f for f in ran.record.findings if "a pad longer than its axis" in f.causes[0].needs
+    )
+    script, clean = ran.out / finding.path / "repro.py", {"PATH": os.environ["PATH"]}
+    assert "FAIL" in execute([python, "-I", script], tmp_path, environment=clean).text
+    assert execute([sys.executable, "-I", script], tmp_path, environment=clean).status == 0

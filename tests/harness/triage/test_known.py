@@ -1,0 +1,33 @@
+from types import SimpleNamespace
+
+from harness.triage.known import Known
+from reference.traits import Weight
+from reports.record.cause import Cause
+
+
+def runs_among(known, count, fails):
+    ran = 0
+    for _ in range(count):
+        if not known.spares():
+            ran += 1
+            known.failed += fails
+    return ran
+
+
+def hang():
+    return Known(Cause("Pad", "timeout", "hangs", {}, {}), failed=1)
+
+
+def test_cases_that_keep_hanging_are_rarely_run():
+    assert 1 <= runs_among(hang(), 1000, fails=True) <= 3
+
+
+def test_a_cause_that_is_wider_than_its_hang_stops_hiding_cases():
+    assert runs_among(hang(), 1000, fails=False) > 950
+
+
+def test_more_of_a_needed_trait_is_no_sign_of_another_fault():
+    far = {"a far coordinate": Weight.STRUCTURAL}
+    known = Known(Cause("GridSample", "mismatch", "returns wrong values", far, {}))
+    more = dict.fromkeys(["a position beyond 2^53", "an empty input"], Weight.STRUCTURAL)
+    assert known.extras(SimpleNamespace(traits=far | more)) == {"an empty input"}
