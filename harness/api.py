@@ -9,13 +9,11 @@ from typing import Any
 import onnx
 
 from harness.target.outcome import Outcome
-from harness.target.worker.runtime import failure_of, sole_output
+from harness.target.worker.runtime import failure_of, reply_of
 from harness.target.worker.wire import unpack
 from harness.verdict import judge as judging
-from reference.case import Case
+from reference import Case, evaluate, to_model
 from reference.dtypes import Array
-from reference.model import to_model
-from reference.operators import evaluate
 from reports.render.text import show_case, show_outcome
 
 __all__ = ["assert_conforms", "judge"]
@@ -24,16 +22,15 @@ Backend = Callable[[onnx.ModelProto, dict[str, Array]], Sequence[Any]]
 
 
 def _outcome(outputs: object) -> Outcome:
-    ran = sole_output(outputs)
-    return Outcome("output", None if ran.output is None else unpack(ran.output), fault=ran.fault)
+    reply = reply_of(outputs)
+    return Outcome("output", tuple(map(unpack, reply.outputs)), fault=reply.fault)
 
 
-def judge(case: Case, output: Array, *, exact: bool = False) -> str:
-    """The verdict on an output: "pass", "mismatch", "unspecified" or "accepted-invalid".
-
-    With `exact`, only the reference's own bits pass.
-    """
-    return judging.judge(evaluate(case), _outcome([output]), exact=exact).verdict
+def judge(case: Case, output: Array | Sequence[Array], *, exact: bool = False) -> str:
+    """The verdict on an output, or a list of all outputs: "pass", "mismatch", "unspecified" or
+    "accepted-invalid". With `exact`, only the reference's own bits pass."""
+    outcome = _outcome(output if isinstance(output, list | tuple) else [output])
+    return judging.judge(evaluate(case), outcome, judging.Policy(exact)).name
 
 
 def assert_conforms(case: Case, backend: Backend, *, exact: bool = False) -> str:
@@ -49,9 +46,9 @@ def assert_conforms(case: Case, backend: Backend, *, exact: bool = False) -> str
         outcome = _outcome(backend(model, {name: each.copy() for name, each in feeds.items()}))
     except Exception as error:
         outcome, cause = Outcome(**failure_of(error)), error
-    judgement = judging.judge(answer, outcome, exact=exact)
-    if judgement.failed or (exact and judgement.verdict == "accepted-invalid"):
-        lines = [f"{judgement.verdict}: {case.op} {judgement.symptom}", *show_case(case)]
-        lines += [*show_outcome(answer, outcome.output, exact=exact), f"rule: {answer.reason}"]
+    verdict = judging.judge(answer, outcome, judging.Policy(exact))
+    if verdict.fails:
+        lines = [f"{verdict.name}: {case.op} {verdict.symptom}", *show_case(case)]
+        lines += [*show_outcome(answer, outcome.outputs, exact=exact), f"rule: {answer.reason}"]
         raise AssertionError("\n".join(lines)) from cause
-    return judgement.verdict
+    return verdict.name

@@ -7,93 +7,92 @@ one to the other on the tests' reports, so remote xdist workers need no shared d
 from collections.abc import Generator, Iterator
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import pytest
 
-from harness.cli.commands import choose_seed, parse_budget, parse_shard
-from harness.cli.flags import DEFAULT_OUT, HELP, Flags
+from harness.cli.flags import Flags
+from harness.cli.options import (
+    USER_ERRORS,
+    parse_budget,
+    parse_options,
+    parse_shard,
+    search_heading,
+)
 from harness.conformance import transport
-from harness.conformance.session import Parity, Search
+from harness.conformance.session import Parity, Share
 from harness.errors import UsageError
-from harness.run.events import Progress
-from harness.run.options import Options, parse_options
+from harness.events import Progress
 from harness.run.recorder import Heading, Recorder
-from harness.run.search import Budget
+from harness.run.runner import Options
 from reports import corpus, run_directory
 from reports.record import baseline
-from reports.record.files import FormatError
 from reports.record.finding import from_files, to_files
 from reports.record.run import Record
 from reports.render import wording
 from reports.render.text import printable, show_finding
-from strategies.selection import SelectionError
 
 # Without a budget, a short seeded search runs beside the matrix: a test suite must not be random.
-_DEFAULT_BUDGET, _DEFAULT_SEED = Budget(cases=6000), 0
+_DEFAULT_CASES, _DEFAULT_SEED = 6000, 0
 _PARITY = pytest.StashKey[Parity]()
-_KINDS: dict[str, dict[str, Any]] = {
-    **{name: {"action": "append"} for name in ("op", "opset", "type", "mode", "option")},
-    **{name: {"action": "store_true"} for name in ("strict", "require_device")},
-    **{name: {"type": float} for name in ("timeout", "shrink_time", "time")},
-    **{name: {"type": int} for name in ("memory_limit", "cases", "seed")},
-}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("onnx-parity")
-    for name, text in HELP.items():
-        group.addoption(f"--parity-{name.replace('_', '-')}", help=text, **_KINDS.get(name, {}))
-
-
-def _given(config: pytest.Config, name: str) -> Any:
-    return config.getoption(f"parity_{name}")
+    actions: dict[object, dict[str, Any]] = {
+        list[str]: {"action": "append"},
+        bool: {"action": "store_true"},
+    }
+    for each in fields(Flags):
+        hint, option = get_args(each.type)
+        kind = (*get_args(hint), hint)[0]  # Without its "| None".
+        settings = {
+            "help": option.help,
+            "default": each.default,
+            **actions.get(kind, {"type": kind}),
+        }
+        group.addoption(f"--parity-{each.name.replace('_', '-')}", **settings)
 
 
 def _has_budget(config: pytest.Config) -> bool:
-    return _given(config, "time") is not None or _given(config, "cases") is not None
-
-
-def _flags(config: pytest.Config) -> Flags:
-    values = {each.name: _given(config, each.name) for each in fields(Flags)}
-    values["baseline"] = None  # Only the controller reads it.
-    return Flags(**{name: value for name, value in values.items() if value is not None})
+    return any(config.getoption(name) is not None for name in ("parity_time", "parity_cases"))
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    flags = Flags(**{each.name: config.getoption(f"parity_{each.name}") for each in fields(Flags)})
+    if not _has_budget(config):
+        flags = replace(flags, cases=_DEFAULT_CASES, seed=flags.seed or _DEFAULT_SEED)
+    worker = getattr(config, "workerinput", None)
     try:
-        options = parse_options(_flags(config))
-        budget = _DEFAULT_BUDGET
-        if _has_budget(config):
-            budget = parse_budget(_given(config, "time"), _given(config, "cases"))
-        shard = parse_shard(_given(config, "shard"))
-        worker = getattr(config, "workerinput", None)
-        shared = worker["parity"] if worker else _shared_inputs(config)
+        # Only the controller reads files, since its workers may be on other machines.
+        options, heading = (
+            parse_options(replace(flags, baseline=None)),
+            search_heading("pytest", flags),
+        )
+        shared = worker["parity"] if worker else _shared_inputs(flags, heading)
         if shared["baseline"] is not None:
-            known = baseline.parse(shared["baseline"], _given(config, "baseline"))
-            options = replace(options, policy=replace(options.policy, baseline=known))
-    except (UsageError, FormatError, SelectionError) as error:
-        pytest.exit(f"onnx-parity: {error}", returncode=2)
-    search = Search(
-        budget,
-        shared["seed"],
-        shard,
-        worker["workercount"] if worker else 1,
-        int(worker["workerid"].removeprefix("gw")) if worker else 0,
-        [from_files(each, "the corpus").case for each in shared["corpus"]],
-    )
-    config.stash[_PARITY] = Parity(options, search)
-    if not worker:
-        config.pluginmanager.register(_Controller(config, options, shared))
+            options = replace(options, baseline=baseline.parse(shared["baseline"], flags.baseline))
+        share = Share(
+            parse_budget(flags),
+            shared["seed"],
+            parse_shard(flags.shard),
+            worker["workercount"] if worker else 1,
+            int(worker["workerid"].removeprefix("gw")) if worker else 0,
+            [from_files(each, "the corpus").case for each in shared["corpus"]],
+        )
+        if not worker:
+            controller = _Controller(replace(heading, most_joined=1), options, shared)
+            config.pluginmanager.register(controller)
+    except USER_ERRORS as error:
+        pytest.exit(f"onnx-parity: {error}".replace("--out", "--parity-out"), returncode=2)
+    config.stash[_PARITY] = Parity(options, share)
 
 
-def _shared_inputs(config: pytest.Config) -> dict[str, Any]:
-    """What the controller hands its workers, who may not see its files."""
-    seed, known, kept = (_given(config, name) for name in ("seed", "baseline", "corpus"))
+def _shared_inputs(flags: Flags, heading: Heading) -> dict[str, Any]:
     return {
-        "seed": _DEFAULT_SEED if seed is None and not _has_budget(config) else choose_seed(seed),
-        "baseline": baseline.read_bytes(Path(known)) if known else None,
-        "corpus": [to_files(each) for each in corpus.read(Path(kept))] if kept else [],
+        "seed": heading.seed,
+        "baseline": baseline.read_bytes(flags.baseline) if flags.baseline else None,
+        "corpus": [to_files(each) for each in corpus.read(flags.corpus)] if flags.corpus else [],
     }
 
 
@@ -103,8 +102,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     parity = metafunc.config.stash[_PARITY]
     if "cell" in metafunc.fixturenames:
         metafunc.parametrize("cell", parity.options.selection.cells, ids=str)
-    if "turn" in metafunc.fixturenames:
-        metafunc.parametrize("turn", range(parity.search.turns))
+    if "part" in metafunc.fixturenames:
+        metafunc.parametrize("part", range(parity.share.parts))
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -142,21 +141,13 @@ def pytest_runtest_makereport(
 class _Controller:
     """Keeps the record, and settles the exit status."""
 
-    def __init__(self, config: pytest.Config, options: Options, shared: dict[str, Any]) -> None:
-        self._shared = shared
-        self._out = Path(_given(config, "out") or DEFAULT_OUT)
-        kept = _given(config, "corpus")
-        heading = Heading(
-            "pytest", self._out, shared["seed"], _given(config, "shard") or "", kept and Path(kept)
-        )
+    def __init__(self, heading: Heading, options: Options, shared: dict[str, Any]) -> None:
+        self._shared, self._out = shared, heading.out or Path()
         self._recorder = Recorder(heading, options)
         self._record: Record | None = None
         self._error = ""
         self._shown: set[str] = set()
-        try:
-            run_directory.check_usable(self._out, [Path(kept)] if kept else [])
-        except FormatError as error:
-            pytest.exit(f"onnx-parity: {error}".replace("--out", "--parity-out"), returncode=2)
+        run_directory.check_usable(self._out, [heading.corpus] if heading.corpus else [])
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

@@ -1,11 +1,12 @@
-"""What is right: Pad, GridSample and BitwiseXor in pure NumPy.
+"""What is right: ONNX operators in pure NumPy.
 
 The names listed here are the public face. Submodules are internal.
 """
 
 from reference.answer import Answer
 from reference.case import Case, CaseError
-from reference.model import from_model, to_model
-from reference.operators import evaluate
+from reference.graph import evaluate
+from reference.model import to_model
+from reference.parsing import from_model
 
 __all__ = ["Answer", "Case", "CaseError", "evaluate", "from_model", "to_model"]

@@ -1,13 +1,13 @@
-"""What the reference says of a case, and what an operator's module must provide."""
+"""What the reference says of a case."""
 
-from collections.abc import Callable, Mapping
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal
 
-from reference.case import Case
 from reference.dtypes import Array
 
 Kind = Literal["defined", "invalid", "unspecified"]
+Outputs = tuple[Array, ...]
 
 TEXT = "the operator's text"
 SCHEMA = "the operator's schema"
@@ -26,30 +26,34 @@ class Rule:
     basis: str = TEXT
 
 
-class Leeway(Protocol):
-    """What another runtime may return where the text fixes no order of arithmetic."""
+class Tolerance(ABC):
+    """What another runtime may return where the text allows more results than can be listed."""
 
-    def accepts(self, actual: Array) -> Array:
-        """For each element of an output of the right shape and type, whether it is allowed."""
+    @abstractmethod
+    def accepts(self, actual: Outputs) -> Outputs:
+        """For outputs of the right shapes and types, a mask of the allowed elements of each."""
 
-    def diagnose(self, actual: Array) -> str | None:
-        """The known deviation that explains every rejected element, if there is one."""
+    def deviation(self, actual: Outputs) -> str | None:
+        """The well-known mistake that accounts for every rejected element, if there is one."""
+        return None
 
-    def interval(self) -> tuple[Array, Array] | None:
-        """Inclusive float64 limits, shaped like `components(output)`. NaN marks an open one."""
+    def interval(self, output: int) -> tuple[Array, Array] | None:
+        """Inclusive float64 limits, shaped like the output's `components`. NaN is no limit."""
+        return None
 
-    def choices(self, flat_index: int) -> Array | None:
+    def choices(self, output: int, flat_index: int) -> Array | None:
         """Where there is no interval: the values allowed for one element, or None for any."""
+        return None
 
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """`output` is None where the reference refuses. `readings` are other allowed outputs."""
+    """`outputs` is empty where the reference refuses. `readings` are other allowed outputs."""
 
     rule: Rule
-    output: Array | None = None
-    readings: tuple[Array, ...] = ()
-    leeway: Leeway | None = None
+    outputs: Outputs = ()
+    readings: tuple[Outputs, ...] = ()
+    tolerance: Tolerance | None = None
 
     @property
     def kind(self) -> Kind:
@@ -59,20 +63,7 @@ class Answer:
     def reason(self) -> str:
         return self.rule.text
 
-
-def _no_modes(opset: int) -> Mapping[str, str]:
-    return {}
-
-
-@dataclass(frozen=True)
-class Operator:
-    """`evaluate` gets a single node whose types and attribute names fit the schema.
-
-    `data_inputs` are the inputs that hold data rather than settings. `modes` maps each mode at an
-    opset to its spelling there, with the default first.
-    """
-
-    name: str
-    evaluate: Callable[[Case], Answer]
-    data_inputs: tuple[int, ...]
-    modes: Callable[[int], Mapping[str, str]] = _no_modes
+    @property
+    def output(self) -> Array | None:
+        """The first output, which for most operators is the only one."""
+        return self.outputs[0] if self.outputs else None

@@ -1,4 +1,4 @@
-"""One test input: an operator's node with concrete tensors, and the graph around it."""
+"""One test input: a node with concrete tensors, and the graph around it."""
 
 import hashlib
 import math
@@ -20,22 +20,45 @@ class CaseError(ValueError):
     """The reference cannot judge this: it is past a limit, or not a graph that it knows."""
 
 
-@dataclass(frozen=True, eq=False)
-class Step:
-    """A neighbouring node. `operands` are initializers that follow its first input."""
+@dataclass(frozen=True)
+class Neighbour:
+    """A node of a graph other than its subject. It names its tensors, as in ONNX."""
 
     op: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
     attributes: Mapping[str, Any] = field(default_factory=dict)
-    operands: tuple[Array, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """The nodes that run before and after the subject, which is the node under test.
+
+    The case's inputs have the schema's names, and the subject's outputs are `result`, `result1`
+    and so on. The subject reads the case's inputs, except at the places in `operands`, where it
+    reads the tensor of that name. Without `outputs`, the graph returns the subject's.
+    """
+
+    before: tuple[Neighbour, ...] = ()
+    operands: Mapping[int, str] = field(default_factory=dict)
+    after: tuple[Neighbour, ...] = ()
+    outputs: tuple[str, ...] = ()
+    constants: Mapping[str, Array] = field(default_factory=dict)
+
+    @property
+    def neighbours(self) -> tuple[Neighbour, ...]:
+        return (*self.before, *self.after)
+
+
+ALONE = Graph()
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
     """`inputs` are in the operator's order, with None for an omitted one.
 
-    `sources` says how each input enters the model; those that it leaves out are feeds. `before`
-    is applied to the first input and `after` to the output. With `divided`, the node's second
-    operand is Div(first input, second input), as in `state ^ (state / 2048)`.
+    `sources` says how each input enters the model; those that it leaves out are feeds. With
+    `symbolic`, the model does not declare the lengths of its data.
     """
 
     op: str
@@ -44,17 +67,11 @@ class Case:
     attributes: Mapping[str, Any] = field(default_factory=dict)
     sources: tuple[Source, ...] = ()
     symbolic: bool = False
-    before: tuple[Step, ...] = ()
-    after: tuple[Step, ...] = ()
-    divided: bool = False
-
-    @property
-    def type(self) -> str:
-        return type_name(self.tensor(0).dtype)
+    graph: Graph = ALONE
 
     @property
     def is_graph(self) -> bool:
-        return bool(self.before or self.after or self.divided)
+        return bool(self.graph.before or self.graph.after)
 
     def optional(self, index: int) -> Array | None:
         return self.inputs[index] if index < len(self.inputs) else None
@@ -71,9 +88,6 @@ class Case:
     def source(self, index: int) -> Source:
         return self.sources[index] if index < len(self.sources) else "feed"
 
-    def feeds(self) -> list[Array]:
-        return [array for index, array in self.given() if self.source(index) == "feed"]
-
     def with_inputs(self, changes: Mapping[int, Array | None]) -> "Case":
         count = max(len(self.inputs), max(changes, default=0) + 1)
         inputs = [changes[i] if i in changes else self.optional(i) for i in range(count)]
@@ -82,11 +96,17 @@ class Case:
         return replace(self, inputs=tuple(inputs))
 
     def with_attributes(self, **changes: Any) -> "Case":
-        return replace(self, attributes={**self.attributes, **changes})
+        """A value of None omits the attribute."""
+        merged = {**self.attributes, **changes}
+        return replace(self, attributes={k: v for k, v in merged.items() if v is not None})
 
     def with_source(self, index: int, source: Source) -> "Case":
         sources = [source if i == index else self.source(i) for i in range(len(self.inputs))]
         return replace(self, sources=tuple(sources))
+
+
+def numbered_names(stem: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{stem}{number or ''}" for number in range(count))
 
 
 def check_limits(shape: Sequence[int], what: str) -> None:
@@ -99,29 +119,17 @@ def check_limits(shape: Sequence[int], what: str) -> None:
         )
 
 
-def outline(case: Case) -> tuple[object, ...]:
-    """All of a case but the contents of its inputs."""
-    steps = [
-        (step.op, repr(sorted(step.attributes.items())), *map(contents, step.operands))
-        for step in (*case.before, *case.after)
-    ]
-    inputs = [(i, case.source(i), each.shape, type_name(each.dtype)) for i, each in case.given()]
-    settings = (
-        repr(sorted(case.attributes.items())),
-        case.symbolic,
-        case.divided,
-        len(case.before),
-    )
-    return (case.op, case.opset, *settings, *steps, *inputs)
-
-
 def contents(array: Array) -> bytes:
     return repr(array.tolist()).encode() if array.dtype.kind == "O" else array.tobytes()
 
 
-def fingerprint(case: Case) -> str:
-    """The same for equal cases, in any process."""
-    hashed = hashlib.sha256(repr(outline(case)).encode())
-    for _, array in case.given():
+def fingerprint(case: Case, ignoring: Sequence[int] = ()) -> str:
+    """The same for equal cases, in any process. The inputs in `ignoring` may differ in value."""
+    graph = case.graph
+    nodes = [(n.op, n.inputs, n.outputs, sorted(n.attributes.items())) for n in graph.neighbours]
+    tensors = [(i, case.source(i), each.shape, type_name(each.dtype)) for i, each in case.given()]
+    subject = (case.op, case.opset, sorted(case.attributes.items()), case.symbolic)
+    hashed = hashlib.sha256(repr((subject, tensors, nodes, graph.operands)).encode())
+    for array in [*(a for i, a in case.given() if i not in ignoring), *graph.constants.values()]:
         hashed.update(contents(array))
     return hashed.hexdigest()

@@ -1,10 +1,14 @@
-"""The matrix of operator, opset, type and mode."""
+"""Cells: each operator, opset, type and mode. Also the size, rank and form of a case."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from reference.case import OPSETS, Case
-from reference.operators import OPERATORS, mode_of
+from reference.case import OPSETS, Case, fingerprint
+from reference.dtypes import Array, type_name
+from reference.ops import OPERATORS
+from reference.roles import Tensor, Values
 from reference.schema import exists, schema
 
 
@@ -26,7 +30,11 @@ class Cell(NamedTuple):
 
 
 def cell_of(case: Case) -> Cell:
-    return Cell(case.op, case.opset, case.type, mode_of(case))
+    return Cell(case.op, case.opset, type_of(case), mode_of(case))
+
+
+def types(op: str, opset: int = OPSETS[-1]) -> tuple[str, ...]:
+    return schema(op, opset).inputs[OPERATORS[op].typed_by].types
 
 
 @cache
@@ -35,6 +43,56 @@ def cells(op: str) -> tuple[Cell, ...]:
         Cell(op, opset, type_, mode)
         for opset in OPSETS
         if exists(op, opset)
-        for type_ in schema(op, opset).inputs[0].types
+        for type_ in types(op, opset)
         for mode in OPERATORS[op].modes(opset) or [""]
     )
+
+
+def usual_cell(op: str, among: Sequence[Cell] = ()) -> Cell:
+    """The cell that a runtime is likeliest to support."""
+    candidates = [cell for cell in among if cell.op == op] or cells(op)
+    return min(candidates, key=lambda cell: (cell.type != "float32", cell.type != "int32"))
+
+
+def type_of(case: Case) -> str:
+    return type_name(case.tensor(OPERATORS[case.op].typed_by).dtype)
+
+
+def mode_of(case: Case) -> str:
+    """The mode under its opset-independent name; "" for an operator without modes."""
+    operator = OPERATORS[case.op]
+    modes, spelled = operator.modes(case.opset), case.attributes.get(operator.mode_attribute)
+    if spelled is None:
+        return next(iter(modes), "")
+    return next((mode for mode, spelling in modes.items() if spelling == spelled), str(spelled))
+
+
+def with_mode(case: Case, mode: str) -> Case:
+    operator = OPERATORS[case.op]
+    spelled = operator.modes(case.opset).get(mode, mode)
+    return case.with_attributes(**{operator.mode_attribute: spelled}) if mode else case
+
+
+def with_opset(case: Case, opset: int) -> Case:
+    """The same case at another opset, with its mode spelled as that opset does."""
+    operator, moved = OPERATORS[case.op], replace(case, opset=opset)
+    is_known = case.attributes.get(operator.mode_attribute) in operator.modes(case.opset).values()
+    return with_mode(moved, mode_of(case)) if is_known else moved
+
+
+def data_of(case: Case) -> dict[int, Array]:
+    """The inputs that are tensors of data, as opposed to settings and scalars."""
+    return {index: array for index, _, array in OPERATORS[case.op].inputs(case, Tensor)}
+
+
+def data_elements(case: Case) -> int:
+    return sum(array.size for array in data_of(case).values())
+
+
+def rank_of(case: Case) -> int:
+    return max((array.ndim for array in data_of(case).values()), default=0)
+
+
+def form_of(case: Case) -> str:
+    """The same for cases that differ only in the values of their data."""
+    return fingerprint(case, [index for index, _, _ in OPERATORS[case.op].inputs(case, Values)])

@@ -1,24 +1,33 @@
-"""Which elements of an output the reference's answer does not allow."""
+"""Where outputs differ from what the reference's answer allows."""
 
 import numpy as np
 
-from reference.answer import Answer
-from reference.dtypes import Array, same_elements
+from reference.answer import Answer, Outputs
+from reference.dtypes import same_elements
 
 
-def wrong_elements(answer: Answer, actual: Array, *, exact: bool) -> Array:
-    """A mask, for an output of the answer's shape and type.
+def fits(actual: Outputs, expected: Outputs) -> bool:
+    """Whether there are as many outputs, each of the expected shape and type."""
+    return [(a.shape, a.dtype) for a in actual] == [(e.shape, e.dtype) for e in expected]
+
+
+def wrong_elements(answer: Answer, actual: Outputs, *, exact: bool) -> Outputs | None:
+    """A mask for each output. None if the outputs have no allowed shapes and types.
 
     With `exact`, only the reference's own bits will do. Without it a NaN may change its payload,
-    any reading is allowed as a whole, and so is anything within the answer's leeway.
+    any reading is allowed as a whole, and so is anything within the answer's tolerance.
     """
-    assert answer.output is not None
-    if exact:
-        return np.asarray(~same_elements(actual, answer.output))
-    if answer.leeway is not None:
-        return np.asarray(~answer.leeway.accepts(actual))
+    readings = (answer.outputs,) if exact else (answer.outputs, *answer.readings)
+    fitting = [reading for reading in readings if reading and fits(actual, reading)]
+    if not fitting:
+        return None
+    if answer.tolerance is not None and not exact:
+        return tuple(np.asarray(~each) for each in answer.tolerance.accepts(actual))
     masks = [
-        np.asarray(~same_elements(actual, reading, any_nan=True))
-        for reading in (answer.output, *answer.readings)
+        tuple(
+            np.asarray(~same_elements(theirs, ours, any_nan=not exact))
+            for theirs, ours in zip(actual, reading, strict=True)
+        )
+        for reading in fitting
     ]
-    return min(masks, key=np.count_nonzero)
+    return min(masks, key=lambda each: sum(map(np.count_nonzero, each)))

@@ -1,13 +1,15 @@
-"""Versions, types and attributes, read from onnx.defs."""
+"""Versions, inputs, outputs, types and attributes, read from onnx.defs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
-from onnx import defs
+import onnx
+from onnx import defs, helper
 
 from reference.answer import SCHEMA, Rule
-from reference.case import Case
+from reference.case import OPSETS, Case
 from reference.dtypes import dtype_of, type_name
 
 NO_SCHEMA = Rule(
@@ -31,47 +33,76 @@ WRONG_ATTRIBUTE = Rule(
     "Each attribute must have a name and a type from the schema.",
     SCHEMA,
 )
-UNKNOWN_MODE = Rule("invalid", "an unknown mode", "The mode must be one that this opset names.")
+MISSING_ATTRIBUTE = Rule(
+    "invalid", "a missing attribute", "A required attribute must be given.", SCHEMA
+)
 
+_OPTION = defs.OpSchema.FormalParameterOption
 _ATTRIBUTE_TYPES = {defs.OpSchema.AttrType.STRING: str, defs.OpSchema.AttrType.INT: int}
 
 
 @dataclass(frozen=True)
 class Parameter:
+    """An input or an output."""
+
     name: str
     type_parameter: str
     types: tuple[str, ...]
-    required: bool
+    is_required: bool
+    is_variadic: bool
+
+
+@dataclass(frozen=True)
+class Attribute:
+    python_type: type
+    is_required: bool
+    default: Any
 
 
 @dataclass(frozen=True)
 class Schema:
     version: int
     inputs: tuple[Parameter, ...]
-    output: str
-    attributes: Mapping[str, type]
+    outputs: tuple[Parameter, ...]
+    attributes: Mapping[str, Attribute]
+
+    def input(self, index: int) -> Parameter | None:
+        if index < len(self.inputs):
+            return self.inputs[index]
+        return self.inputs[-1] if self.inputs[-1].is_variadic else None
+
+
+def attribute_value(attribute: onnx.AttributeProto) -> Any:
+    value = helper.get_attribute_value(attribute)
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
 @cache
-def schema(op: str, opset: int) -> Schema:
+def schema(op: str, opset: int = OPSETS[-1]) -> Schema:
     found = defs.get_schema(op, opset)
     allowed = {each.type_param_str: each.allowed_type_strs for each in found.type_constraints}
-    inputs = tuple(
-        Parameter(
-            each.name,
-            each.type_str,
-            tuple(
-                type_name(dtype_of(text.removeprefix("tensor(").removesuffix(")")))
-                for text in allowed.get(each.type_str, [each.type_str])
-            ),
-            required=each.option == defs.OpSchema.FormalParameterOption.Single,
+
+    def parameter(formal: Any) -> Parameter:
+        texts = allowed.get(formal.type_str, [formal.type_str])
+        names = (text[len("tensor(") : -1] for text in texts if text.startswith("tensor("))
+        return Parameter(
+            formal.name,
+            formal.type_str,
+            tuple(type_name(dtype_of(name)) for name in names),
+            is_required=formal.option != _OPTION.Optional,
+            is_variadic=formal.option == _OPTION.Variadic,
         )
-        for each in found.inputs
-    )
+
     attributes = {
-        name: _ATTRIBUTE_TYPES.get(each.type, object) for name, each in found.attributes.items()
+        name: Attribute(
+            _ATTRIBUTE_TYPES.get(each.type, object),
+            each.required,
+            attribute_value(each.default_value),
+        )
+        for name, each in found.attributes.items()
     }
-    return Schema(found.since_version, inputs, found.outputs[0].name, attributes)
+    inputs, outputs = tuple(map(parameter, found.inputs)), tuple(map(parameter, found.outputs))
+    return Schema(found.since_version, inputs, outputs, attributes)
 
 
 @cache
@@ -79,26 +110,34 @@ def exists(op: str, opset: int) -> bool:
     return bool(defs.has(op, opset))
 
 
+@cache
+def input_name(op: str, index: int) -> str:
+    parameter = schema(op).input(index)
+    if parameter is None:
+        return f"extra{index}"
+    return f"{parameter.name}{index}" if parameter.is_variadic else parameter.name
+
+
 def violation(case: Case) -> Rule | None:
     """The first thing that the schema alone rules out."""
     if not exists(case.op, case.opset):
         return NO_SCHEMA
     found = schema(case.op, case.opset)
-    if len(case.inputs) > len(found.inputs):
-        return WRONG_INPUTS
-    bound: dict[str, str] = {}
-    for index, parameter in enumerate(found.inputs):
-        array = case.optional(index)
-        if array is None:
-            if parameter.required:
-                return WRONG_INPUTS
-            continue
-        name = type_name(array.dtype)
-        if name not in parameter.types:
-            return WRONG_TYPE
-        if bound.setdefault(parameter.type_parameter, name) != name:
-            return MIXED_TYPES
+    types: dict[str, str] = {}
+    for index in range(max(len(case.inputs), len(found.inputs))):
+        parameter, array = found.input(index), case.optional(index)
+        if parameter is None or (array is None and parameter.is_required):
+            return WRONG_INPUTS
+        if array is not None:
+            name = type_name(array.dtype)
+            if name not in parameter.types:
+                return WRONG_TYPE
+            if types.setdefault(parameter.type_parameter, name) != name:
+                return MIXED_TYPES
     for name, value in case.attributes.items():
-        if name not in found.attributes or not isinstance(value, found.attributes[name]):
+        attribute = found.attributes.get(name)
+        if attribute is None or not isinstance(value, attribute.python_type):
             return WRONG_ATTRIBUTE
+    if any(a.is_required and name not in case.attributes for name, a in found.attributes.items()):
+        return MISSING_ATTRIBUTE
     return None

@@ -1,6 +1,7 @@
-"""Traits are the properties of a case that a fault can depend on, such as "a negative pad"."""
+"""Traits are the yes-or-no properties of a case that a fault can need, such as "a negative pad"."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 
@@ -15,11 +16,39 @@ class Weight(IntEnum):
     STRUCTURAL = 2
 
 
+# The weight of each trait that a case has, by the trait's id.
 Traits = Mapping[str, Weight]
+# A setting is a property with a few values, such as the mode or the rank.
+Setting = str | int
+
+# A trait's id is the wording that it was first released with. Baselines store ids, so an id never
+# changes: to reword a trait, change its text where it is tested and keep its id here.
+_IDS = {"the constant_value input": "constant_value", "a neighbouring Div": "a Div before it"}
+_WORDINGS = {id_: text for text, id_ in _IDS.items()}
 
 
-def present(weight: Weight, candidates: Mapping[str, object]) -> dict[str, Weight]:
-    return {name: weight for name, holds in candidates.items() if holds}
+def wording_of(trait: str) -> str:
+    return _WORDINGS.get(trait, trait)
+
+
+@dataclass(frozen=True)
+class Checklist:
+    """The wording of each trait that was tested, by weight, and whether the case has it."""
+
+    structural: Mapping[str, object] = field(default_factory=dict)
+    notable: Mapping[str, object] = field(default_factory=dict)
+    incidental: Mapping[str, object] = field(default_factory=dict)
+
+    def present(self) -> dict[str, Weight]:
+        groups = zip(
+            reversed(Weight), (self.structural, self.notable, self.incidental), strict=True
+        )
+        return {
+            _IDS.get(text, text): weight
+            for weight, group in groups
+            for text, holds in group.items()
+            if holds
+        }
 
 
 def of_weight(traits: Traits, weight: Weight) -> frozenset[str]:

@@ -9,15 +9,15 @@ from reports.record.finding import Finding
 
 
 def read(folder: Path) -> list[Finding]:
-    """A folder that is not there yet is made."""
+    """The findings whose operator is known. A folder that is not there yet is made."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise FormatError(
             f"cannot keep a corpus in {folder}: {error.strerror}; name another directory"
         ) from error
-    places = run_directory.finding_folders(folder)
-    return [run_directory.read_finding(each, folder) for each in places]
+    found = (run_directory.read_finding(f, folder) for f in run_directory.finding_folders(folder))
+    return [each for each in found if not each.foreign]
 
 
 def add(folder: Path, finding: Finding) -> None:

@@ -23,11 +23,11 @@ from reports.render import exports
 
 SUMMARY = "summary.json"
 
-_FINDING_FILES = "|".join(map(re.escape, ["finding.json", "actual.pb", *exports.FOR_FINDING]))
+_FINDING_FILES = "|".join(map(re.escape, ["finding.json", *onnx_folder.EXPORTS]))
 _RUN_FILES = "|".join(map(re.escape, [SUMMARY, *exports.FOR_RUN]))
 _OURS = re.compile(
     rf"\.?({_RUN_FILES})(\.partial)?"
-    rf"|findings/[^/]+/(\.?({_FINDING_FILES})(\.partial)?|model\.onnx|test_data_set_0/\w+_\d\.pb)"
+    rf"|findings/[^/]+/(\.?({_FINDING_FILES})(\.partial)?|model\.onnx|actual\w*\.pb|test_data_set_\d+/\w+\.pb)"
 )
 
 

@@ -1,8 +1,8 @@
-"""What to try: Hypothesis strategies for Pad, GridSample and BitwiseXor.
+"""What to try: Hypothesis strategies for ONNX operators.
 
 `cases` is the public face. Submodules are internal.
 """
 
-from strategies.forms import cases
+from strategies.public import cases
 
 __all__ = ["cases"]

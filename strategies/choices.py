@@ -1,13 +1,12 @@
-"""Where a builder's decisions come from.
+"""Where the decisions that make a case come from.
 
-Hypothesis makes them in a search, so that it can shrink them. The fixed matrix uses a seeded
-generator instead, because Hypothesis' draws for a seed change with whatever else is imported.
+Hypothesis makes them for `fuzz` and `strategies.cases`. `check` uses a seeded generator instead,
+because its cases must not change with Hypothesis' version or with whatever else is imported.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import lru_cache
-from itertools import cycle
 from random import Random
 from typing import TypeVar
 
@@ -16,14 +15,12 @@ from hypothesis import strategies as st
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Choices:
-    """Every decision is one integer, and a lower one should give a simpler case."""
+class Choices(ABC):
+    """Hypothesis shrinks towards 0, the first option and False, so those must be the simplest."""
 
-    draw: Callable[[int, int], int]
-
+    @abstractmethod
     def integer(self, low: int, high: int) -> int:
-        return low if high <= low else low + self.draw(0, high - low)
+        """Both ends are included. If `high` is below `low`, the result is `low`."""
 
     def pick(self, options: Sequence[T]) -> T:
         return options[self.integer(0, len(options) - 1)]
@@ -35,31 +32,32 @@ class Choices:
         left = list(items)
         return [left.pop(self.integer(0, len(left) - 1)) for _ in items]
 
-
-def seeded(random: Random) -> Choices:
-    # Only Random.random() is promised to give the same stream in every Python.
-    return Choices(lambda low, high: low + int(random.random() * (high - low + 1)))
+    def some(self, options: Sequence[T], most: int) -> list[T]:
+        return [self.pick(options) for _ in range(self.integer(1, most))]
 
 
-_integers = lru_cache(maxsize=1024)(st.integers)
+class Seeded(Choices):
+    def __init__(self, seed: int) -> None:
+        # Only Random.random() is promised to give the same stream in every Python.
+        self._random = Random(seed).random
+
+    def integer(self, low: int, high: int) -> int:
+        return low if high <= low else low + int(self._random() * (high - low + 1))
 
 
-def drawn(draw: st.DrawFn) -> Choices:
-    return Choices(lambda low, high: draw(_integers(low, high)))
+_integers = lru_cache(maxsize=4096)(st.integers)
 
 
-# A search has Hypothesis draw all of a structure's decisions at once, as a string of bytes. That is
-# several times faster than a draw for each, and the bytes still shrink towards simpler decisions.
-TAPES = st.binary(min_size=64, max_size=64)
+class Drawn(Choices):
+    def __init__(self, draw: st.DrawFn) -> None:
+        self._draw = draw
 
+    def integer(self, low: int, high: int) -> int:
+        return low if high <= low else self._draw(_integers(low, high))
 
-def from_tape(tape: bytes) -> Choices:
-    read = cycle(tape).__next__
+    def shuffled(self, items: Sequence[T]) -> list[T]:
+        return [items[place] for place in self._draw(st.permutations(range(len(items))))]
 
-    def draw(low: int, high: int) -> int:
-        count = high - low + 1
-        if count <= 32:
-            return low + (read() * count >> 8)
-        return low + ((read() << 16 | read() << 8 | read()) * count >> 24)
-
-    return Choices(draw)
+    def some(self, options: Sequence[T], most: int) -> list[T]:
+        places = self._draw(st.lists(st.sampled_from(range(len(options))), max_size=most))
+        return [options[place] for place in places]

@@ -1,67 +1,79 @@
-"""Classes of input, measured on the cases themselves, and the pairs of them that were reached."""
+"""Which pairs of settings a run has reached. They are measured on the cases, not on the plans."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from itertools import combinations
 from typing import Any
 
+from reference import roles
 from reference.case import SOURCES, Case
 from reference.cells import Cell
 from reference.dtypes import Array
-from reference.operators import mode_of
-from strategies.families import FAMILIES
-from strategies.generic.traits import rank_of
-from strategies.recipe import Setting
+from reference.ops import OPERATORS
+from reference.schema import schema
+from reference.traits import Setting
+from strategies import profile
+from strategies.generic.edits import node_of
+from strategies.ops import RECIPES
 from strategies.shapes import BANDS, band_of
 
-Class = tuple[str, Setting]
-
-_COMMON: Mapping[str, tuple[Setting, ...]] = {
-    "size": (*BANDS, "long"),
-    "empty": ("no", "yes"),
-    "row length": ("odd", "even", "multiple of 16"),
-    "source": SOURCES,
-}
+Value = tuple[str, Setting]
 
 
-def classes(case: Case, output: Array) -> tuple[Class, ...]:
-    """The classes of a defined single node, sorted by name."""
-    first = case.tensor(0)
-    row = output.shape[-1] if output.ndim else 1
-    found = {
-        "opset": case.opset,
-        "type": case.type,
-        "mode": mode_of(case),
-        "rank": rank_of(case),
-        "size": band_of([first.shape, output.shape]),
-        "empty": "yes" if 0 in (first.size, output.size) else "no",
-        "row length": "odd" if row % 2 else "even" if row % 16 or not row else "multiple of 16",
-        "source": case.source(1),
-        **FAMILIES[case.op].classes(case),
+@cache
+def _ranges(op: str) -> Mapping[str, tuple[Setting, ...]]:
+    """The settings that are covered, a cell's aside, and the values of each."""
+    operator, recipe, inputs = OPERATORS[op], RECIPES[op], schema(op).inputs
+    own = inputs[operator.typed_by].type_parameter
+    others = [
+        p for p in inputs if p.name in operator.named(roles.Tensor) and p.type_parameter != own
+    ]
+    return {
+        "rank": tuple(recipe.knobs["rank"]),
+        "size": (*BANDS, "long"),
+        "empty": ("no", "yes"),
+        "row length": ("odd", "even", "multiple of 16"),
+        "source": SOURCES,
+        **{name: role.values for name, role in operator.named(roles.Option).items()},
+        **{f"{each.name} type": each.types for each in others if len(each.types) > 1},
+        **{name: options for name, (options, _) in recipe.covers.items()},
     }
-    return tuple(sorted(each for each in found.items() if each[1] != ""))
 
 
-def label(op: str, some: Iterable[Class]) -> str:
+def measured(case: Case, output: Array) -> tuple[Value, ...]:
+    """The covered settings of a defined single node, sorted by name."""
+    first, row = case.tensor(0), output.shape[-1] if output.ndim else 1
+    covered = {"opset", "type", "mode", *_ranges(case.op)}
+    found = {name: value for name, value in profile.settings(case).items() if name in covered}
+    found["size"] = band_of([first.shape, output.shape])
+    found["empty"] = "yes" if 0 in (first.size, output.size) else "no"
+    found["row length"] = "odd" if row % 2 else "even" if row % 16 or not row else "multiple of 16"
+    found["source"] = case.source(1)
+    if (covers := RECIPES[case.op].covers) and (node := node_of(case)):
+        found |= {name: measure(node) for name, (_, measure) in covers.items()}
+    return tuple(sorted(found.items()))
+
+
+def label(op: str, some: Iterable[Value]) -> str:
     return f"{op}: " + ", ".join(f"{name}={value}" for name, value in some)
 
 
-def reachable(op: str, cells: Sequence[Cell]) -> list[tuple[Class, Class]]:
-    """Every pair of classes that a defined case in one of the operator's `cells` can have."""
-    family = FAMILIES[op]
-    own = {**_COMMON, **family.all_classes}
-    free = [(name, value) for name, values in own.items() for value in values]
-    pairs: set[tuple[Class, Class]] = set()
+def reachable(op: str, cells: Sequence[Cell]) -> list[tuple[Value, Value]]:
+    """Every pair that a defined case in one of the operator's `cells` can have."""
+    is_impossible = RECIPES[op].is_impossible
+    free = [(name, value) for name, values in _ranges(op).items() for value in values]
+    pairs: set[tuple[Value, Value]] = set()
     for cell in cells:
         fixed: dict[str, Any] = {"opset": cell.opset, "type": cell.type, "mode": cell.mode}
-        if family.is_impossible(fixed):
+        if is_impossible(fixed):
             continue
-        possible = [each for each in free if not family.is_impossible(fixed | dict([each]))]
+        possible = [each for each in free if not is_impossible(fixed | dict([each]))]
         named = [each for each in fixed.items() if each[1] != ""]
         pairs.update(combinations(sorted(named + possible), 2))
     return sorted(
         (a, b)
         for a, b in pairs
-        if a[0] != b[0] and not family.is_impossible(dict([a, b])) and not _too_small(dict([a, b]))
+        if a[0] != b[0] and not is_impossible(dict([a, b])) and not _too_small(dict([a, b]))
     )
 
 

@@ -1,78 +1,77 @@
-"""From a plan to concrete cases: choices make the structure, and NumPy fills in the values."""
+"""From a plan to cases: first a form, which is a case without its values, and then the values."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any
 
-import numpy as np
 from hypothesis import strategies as st
 
-from reference.case import SOURCES, Case, Source
-from strategies.choices import Choices, drawn
-from strategies.families import FAMILIES
-from strategies.recipe import Plan, in_proportion
-from strategies.selection import Selection, select
+from reference.case import SOURCES, Case, CaseError, Source
+from reference.dtypes import dtype_of
+from reference.graph import evaluate
+from reference.ops import OPERATORS
+from reference.roles import Values
+from strategies import shapes
+from strategies.choices import Choices, Drawn, Seeded
+from strategies.generic import invalid
+from strategies.ops import RECIPES
+from strategies.plans import Plan
+from strategies.values import Filling, draw_filling
 
 
 @dataclass(frozen=True)
-class Draft:
-    """A structure, which is all of a case but its values, and the seed of those values."""
+class Form:
+    """`fillings` give the first case's values: one for its first input, and one for the rest."""
 
     plan: Plan
-    skeleton: Case
-    seed: int
+    blank: Case
+    fillings: tuple[Filling, Filling]
 
-    def cases(self, count: int, salt: int = 0) -> list[Case]:
+    def cases(self, count: int, seed: int = 0) -> list[Case]:
         """Cases that differ only in their feeds, so that a runtime can load one model for all."""
-        family, rng = FAMILIES[self.skeleton.op], np.random.default_rng(salt << 32 | self.seed)
-        case = self.skeleton
-        indices = [index for index, _ in case.given() if index in family.filled]
-        result = []
+        case, fillings, choices = self.blank, self.fillings, Seeded(seed)
+        fill = RECIPES[case.op].fill
+        indices = [index for index, _, _ in OPERATORS[case.op].inputs(case, Values)]
+        result: list[Case] = []
         for _ in range(count):
-            case = case.with_inputs({i: family.fill(self.plan, case, i, rng) for i in indices})
+            if result:
+                fillings = _fillings(self.plan, choices)
+                indices = [index for index in indices if case.source(index) == "feed"]
+            filled = {i: fill(self.plan, case, i, fillings[min(i, 1)]) for i in indices}
+            case = case.with_inputs(filled)
             result.append(case)
-            indices = [index for index in indices if case.source(index) == "feed"]
         return result
 
 
-def draft(plan: Plan, choices: Choices) -> Draft:
-    skeleton = FAMILIES[plan.cell.op].build(plan, choices)
-    source = plan.knobs["source"]
+def _fillings(plan: Plan, choices: Choices) -> tuple[Filling, Filling]:
+    dtype = dtype_of(plan.cell.type)
+    return draw_filling(choices, dtype), draw_filling(choices, dtype)
+
+
+def draw_form(plan: Plan, choices: Choices) -> Form:
+    # What is drawn first keeps its place in Hypothesis' record while the rank shrinks.
+    sized = plan.with_knobs(size=choices.pick(shapes.SIZES[plan.knobs["size"]]))
+    fillings = _fillings(plan, choices)
+    recipe, source = RECIPES[plan.cell.op], plan.knobs["source"]
+    case = recipe.build(sized, choices)
+    if plan.knobs["kind"] == "invalid":
+        case = _if_judgeable(recipe.flawed(case, choices), case)
+    elif plan.knobs["kind"] == "unspecified" and choices.one_in(3):
+        case = _if_judgeable(invalid.doubtful(case, choices), case)
     # The first input is always a feed: a node with none is folded and never meets its kernel.
     sources: list[Source] = ["feed"]
-    sources += [choices.pick(SOURCES) if source == "mixed" else source for _ in skeleton.inputs[1:]]
-    skeleton = replace(
-        skeleton, sources=skeleton.sources or tuple(sources), symbolic=plan.knobs["symbolic"]
-    )
-    return Draft(plan, skeleton, choices.integer(0, 2**16 - 1))
+    sources += [choices.pick(SOURCES) if source == "mixed" else source for _ in case.inputs[1:]]
+    case = replace(case, sources=case.sources or tuple(sources), symbolic=plan.knobs["symbolic"])
+    return Form(plan, case, fillings)
 
 
-@cache
-def _deck(op: str, knob: str) -> list[Any]:
-    return in_proportion(FAMILIES[op].knobs[knob], 100)
+def _if_judgeable(changed: Case, original: Case) -> Case:
+    """A wild setting can ask for an output past the limits."""
+    try:
+        evaluate(changed)
+    except CaseError:
+        return original
+    return changed
 
 
 @st.composite
-def _cases(draw: st.DrawFn, selection: Selection) -> Case:
-    choices = drawn(draw)
-    op = choices.pick(selection.operators)
-    candidates = [cell for cell in selection.cells if cell.op == op]
-    # Mode, type and opset are separate draws, so that each can shrink while the others stay.
-    for part in (3, 2, 1):
-        chosen = choices.pick(list(dict.fromkeys(cell[part] for cell in candidates)))
-        candidates = [cell for cell in candidates if cell[part] == chosen]
-    knobs = {knob: choices.pick(_deck(op, knob)) for knob in FAMILIES[op].knobs}
-    return draft(Plan(candidates[0], knobs), choices).cases(1)[0]
-
-
-def cases(
-    op: str | None = None,
-    *,
-    opsets: Iterable[int] = (),
-    types: Iterable[str] = (),
-    modes: Iterable[str] = (),
-) -> st.SearchStrategy[Case]:
-    """Cases for one operator, or for all. A minority are invalid or unspecified on purpose."""
-    selection = select([op] if op else [], opsets, types, modes)
-    return _cases(selection).filter(selection.admits)
+def forms(draw: st.DrawFn, plan: Plan) -> Form:
+    return draw_form(plan, Drawn(draw))

@@ -7,7 +7,7 @@ from functools import cached_property
 from reference.case import OPSETS, Case
 from reference.cells import Cell, cell_of, cells
 from reference.dtypes import dtype_of, type_name
-from reference.operators import OPERATORS
+from reference.ops import DEFAULT_OPERATORS, OPERATORS
 
 
 class SelectionError(ValueError):
@@ -16,7 +16,7 @@ class SelectionError(ValueError):
 
 @dataclass(frozen=True)
 class Selection:
-    """An empty tuple selects everything."""
+    """An empty tuple selects the default operators, and every opset, type or mode."""
 
     ops: tuple[str, ...] = ()
     opsets: tuple[int, ...] = ()
@@ -24,7 +24,7 @@ class Selection:
     modes: tuple[str, ...] = ()
 
     def has(self, cell: Cell) -> bool:
-        wanted = (self.ops, self.opsets, self.types, self.modes)
+        wanted = (self.ops or DEFAULT_OPERATORS, self.opsets, self.types, self.modes)
         return all(not some or value in some for value, some in zip(cell, wanted, strict=True))
 
     def admits(self, case: Case) -> bool:
@@ -51,9 +51,9 @@ def select(
     modes: Iterable[str] = (),
 ) -> Selection:
     """A selection from names as users type them: in any letter case, and maybe with commas."""
-    every = Selection().cells
+    every = Selection(tuple(OPERATORS)).cells
     spellings = {
-        spelling: mode
+        str(spelling).lower(): mode
         for operator in OPERATORS.values()
         for opset in OPSETS
         for mode, spelling in operator.modes(opset).items()

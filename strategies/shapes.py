@@ -2,59 +2,85 @@
 
 import math
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from strategies.choices import Choices
+from strategies.plans import Plan
 
-# The least and most elements of each size band. "long" is one axis past a 16-bit index and past
-# the limit of a launch grid's second and third dimension.
-BANDS = {"tiny": (1, 16), "small": (17, 512), "medium": (513, 8192), "large": (8193, 100_000)}
+# The most elements of each size band. "long" is one axis past a 16-bit index and past the limit of
+# a launch grid's second and third dimension.
+BANDS = {"tiny": 16, "small": 512, "medium": 8192, "large": 100_000}
 LONG_AXIS = 65_536
 
 _SHORT = (1, 2, 3, 2, 3, 4, 5, 1, 2, 3, 4, 6, 7)
-# Around vector, warp and block widths, and their common multiples.
-_WIDTHS: list[int] = sorted(
-    {2**power * k + step for power in range(2, 17) for k in (1, 3) for step in (-1, 0, 1)}
-)
+# Vector, warp and block widths, and their common multiples.
+_WIDTHS: list[int] = sorted(2**power * factor for power in range(2, 19) for factor in (1, 3))
+
+
+class Size(NamedTuple):
+    band: str
+    elements: int
+
+
+def _growing(band: str, low: int, high: int, count: int) -> list[Size]:
+    return [Size(band, round(low * (high / low) ** (step / count))) for step in range(count)]
+
+
+# A size is one choice from an ascending list, so Hypothesis can bisect it across the bands.
+SIZES = {
+    "tiny": [Size("tiny", elements) for elements in range(1, 17) for _ in range(5)],
+    "small": [*(Size("small", n) for n in range(17, 96)), *_growing("small", 96, 512, 48)],
+    "medium": _growing("medium", 513, 8192, 36),
+    "large": _growing("large", 8193, 100_000, 10),
+    "long": [Size("long", LONG_AXIS + most) for most in (64, 64, 5000, 5000, 70_000, 70_000)],
+}
+SIZES["any"] = [size for band in SIZES.values() for size in band]
+SIZES["few"] = [size for size in SIZES["any"] if size.elements <= 64]
 
 
 def band_of(shapes: Sequence[Sequence[int]]) -> str:
     if max(max(shape, default=0) for shape in shapes) > LONG_AXIS:
         return "long"
     elements = max(math.prod(max(length, 1) for length in shape) for shape in shapes)
-    return next((name for name, (_, most) in BANDS.items() if elements <= most), "large")
+    return next((name for name, most in BANDS.items() if elements <= most), "large")
 
 
-def width(choices: Choices, low: int, high: int) -> int:
-    """A length in [low, high], mostly on or next to a width that kernels care about."""
-    options = [each for each in _WIDTHS if low <= each <= high]
-    if options and not choices.one_in(3):
-        return choices.pick(options)
-    return choices.integer(low, high)
+def width(choices: Choices, least: int) -> int:
+    """A length of about `least`, mostly on or next to a width that kernels care about."""
+    if choices.integer(0, 2) == 0:
+        return least + choices.integer(0, least // 8)
+    return next(each for each in _WIDTHS if each >= least) + choices.pick((0, 1, -1))
 
 
-def long_axis(choices: Choices) -> int:
-    return LONG_AXIS + choices.integer(1, choices.pick((64, 5_000, 70_000)))
-
-
-def shape(choices: Choices, rank: int, size: str, stretched: int | None = None) -> list[int]:
-    """A shape in the band `size`, in which the axis `stretched`, or any, makes up the bulk."""
-    lengths = [choices.pick(_SHORT) for _ in range(rank)]
-    if size == "tiny" or rank == 0:
-        return fit(lengths, BANDS["tiny"][1])
-    if stretched is None:
-        stretched = rank - 1 if choices.one_in(3) else choices.integer(0, rank - 1)
-    lengths[stretched] = 1
-    if size == "long":
+def shape(choices: Choices, rank: int, size: Size, bulk: int | None = None) -> list[int]:
+    """A shape of about `size`, in which the axis `bulk`, or any, is the long one."""
+    if rank == 0:
+        return []
+    lengths = [choices.pick(_SHORT) for _ in range(rank - 1)]
+    if size.band == "long":
         lengths = fit(lengths, choices.pick((1, 2, 4)))
-        lengths[stretched] = long_axis(choices)
-        return lengths
-    least, most = BANDS[size]
-    second = choices.integer(0, rank - 1)
-    if second != stretched and choices.one_in(2):
-        lengths[second] = width(choices, 4, math.isqrt(most))
-    lengths = fit(lengths, most // 3)
-    rest = math.prod(lengths)
-    lengths[stretched] = width(choices, -(-least // rest), min(most // rest, LONG_AXIS))
+        length = choices.integer(LONG_AXIS + 1, size.elements)
+    elif size.band == "tiny":
+        lengths = fit(lengths, size.elements)
+        length = size.elements // math.prod(lengths)
+    else:
+        if lengths and choices.one_in(2):
+            second = width(choices, choices.integer(4, math.isqrt(size.elements)))
+            lengths[choices.integer(0, rank - 2)] = second
+        lengths = fit(lengths, size.elements // 2)
+        length = min(width(choices, -(-size.elements // math.prod(lengths))), LONG_AXIS)
+    if bulk is None:
+        bulk = rank - 1 if choices.one_in(3) else choices.integer(0, rank - 1)
+    return [*lengths[:bulk], length, *lengths[bulk:]]
+
+
+def planned(plan: Plan, choices: Choices) -> list[int]:
+    """A shape with the plan's rank and size, and aligned or empty as it says."""
+    lengths = shape(choices, plan.knobs["rank"], plan.knobs["size"])
+    if plan.knobs["aligned"]:
+        align(choices, lengths)
+    if plan.knobs["empty"] == "input" and lengths:
+        lengths[choices.integer(0, len(lengths) - 1)] = 0
     return lengths
 
 
@@ -73,5 +99,7 @@ def fit(lengths: Sequence[int], budget: int, keep: Collection[int] = ()) -> list
 def align(choices: Choices, lengths: list[int]) -> None:
     """Make the rows a whole number of vectors."""
     if lengths:
-        multiple = choices.pick((4, 16, 8, 16) if math.prod(lengths[:-1]) <= 2048 else (4,))
+        multiple = choices.pick(
+            (4, 16, 8, 16) if math.prod(lengths[:-1]) < BANDS["medium"] // 4 else (4,)
+        )
         lengths[-1] = -(-lengths[-1] // multiple) * multiple

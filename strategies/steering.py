@@ -7,8 +7,8 @@ import numpy as np
 
 from reference.cells import Cell
 from reference.dtypes import Array
-from strategies.families import FAMILIES
-from strategies.recipe import Plan
+from strategies.ops import RECIPES
+from strategies.plans import Plan
 
 # Runtimes have their most, and most tuned, kernels for these types.
 _TYPE_WEIGHTS = {"float32": 6, "float16": 2, "int64": 2, "uint8": 1.5}
@@ -22,7 +22,7 @@ class Steering:
 
     def __init__(self, cells: Sequence[Cell]) -> None:
         self._cells = cells
-        self._knobs = FAMILIES[cells[0].op].knobs
+        self._knobs = RECIPES[cells[0].op].knobs
         priors: dict[tuple[str, Any], float] = {}
         for cell in cells:
             priors["opset", cell.opset] = priors["mode", cell.mode] = 1

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -15,38 +16,77 @@ from reference.dtypes import (
     integer_range,
     is_float,
     is_integer,
+    same_elements,
+    zeros,
 )
+from strategies.choices import Choices
 
 _ODD_STRINGS = ("", " ", "0", "é", "日本語", "a\nb", "<b>&\"'", "\\", "x" * 40)
 
 
+# How a tensor is filled, the simplest first. A third hold only small numbers, so that a fault in
+# wide values does not hide the faults behind it.
+STYLES = ("plain", *["small"] * 7, *["dense"] * 7, "boundaries")
+
+
+@dataclass(frozen=True, eq=False)
+class Filling:
+    """The choices behind a tensor's values. NumPy makes the bulk from `seed`, and `edges` are the
+    boundary values to put among them."""
+
+    style: int
+    seed: int
+    edges: Sequence[Array] = ()
+
+    def rng(self, position: int) -> np.random.Generator:
+        return np.random.default_rng(self.seed << 12 | self.style << 8 | position % 256)
+
+
+def draw_filling(choices: Choices, dtype: DType) -> Filling:
+    style, seed = choices.integer(0, len(STYLES) - 1), choices.integer(0, 2**16 - 1)
+    has_edges = dtype.kind != "b" and choices.one_in(3)
+    return Filling(style, seed, choices.some(_edges(_part_type(dtype)), 6) if has_edges else ())
+
+
 def placeholder(dtype: DType, shape: Sequence[int]) -> Array:
     """A tensor whose contents are still to be filled in."""
-    return np.empty(shape, dtype)
+    return zeros(tuple(shape), dtype)
 
 
 def values(
-    dtype: DType, shape: Sequence[int], rng: np.random.Generator, *, tame: bool = False
+    dtype: DType, shape: Sequence[int], filling: Filling, position: int = 0, *, tame: bool = False
 ) -> Array:
-    """Small whole numbers, values that use every bit, or either with boundary values among them.
-
-    A third of tensors hold only small numbers, so that a fault in wide values does not hide the
-    faults behind it. `tame` leaves out what makes arithmetic overflow or give NaN.
-    """
-    count, style = math.prod(shape), rng.random()
+    """The input at `position`. `tame` leaves out what makes arithmetic overflow or give NaN."""
+    count, style = math.prod(shape), STYLES[filling.style]
     if dtype.kind == "c":
-        return values(_part_type(dtype), (count, 2), rng, tame=tame).view(dtype).reshape(shape)
-    if dtype.kind == "b":
-        return (rng.random(count) < 0.5).reshape(shape)
-    if style < 0.33 or style > 0.85 or dtype.kind == "O":
-        flat = numbered(dtype, rng.permutation(count) + int(style * 1000) % 97)
+        parts = values(_part_type(dtype), (count, 2), filling, position, tame=tame)
+        return parts.view(dtype).reshape(shape)
+    rng = filling.rng(position)
+    if style == "plain":
+        flat = plain(dtype, (count,), position)
+    elif dtype.kind == "b":
+        flat = rng.random(count) < 0.5
+    elif style == "boundaries":
+        flat = rng.choice(boundaries(dtype, tame), count)
+    elif style == "small" or dtype.kind == "O":
+        flat = numbered(dtype, rng.permutation(count) + filling.seed % 97)
     else:
         flat = _dense(dtype, count, rng, tame)
-    if style > 0.6 and count:
-        special = boundaries(dtype, tame)
-        places = (rng.random((2, 1 + min(count // 3, 64))) * [[count], [len(special)]]).astype(int)
-        flat[places[0]] = special[places[1]]
+    edges = [e for e in filling.edges if e.dtype == dtype and (not tame or _is_tame(e))]
+    if edges and count:
+        repeats = 1 if style == "plain" else 1 + min(count // 12, 16)
+        flat[rng.integers(0, count, (repeats, len(edges)))] = np.concatenate(edges)
     return flat.reshape(shape)
+
+
+def _is_tame(edge: Array) -> bool:
+    return edge.dtype.kind == "O" or bool(same_elements(edge, boundaries(edge.dtype, True)).any())
+
+
+@cache
+def _edges(dtype: DType) -> list[Array]:
+    """Each boundary value as an array of one element, which keeps its bits."""
+    return list(boundaries(dtype)[:, None])
 
 
 def plain(dtype: DType, shape: Sequence[int], position: int = 0) -> Array:
@@ -77,6 +117,7 @@ def small_integers(dtype: DType, shape: Sequence[int], rng: np.random.Generator)
     return np.where(negative, -magnitudes, magnitudes).astype(dtype)
 
 
+@cache
 def _part_type(dtype: DType) -> DType:
     return components(np.zeros((), dtype)).dtype
 
@@ -123,7 +164,7 @@ def _dense(dtype: DType, count: int, rng: np.random.Generator, tame: bool) -> Ar
 
 @cache
 def boundaries(dtype: DType, tame: bool = False) -> Array:
-    """The values of a real type that conversions and narrow code paths get wrong."""
+    """The values of a real type that conversions and narrow code paths get wrong, simple first."""
     if dtype.kind == "O":
         return np.array(_ODD_STRINGS, object)
     if is_integer(dtype):
@@ -135,7 +176,7 @@ def boundaries(dtype: DType, tame: bool = False) -> Array:
             for step in (-1, 0, 1)
         ]
         upper_lanes = [0x1234_5678 << 32, -(2**32), 0xFFFF_FFFF << 32]
-        found = sorted({each for each in near + upper_lanes if low <= each <= high})
+        found = sorted(sorted({n for n in near + upper_lanes if low <= n <= high}), key=abs)
         ends = [low, low + 1, high - 1, high] * (1 + len(found) // 16)
         return np.array(found + ends, np.int64 if low else np.uint64).astype(dtype)
     if dtype.itemsize == 1:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from reference import Case
-from reference.case import Step
+from reference.case import Graph, Neighbour
 from reference.dtypes import dtype_of
 
 KNOWN = json.loads((Path(__file__).parent / "data" / "known_cases.json").read_text())["cases"]
@@ -27,7 +27,17 @@ def case_of(entry):
         tuple(each and array_of(each) for each in entry["inputs"]),
         entry["attributes"],
         tuple(each["source"] if each else "feed" for each in entry["inputs"]),
-        before=tuple(Step(**step) for step in entry.get("before", [])),
-        after=tuple(Step(**step) for step in entry.get("after", [])),
-        divided=entry.get("graph") == "div-xor",
+        graph=graph_of(entry),
     )
+
+
+def graph_of(entry):
+    if entry.get("graph") == "div-xor":
+        return Graph((Neighbour("Div", ("A", "B"), ("quotient",)),), {1: "quotient"})
+    before = [
+        Neighbour(n["op"], ("data",), ("x",), n["attributes"]) for n in entry.get("before", [])
+    ]
+    after = [
+        Neighbour(n["op"], ("result",), ("y",), n["attributes"]) for n in entry.get("after", [])
+    ]
+    return Graph(tuple(before), {0: "x"} if before else {}, tuple(after), ("y",) if after else ())

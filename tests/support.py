@@ -70,7 +70,7 @@ def fuzz(out, target, *arguments, cases=1500, seed=1):
 
 def save_case(folder, case, output=None):
     """Write a case in ONNX's test-data layout."""
-    output = evaluate(case).output if output is None else output
+    output = evaluate(case).outputs if output is None else (output,)
     for name, data in onnx_folder.to_files(StoredModel(*to_model(case)), output).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)

@@ -18,9 +18,9 @@ from queue import SimpleQueue
 from typing import Any
 
 from harness.bench.mutants import Mutant
-from harness.cli.display import say
+from harness.console import say
 from harness.errors import UsageError
-from reference.operators import data_elements
+from reference.cells import data_elements
 from reports import run_directory
 
 _PACKAGES = ("reference", "strategies", "gpu_impl", "harness", "reports")
@@ -73,7 +73,7 @@ def _search(folder: Path, core: int, linger: float, *arguments: object) -> Searc
     found = [
         each
         for each in run_directory.read(folder / "run").findings
-        if each.is_reduced or each.is_flaky
+        if each.is_shrunk or each.is_flaky
     ]
     sizes = [data_elements(each.case) for each in found]
     return Search(seconds, len(found), min(sizes, default=None))

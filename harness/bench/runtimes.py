@@ -3,15 +3,16 @@
 import statistics
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from harness.bench.workloads import Workload
-from harness.cli.display import say
+from harness.console import say
 from harness.errors import UsageError
 from harness.target.outcome import Outcome
 from harness.target.supervisor import Supervisor
 from harness.target.targets import Target
+from reports.render.wording import describe_target
 
 _RUNS = 15
 _MEMORY_MB = 16_384
@@ -27,7 +28,7 @@ def run(targets: Sequence[Target], workloads: Sequence[Workload]) -> dict[str, A
             for each in targets
         ]
         for number, each in enumerate(supervisors, 1):
-            say(f"{number}: {', '.join(filter(None, each.description.values()))}")
+            say(f"{number}: {describe_target(each.info)}")
         say("Median wall time of a run, its spread, and the first's time over the last's.")
         width = max(len(f"{each.op} {each.name}") for each in workloads)
         rows = []
@@ -42,7 +43,7 @@ def run(targets: Sequence[Target], workloads: Sequence[Workload]) -> dict[str, A
             shown = "".join(f"{_text(each):>22}" for each in cells)
             ratio = f"{speedup:>8.2f}x" if speedup else ""
             say(f"{f'{workload.op} {workload.name}':<{width}}{shown}{ratio}")
-        return {"targets": [each.description for each in supervisors], "workloads": rows}
+        return {"targets": [asdict(each.info) for each in supervisors], "workloads": rows}
 
 
 def _cell(outcome: Outcome) -> dict[str, Any]:

@@ -11,10 +11,9 @@ from gpu_impl.guarded import DeviceUnavailable
 from harness.bench import kernels, mutation, runtimes, throughput
 from harness.bench.mutants import MUTANTS
 from harness.bench.workloads import WORKLOADS
-from harness.cli.display import say
-from harness.cli.flags import Flags
+from harness.console import say
 from harness.errors import UsageError
-from harness.target.targets import default_name, parse_target
+from harness.target.targets import default_name, make_target
 from reports.record.files import FORMAT
 from strategies.selection import select
 
@@ -24,18 +23,18 @@ SUITES = ("kernels", "fuzzer", "mutants")
 @dataclass(frozen=True)
 class Request:
     ops: Sequence[str]
-    match: str
-    seconds: float | None
-    seeds: Sequence[int]
-    target: str | None
-    pythons: Sequence[str]
     options: Sequence[str]
+    match: str
+    time: float | None
+    seed: Sequence[int] | None
+    target: str | None
+    python: Sequence[str] | None
 
 
 def run(suite: str | None, request: Request, out: Path) -> int:
     if suite not in (None, *SUITES):
         raise UsageError(f"unknown benchmark {suite!r}; choose from {', '.join(SUITES)}")
-    if request.pythons and not request.target:
+    if request.python and not request.target:
         raise UsageError("--python needs the --target to time there")
     suites = [suite] if suite else _default_suites(request)
     out.mkdir(parents=True, exist_ok=True)
@@ -66,18 +65,18 @@ def _default_suites(request: Request) -> list[str]:
 
 def _measure(suite: str, request: Request) -> dict[str, Any]:
     if suite == "fuzzer":
-        return throughput.run(request.seconds or 60)
+        return throughput.run(request.time or 60)
     ops = select(request.ops).operators
     mutants = [each for each in MUTANTS if each.op in ops and request.match in each.name]
     workloads = [each for each in WORKLOADS if each.op in ops and request.match in each.name]
     if not (mutants if suite == "mutants" else workloads):
         raise UsageError(f"nothing has {request.match!r} in its name; shorten --match")
     if suite == "mutants":
-        return mutation.run(mutants, request.seeds, request.seconds or 30)
+        return mutation.run(mutants, request.seed or [1, 2, 3], request.time or 30)
     if suite == "runtime":
-        pythons: Sequence[str | None] = request.pythons or [None]
-        flags = [Flags(request.target, python=each, option=request.options) for each in pythons]
-        return runtimes.run(list(map(parse_target, flags)), workloads)
+        pythons: Sequence[str | None] = request.python or [None]
+        targets = [make_target(request.target, request.options, python=each) for each in pythons]
+        return runtimes.run(targets, workloads)
     try:
         return kernels.run(workloads)
     except DeviceUnavailable as error:

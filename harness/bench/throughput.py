@@ -20,11 +20,11 @@ import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
-from harness.cli.display import say
+from harness.console import say
 from harness.errors import UsageError
 from reference import Case, evaluate, to_model
 from reference.case import OPSETS
-from reference.operators import structure_of
+from reference.cells import form_of
 from reference.ops.grid_sample.rule import PADDINGS, modes
 from reports import run_directory
 
@@ -33,7 +33,7 @@ from reports import run_directory
 class Rate:
     name: str
     cases_per_second: float
-    structures_per_second: float
+    structures_per_second: float  # Distinct forms, under the name that fuzzer.json has for them.
 
 
 @st.composite
@@ -67,7 +67,7 @@ def _plain_loop(seconds: float) -> Rate:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    structures: list[int] = []
+    forms: list[str] = []
 
     @hypothesis.settings(
         max_examples=500,
@@ -83,13 +83,13 @@ def _plain_loop(seconds: float) -> Rate:
         expected = evaluate(case).output
         assert expected is not None
         assert np.allclose(session.run(None, feeds)[0], expected, atol=1e-4, equal_nan=True)
-        structures.append(structure_of(case))
+        forms.append(form_of(case))
 
     began = time.monotonic()
     while time.monotonic() < began + seconds:
         judge()
     taken = time.monotonic() - began
-    return Rate("plain Hypothesis loop", len(structures) / taken, len(set(structures)) / taken)
+    return Rate("plain Hypothesis loop", len(forms) / taken, len(set(forms)) / taken)
 
 
 def _pinned(words: Sequence[str], cores: int, folder: str) -> subprocess.CompletedProcess[str]:
@@ -122,12 +122,12 @@ def run(seconds: float) -> dict[str, Any]:
         plain = Rate(**json.loads(_pinned([__name__, str(seconds)], 1, folder).stdout))
         if len(os.sched_getaffinity(0)) > 1:
             rates.append(_fuzzer(2, seconds, folder))
-    say(f"{'on ort-cpu':<24}{'cases/s':>10}{'ratio':>8}{'distinct structures/s':>24}{'ratio':>8}")
+    say(f"{'on ort-cpu':<24}{'cases/s':>10}{'ratio':>8}{'distinct forms/s':>24}{'ratio':>8}")
     for rate in (plain, *rates):
-        cases, structures = rate.cases_per_second, rate.structures_per_second
+        cases, forms = rate.cases_per_second, rate.structures_per_second
         say(
             f"{rate.name:<24}{cases:>10,.0f}{cases / plain.cases_per_second:>8.2f}"
-            f"{structures:>24,.0f}{structures / plain.structures_per_second:>8.2f}"
+            f"{forms:>24,.0f}{forms / plain.structures_per_second:>8.2f}"
         )
     return {"seconds": seconds, "rates": list(map(asdict, (plain, *rates)))}
 

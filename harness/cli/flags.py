@@ -1,56 +1,59 @@
-"""The options that the command line and pytest share. Importing this must stay cheap."""
+"""Each option, declared once for the command line and pytest. Importing this must stay cheap."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
 
 DEFAULT_OUT = Path("parity-out")
 
-HELP = {
-    "target": "cupy, host, ort-cpu, ort-cuda, ort:PROVIDER, onnx-reference, openvino, FILE.py:NAME "
-    "or MODULE:NAME. Default: cupy where there is a GPU and CuPy, else host.",
-    "op": "Pad, GridSample or BitwiseXor. Repeatable.",
-    "opset": "N or A-B, within 18-25. Repeatable.",
-    "type": "An element type, such as float32. Repeatable.",
-    "mode": "A mode, such as wrap or linear. Repeatable.",
-    "out": "Where to write the run. An earlier run there is replaced.",
-    "python": "Run the target under this interpreter. It needs the runtime, onnx and NumPy.",
-    "wrap": "Start the worker under a tool, such as 'valgrind -q' or 'compute-sanitizer'.",
-    "option": "KEY=VALUE for the provider, for OpenVINO, or device=NAME for a backend. Repeatable.",
-    "provider_library": "The library of a plugin provider for ONNX Runtime.",
-    "optimization": "ONNX Runtime's graph optimisation: none, basic, extended or all.",
-    "timeout": "Seconds that one case may take. Default: 10, or 300 with a wrapping tool.",
-    "memory_limit": "Megabytes that the target may use.",
-    "baseline": "Only findings that this file does not list fail the run.",
-    "strict": "A result for an invalid case fails the run.",
-    "require_device": "An unsupported case or a fallback fails the run.",
-    "shrink_time": "Seconds to shrink a failure, and again to explain it. Default: 10, or 120 "
-    "with a wrapping tool.",
-    "time": "Seconds to search.",
-    "cases": "Cases to judge.",
-    "seed": "Repeat an earlier search.",
-    "shard": "I/N: be the I-th of N searches that share a seed, from 1.",
-    "corpus": "A directory that keeps findings across runs. They are replayed first.",
-}
+
+def flag(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text)
+
+
+_TARGETS = (
+    "cupy, host, ort-cpu, ort-cuda, ort:PROVIDER, onnx-reference, openvino, FILE.py:NAME or "
+    "MODULE:NAME. Default: cupy where there is a GPU and CuPy, else host."
+)
+_SHRINK_TIME = "To shrink a failure, and again to diagnose it. Default: 10, or 120 under a tool."
+_STRICT = Option("--strict", help="A result for an invalid case fails the run.")
+_DEVICE = Option("--require-device", help="An unsupported case or a fallback fails the run.")
+Texts = list[str] | None
 
 
 @dataclass(frozen=True)
 class Flags:
-    """As the user gave them."""
+    """As the user gave them. pytest's have the prefix `--parity-`."""
 
-    target: str | None = None
-    op: Sequence[str] | None = None
-    opset: Sequence[str] | None = None
-    type: Sequence[str] | None = None
-    mode: Sequence[str] | None = None
-    python: str | None = None
-    wrap: str | None = None
-    option: Sequence[str] | None = None
-    provider_library: str | None = None
-    optimization: str = "all"
-    timeout: float | None = None
-    memory_limit: int = 4096
-    baseline: Path | None = None
-    strict: bool = False
-    require_device: bool = False
-    shrink_time: float | None = None
+    target: Annotated[str | None, flag("T", _TARGETS)] = None
+    op: Annotated[Texts, flag("NAME", "An operator, such as Pad. Repeatable.")] = None
+    opset: Annotated[Texts, flag("N|A-B", "Within 18-25. Repeatable.")] = None
+    type: Annotated[Texts, flag("T", "An element type, such as float32. Repeatable.")] = None
+    mode: Annotated[Texts, flag("M", "A mode, such as wrap or linear. Repeatable.")] = None
+    time: Annotated[float | None, flag("SECONDS", "Seconds to search.")] = None
+    cases: Annotated[int | None, flag("N", "Cases to judge.")] = None
+    seed: Annotated[int | None, flag("S", "Repeat an earlier search.")] = None
+    shard: Annotated[str | None, flag("I/N", "Be the I-th of N searches with one seed.")] = None
+    corpus: Annotated[Path | None, flag("DIR", "Keep findings here, and replay them first.")] = None
+    out: Annotated[Path | None, flag("DIR", "Write the run here, replacing an earlier one.")] = None
+    baseline: Annotated[Path | None, flag("FILE", "Findings that do not fail the run.")] = None
+    strict: Annotated[bool, _STRICT] = False
+    require_device: Annotated[bool, _DEVICE] = False
+    python: Annotated[str | None, flag("INTERPRETER", "Run the target under this Python.")] = None
+    wrap: Annotated[str | None, flag("COMMAND", "Run it under a tool, such as valgrind.")] = None
+    option: Annotated[Texts, flag("KEY=VALUE", "For the provider or backend. Repeatable.")] = None
+    provider_library: Annotated[str | None, flag("FILE", "An ONNX Runtime plugin.")] = None
+    optimization: Annotated[str, flag("LEVEL", "none, basic, extended or all.")] = "all"
+    timeout: Annotated[float | None, flag("SECONDS", "Default: 10, or 300 under a tool.")] = None
+    memory_limit: Annotated[int, flag("MB", "Megabytes that the target may use.")] = 4096
+    shrink_time: Annotated[float | None, flag("SECONDS", _SHRINK_TIME)] = None
+
+
+SELECTING = ("op", "opset", "type", "mode", "shrink_time")
+SEARCHING = ("time", "cases", "seed", "shard", "corpus")
+RUNNING = (
+    *("target", "out", "baseline", "strict", "require_device", "python", "wrap", "option"),
+    *("provider_library", "optimization", "timeout", "memory_limit"),
+)

@@ -8,21 +8,19 @@ from dataclasses import dataclass
 import pytest
 
 from harness.errors import UsageError
-from harness.run.events import Event
-from harness.run.options import Options
-from harness.run.runner import Runner
-from harness.run.search import Budget, Campaign
-from harness.verdict.judge import GAPS
+from harness.events import Event
+from harness.run.runner import Options, Runner
+from harness.run.search import Budget, Search
 from reference.case import Case
 from reference.cells import Cell
 from reports.render.text import show_finding
 
-# Findings reach the controller when a test ends, so a long search is cut into short turns.
-_TURN_SECONDS, _TURN_CASES = 20, 1000
+# Findings reach the controller when a test ends, so a long search is cut into short parts.
+_PART_SECONDS, _PART_CASES = 20, 1000
 
 
 @dataclass(frozen=True)
-class Search:
+class Share:
     """A time budget holds for each worker. A case budget is shared among them."""
 
     budget: Budget
@@ -33,22 +31,22 @@ class Search:
     corpus: Sequence[Case]
 
     @property
-    def turns(self) -> int:
+    def parts(self) -> int:
         if math.isinf(self.budget.cases):
-            # Spare turns cost nothing, and let a worker that starts late still use its time.
-            return self.workers * (math.ceil(self.budget.seconds / _TURN_SECONDS) + 1)
-        return math.ceil(self.budget.cases / _TURN_CASES)
+            # Spare parts cost nothing, and let a worker that starts late still use its time.
+            return self.workers * (math.ceil(self.budget.seconds / _PART_SECONDS) + 1)
+        return math.ceil(self.budget.cases / _PART_CASES)
 
 
 class Parity:
     """`events` and `error` wait here until the plugin attaches them to the test's report."""
 
-    def __init__(self, options: Options, search: Search) -> None:
-        self.options, self.search = options, search
+    def __init__(self, options: Options, share: Share) -> None:
+        self.options, self.share = options, share
         self.events: list[Event] = []
         self.error = ""
         self._runner: Runner | None = None
-        self._campaign: Campaign | None = None
+        self._search: Search | None = None
         self._deadline = math.inf
 
     def close(self) -> None:
@@ -61,7 +59,7 @@ class Parity:
         if self._runner is None:
             self._runner = Runner(self.options, self.events.append)
             self._runner.recheck_baseline()
-            self._runner.triage.met.clear()
+            self._runner.take_met()
         return self._runner
 
     def check(self, cell: Cell) -> None:
@@ -69,34 +67,31 @@ class Parity:
         self._fail_on_findings()
         lone = [each for each in results if not each.case.is_graph]
         evidence = [each for each in lone if each.is_evidence] or lone
-        if evidence and all(each.outcome.status in GAPS for each in evidence):
-            pytest.skip(f"{evidence[0].verdict} on {self.options.target.name}")
+        if evidence and all(each.is_gap for each in evidence):
+            pytest.skip(f"{evidence[0].verdict.name} on {self.options.target.name}")
 
-    def fuzz(self, turn: int) -> None:
-        runner, search = self._started(), self.search
-        is_timed = math.isinf(search.budget.cases)
-        if self._campaign is None or not is_timed:
-            # By its turn, a counted search is the same whichever worker gets it.
-            part = (0, search.worker) if is_timed else (1, turn)
-            campaign = Campaign(runner, (search.seed, search.shard, *part))
-            if self._campaign is None:
-                campaign.replay(search.corpus)
-                self._deadline = time.monotonic() + search.budget.seconds
-            self._campaign = campaign
+    def fuzz(self, part: int) -> None:
+        runner, share = self._started(), self.share
+        is_timed = math.isinf(share.budget.cases)
+        if self._search is None or not is_timed:
+            # By its part, a counted search is the same whichever worker gets it.
+            which = (0, share.worker) if is_timed else (1, part)
+            search = Search(runner, (share.seed, share.shard, *which))
+            if self._search is None:
+                search.replay(share.corpus)
+                self._deadline = time.monotonic() + share.budget.seconds
+            self._search = search
         if is_timed:
-            self._campaign.run(Budget(min(_TURN_SECONDS, self._deadline - time.monotonic())))
+            self._search.run(Budget(min(_PART_SECONDS, self._deadline - time.monotonic())))
         else:
-            left = search.budget.cases - turn * _TURN_CASES
-            self._campaign.run(Budget(cases=min(_TURN_CASES, left)))
+            left = share.budget.cases - part * _PART_CASES
+            self._search.run(Budget(cases=min(_PART_CASES, left)))
         self._fail_on_findings()
 
     def _fail_on_findings(self) -> None:
-        runner = self._started()
-        runner.flush()
-        met = [runner.triage.findings[key] for key in sorted(runner.triage.met)]
-        runner.triage.met.clear()
+        met = self._started().take_met().values()
         new = {each.id: each for each in met if not each.is_known}
         if new:
             pytest.fail("\n\n".join(map(show_finding, new.values())), pytrace=False)
-        if met and self._campaign is None:
+        if met and self._search is None:
             pytest.xfail(f"known: {', '.join(sorted({each.id for each in met}))}")

@@ -7,6 +7,6 @@ def test_conformance(parity: Parity, cell: Cell) -> None:
     parity.check(cell)
 
 
-def test_fuzz(parity: Parity, turn: int) -> None:
-    """One turn of a Hypothesis search over all selected cells."""
-    parity.fuzz(turn)
+def test_fuzz(parity: Parity, part: int) -> None:
+    """One part of a Hypothesis search over all selected cells."""
+    parity.fuzz(part)

@@ -3,12 +3,12 @@
 from dataclasses import asdict
 from typing import Any
 
-from harness.run.events import Event, Found, Gap, Progress, Started, Suspected
+from harness.events import Event, Found, Gap, Pending, Progress, Started
 from reports.record.finding import from_files, parse_target_info, to_files
 from reports.record.run import parse_tally
 
-_CARRIERS: dict[str, type[Found | Gap | Suspected]] = {
-    each.__name__: each for each in (Found, Gap, Suspected)
+_CARRIERS: dict[str, type[Found | Gap | Pending]] = {
+    each.__name__: each for each in (Found, Gap, Pending)
 }
 
 
@@ -18,7 +18,7 @@ def encode(event: Event) -> tuple[str, Any]:
             body: Any = asdict(target)
         case Progress(tally, hits, passing):
             body = (tally.to_json(), dict(hits), passing)
-        case Found(finding) | Gap(finding) | Suspected(finding):
+        case Found(finding) | Gap(finding) | Pending(finding):
             body = finding and to_files(finding)
         case _:
             raise TypeError(f"pytest has no use for {event}")
@@ -30,4 +30,4 @@ def decode(kind: str, body: Any) -> Event:
         return Started(parse_target_info(body))
     if kind == "Progress":
         return Progress(parse_tally(body[0]), body[1], tuple(body[2]))
-    return Suspected(None) if body is None else _CARRIERS[kind](from_files(body, "a finding"))
+    return Pending(None) if body is None else _CARRIERS[kind](from_files(body, "a finding"))

@@ -8,16 +8,15 @@ import tempfile
 import threading
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from harness.errors import UsageError
-from harness.run.events import Event
-from harness.run.options import Options
-from harness.run.runner import Runner
+from harness.events import Event
+from harness.run.runner import Options, Runner
 
 # What one job does, given its runner and its number.
 Work = Callable[[Runner, int], None]
@@ -100,8 +99,9 @@ def _job(options: Options, work: Work, number: int, writer: Connection, scratch:
     tempfile.tempdir = scratch
     set_hypothesis_home_dir(scratch)
     try:
-        with Runner(options, writer.send) as runner:
+        with closing(Runner(options, writer.send)) as runner:
             work(runner, number)
+            runner.finish()
         writer.send(_Ended())
     except UsageError as error:
         writer.send(_Ended(str(error)))

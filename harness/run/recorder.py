@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from harness.run.events import Audited, Event, Found, Gap, Progress, Started, Suspected
-from harness.run.options import Options
-from harness.verdict.judge import GAPS
+from harness.events import Audited, Event, Found, Gap, Pending, Progress, Started
+from harness.run.runner import Options
 from reference.cells import Cell
 from reports import corpus, run_directory
-from reports.record.finding import Finding, is_same_finding, merged
-from reports.record.run import AuditedNode, Fixed, Record, Run, Tally, in_order, place
+from reports.record import identity
+from reports.record.cause import GAPS
+from reports.record.finding import Finding
+from reports.record.run import AuditedNode, Fixed, Record, Run, Tally, in_order
 from reports.render import wording
 from strategies import coverage
 
@@ -29,21 +30,22 @@ class Heading:
     seed: int | None = None
     shard: str = ""
     corpus: Path | None = None
-
-    @property
-    def is_search(self) -> bool:
-        """Whether it ranges over the matrix, rather than over cases that the user brought."""
-        return self.command not in ("replay", "audit")
+    # Whether it ranges over the selection, rather than over cases that the user brought.
+    is_search: bool = True
+    needs_device: bool = True
+    # How many earlier findings a new one may join. pytest has printed their ids, so none may go.
+    most_joined: int | None = None
 
 
 class Recorder:
     def __init__(self, heading: Heading, options: Options) -> None:
-        self.heading, self._options = heading, options
+        self.heading, self._selection, self._baseline = heading, options.selection, options.baseline
         self.tally = Tally()
         self.findings: dict[str, Finding] = {}
         self._run: Run | None = None
         self._began = self._written = time.monotonic()
-        self._suspects: dict[Hashable, str] = {}
+        self._groups: identity.Groups = {}
+        self._pending: dict[Hashable, str] = {}
         self._by_cause: dict[str, str] = {}
         self._hits: dict[str, Counter[str]] = defaultdict(Counter)
         self._gaps: dict[str, Finding] = {}
@@ -60,9 +62,8 @@ class Recorder:
             case Started(target) if self._run is None:
                 now = datetime.now(UTC).isoformat(timespec="seconds")
                 heading = self.heading
-                self._run = Run(
-                    heading.command, target, now, seed=heading.seed, shard=heading.shard
-                )
+                run = Run(heading.command, target, now, seed=heading.seed, shard=heading.shard)
+                self._run = replace(run, needs_device=heading.needs_device)
                 if heading.out:
                     run_directory.begin(heading.out, self.record())
             case Progress(tally, hits, passing):
@@ -73,17 +74,18 @@ class Recorder:
                     self._hits[cause][cell] += count
                 if time.monotonic() > self._written + _SUMMARY_SECONDS:
                     self._write_summary()
-            case Suspected(finding):
-                stale = self._suspects.pop(runner, None)
+            case Pending(finding):
+                stale = self._pending.pop(runner, None)
                 if finding is not None:
-                    named = replace(finding, id=f"{finding.id}-unshrunk")
-                    self._suspects[runner] = self._store(named, merge=False).id
+                    name = identity.free_id(
+                        replace(finding, id=f"{finding.id}-unshrunk"), self.findings
+                    )
+                    self._pending[runner] = self._keep(replace(finding, id=name)).id
                 self._remove(stale)
             case Found(finding):
                 before = set(self.findings)
-                stored = self._store(finding, merge=self.heading.command != "replay")
-                self._remove(self._suspects.pop(runner, None))
-                stored = self._join_twins(stored)
+                stored = self._add(finding, self.heading.most_joined)
+                self._remove(self._pending.pop(runner, None))
                 if stored.id not in before:
                     if self.heading.corpus:
                         corpus.add(self.heading.corpus, stored)
@@ -94,33 +96,19 @@ class Recorder:
                 self._audited.append(event)
         return None
 
-    def _store(self, finding: Finding, *, merge: bool) -> Finding:
-        # A suspect is about to be replaced, so nothing may be merged into it.
-        settled = {k: v for k, v in self.findings.items() if k not in self._suspects.values()}
-        stored = place(settled if merge else self.findings, finding, merge=merge)
-        self._by_cause |= {cause.key: stored.id for cause in finding.causes}
-        self._keep(stored)
+    def _add(self, finding: Finding, most_joined: int | None) -> Finding:
+        name, *gone = identity.add(self._groups, finding, most_joined)
+        self._by_cause |= {c.key: name for each in self._groups[name] for c in each.causes}
+        stored = self._keep(identity.merged(self._groups[name]))
+        for each in gone:
+            self._remove(each)
         return stored
 
-    def _join_twins(self, finding: Finding) -> Finding:
-        """A new cause can show that two earlier findings are one. pytest has printed their ids."""
-        while self.heading.command not in ("pytest", "replay"):
-            others = (f for f in self.findings.values() if f.id not in self._suspects.values())
-            twin = next(
-                (f for f in others if f is not finding and is_same_finding(f, finding)), None
-            )
-            if twin is None:
-                break
-            gone, finding = finding.id, merged(twin, finding)
-            self._keep(finding)
-            self._by_cause = {k: twin.id if v == gone else v for k, v in self._by_cause.items()}
-            self._remove(gone)
-        return finding
-
-    def _keep(self, finding: Finding) -> None:
+    def _keep(self, finding: Finding) -> Finding:
         self.findings[finding.id] = finding
         if self.heading.out:
             run_directory.write_finding(self.heading.out / finding.path, finding)
+        return finding
 
     def _remove(self, name: str | None) -> None:
         """The summary never lists a finding whose folder is gone."""
@@ -153,11 +141,11 @@ class Recorder:
             for op, finding in self._gaps.items():
                 is_failing = any(f.op == op and not f.is_known for f in self.findings.values())
                 if not self.tally.on_device[op] and not is_failing:
-                    self._store(finding, merge=False)
+                    self._add(finding, most_joined=0)
         still = {each.id for each in self.findings.values()}
         fixed = tuple(
             Fixed(entry.id, wording.title(entry.causes), entry.reason)
-            for entry in self._options.policy.baseline.entries
+            for entry in self._baseline.entries
             if entry.id in self._passing and entry.id not in still
         )
         nodes = tuple(map(self._node, self._audited))
@@ -172,13 +160,13 @@ class Recorder:
         return replace(audited.node, findings=tuple(names))
 
     def _unreached(self) -> tuple[str, ...]:
-        """Pairs of classes that never ran on the device, in the cells that are not known gaps."""
+        """Pairs of settings that never ran on the device, in the cells that are not known gaps."""
         if not self.heading.is_search:
             return ()
         outcomes = [key.split(" ") for key in self.tally.cells]
         gaps = {Cell.parse(c) for c, verdict in outcomes if verdict in GAPS}
         gaps -= {Cell.parse(c) for c, verdict in outcomes if verdict in ("pass", "mismatch")}
-        selection = self._options.selection
+        selection = self._selection
         labels = (
             coverage.label(op, pair)
             for op in selection.operators
@@ -190,8 +178,11 @@ class Recorder:
 
     def exit_status(self, record: Record) -> int:
         """0 for no new finding, 1 for findings, and 2 if the run proves nothing."""
-        is_idle = self.heading.is_search and not self.tally.on_device.total()
-        if is_idle and all(each.verdict in GAPS for each in record.new):
+        if (
+            self.heading.is_search
+            and record.is_idle
+            and all(each.verdict in GAPS for each in record.new)
+        ):
             return 2
         if record.new:
             return 1

@@ -1,43 +1,41 @@
 """Running stored cases again: findings, or any folder in ONNX's test-data layout."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from harness.errors import UsageError
-from harness.run.events import Found
 from harness.run.runner import Runner
-from harness.triage.diagnose import undiagnosed
-from harness.triage.triage import as_known, finding_of
-from harness.verdict.examiner import Result
-from harness.verdict.judge import GAPS
-from reference.answer import Answer
+from harness.triage.confirm import FEW, MOST
+from reference.answer import Answer, Outputs
 from reference.case import Case
 from reference.compare import wrong_elements
-from reference.dtypes import Array, components
-from reference.model import StoredModel, from_model
-from reference.operators import evaluate
+from reference.dtypes import components
+from reference.graph import evaluate
+from reference.model import StoredModel
+from reference.parsing import from_model
 from reports import run_directory
-from reports.record import finding as findings
 from reports.record import onnx_folder
 from reports.record.files import read_within, reading
-from reports.record.finding import Finding
+from reports.record.finding import Finding, from_files
 from reports.render.text import show_outcome
 
-_REPEATS, _FLAKY_REPEATS = 3, 20
 # The tolerance of ONNX's own test runner.
 _RTOL, _ATOL = 1e-3, 1e-7
 
 
 @dataclass(frozen=True, eq=False)
 class Item:
-    """`objection` says how the folder's own output disagrees with the reference."""
+    """`objection` says how the folder's own output disagrees with the reference.
+
+    A finding of an operator that this release does not know has no case.
+    """
 
     name: str
     stored: StoredModel
-    case: Case
+    case: Case | None
     finding: Finding | None
     objection: str
 
@@ -71,74 +69,44 @@ def _items(folder: Path, given: Path) -> list[Item]:
     with reading(folder, "give a whole finding, or a folder in ONNX's test-data layout"):
         read_within(given if given.is_dir() else folder, folder / onnx_folder.MODEL)
         files = onnx_folder.read_folder(folder)
-        finding = findings.from_files(files, folder) if "finding.json" in files else None
+        finding = from_files(files, folder) if "finding.json" in files else None
         sets, items = onnx_folder.data_sets(files), []
+        if finding and finding.foreign:
+            return [Item(str(folder), finding.stored, None, finding, "")]
         for each in sets:
             case = from_model(each.stored.model, each.stored.feeds)
-            objection = _objection(evaluate(case), each.output)
+            objection = _objection(evaluate(case), each.outputs)
             name = str(folder / each.name if len(sets) > 1 else folder)
             items.append(Item(name, each.stored, case, finding, objection))
         return items
 
 
-def _objection(answer: Answer, stored: Array | None) -> str:
-    if stored is None or (answer.output is None and answer.kind == "unspecified"):
+def _objection(answer: Answer, stored: Outputs) -> str:
+    if not stored or (not answer.outputs and answer.kind == "unspecified"):
         return ""
-    if answer.output is None:
+    if not answer.outputs:
         return f"the case is invalid and has no output. {answer.reason}"
-    if (stored.shape, stored.dtype) == (answer.output.shape, answer.output.dtype):
-        wrong = wrong_elements(answer, stored, exact=False)
-        if wrong.any() and answer.leeway and answer.leeway.interval():
-            theirs, ours = (components(each).astype(np.float64) for each in (stored, answer.output))
-            wrong &= ~np.isclose(ours, theirs, _RTOL, _ATOL).all(axis=-1)
-        if not wrong.any():
-            return ""
+    wrong = wrong_elements(answer, stored, exact=False)
+    if wrong and answer.tolerance and answer.tolerance.interval(0):
+        theirs, ours = (components(each[0]).astype(np.float64) for each in (stored, answer.outputs))
+        wrong = (wrong[0] & ~np.isclose(ours, theirs, _RTOL, _ATOL).all(axis=-1),)
+    if wrong and not any(mask.any() for mask in wrong):
+        return ""
     lines = "\n  ".join(show_outcome(answer, stored, exact=False))
     return f"here it is the actual value.\n  {lines}"
 
 
 def replay(runner: Runner, item: Item) -> str:
     """Run one item, report it if it fails, and say how it fared."""
-    runner.warm_up(item.case.op)
-    results = _attempts(runner, item)
-    failed = [each for each in results if each.fails]
-    shown = failed[0] if failed else results[0]
-    runner.count([shown])
-    if not failed:
-        is_fixed = item.finding is not None and shown.verdict not in GAPS
-        folded = ", but the node was folded or fused away" * shown.outcome.rewritten
-        return f"fixed ({shown.verdict}){folded}" if is_fixed else shown.verdict + folded
-
-    is_flaky = len(failed) < len(results)
-    finding = replace(
-        finding_of(shown, undiagnosed(shown), runner.target),
-        stored=item.stored,
-        is_flaky=is_flaky,
-        is_reduced=False,
-        needs_optimiser=runner.triage.needs_optimiser(shown),
-    )
-    if item.finding is not None and shown.failure in [c.failure for c in item.finding.causes]:
-        earlier = item.finding
-        finding = replace(
-            finding, id=earlier.id, causes=earlier.causes, is_reduced=earlier.is_reduced
-        )
-    causes = runner.triage.known
-    known = causes.match(shown) or causes.match(shown, is_flaky=is_flaky)
-    if known and known.entry:
-        finding = as_known(finding, known.entry)
-    runner.emit(Found(finding))
-    runner.triage.count_hit(finding.causes[0], item.case)
-    if is_flaky:
-        return f"flaky ({shown.verdict} in {len(failed)} of {len(results)} runs)"
-    return f"still failing ({shown.verdict})" if item.finding else shown.verdict
-
-
-def _attempts(runner: Runner, item: Item) -> list[Result]:
-    runner.examiner.supervisor.is_wary = True
-    results: list[Result] = []
-    for _ in range(_FLAKY_REPEATS if item.finding and item.finding.is_flaky else _REPEATS):
-        results += runner.examiner.examine([item.case], stored=item.stored)
-        if all(each.verdict == "timeout" for each in results):
-            break
-    runner.examiner.supervisor.restart()
-    return results
+    if item.case is None:
+        return "not run, since this release does not know its operator"
+    times = MOST if item.finding and item.finding.is_flaky else FEW
+    again = runner.replay(item.case, item.stored, times, item.finding)
+    shown = (again.failed or again.results)[0]
+    verdict = shown.verdict.name
+    if not again.failed:
+        fate = f"fixed ({verdict})" if item.finding and not shown.is_gap else verdict
+        return f"{fate}, but the node was folded or fused away" if shown.outcome.rewritten else fate
+    if not again.is_steady:
+        return f"flaky ({verdict} in {len(again.failed)} of {len(again.results)} runs)"
+    return f"still failing ({verdict})" if item.finding else verdict

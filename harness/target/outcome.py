@@ -3,21 +3,25 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from reference.dtypes import Array
+from reference.answer import Outputs
 
 Status = Literal["output", "error", "unsupported", "fallback", "crash", "timeout"]
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """`fault` is wrong behaviour that `output` does not show. With `rewritten`, the node was folded
+    """`fault` is wrong behaviour that `outputs` do not show. With `rewritten`, the node was folded
     or fused away. `at_load` marks an error from before the model was given its feeds."""
 
     status: Status
-    output: Array | None = None
+    outputs: Outputs = ()
     message: str = ""
     fault: str = ""
     rewritten: bool = False
     at_load: bool = False
     stderr: str = ""
     seconds: tuple[float, ...] = ()
+
+    @property
+    def is_load_error(self) -> bool:
+        return self.status == "error" and self.at_load

@@ -2,8 +2,11 @@
 
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
+
+import onnx
 
 from harness.errors import UsageError
 from harness.target.outcome import Outcome, Status
@@ -32,14 +35,14 @@ class Supervisor:
     """With `is_wary`, the worker must prove healthy after every case, not only after errors."""
 
     def __init__(self, target: Target) -> None:
-        self.target = target
+        self._target, self.seconds_per_case = target, target.seconds_per_case
         self.is_wary = False
         self._process = Process(target)
         self._prepared: set[str] = set()
         self._harmless: set[str] = set()
         self._canary: _Request | None = None
         try:
-            self.description = self._start()
+            self.info = target.info(self._start())
         except BaseException:
             self.close()
             raise
@@ -51,11 +54,17 @@ class Supervisor:
         """The next case runs in a fresh process."""
         self._process.end_child()
 
+    @contextmanager
+    def wary(self, is_needed: bool = True) -> Iterator[None]:
+        was_wary, self.is_wary = self.is_wary, self.is_wary or is_needed
+        yield
+        self.is_wary = was_wary
+
     def _start(self) -> dict[str, str]:
         self._process.fork()
         self._prepared = {"Identity"}
         return self._set_up(
-            {**self.target.worker_settings(), "scratch": self._process.scratch.name}
+            {**self._target.worker_settings(), "scratch": self._process.scratch.name}
         )
 
     def _set_up(self, message: object) -> dict[str, str]:
@@ -66,7 +75,7 @@ class Supervisor:
             how = self._process.end_child(is_dying=not isinstance(error, Overrun))
             reply = f"{error if isinstance(error, Overrun) else how}: {self._process.last_words()}"
         if isinstance(reply, str):
-            raise UsageError(f"the target {self.target.name} cannot start: {reply}")
+            raise UsageError(f"the target {self._target.name} cannot start: {reply}")
         self._process.unread_output()  # What a tool says of start-up is no case's doing.
         return reply
 
@@ -80,7 +89,7 @@ class Supervisor:
     def run(
         self,
         op: str,
-        model: bytes,
+        model: onnx.ModelProto,
         feeds: Sequence[Mapping[str, Array]],
         *,
         optimise: bool = True,
@@ -88,11 +97,12 @@ class Supervisor:
     ) -> list[Outcome]:
         """An outcome for each set of feeds, up to the first that hangs: the rest likely would."""
         packed = [{name: pack(array) for name, array in each.items()} for each in feeds]
+        serialized = model.SerializeToString()
         outcomes: list[Outcome] = []
-        one_by_one = self.is_wary or bool(self.target.wrap)
+        one_by_one = self.is_wary or bool(self._target.wrap)
         while rest := packed[len(outcomes) :]:
-            request = (op, model, rest[:1] if one_by_one else rest, optimise, 0)
-            outcomes += self._checked(request, seconds or self.target.seconds_per_case)
+            request = (op, serialized, rest[:1] if one_by_one else rest, optimise, 0)
+            outcomes += self._checked(request, seconds or self.seconds_per_case)
             if outcomes[-1].status == "timeout":
                 break
         return outcomes
@@ -126,7 +136,7 @@ class Supervisor:
             self._harmless.update(words[number] for number in errors)
         first = outcomes[0]
         is_small = sum(len(each[2]) for each in request[2][0].values()) < _MOST_CANARY_BYTES
-        if self._canary is None and first.output is not None and is_small:
+        if self._canary is None and first.outputs and is_small:
             self._canary = (*request[:2], request[2][:1], True, 0)
         return outcomes
 
@@ -165,7 +175,7 @@ class Supervisor:
     def tool_report(self, patience: float) -> Outcome | None:
         """A crash, if the wrapping tool has reported an error since the last call, or soon does."""
         deadline = time.monotonic() + patience
-        while self.target.wrap:
+        while self._target.wrap:
             text = self._process.unread_output()
             if found := _TOOL_ERROR.search(text):
                 time.sleep(_TOOL_DELAY)
@@ -179,7 +189,6 @@ class Supervisor:
         return None
 
     def _outcome(self, reply: dict[str, Any]) -> Outcome:
-        tensor = reply.pop("output", None)
-        if tensor is not None:
-            return Outcome(output=unpack(tensor), **reply)
+        if tensors := reply.pop("outputs", ()):
+            return Outcome(outputs=tuple(map(unpack, tensors)), **reply)
         return Outcome(stderr=self._process.output(), **reply)

@@ -4,15 +4,15 @@ import importlib.util
 import shlex
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness.cli.flags import Flags
 from harness.errors import UsageError
+from reports.record.finding import TargetInfo
 
-# Each name's adapter in harness.worker, and what it runs.
+# Each name's adapter in the worker, and what it runs.
 BUILT_IN = {
     "cupy": ("kernels", "our CUDA kernels on the GPU"),
     "host": ("kernels", "our CUDA sources, built for the CPU; no evidence about a GPU"),
@@ -66,6 +66,18 @@ class Target:
         python = self.python or sys.executable
         return [*shlex.split(self.wrap or ""), python, str(script), self.adapter]
 
+    def info(self, description: Mapping[str, str]) -> TargetInfo:
+        """What a record keeps. `description` is what the worker says of its runtime."""
+        return TargetInfo(
+            self.name,
+            self.adapter,
+            tuple(self._arguments()),
+            provider_library=self.provider_library or "",
+            location=self.location,
+            options=self.options,
+            **description,
+        )
+
     def worker_settings(self) -> dict[str, Any]:
         return {
             "name": self.name,
@@ -76,7 +88,7 @@ class Target:
             "wrapped": bool(self.wrap),
         }
 
-    def arguments(self) -> list[str]:
+    def _arguments(self) -> list[str]:
         """The command-line arguments that name this target."""
         flags = {
             "--target": self.name,
@@ -96,21 +108,14 @@ def default_name() -> str:
     return "cupy" if has_gpu and importlib.util.find_spec("cupy") else "host"
 
 
-def parse_target(flags: Flags) -> Target:
-    name = default_name() if flags.target is None else flags.target
-    for option in flags.option or ():
+def make_target(name: str | None, options: Iterable[str] = (), **settings: Any) -> Target:
+    """A target as the user names it, checked. `settings` are further fields of Target."""
+    name = default_name() if name is None else name
+    for option in options:
         if "=" not in option:
             raise UsageError(f"--option {option!r} has no value; write it as KEY=VALUE")
-    target = Target(
-        name.lower() if name.lower() in BUILT_IN else name,
-        flags.python,
-        flags.wrap,
-        dict(option.split("=", 1) for option in flags.option or ()),
-        flags.provider_library,
-        flags.optimization,
-        flags.timeout,
-        flags.memory_limit,
-    )
+    pairs = dict(option.split("=", 1) for option in options)
+    target = Target(name.lower() if name.lower() in BUILT_IN else name, options=pairs, **settings)
     _check_name(target.name)
     _check_settings(target)
     return target

@@ -6,17 +6,14 @@ from collections.abc import Mapping, Sequence
 
 from harness.triage.shrink import Trial
 from harness.verdict.examiner import Result
-from harness.verdict.judge import GAPS
 from reference.case import Case
 from reference.dtypes import identical
-from reference.traits import Traits, Weight
+from reference.traits import Setting, Traits, Weight
 from reports.record.cause import REWRITTEN_WRONGLY, Cause, Where
-from strategies.generic import traits as explaining
-from strategies.recipe import Setting
+from strategies import profile, vicinity
 
 # Each try of a hang costs seconds, so this many agreeing values speak for all of a setting's.
 _SAMPLED_VALUES = 2
-_KERNEL_KEYS = ("type", "opset", "grid type")
 
 
 def undiagnosed(result: Result) -> Cause:
@@ -25,26 +22,26 @@ def undiagnosed(result: Result) -> Cause:
     return Cause(*result.failure, result.traits, where)
 
 
-def diagnose(trial: Trial, reduced: Result, seconds: float) -> Cause:
+def diagnose(trial: Trial, shrunk: Result, seconds: float) -> Cause:
     deadline = time.monotonic() + seconds
-    needs, witness = _needs(trial, reduced, deadline - seconds / 2)
-    failing = [reduced] if witness is reduced or trial.seconds else [reduced, witness]
-    if reduced.judgement.symptom == REWRITTEN_WRONGLY:
+    needs, witness = _needs(trial, shrunk, deadline - seconds / 2)
+    failing = [shrunk] if witness is shrunk or trial.seconds else [shrunk, witness]
+    if shrunk.verdict.symptom == REWRITTEN_WRONGLY:
         # A wrongly rewritten graph is wrong whatever its pads and sizes; they only let it show.
         needs = {name: weight for name, weight in needs.items() if weight > Weight.INCIDENTAL}
     where = _where(trial, failing, needs, deadline)
-    return Cause(*reduced.failure, explaining.essential(reduced.case.op, needs), where)
+    return Cause(*shrunk.failure, profile.essential(shrunk.case.op, needs), where)
 
 
-def _needs(trial: Trial, reduced: Result, deadline: float) -> tuple[Traits, Result]:
+def _needs(trial: Trial, shrunk: Result, deadline: float) -> tuple[Traits, Result]:
     """The traits that no nearby failure does without, and the failure that showed it.
 
     A shrunk case has some traits only because it is small, such as an axis of length 1. They are
     dropped one after another: two that can each be spared may not both be.
     """
-    needs, witness = dict(reduced.traits), reduced
+    needs, witness = dict(shrunk.traits), shrunk
     while True:
-        for case in explaining.nearby(witness.case):
+        for case in vicinity.nearby(witness.case):
             if time.monotonic() > deadline:
                 return needs, witness
             traits = trial.traits(case)
@@ -61,8 +58,8 @@ def _needs(trial: Trial, reduced: Result, deadline: float) -> tuple[Traits, Resu
 def _variations(failing: Sequence[Result]) -> dict[str, dict[Setting, list[Case]]]:
     found: dict[str, dict[Setting, list[Case]]] = defaultdict(lambda: defaultdict(list))
     for result in failing:
-        for name, case in explaining.variations(result.case):
-            value = explaining.settings(case)[name]
+        for name, case in vicinity.variations(result.case):
+            value = profile.settings(case)[name]
             if value != failing[0].settings[name]:
                 found[name][value].append(case)
     return found
@@ -102,8 +99,8 @@ def _vary(
                     alike[value] = result
                     break
                 # Another fault says nothing about this one, nor does a kernel that is absent.
-                is_hidden = result.fails or (result.verdict in GAPS and name in _KERNEL_KEYS)
-                has_passed |= not is_hidden or trial.start.outcome.status in GAPS
+                is_hidden = result.fails or (result.is_gap and name.endswith(("type", "opset")))
+                has_passed |= not is_hidden or trial.start.is_gap
         matters |= has_passed and value not in alike
     return alike, matters
 
@@ -112,5 +109,5 @@ def _may_be_two_faults(one: Result, other: Result, needs: Traits) -> bool:
     """Two modes that fail on an ordinary input, each in its own way, rarely share their cause."""
     if any(weight > Weight.INCIDENTAL for weight in needs.values()):
         return False
-    first, second = one.outcome.output, other.outcome.output
-    return first is not None and second is not None and not identical(first, second)
+    first, second = one.outcome.outputs, other.outcome.outputs
+    return not all(map(identical, first, second))

@@ -1,20 +1,19 @@
 """The causes that a runner knows of, from the baseline and from its own run."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from harness.verdict.examiner import Result
 from reference.case import Case
-from reference.operators import evaluate
-from reference.traits import Weight, of_weight
+from reference.graph import evaluate
+from reports.record import identity
 from reports.record.baseline import Baseline, Entry
 from reports.record.cause import Cause
-from strategies.families import FAMILIES
-from strategies.generic import traits as explaining
+from strategies import profile
+from strategies.ops import RECIPES
 
-# Added to the symptom of a failure that does not repeat.
-FLAKY = " now and then"
+# A hang costs the whole timeout, so one is enough to skip its like; a crash costs only a restart.
+_FAILURES_BEFORE_SKIPPING = {"timeout": 1, "crash": 8}
 
 
 def _is_power(number: int, base: int) -> bool:
@@ -28,43 +27,39 @@ class Known:
     cause: Cause
     entry: Entry | None = None
     failed: int = 0
-    run: int = 0
+    tried: int = 0
     skipped: int = 0
     extras_seen: Counter[str] = field(default_factory=Counter)
 
     @property
     def is_costly(self) -> bool:
-        return self.cause.verdict in ("crash", "timeout")
+        return self.cause.verdict in _FAILURES_BEFORE_SKIPPING
 
     def extras(self, result: Result) -> frozenset[str]:
-        """What a failure has that this cause does not need, and another fault might."""
-        if not self.cause.has_vague_symptom:
-            return frozenset()
-        # More of what it already needs is nothing else: a wider type just fails further out.
-        implies = FAMILIES[self.cause.op].implies
-        needed = of_weight(self.cause.needs, Weight.STRUCTURAL)
-        extras = of_weight(result.traits, Weight.STRUCTURAL).difference(self.cause.needs)
-        return frozenset(name for name in extras if needed.isdisjoint(implies.get(name, ())))
+        return identity.extras(self.cause, result.traits, RECIPES[self.cause.op].implies)
 
     def is_worth_a_closer_look(self, result: Result) -> bool:
-        """True ever more rarely for each extra trait."""
+        """True the 1st, 4th, 16th... time that an extra trait is seen, and less often if costly."""
         extras = self.extras(result)
         self.extras_seen.update(extras)
-        base = 16 if self.is_costly else 4
-        return any(_is_power(self.extras_seen[name] + self.is_costly, base) for name in extras)
+        base, head_start = (16, 1) if self.is_costly else (4, 0)
+        return any(_is_power(self.extras_seen[name] + head_start, base) for name in extras)
 
-    def spares(self) -> bool:
+    def skips(self) -> bool:
         """Whether to skip a case that meets this cause.
 
-        Some always run, and skipping stops if those pass: a cause may be wider than its fault.
+        A few still run, and skipping stops if most of those pass: a cause may be wider than its
+        fault.
         """
-        if self.cause.verdict == "timeout":
-            is_likely, is_probe = self.failed > 0.9 + self.run / 5, _is_power(self.skipped + 2, 16)
-        else:
-            is_likely, is_probe = self.failed > max(8, self.run / 2), self.skipped % 32 == 31
-        self.skipped += is_likely
-        self.run += is_probe or not is_likely
-        return is_likely and not is_probe
+        enough = _FAILURES_BEFORE_SKIPPING[self.cause.verdict]
+        passed = self.tried + 1 - self.failed  # The first failure was not tried, but found.
+        if self.failed >= enough and passed < self.failed:
+            self.skipped += 1
+            is_hang = self.cause.verdict == "timeout"
+            if not (_is_power(self.skipped + 1, 16) if is_hang else self.skipped % 32 == 0):
+                return True
+        self.tried += 1
+        return False
 
 
 class KnownCauses:
@@ -75,15 +70,14 @@ class KnownCauses:
         self._all.append(Known(cause))
         return self._all[-1]
 
-    def failing_like(self, failure: tuple[str, str, str]) -> Iterator[Known]:
-        return (each for each in self._all if each.cause.failure == failure)
+    def failing_like(self, failure: tuple[str, str, str]) -> list[Known]:
+        return [each for each in self._all if each.cause.failure == failure]
 
-    def match(self, result: Result, *, is_flaky: bool = False) -> Known | None:
-        """The most specific cause that the failure meets."""
-        op, verdict, symptom = result.failure
+    def match(self, result: Result, failure: tuple[str, str, str] | None = None) -> Known | None:
+        """The most specific cause that the result meets, of those with its failure or this one."""
         met = [
             each
-            for each in self.failing_like((op, verdict, symptom + FLAKY * is_flaky))
+            for each in self.failing_like(failure or result.failure)
             # Traits are costly, and are not worked out for a cause that needs none.
             if each.cause.is_met(result.traits if each.cause.needs else (), result.settings)
         ]
@@ -93,10 +87,10 @@ class KnownCauses:
         known = self.match(result)
         return known is not None and not known.extras(result)
 
-    def sparing(self, case: Case) -> Known | None:
+    def skipping(self, case: Case) -> Known | None:
         """The crash or hang that the case would most likely only repeat, if it is to be skipped."""
         costly = [k for k in self._all if k.is_costly and k.failed and k.cause.op == case.op]
-        settings = explaining.settings(case) if costly else {}
+        settings = profile.settings(case) if costly else {}
         costly = [each for each in costly if each.cause.admits(settings)]
-        traits = explaining.traits(case, evaluate(case)) if costly else {}
-        return next((k for k in costly if k.cause.is_met(traits, settings) and k.spares()), None)
+        traits = profile.traits(case, evaluate(case)) if costly else {}
+        return next((k for k in costly if k.cause.is_met(traits, settings) and k.skips()), None)

@@ -1,40 +1,43 @@
 """Shrinking a failure on its concrete arrays."""
 
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
-from harness.verdict.examiner import Examiner, Result, usual_cell
+from harness.verdict.examiner import Examiner, Result
 from reference.case import Case, CaseError, fingerprint
-from reference.operators import evaluate
+from reference.cells import data_of, type_of, usual_cell
+from reference.graph import evaluate
 from reference.traits import Traits, Weight, of_weight
 from reports.record.cause import Cause
-from strategies.generic import traits as explaining
+from strategies import profile, vicinity
 
 
 @dataclass(frozen=True)
 class Trial:
     """Trying cases near one failure without drifting to another fault.
 
-    `is_taken` tells whether another known cause claims a case. `seconds` limits each try, and a
-    flaky failure gets several `tries`.
+    No case may meet one of the `other` causes. `seconds` limits each try, and a flaky failure gets
+    several `tries`.
     """
 
     examiner: Examiner
     start: Result
-    is_taken: Callable[[Case, Traits], bool]
+    others: Sequence[Cause] = ()
     seconds: float | None = None
     tries: int = 1
 
     def traits(self, case: Case) -> Traits | None:
         """None for a case that would say nothing about this failure."""
         try:
-            traits = explaining.traits(case, evaluate(case))
+            traits = profile.traits(case, evaluate(case))
         except CaseError:
             return None
         is_foreign = not of_weight(traits, Weight.STRUCTURAL) <= self.start.traits.keys()
-        return None if is_foreign or self.is_taken(case, traits) else traits
+        is_taken = any(each.is_met(traits, profile.settings(case)) for each in self.others)
+        return None if is_foreign or is_taken else traits
 
     def run(self, case: Case) -> Result:
         for _ in range(self.tries):
@@ -47,24 +50,41 @@ class Trial:
         return result.fails and result.failure == self.start.failure
 
 
-def reduce(
+def size_of(case: Case) -> int:
+    """An empty axis counts as 1, or nothing could be simpler than an empty tensor."""
+    return sum(math.prod(max(n, 1) for n in each.shape) for each in data_of(case).values())
+
+
+def shrink(
     trial: Trial, seconds: float, is_enough: Callable[[Result], bool] = lambda result: False
 ) -> Result:
-    """The simplest case found that fails alike, when no edit helps any more or time is up."""
-    deadline = time.monotonic() + seconds
+    """The simplest case found that fails alike, when no edit helps any more or time is up.
+
+    It is never larger than the start. On the way it may grow, but only to lose a structural trait.
+    """
+    deadline, most = time.monotonic() + seconds, size_of(trial.start.case)
     best, seen = trial.start, {fingerprint(trial.start.case)}
     position, has_improved = 0, False
     while not is_enough(best):
+        size, structural = size_of(best.case), of_weight(best.traits, Weight.STRUCTURAL)
+        edits = chain(
+            ((case, size) for case in vicinity.smaller(best.case)),
+            ((case, size - 1) for case in vicinity.nearby(best.case)),
+        )
         # After a success, go on from the same edit: those before it have only just failed.
-        for number, case in islice(enumerate(explaining.smaller(best.case)), position, None):
+        for number, (case, limit) in islice(enumerate(edits), position, None):
             if time.monotonic() > deadline:
                 return best
-            if (mark := fingerprint(case)) in seen or trial.traits(case) is None:
+            if size_of(case) > most or (mark := fingerprint(case)) in seen:
                 continue
-            seen.add(mark)
-            if trial.is_alike(result := trial.run(case)):
-                best, position, has_improved = result, number, True
-                break
+            if (traits := trial.traits(case)) is None:
+                continue
+            kept = of_weight(traits, Weight.STRUCTURAL)
+            if kept < structural or (kept == structural and size_of(case) <= limit):
+                seen.add(mark)
+                if trial.is_alike(result := trial.run(case)):
+                    best, position, has_improved = result, number, True
+                    break
         else:
             if not has_improved:
                 break
@@ -72,13 +92,13 @@ def reduce(
     return best
 
 
-def tidy(trial: Trial, reduced: Result, cause: Cause) -> Result:
+def in_usual_type(trial: Trial, shrunk: Result, cause: Cause) -> Result:
     """The same failure in the most familiar type, if its cause allows that."""
-    usual = usual_cell(reduced.case.op).type
-    if reduced.case.type != usual and not trial.seconds:
-        for name, case in explaining.variations(reduced.case):
-            if name == "type" and case.type == usual and trial.traits(case) is not None:
+    usual = usual_cell(shrunk.case.op).type
+    if type_of(shrunk.case) != usual and not trial.seconds:
+        for name, case in vicinity.variations(shrunk.case):
+            if name == "type" and type_of(case) == usual and trial.traits(case) is not None:
                 result = trial.run(case)
                 if trial.is_alike(result) and cause.is_met(result.traits, result.settings):
                     return result
-    return reduced
+    return shrunk

@@ -4,219 +4,192 @@ import time
 from collections import Counter
 from dataclasses import replace
 
-from harness.run.events import Emit, Found, Suspected
-from harness.run.options import Options
+from harness.events import Emit, Found, Pending
+from harness.target.supervisor import Supervisor
+from harness.triage.confirm import FEW, MANY, Confirmer
 from harness.triage.diagnose import diagnose, undiagnosed
-from harness.triage.known import FLAKY, Known, KnownCauses
-from harness.triage.shrink import Trial, reduce, tidy
+from harness.triage.known import Known, KnownCauses
+from harness.triage.shrink import Trial, in_usual_type, shrink
 from harness.verdict.examiner import Examiner, Result
 from reference.case import Case
 from reference.cells import cell_of
 from reference.model import StoredModel, to_model
-from reference.traits import Traits, Weight, of_weight
-from reports.record.baseline import Entry
-from reports.record.cause import REWRITTEN_WRONGLY, Cause
-from reports.record.finding import Finding, TargetInfo, id_for
-from strategies.generic import traits as explaining
-
-# How often a case must fail to count as steady: at first, and where luck would cost a false cause.
-_REPEATS, _MANY_REPEATS = 3, 12
-
-
-def finding_of(result: Result, cause: Cause, target: TargetInfo) -> Finding:
-    outcome = result.outcome
-    return Finding(
-        id_for(cause, target),
-        target,
-        (cause,),
-        StoredModel(*to_model(result.case)),
-        outcome.output,
-        outcome.message or outcome.fault,
-        outcome.stderr,
-        traits=tuple(result.traits),
-        settings=result.settings,
-    )
+from reports.record import identity
+from reports.record.baseline import Baseline, Entry
+from reports.record.cause import REWRITTEN_WRONGLY, Cause, flaky
+from reports.record.finding import Finding
 
 
 class Triage:
-    """`hits` counts failing cases by "CAUSE-KEY CELL"; `findings` has a finding for each key.
-
-    `met` collects the keys of the causes that were hit, until a caller clears it.
-    """
+    """`hits` counts failing cases by "CAUSE-KEY CELL", until a caller clears it."""
 
     def __init__(
-        self, examiner: Examiner, options: Options, target: TargetInfo, emit: Emit
+        self,
+        examiner: Examiner,
+        supervisor: Supervisor,
+        baseline: Baseline,
+        seconds: float,
+        emit: Emit,
     ) -> None:
-        self._examiner, self._target, self._emit = examiner, target, emit
-        self._seconds = options.shrink_seconds
-        self.known = KnownCauses(options.policy.baseline)
+        self._examiner, self._supervisor, self._emit = examiner, supervisor, emit
+        self._seconds, self._baseline = seconds, baseline
+        self._confirmer = Confirmer(examiner, supervisor)
+        self._known = KnownCauses(baseline)
+        self._findings: dict[str, Finding] = {}
+        self._met: set[str] = set()
         self.hits: Counter[str] = Counter()
-        self.met: set[str] = set()
-        self.findings: dict[str, Finding] = {}
 
-    def count_hit(self, cause: Cause, case: Case) -> None:
-        self.hits[f"{cause.key} {cell_of(case)}"] += 1
-        self.met.add(cause.key)
+    def take_met(self) -> dict[str, Finding]:
+        """The findings that cases have met since the last call, by the key of the cause met."""
+        met, self._met = self._met, set()
+        return {key: self._findings[key] for key in sorted(met)}
 
-    def should_skip(self, case: Case) -> bool:
-        if known := self.known.sparing(case):
-            self.count_hit(known.cause, case)
+    def is_known(self, result: Result) -> bool:
+        return self._known.match(result) is not None
+
+    def skips(self, case: Case) -> bool:
+        if known := self._known.skipping(case):
+            self._count(known.cause, case)
         return known is not None
 
-    def admit(self, result: Result) -> Result | None:
-        """Account for a failure. Returns it, confirmed, if it is new: it then needs `explain`."""
-        if known := self.known.match(result):
-            return self._count(known, result)
-        if result.verdict == "timeout":  # It was confirmed when it was told from slowness.
-            return self._suspect(result)
-        suspects = list(self._examiner.recent)
-        flaky = self.known.match(result, is_flaky=True)
-        if not flaky:
-            self._suspect(result)
-        again = self._repeat(result.case, _MANY_REPEATS if flaky else _REPEATS)
-        failed = [each for each in again if each.fails]
-        if len(failed) == len(again):
-            confirmed = failed[0]
-        elif flaky or failed or not (culprit := self._culprit(result, suspects)):
-            self._record_flaky(result, flaky, is_repeatable=bool(failed))
-            return None
-        else:
-            confirmed = culprit
-        if known := self.known.match(confirmed):
-            self._emit(Suspected(None))
-            return self._count(known, confirmed)
-        return self._suspect(confirmed)
+    def handle(self, result: Result) -> None:
+        """Count a failure under its cause, which is worked out and reported if it is new."""
+        # A hang was confirmed when it was told from slowness.
+        confirmed = result if self.is_known(result) or result.hangs else self._confirmed(result)
+        if confirmed is None:
+            return
+        known = self._known.match(confirmed)
+        if new := (self._other_fault(known, confirmed) if known else confirmed):
+            self._hold(new)
+            with self._supervisor.wary(new.verdict.name == "crash"):
+                self._report_new(new)
+        elif confirmed is not result:
+            self._emit(Pending(None))
 
-    def _suspect(self, result: Result) -> Result:
-        raw = finding_of(result, undiagnosed(result), self._target)
-        self._emit(Suspected(replace(raw, is_reduced=False)))
-        return result
-
-    def _repeat(self, case: Case, times: int = _REPEATS) -> list[Result]:
-        """Run a case in a fresh worker, where no earlier case can be to blame."""
-        supervisor = self._examiner.supervisor
-        was_wary, supervisor.is_wary = supervisor.is_wary, True
-        supervisor.restart()
-        results = [self._examiner.examine([case])[0] for _ in range(times)]
-        supervisor.is_wary = was_wary
-        return results
-
-    def _culprit(self, victim: Result, suspects: list[Case]) -> Result | None:
-        """The earlier case that left the worker to die on a later one."""
-        if victim.verdict == "crash":
-            for case in reversed(suspects):
-                (result,) = self._repeat(case, 1)
-                if result.verdict == "crash":
-                    self._examiner.supervisor.is_wary = True
-                    return result
+    def _confirmed(self, result: Result) -> Result | None:
+        """The failure as a fresh worker shows it. None if it is flaky, and now reported as that."""
+        earlier = list(self._examiner.recent)
+        was_flaky = self._known.match(result, flaky(result.failure))
+        if not was_flaky:
+            self._hold(result)
+        again = self._confirmer.repeat(result.case, MANY if was_flaky else FEW)
+        if again.is_steady:
+            return again.failed[0]
+        if not (was_flaky or again.failed) and (
+            culprit := self._confirmer.culprit(result, earlier)
+        ):
+            return culprit
+        self._report_flaky(result, is_repeatable=bool(again.failed))
         return None
 
-    def _count(self, known: Known, result: Result) -> Result | None:
-        """Count a failure under a known cause, unless a closer look shows another fault.
+    def _hold(self, result: Result) -> None:
+        self._emit(Pending(replace(self.finding(result, undiagnosed(result)), is_shrunk=False)))
 
-        A failure that meets a cause may still have a different one. Ever fewer are shrunk to see:
-        one that cannot lose a structural trait which the cause does not need is another fault.
+    def _other_fault(self, known: Known, result: Result) -> Result | None:
+        """Count a failure under a cause that it meets, unless a closer look shows another fault.
+
+        Ever fewer failures are shrunk to see. One that cannot lose a structural trait which the
+        cause does not need is another fault, and is returned.
         """
-        is_due = known.is_worth_a_closer_look(result)
-        is_first = known.cause.key not in self.findings
-        if result.verdict != "timeout" and (is_due or is_first):
-            trial = self._trial(result, avoid_known=False)
-            reduced = reduce(
-                trial, self._seconds, lambda r: not is_first and self.known.account_for(r)
+        is_first, shown = known.cause.key not in self._findings, result
+        if (known.is_worth_a_closer_look(result) or is_first) and not result.hangs:
+            trial = Trial(self._examiner, result)
+            shrunk = shrink(
+                trial, self._seconds, lambda r: not is_first and self._known.account_for(r)
             )
-            if not self.known.account_for(reduced) and self._is_another_fault(trial, reduced):
-                return self._suspect(reduced)
-            if is_first and self.known.match(reduced) is known:
-                self._report(known, finding_of(reduced, known.cause, self._target))
-        if known.cause.key not in self.findings:
-            self._report(known, finding_of(result, known.cause, self._target))
-        self._hit(known, result)
+            if not self._known.account_for(shrunk) and self._needs_more(trial, shrunk):
+                return shrunk
+            shown = shrunk if self._known.match(shrunk) is known else result
+        if is_first:
+            self._report(self.finding(shown, known.cause), known.entry)
+        known.failed += 1
+        self._count(known.cause, result.case)
         return None
 
-    def _is_another_fault(self, trial: Trial, reduced: Result) -> bool:
-        """Whether what the shrunk case really needs goes beyond every known cause."""
-        if not all(trial.is_alike(each) for each in self._repeat(reduced.case)):
+    def _needs_more(self, trial: Trial, shrunk: Result) -> bool:
+        """Whether what the shrunk case really needs goes beyond every cause that it began in."""
+        if not all(map(trial.is_alike, self._confirmer.repeat(shrunk.case).results)):
             return False
-        cause = diagnose(trial, reduced, self._seconds)
-        structural = of_weight(cause.needs, Weight.STRUCTURAL)
-        return not any(
-            each.cause.is_met(trial.start.traits, trial.start.settings)
-            and structural <= each.cause.needs.keys()
-            for each in self.known.failing_like(cause.failure)
-        )
+        cause, start = diagnose(trial, shrunk, self._seconds), trial.start
+        known = [each.cause for each in self._known.failing_like(cause.failure)]
+        met = [each for each in known if each.is_met(start.traits, start.settings)]
+        return not any(identity.needs_no_more(cause, each) for each in met)
 
-    def _hit(self, known: Known, result: Result) -> None:
-        known.failed += 1
-        self.count_hit(known.cause, result.case)
-
-    def _trial(self, result: Result, *, avoid_known: bool, tries: int = 1) -> Trial:
-        others = [each.cause for each in self.known.failing_like(result.failure) if avoid_known]
+    def _trial(self, result: Result, tries: int = 1) -> Trial:
         # Keeping out of other causes stops a new fault from shrinking into a known one.
-        others = [each for each in others if not each.is_met(result.traits, result.settings)]
+        known = [each.cause for each in self._known.failing_like(result.failure)]
+        others = [each for each in known if not each.is_met(result.traits, result.settings)]
+        # Versions of a small case that hangs need not be given the whole timeout.
+        seconds = max(self._supervisor.seconds_per_case / 20, 0.2) if result.hangs else None
+        return Trial(self._examiner, result, others, seconds, tries)
 
-        def is_taken(case: Case, traits: Traits) -> bool:
-            return any(each.is_met(traits, explaining.settings(case)) for each in others)
-
-        limit = self._examiner.supervisor.target.seconds_per_case
-        seconds = max(limit / 20, 0.2) if result.verdict == "timeout" else None
-        return Trial(self._examiner, result, is_taken, seconds, tries)
-
-    def explain(self, result: Result) -> None:
-        """Shrink a new failure, work out what it depends on, and report it."""
-        supervisor = self._examiner.supervisor
-        was_wary = supervisor.is_wary
-        supervisor.is_wary = was_wary or result.verdict == "crash"
-        trial = self._trial(result, avoid_known=True)
-        reduced = reduce(trial, self._seconds)
-        times = {"timeout": 1, "crash": _REPEATS}.get(result.verdict, _MANY_REPEATS)
-        again = self._repeat(reduced.case, times)
-        if not all(each.fails for each in again):
+    def _report_new(self, result: Result) -> None:
+        trial = self._trial(result)
+        shrunk = shrink(trial, self._seconds)
+        again = self._confirmer.repeat(shrunk.case, FEW if result.verdict.name == "crash" else MANY)
+        if not again.is_steady:
             # Shrinking can end where a sound fault shows only by chance, as a stray read does.
-            reduced, again = (
-                result,
-                self._repeat(result.case, 1 if trial.seconds else _MANY_REPEATS),
-            )
-        if all(each.fails for each in again):
-            reduced = next(filter(trial.is_alike, again), reduced)
-            seconds, began = self._seconds * (2 if trial.seconds else 1), time.monotonic()
-            known = self.known.add(diagnose(trial, reduced, seconds))
-            is_diagnosed = time.monotonic() < began + seconds
-            finding = finding_of(tidy(trial, reduced, known.cause), known.cause, self._target)
-            optimiser = self.needs_optimiser(reduced)
-            self._report(
-                known, replace(finding, needs_optimiser=optimiser, is_diagnosed=is_diagnosed)
-            )
-            self._hit(known, result)
-        else:
-            self._record_flaky(result, self.known.match(result, is_flaky=True), is_repeatable=False)
-        supervisor.is_wary = was_wary
+            shrunk, again = result, self._confirmer.repeat(result.case, MANY)
+        if not again.is_steady:
+            self._report_flaky(result, is_repeatable=False)
+            return
+        shrunk = next(filter(trial.is_alike, again.results), shrunk)
+        seconds, began = self._seconds * (2 if result.hangs else 1), time.monotonic()
+        known = self._known.add(diagnose(trial, shrunk, seconds))
+        is_diagnosed = time.monotonic() < began + seconds
+        finding = self.finding(in_usual_type(trial, shrunk, known.cause), known.cause)
+        optimiser = self._needs_optimiser(shrunk)
+        self._report(replace(finding, needs_optimiser=optimiser, is_diagnosed=is_diagnosed))
+        known.failed += 1
+        self._count(known.cause, result.case)
 
-    def needs_optimiser(self, result: Result) -> bool | None:
-        if self._target.optimization in ("", "none"):
+    def _needs_optimiser(self, result: Result) -> bool | None:
+        if not self._examiner.has_optimiser:
             return None
         (plain,) = self._examiner.examine([result.case], optimise=False)
-        return not plain.fails or result.judgement.symptom == REWRITTEN_WRONGLY
+        return not plain.fails or result.verdict.symptom == REWRITTEN_WRONGLY
 
-    def _record_flaky(self, result: Result, known: Known | None, *, is_repeatable: bool) -> None:
+    def _report_flaky(self, result: Result, *, is_repeatable: bool) -> None:
         """What a flaky failure depends on cannot be told, so each symptom has just one cause."""
-        if known is None:
-            op, verdict, symptom = result.failure
-            known = self.known.add(Cause(op, verdict, symptom + FLAKY, {}, {}))
-        if known.cause.key not in self.findings:
-            trial = self._trial(result, avoid_known=True, tries=2 * _REPEATS)
-            shown = reduce(trial, self._seconds) if is_repeatable else result
-            finding = finding_of(shown, known.cause, self._target)
-            self._report(known, replace(finding, is_flaky=True, is_reduced=is_repeatable))
+        failure = flaky(result.failure)
+        known = self._known.match(result, failure) or self._known.add(Cause(*failure, {}, {}))
+        if known.cause.key not in self._findings:
+            shown = shrink(self._trial(result, 2 * FEW), self._seconds) if is_repeatable else result
+            finding = self.finding(shown, known.cause)
+            self._report(replace(finding, is_flaky=True, is_shrunk=is_repeatable), known.entry)
         else:
-            self._emit(Suspected(None))
-        self.count_hit(known.cause, result.case)
+            self._emit(Pending(None))
+        self._count(known.cause, result.case)
 
-    def _report(self, known: Known, finding: Finding) -> None:
-        if known.entry:
-            finding = as_known(finding, known.entry)
-        self.findings |= {cause.key: finding for cause in finding.causes}
+    def report_replayed(self, result: Result, finding: Finding) -> None:
+        """Report a stored case as it is, without shrinking it."""
+        known = self._known.match(result)
+        known = known or (
+            self._known.match(result, flaky(result.failure)) if finding.is_flaky else None
+        )
+        finding = replace(finding, needs_optimiser=self._needs_optimiser(result))
+        self._count(self._report(finding, known.entry if known else None).causes[0], result.case)
+
+    def finding(self, result: Result, cause: Cause) -> Finding:
+        target, outcome = self._supervisor.info, result.outcome
+        return Finding(
+            identity.id_for(cause, target),
+            target,
+            (cause,),
+            StoredModel(*to_model(result.case)),
+            outcome.outputs,
+            outcome.message or outcome.fault,
+            outcome.stderr,
+            traits=tuple(result.traits),
+            settings=result.settings,
+        )
+
+    def _report(self, finding: Finding, entry: Entry | None = None) -> Finding:
+        finding = entry.adopt(finding) if entry else finding
+        self._findings |= {cause.key: finding for cause in finding.causes}
         self._emit(Found(finding))
+        return finding
 
-
-def as_known(finding: Finding, entry: Entry) -> Finding:
-    return replace(finding, id=entry.id, causes=entry.causes, is_known=True, reason=entry.reason)
+    def _count(self, cause: Cause, case: Case) -> None:
+        self.hits[f"{cause.key} {cell_of(case)}"] += 1
+        self._met.add(cause.key)

@@ -1,4 +1,4 @@
-"""From an answer and an outcome to a verdict."""
+"""The one place that settles a verdict. It runs nothing: what takes more runs comes as Facts."""
 
 import re
 from dataclasses import dataclass
@@ -7,16 +7,9 @@ from harness.target.outcome import Outcome
 from reference.answer import Answer
 from reference.compare import wrong_elements
 from reference.dtypes import identical
+from reports.record.cause import GAPS, REWRITTEN_WRONGLY
 
-GAPS = frozenset({"unsupported", "fallback"})
-FAILURES = frozenset({"mismatch", "refused", "crash", "timeout", "opset-hole"})
-
-_SYMPTOMS = {
-    "crash": "crashes",
-    "timeout": "hangs",
-    "unsupported": "is not implemented",
-    "fallback": "runs on another device",
-}
+_GAP_SYMPTOMS = {"unsupported": "is not implemented", "fallback": "runs on another device"}
 # What differs between two cases that meet the same error: paths, shapes, types, modes and numbers.
 _PARTICULARS = re.compile(
     r"\S*[/\\]\S*|\[[^\[\]]*\]|<[^<>]*>|\{[^{}]*\}|\([-\d, .?]*\)|'[^' ]*'|\S*\d\S*"
@@ -25,46 +18,105 @@ _PARTICULARS = re.compile(
 
 
 @dataclass(frozen=True)
-class Judgement:
+class Policy:
+    """`exact` holds a target to the reference's every bit, and to its refusals."""
+
+    exact: bool = False
+    strict: bool = False
+    require_device: bool = False
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What further runs have shown about a case."""
+
+    # The operator's plainest case, or a neighbour, does not load. None if that was not asked.
+    is_absent: bool | None = None
+    # A lower opset at which this very case runs on the device.
+    runs_at: int | None = None
+    # The baseline has the case's cell on the device, and it no longer is.
+    is_lost: bool = False
+    # The same case with the optimiser off.
+    unoptimised: Outcome | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
     """`symptom` is the same for all cases that fail in the same way."""
 
-    verdict: str
+    name: str
     symptom: str = ""
+    fails: bool = False
     is_identical: bool = False
 
-    @property
-    def failed(self) -> bool:
-        return self.verdict in FAILURES
+
+def judge(answer: Answer, outcome: Outcome, policy: Policy, facts: Facts = Facts()) -> Verdict:
+    status: str = outcome.status
+    if status == "error" and facts.is_absent:
+        status = "unsupported"
+    elif status == "unsupported" and answer.kind != "defined" and facts.is_absent is False:
+        # "Not implemented" is a fair way to refuse such a case, if the operator is there at all.
+        status = "unsupported" if policy.exact and answer.outputs else "error"
+
+    if status in GAPS:
+        return _gap(status, policy, facts)
+    if status in ("crash", "timeout"):
+        return Verdict(status, "crashes" if status == "crash" else "hangs", fails=True)
+    if status == "error":
+        verdict = _refusal(answer, outcome, policy)
+    else:
+        verdict = _result(answer, outcome, policy)
+    if facts.unoptimised and judge(answer, facts.unoptimised, policy) != verdict:
+        # One bad rewrite gives all sorts of errors and results, so they share a symptom.
+        return Verdict(verdict.name, REWRITTEN_WRONGLY, fails=True)
+    return verdict
 
 
-def judge(answer: Answer, outcome: Outcome, *, exact: bool) -> Judgement:
-    """`exact` holds a target to the reference's every bit, and to its refusals."""
-    if outcome.status in _SYMPTOMS:
-        return Judgement(outcome.status, _SYMPTOMS[outcome.status])
-    if outcome.status == "error":
-        if answer.kind == "defined" or (exact and answer.output is not None):
-            return Judgement("refused", f"raises {gist(outcome.message)}")
-        return Judgement("pass" if answer.kind == "invalid" else "unspecified")
-    if answer.output is None:
-        if answer.kind == "invalid" or exact:
-            return Judgement("accepted-invalid", "returns a result that it should refuse")
-        return Judgement("unspecified")
+def _gap(status: str, policy: Policy, facts: Facts) -> Verdict:
+    symptom = _GAP_SYMPTOMS[status]
+    if facts.runs_at:
+        return Verdict("opset-hole", f"{symptom}, unlike at a lower opset", fails=True)
+    if facts.is_lost:
+        return Verdict(status, f"{symptom}, unlike in the baseline", fails=True)
+    return Verdict(status, symptom, fails=policy.require_device)
 
-    allowed = "pass" if answer.kind == "defined" else "unspecified"
-    actual = outcome.output
-    if actual is None:
-        return Judgement("mismatch", outcome.fault)
-    if actual.shape != answer.output.shape:
-        return Judgement("mismatch", "returns the wrong shape")
-    if actual.dtype != answer.output.dtype:
-        return Judgement("mismatch", "returns the wrong type")
-    is_identical = identical(actual, answer.output)
-    if not is_identical and wrong_elements(answer, actual, exact=exact).any():
-        deviation = answer.leeway.diagnose(actual) if answer.leeway and not exact else None
-        return Judgement("mismatch", deviation or "returns wrong values")
-    if outcome.fault:
-        return Judgement("mismatch", outcome.fault)
-    return Judgement(allowed, is_identical=is_identical)
+
+def _refusal(answer: Answer, outcome: Outcome, policy: Policy) -> Verdict:
+    if answer.kind == "defined" or (policy.exact and answer.outputs):
+        return Verdict("refused", f"raises {gist(outcome.message)}", fails=True)
+    return Verdict("pass" if answer.kind == "invalid" else "unspecified")
+
+
+def _result(answer: Answer, outcome: Outcome, policy: Policy) -> Verdict:
+    if not answer.outputs:
+        if answer.kind == "invalid" or policy.exact:
+            symptom = "returns a result that it should refuse"
+            return Verdict("accepted-invalid", symptom, fails=policy.exact or policy.strict)
+        return Verdict("unspecified")
+    actual = outcome.outputs
+    is_identical = len(actual) == len(answer.outputs) and all(
+        map(identical, actual, answer.outputs)
+    )
+    symptom = outcome.fault
+    if not is_identical and (actual or not symptom):
+        symptom = _mismatch(answer, outcome, policy) or symptom
+    if symptom:
+        return Verdict("mismatch", symptom, fails=True)
+    return Verdict("pass" if answer.kind == "defined" else "unspecified", is_identical=is_identical)
+
+
+def _mismatch(answer: Answer, outcome: Outcome, policy: Policy) -> str:
+    """How the outputs are wrong, or "" if they are allowed."""
+    actual = outcome.outputs
+    if (wrong := wrong_elements(answer, actual, exact=policy.exact)) is None:
+        if len(actual) != len(answer.outputs):
+            return "returned the wrong number of outputs"
+        has_shapes = [each.shape for each in actual] == [each.shape for each in answer.outputs]
+        return "returns the wrong type" if has_shapes else "returns the wrong shape"
+    if not any(mask.any() for mask in wrong):
+        return ""
+    tolerance = None if policy.exact else answer.tolerance
+    return (tolerance and tolerance.deviation(actual)) or "returns wrong values"
 
 
 def gist(message: str) -> str:

@@ -2,11 +2,18 @@
 
 import time
 
+from harness.target.supervisor import Supervisor
 from harness.verdict.examiner import Examiner, Result
 from reference.case import Case, CaseError
-from reference.operators import data_elements, evaluate, mode_of
-from strategies.generic import traits as explaining
+from reference.cells import data_elements, mode_of, rank_of
+from reference.graph import evaluate
+from strategies import vicinity
 
+# A version of a case counts as slow if it takes this share of the timeout, and this many times as
+# long as the quickest: the first rules out noise, and the second a fixed cost for each case.
+_SLOW_SHARE, _SLOW_FACTOR = 1 / 30, 5
+# Time may grow faster than size, so cases are given up well below the size that would time out.
+_MARGIN = 4
 _SMALL = 32
 
 
@@ -15,18 +22,18 @@ def _work(case: Case) -> int:
         answer = evaluate(case)
     except CaseError:
         return 0
-    return data_elements(case) + (0 if answer.output is None else answer.output.size)
+    return data_elements(case) + sum(each.size for each in answer.outputs)
 
 
-class Pace:
-    def __init__(self, examiner: Examiner) -> None:
-        self._examiner = examiner
+class Slowness:
+    def __init__(self, examiner: Examiner, supervisor: Supervisor) -> None:
+        self._examiner, self._supervisor = examiner, supervisor
         # For an operator and mode: ranks, each with the work from which the target is too slow.
         self._limits: dict[tuple[str, str], list[tuple[int, int]]] = {}
 
     def is_too_large(self, case: Case) -> bool:
         limits = self._limits.get((case.op, mode_of(case))) if self._limits else None
-        rank = explaining.rank_of(case)
+        rank = rank_of(case)
         return any(rank >= least and _work(case) >= work for least, work in limits or ())
 
     def hang_in(self, timed_out: Result) -> Result | None:
@@ -35,20 +42,20 @@ class Pace:
         The case is halved again and again, and the versions run from the smallest up. A slow target
         takes ever longer over them; one that hangs goes from quick to never.
         """
-        limit = self._examiner.supervisor.target.seconds_per_case
+        limit = self._supervisor.seconds_per_case
         quickest = limit
         for case in reversed(_halvings(timed_out.case)):
-            self._examiner.supervisor.prepare(case.op)
+            self._supervisor.prepare(case.op)
             began = time.monotonic()
             (result,) = self._examiner.examine([case])
             taken = time.monotonic() - began
-            if result.verdict == "timeout":
+            if result.hangs:
                 return result
             quickest = min(quickest, taken)
-            if taken > max(limit / 30, 5 * quickest):
-                too_much = min(_work(timed_out.case), int(_work(case) * limit / taken / 4))
+            if taken > max(_SLOW_SHARE * limit, _SLOW_FACTOR * quickest):
+                too_much = min(_work(timed_out.case), int(_work(case) * limit / taken / _MARGIN))
                 limits = self._limits.setdefault((case.op, mode_of(case)), [])
-                limits.append((explaining.rank_of(case), too_much))
+                limits.append((rank_of(case), too_much))
                 return None
         return timed_out
 
@@ -57,7 +64,7 @@ def _halvings(case: Case) -> list[Case]:
     ladder: list[Case] = []
     kind = evaluate(case).kind
     while (work := _work(case)) > _SMALL:
-        options = [(_work(each), each) for each in explaining.smaller(case)]
+        options = [(_work(each), each) for each in vicinity.smaller(case)]
         options = [
             (size, each)
             for size, each in options

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reference.answer import AGREEMENT, OFFICIAL_TESTS, SILENCE, Answer, Operator, Rule
-from reference.case import Case, check_limits
+from reference.answer import AGREEMENT, OFFICIAL_TESTS, SILENCE, Answer, Rule
+from reference.case import check_limits
 from reference.dtypes import Array, type_name, zeros
-from reference.schema import UNKNOWN_MODE
-
-DATA, PADS, CONSTANT, AXES = range(4)
+from reference.kit import Node, operator
+from reference.roles import RANK_ZERO, Axes, Data, Mode, PerAxis, Scalar
 
 PADDED = {
     mode: Rule("defined", f"{mode} padding", f"{text} Kept elements are copied bit for bit.")
@@ -34,18 +33,12 @@ EMPTY = Rule(
     "An axis of length D becomes D + begin + end long. An empty axis that nothing is added to "
     "needs no element in any mode, and constant mode needs none at all.",
 )
-BAD_PADS = Rule(
-    "invalid", "pads of the wrong length", "pads is 1-D, with a begin and an end for each axis."
-)
-BAD_AXES = Rule("invalid", "an axis out of range", "axes is 1-D, with values in [-r, r-1].")
-BAD_CONSTANT = Rule("invalid", "a constant that is no scalar", "constant_value is a scalar.")
 BAD_LENGTH = Rule(
     "invalid",
     "an impossible output length",
     "D + begin + end must be at least 0 and fit in int64.",
     AGREEMENT,
 )
-REPEATED_AXIS = Rule("unspecified", "a repeated axis", "A repeated axis is undefined.")
 NOTHING_TO_REPEAT = Rule(
     "unspecified",
     "an empty axis that must grow",
@@ -59,15 +52,6 @@ LONG_REFLECTION = Rule(
     "cropped data, or that of padding first and cropping afterwards.",
     SILENCE,
 )
-RANK_ZERO = Rule(
-    "unspecified", "rank 0", "A scalar may be refused. A result must be the input.", SILENCE
-)
-VECTOR_CONSTANT = Rule(
-    "unspecified",
-    "a constant of shape [1]",
-    "A constant_value of shape [1] may be refused. A result must treat it as the scalar.",
-    AGREEMENT,
-)
 NO_ZERO = Rule(
     "unspecified",
     "a default constant in a type without zero",
@@ -80,8 +64,8 @@ class Extent(NamedTuple):
     """One axis and its pads."""
 
     length: int
-    begin: int
-    end: int
+    begin: int = 0
+    end: int = 0
 
     @property
     def kept(self) -> int:
@@ -101,85 +85,61 @@ def modes(opset: int) -> Mapping[str, str]:
     return {mode: mode for mode in PADDED if mode != "wrap" or opset >= 19}
 
 
-def extents(case: Case, shape: Sequence[int]) -> list[Extent] | Rule:
-    """The pads of each axis of `shape`, or the rule that leaves them without meaning."""
-    pads, axes, rank = case.tensor(PADS), case.optional(AXES), len(shape)
-    named = list(range(rank)) if axes is None else axes.ravel().tolist()
-    if (axes is not None and axes.ndim != 1) or any(not -rank <= axis < rank for axis in named):
-        return BAD_AXES
-    if pads.shape != (2 * len(named),):
-        return BAD_PADS
-    named = [axis % rank for axis in named]
-    amounts = pads.tolist()
-    result = [Extent(length, 0, 0) for length in shape]
-    for axis, begin, end in zip(named, amounts, amounts[len(named) :], strict=False):
-        if named.count(axis) == 1:
-            result[axis] = Extent(shape[axis], begin, end)
-    if any(not 0 <= each.output < 2**63 for each in result):
-        return BAD_LENGTH
-    return REPEATED_AXIS if len(set(named)) < len(named) else result
-
-
-def evaluate(case: Case) -> Answer:
-    data, constant = case.tensor(DATA), case.optional(CONSTANT)
-    mode = case.attributes.get("mode", "constant")
-    if mode not in modes(case.opset):
-        return Answer(UNKNOWN_MODE)
-    if constant is not None and constant.shape not in ((), (1,)):
-        return Answer(BAD_CONSTANT)
-    axes = extents(case, data.shape)
-    if isinstance(axes, Rule):
-        return Answer(axes)
-    check_limits([each.output for each in axes], "the output of Pad")
-
-    readings: tuple[Array, ...] = ()
-    rule = _defined_rule(mode, axes)
-    if constant is not None and constant.ndim:
-        rule = VECTOR_CONSTANT
-    if not axes:
-        return Answer(RANK_ZERO, data.copy())
+@operator(
+    "Pad",
+    Extent,
+    data=Data(),
+    pads=PerAxis("begin", "end"),
+    constant_value=Scalar("constant"),
+    axes=Axes(),
+    mode=Mode(modes),
+)
+def pad(node: Node[Extent]) -> Answer:
+    data, rows, mode = node.data, node.rows, node.attribute("mode")
+    if any(not 0 <= row.output < 2**63 for row in rows):
+        return Answer(BAD_LENGTH)
+    check_limits([row.output for row in rows], "the output of Pad")
+    if not rows:
+        return Answer(RANK_ZERO, (data.copy(),))
+    rule = CROPPED if any(row.kept < row.length for row in rows) else PADDED[mode]
+    if any(row.kept <= 0 for row in rows):
+        rule = EMPTY
     if mode == "constant":
-        fill = zeros((), data.dtype) if constant is None else constant.reshape(())
-        output = _surround(data, axes, fill)
-        has_no_zero = constant is None and type_name(data.dtype) == "float8_e8m0fnu"
-        if has_no_zero and any(each.growth for each in axes):
-            rule = NO_ZERO
-            readings = (_surround(data, axes, np.array(0xFF, np.uint8).view(data.dtype)),)
-    elif any(each.growth and each.kept <= 0 for each in axes):
+        fill = node.case.optional(2)
+        output = _surround(data, rows, zeros((), data.dtype) if fill is None else fill.reshape(()))
+        has_no_zero = fill is None and type_name(data.dtype) == "float8_e8m0fnu"
+        if has_no_zero and any(row.growth for row in rows):
+            other = _surround(data, rows, np.array(0xFF, np.uint8).view(data.dtype))
+            return Answer(NO_ZERO, (output,), readings=((other,),))
+        return Answer(rule, (output,))
+    if any(row.growth and row.kept <= 0 for row in rows):
         return Answer(NOTHING_TO_REPEAT)
-    else:
-        output = _repeat(data, axes, mode, crop_first=True)
-        if mode == "reflect" and any(0 < each.kept <= each.growth for each in axes):
-            rule = LONG_REFLECTION
-            readings = (_repeat(data, axes, mode, crop_first=False),)
-    return Answer(rule, output, readings)
+    output = _repeat(data, rows, mode, crop_first=True)
+    if mode == "reflect" and any(0 < row.kept <= row.growth for row in rows):
+        other = _repeat(data, rows, mode, crop_first=False)
+        return Answer(LONG_REFLECTION, (output,), readings=((other,),))
+    return Answer(rule, (output,))
 
 
-def _defined_rule(mode: str, axes: Sequence[Extent]) -> Rule:
-    if any(each.kept <= 0 for each in axes):
-        return EMPTY
-    return CROPPED if any(each.kept < each.length for each in axes) else PADDED[mode]
-
-
-def _surround(data: Array, axes: Sequence[Extent], fill: Array) -> Array:
-    output = np.empty([each.output for each in axes], data.dtype)
+def _surround(data: Array, rows: Sequence[Extent], fill: Array) -> Array:
+    output = np.empty([row.output for row in rows], data.dtype)
     output[...] = fill
-    if all(each.kept > 0 for each in axes):
-        source = tuple(slice(max(-a.begin, 0), max(-a.begin, 0) + a.kept) for a in axes)
-        target = tuple(slice(max(a.begin, 0), max(a.begin, 0) + a.kept) for a in axes)
+    if all(row.kept > 0 for row in rows):
+        source = tuple(slice(max(-row.begin, 0), max(-row.begin, 0) + row.kept) for row in rows)
+        target = tuple(slice(max(row.begin, 0), max(row.begin, 0) + row.kept) for row in rows)
         output[target] = data[source]
     return output
 
 
-def _repeat(data: Array, axes: Sequence[Extent], mode: str, *, crop_first: bool) -> Array:
-    if any(each.output == 0 for each in axes):
-        return np.empty([each.output for each in axes], data.dtype)
+def _repeat(data: Array, rows: Sequence[Extent], mode: str, *, crop_first: bool) -> Array:
+    if any(row.output == 0 for row in rows):
+        return np.empty([row.output for row in rows], data.dtype)
     output = data
     # Shrinking axes go first, so that no intermediate is larger than both input and output.
-    for axis, each in sorted(enumerate(axes), key=lambda pair: pair[1].output > pair[1].length):
-        if each.begin or each.end:
-            first, length = (max(-each.begin, 0), each.kept) if crop_first else (0, each.length)
-            position = np.arange(-each.begin - first, each.output - each.begin - first)
+    for axis, row in sorted(enumerate(rows), key=lambda pair: pair[1].output > pair[1].length):
+        if row.begin or row.end:
+            first, length = (max(-row.begin, 0), row.kept) if crop_first else (0, row.length)
+            position = np.arange(-row.begin - first, row.output - row.begin - first)
             output = output.take(first + _fold(position, length, mode), axis)
     return data.copy() if output is data else output
 
@@ -193,6 +153,3 @@ def _fold(position: Array, length: int, mode: str) -> Array:
     period = 2 * (length - 1)
     phase = position % period
     return np.asarray(np.minimum(phase, period - phase))
-
-
-OPERATOR = Operator("Pad", evaluate, data_inputs=(DATA,), modes=modes)

@@ -4,8 +4,9 @@ import base64
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,15 @@ from onnx import numpy_helper
 
 from reference.case import Case
 from reference.cells import Cell, cells
-from reference.model import StoredModel, from_model, read_tensor
-from reference.operators import OPERATORS, evaluate
-from reports.record.cause import Cause, joined, parse_cause
+from reference.graph import evaluate
+from reference.model import StoredModel
+from reference.ops import OPERATORS
+from reference.parsing import from_model, read_tensor
+from reports.record import identity
+from reports.record.cause import Cause, parse_cause
 from reports.record.files import FORMAT, parse_versioned, reading, write_atomically
 from reports.record.finding import ID_PATTERN, Finding
 from reports.record.run import Record
-from reports.render import wording
 
 _MOST_REPRODUCER_BYTES = 2048
 _ENTRY_KEYS = {"id", "title", "reason", "op", "verdict", "when", "reproducer"}
@@ -35,8 +38,15 @@ class Entry:
     reason: str = ""
     reproducer: str = ""
 
+    def covers(self, cell: Cell) -> bool:
+        return any(cause.op == cell.op and cause.admits(cell._asdict()) for cause in self.causes)
+
+    def adopt(self, finding: Finding) -> Finding:
+        """The finding as this entry's, and so as known."""
+        return replace(finding, id=self.id, causes=self.causes, is_known=True, reason=self.reason)
+
     def case(self) -> Case | None:
-        if not self.reproducer:
+        if not self.reproducer or self.causes[0].op not in OPERATORS:
             return None
         packed = base64.b64decode(self.reproducer, validate=True)
         try:
@@ -72,10 +82,9 @@ def accept(baseline: Baseline, record: Record, *, drop_fixed: bool = False) -> B
     fixed = {each.id for each in record.fixed if drop_fixed}
     entries = {each.id: each for each in baseline.entries if each.id not in fixed}
     for finding in record.findings:
-        entry = _entry_for(finding, entries.values())
-        causes = entry.causes
-        for cause in finding.causes:
-            causes = joined(causes, cause)
+        same = (e for e in entries.values() if identity.is_same_entry(e.id, e.causes, finding))
+        entry = next(same, Entry(identity.free_id(finding, entries), ()))
+        causes = reduce(identity.joined, finding.causes, entry.causes)
         reproducer = entry.reproducer or _packed(finding.stored)
         entries[entry.id] = replace(entry, causes=causes, reproducer=reproducer)
     tally = record.tally
@@ -87,14 +96,6 @@ def accept(baseline: Baseline, record: Record, *, drop_fixed: bool = False) -> B
     kept = {cell for cell in baseline.supported if str(cell) not in lost}
     supported = frozenset(kept | set(map(Cell.parse, tally.supported)))
     return Baseline(tuple(entries[name] for name in sorted(entries)), supported)
-
-
-def _entry_for(finding: Finding, entries: Iterable[Entry]) -> Entry:
-    for entry in entries:
-        is_twin = entry.id == finding.id and entry.causes[0].kind == finding.causes[0].kind
-        if is_twin or any(a.includes(b) for a in entry.causes for b in finding.causes):
-            return entry
-    return Entry(finding.id, ())
 
 
 def _support_rows(supported: Iterable[Cell]) -> list[dict[str, Any]]:
@@ -112,7 +113,7 @@ def _support_rows(supported: Iterable[Cell]) -> list[dict[str, Any]]:
     ]
 
 
-def write(baseline: Baseline, path: Path) -> None:
+def write(baseline: Baseline, path: Path, title: Callable[[Sequence[Cause]], str]) -> None:
     """One line for each cause and each row, so that a change is a small diff."""
 
     def listing(items: Iterable[str], indent: str) -> str:
@@ -124,7 +125,7 @@ def write(baseline: Baseline, path: Path) -> None:
 
     def entry_text(entry: Entry) -> str:
         op, verdict, _ = entry.causes[0].failure
-        simple = {"id": entry.id, "title": wording.title(entry.causes), "reason": entry.reason}
+        simple = {"id": entry.id, "title": title(entry.causes), "reason": entry.reason}
         simple |= {"op": op, "verdict": verdict}
         parts = {name: line(value) for name, value in simple.items()}
         parts["when"] = listing((line(each.conditions()) for each in entry.causes), "      ")
@@ -175,7 +176,7 @@ def _parse_entry(document: Mapping[str, Any]) -> Entry:
     entry = Entry(
         document["id"], causes, str(document.get("reason", "")), document.get("reproducer", "")
     )
-    if not (ID_PATTERN.fullmatch(entry.id) and causes and causes[0].op in OPERATORS):
+    if not (ID_PATTERN.fullmatch(entry.id) and causes):
         raise ValueError(f'the entry {entry.id!r} needs a lower-case id, an "op" and a "when"')
     if case := entry.case():
         evaluate(case)
@@ -190,7 +191,8 @@ def _parse_row(row: Mapping[str, Any]) -> list[Cell]:
         for type_ in row["types"]
         for mode in row["modes"] or [""]
     ]
-    known = set(cells(row["op"])) if row["op"] in OPERATORS else set()
+    # An operator of a later release is kept as it is.
+    known = set(cells(row["op"]) if row["op"] in OPERATORS else found)
     if unknown := [cell for cell in found if cell not in known]:
         raise ValueError(f'"supported" names {unknown[0]}, which does not exist')
     return found

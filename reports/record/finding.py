@@ -3,18 +3,18 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
-from reference.answer import Answer
+from reference.answer import Answer, Outputs
 from reference.case import Case
-from reference.dtypes import Array
-from reference.model import StoredModel, from_model
-from reference.operators import data_elements, evaluate
-from reference.traits import Weight
+from reference.graph import evaluate
+from reference.model import StoredModel
+from reference.ops import OPERATORS
+from reference.parsing import from_model
 from reports.record import onnx_folder
-from reports.record.cause import Cause, digest, is_same_fault, joined, parse_cause
+from reports.record.cause import Cause, parse_cause
 from reports.record.files import FORMAT, parse_versioned
 
 ID_PATTERN = re.compile(r"[a-z0-9][a-z0-9-]{0,99}")
@@ -64,10 +64,10 @@ class Finding:
     target: TargetInfo
     causes: tuple[Cause, ...]
     stored: StoredModel
-    actual: Array | None = None
+    actual: Outputs = ()
     message: str = ""
     stderr: str = ""
-    is_reduced: bool = True
+    is_shrunk: bool = True
     # False if time ran out before every setting had been varied.
     is_diagnosed: bool = True
     is_flaky: bool = False
@@ -79,6 +79,8 @@ class Finding:
     # Those of the stored case.
     traits: tuple[str, ...] = ()
     settings: Mapping[str, str | int] = field(default_factory=dict)
+    # Its files, if this release does not know its operator. It then has no `case` or `answer`.
+    foreign: onnx_folder.Files = field(default_factory=dict)
 
     @property
     def op(self) -> str:
@@ -92,6 +94,10 @@ class Finding:
     def path(self) -> str:
         return f"findings/{self.id}"
 
+    @property
+    def size(self) -> int:
+        return sum(each.size for each in self.stored.feeds.values())
+
     @cached_property
     def case(self) -> Case:
         return from_model(self.stored.model, self.stored.feeds)
@@ -101,51 +107,12 @@ class Finding:
         return evaluate(self.case)
 
 
+# Each field under its key in finding.json, with its type.
 _PLAIN_FIELDS = {
-    "message": str,
-    "stderr": str,
-    "is_reduced": bool,
-    "is_diagnosed": bool,
-    "is_flaky": bool,
-    "is_known": bool,
-    "reason": str,
+    **{name: (name, str) for name in ("message", "stderr", "reason")},
+    **{name: (name, bool) for name in ("is_diagnosed", "is_flaky", "is_known")},
+    "is_reduced": ("is_shrunk", bool),
 }
-
-
-def id_for(cause: Cause, target: TargetInfo) -> str:
-    """The same for one fault under any seed, as long as it is diagnosed alike."""
-    needs = sorted(name for name, weight in cause.needs.items() if weight > Weight.INCIDENTAL)
-    mark = digest([target.name, cause.symptom, needs, cause.where.get("mode")])
-    return f"{cause.op.lower()}-{cause.verdict}-{mark}"
-
-
-def is_same_finding(a: Finding, b: Finding) -> bool:
-    if a.target.label != b.target.label or a.is_known != b.is_known:
-        return False
-    if a.is_known:
-        return a.id == b.id
-    is_related = any(is_same_fault(first, second) for first in a.causes for second in b.causes)
-    return is_related or _accounts_for(a, b) or _accounts_for(b, a)
-
-
-def _accounts_for(one: Finding, other: Finding) -> bool:
-    """Whether one fault would fail the other's case anyway, so nothing tells them apart."""
-    return (
-        one.causes[0].kind == other.causes[0].kind
-        and one.is_reduced
-        and not one.is_flaky
-        and any(cause.is_met(other.traits, other.settings) for cause in one.causes)
-    )
-
-
-def merged(old: Finding, new: Finding) -> Finding:
-    """One finding with the causes of both, under the older id and with the better reproducer."""
-    cells = {cell: old.cells.get(cell, 0) + count for cell, count in new.cells.items()}
-    best = min(old, new, key=lambda f: (not f.is_reduced, f.is_flaky, data_elements(f.case)))
-    causes = best.causes
-    for cause in (new if best is old else old).causes:
-        causes = joined(causes, cause)
-    return replace(best, id=old.id, causes=causes, cells={**old.cells, **cells})
 
 
 def to_json(finding: Finding) -> str:
@@ -157,7 +124,7 @@ def to_json(finding: Finding) -> str:
         "verdict": cause.verdict,
         "when": [each.conditions() for each in finding.causes],
         "target": asdict(finding.target),
-        **{name: getattr(finding, name) for name in _PLAIN_FIELDS},
+        **{key: getattr(finding, name) for key, (name, _) in _PLAIN_FIELDS.items()},
         "needs_optimiser": finding.needs_optimiser,
         "traits": finding.traits,
         "settings": finding.settings,
@@ -168,11 +135,10 @@ def to_json(finding: Finding) -> str:
 
 def to_files(finding: Finding) -> dict[str, bytes]:
     """Everything that the finding is made of; exports are derived from these."""
-    files = onnx_folder.to_files(finding.stored, finding.answer.output)
-    files["finding.json"] = to_json(finding).encode()
-    if finding.actual is not None:
-        files["actual.pb"] = onnx_folder.tensor_bytes(finding.actual)
-    return files
+    files = finding.foreign or onnx_folder.to_files(finding.stored, finding.answer.outputs)
+    actual = {onnx_folder.actual_name(n): each for n, each in enumerate(finding.actual)}
+    written = {name: onnx_folder.tensor_bytes(each) for name, each in actual.items()}
+    return {**files, **written, "finding.json": to_json(finding).encode()}
 
 
 def from_files(files: onnx_folder.Files, what: object) -> Finding:
@@ -184,13 +150,14 @@ def from_files(files: onnx_folder.Files, what: object) -> Finding:
         parse_target_info(document["target"]),
         tuple(parse_cause(document, each) for each in document["when"]),
         onnx_folder.data_sets(files)[0].stored,
-        onnx_folder.parse_tensor(files["actual.pb"]) if "actual.pb" in files else None,
+        onnx_folder.tensors(files, onnx_folder.actual_name),
         needs_optimiser=document["needs_optimiser"],
         traits=tuple(map(str, document["traits"])),
         settings=dict(document["settings"]),
         cells={str(cell): int(count) for cell, count in document["cells"].items()},
-        **{name: kind(document[name]) for name, kind in _PLAIN_FIELDS.items()},
+        **{name: kind(document[key]) for key, (name, kind) in _PLAIN_FIELDS.items()},
+        foreign={} if document["op"] in OPERATORS else files,
     )
-    if finding.op != finding.case.op or not finding.answer.kind:
+    if not finding.foreign and (finding.op != finding.case.op or not finding.answer.kind):
         raise ValueError("its model is not of the operator that it names")
     return finding

@@ -1,19 +1,23 @@
-"""ONNX's test-data layout: model.onnx beside test_data_set_N/{input_N.pb, output_0.pb}."""
+"""ONNX's test-data layout: model.onnx beside test_data_set_N/{input_N.pb, output_N.pb}."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import count, takewhile
 from pathlib import Path
 
 import onnx
 from onnx import numpy_helper
 
+from reference.answer import Outputs
 from reference.dtypes import Array
-from reference.model import OUTPUT, StoredModel, lowest_ir_version, opset_of, read_tensor
+from reference.model import OUTPUT, StoredModel, lowest_ir_version
+from reference.parsing import opset_of, read_tensor
 from reports.record.files import read_within
 
 MODEL = "model.onnx"
 FIRST_SET = "test_data_set_0"
+EXPORTS = ("repro.py", "optester.cc", "issue.md")
 
 Files = Mapping[str, bytes]
 
@@ -22,7 +26,7 @@ Files = Mapping[str, bytes]
 class DataSet:
     name: str
     stored: StoredModel
-    output: Array | None
+    outputs: Outputs
 
 
 def tensor_bytes(array: Array, name: str = OUTPUT) -> bytes:
@@ -33,19 +37,28 @@ def parse_tensor(data: bytes) -> Array:
     return read_tensor(onnx.load_tensor_from_string(data))
 
 
-def to_files(stored: StoredModel, output: Array | None) -> dict[str, bytes]:
+def actual_name(number: int) -> str:
+    return f"actual_{number}.pb" if number else "actual.pb"
+
+
+def tensors(files: Files, name_of: Callable[[int], str]) -> Outputs:
+    names = takewhile(files.__contains__, map(name_of, count()))
+    return tuple(parse_tensor(files[name]) for name in names)
+
+
+def to_files(stored: StoredModel, outputs: Outputs) -> dict[str, bytes]:
     files = {MODEL: stored.model.SerializeToString()}
     for number, (name, array) in enumerate(stored.feeds.items()):
         files[f"{FIRST_SET}/input_{number}.pb"] = tensor_bytes(array, name)
-    if output is not None:
-        files[f"{FIRST_SET}/output_0.pb"] = tensor_bytes(output)
+    for number, (value, array) in enumerate(zip(stored.model.graph.output, outputs, strict=False)):
+        files[f"{FIRST_SET}/output_{number}.pb"] = tensor_bytes(array, value.name)
     return files
 
 
 def read_folder(folder: Path) -> dict[str, bytes]:
-    """The data files of a folder in this layout, or of a finding's."""
-    paths = [folder / MODEL, *folder.glob("test_data_set_*/*.pb")]
-    paths += [path for name in ("finding.json", "actual.pb") if (path := folder / name).exists()]
+    """The files of a folder in this layout, or of a finding's."""
+    paths = [folder / MODEL, *folder.glob("test_data_set_*/*.pb"), *folder.glob("actual*.pb")]
+    paths += [path for name in ("finding.json", *EXPORTS) if (path := folder / name).exists()]
     return {path.relative_to(folder).as_posix(): read_within(folder, path) for path in paths}
 
 
@@ -59,7 +72,6 @@ def data_sets(files: Files) -> list[DataSet]:
     result = []
     for folder in sorted(folders, key=lambda name: (len(name), name)) or [FIRST_SET]:
         feeds = {n: parse_tensor(files[f"{folder}/input_{i}.pb"]) for i, n in enumerate(names)}
-        output = files.get(f"{folder}/output_0.pb")
-        expected = None if output is None else parse_tensor(output)
+        expected = tensors(files, f"{folder}/output_{{}}.pb".format)
         result.append(DataSet(folder, StoredModel(model, feeds), expected))
     return result

@@ -6,9 +6,10 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from reference.cells import Cell
-from reports.record.cause import VERDICTS, digest
+from reports.record import identity
+from reports.record.cause import VERDICTS
 from reports.record.files import FORMAT
-from reports.record.finding import Finding, TargetInfo, is_same_finding, merged, parse_target_info
+from reports.record.finding import Finding, TargetInfo, parse_target_info
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,8 @@ class Run:
     unreached: tuple[str, ...] = ()
     fixed: tuple[Fixed, ...] = ()
     nodes: tuple[AuditedNode, ...] = ()
+    # Whether it proves nothing unless a defined case runs on the device.
+    needs_device: bool = True
 
     def to_json(self) -> dict[str, Any]:
         return {**asdict(replace(self, tally=Tally())), "tally": self.tally.to_json()}
@@ -92,6 +95,7 @@ def parse_run(document: Mapping[str, Any]) -> Run:
         tuple(map(str, document["unreached"])),
         tuple(Fixed(**each) for each in document["fixed"]),
         tuple(AuditedNode(**each) for each in document["nodes"]),
+        bool(document.get("needs_device", document["command"] != "replay")),
     )
 
 
@@ -126,6 +130,10 @@ class Record:
         reached = self.tally.reached
         return sorted({each for run in self.runs for each in run.unreached if each not in reached})
 
+    @property
+    def is_idle(self) -> bool:
+        return any(run.needs_device for run in self.runs) and not self.tally.on_device.total()
+
     def by_target(self) -> dict[str, "Record"]:
         return {
             label: Record(
@@ -159,38 +167,12 @@ class Record:
         }
 
 
-def place(findings: dict[str, Finding], new: Finding, *, merge: bool = True) -> Finding:
-    """Add `new` to the finding of the same fault, or under an id of its own."""
-    twin = next((each for each in findings.values() if merge and is_same_finding(each, new)), None)
-    if twin is not None:
-        new = merged(twin, new)
-    name = new.id
-    while twin is None and new.id in findings:
-        new = replace(new, id=f"{name}-{digest([new.id, new.target.label, new.causes[0].key])[:4]}")
-    findings[new.id] = new
-    return new
-
-
-def consolidate(findings: Iterable[Finding]) -> dict[str, Finding]:
-    """One finding for each fault, under the oldest id.
-
-    A later finding can show that two earlier ones are the same, so this goes on until none joins.
-    """
-    current = list(findings)
-    while True:
-        placed: dict[str, Finding] = {}
-        for finding in current:
-            place(placed, finding)
-        if len(placed) == len(current):
-            return placed
-        current = list(placed.values())
-
-
 def merge_records(records: Sequence[Record]) -> Record:
     if len(records) == 1:
         return records[0]
-    findings = consolidate(each for record in records for each in record.findings)
-    return Record(tuple(run for each in records for run in each.runs), in_order(findings.values()))
+    groups = identity.grouped(each for record in records for each in record.findings)
+    runs = tuple(run for each in records for run in each.runs)
+    return Record(runs, in_order(map(identity.merged, groups.values())))
 
 
 def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:

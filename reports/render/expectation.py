@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from reference.answer import Outputs, Tolerance
 from reference.dtypes import Array, components
 from reports.record.finding import Finding
 from reports.render.text import difference
@@ -14,41 +15,53 @@ _MOST_CHECKED, _MOST_CHOICES = 64, 256
 
 @dataclass(frozen=True, eq=False)
 class Expectation:
-    """The output must equal one of `readings` or, with leeway, have the shape and type of the first
-    and meet `intervals` (by flat index of a real part) and `choices` (by flat index)."""
+    """The outputs must equal one of `readings`. With a tolerance they must instead have the shapes
+    and types of the first, meet `intervals` and `choices`, and differ from `wrong`.
+
+    Both are keyed by an output's number and a flat index, which for intervals is of a real part.
+    """
 
     may_refuse: bool
-    must_refuse: bool
-    readings: tuple[Array, ...] = ()
-    has_leeway: bool = False
-    intervals: dict[int, tuple[float, float]] = field(default_factory=dict)
-    choices: dict[int, Array] = field(default_factory=dict)
+    must_refuse: bool = False
+    readings: tuple[Outputs, ...] = ()
+    has_tolerance: bool = False
+    intervals: dict[tuple[int, int], tuple[float, float]] = field(default_factory=dict)
+    choices: dict[tuple[int, int], Array] = field(default_factory=dict)
+    wrong: Outputs = ()
 
 
 def expectation(finding: Finding) -> Expectation:
     answer, exact = finding.answer, finding.target.is_exact
-    if answer.output is None:
-        return Expectation(True, finding.verdict == "accepted-invalid")
+    if not answer.outputs:
+        return Expectation(may_refuse=True, must_refuse=finding.verdict == "accepted-invalid")
     may_refuse = answer.kind != "defined" and not exact
-    if exact or answer.leeway is None:
-        readings = (answer.output,) if exact else (answer.output, *answer.readings)
-        return Expectation(may_refuse, False, readings)
-
-    # The wrong elements come first, and then as many others as keep the script short.
+    if exact or answer.tolerance is None:
+        return Expectation(
+            may_refuse, readings=(answer.outputs, *(() if exact else answer.readings))
+        )
     found = difference(answer, finding.actual, exact=False)
-    wrong = np.flatnonzero(found.wrong)[:_MOST_CHECKED].tolist() if found else []
-    others = range(min(answer.output.size, _MOST_CHECKED - len(wrong)))
-    places = sorted({*wrong, *others})
-    result = Expectation(may_refuse, False, (answer.output,), has_leeway=True)
-    if limits := answer.leeway.interval():
-        parts = components(answer.output).shape[-1]
+    # Elements that are each allowed can still be wrong together, as a repeated index is.
+    wrong = finding.actual if found and not answer.tolerance.interval(0) else ()
+    result = Expectation(may_refuse, readings=(answer.outputs,), has_tolerance=True, wrong=wrong)
+    for number, output in enumerate(answer.outputs):
+        places = np.flatnonzero(found.wrong[number])[:_MOST_CHECKED].tolist() if found else []
+        _add_checks(result, answer.tolerance, number, output, places)
+    return result
+
+
+def _add_checks(
+    result: Expectation, tolerance: Tolerance, number: int, output: Array, wrong: list[int]
+) -> None:
+    """The wrong elements come first, and then as many others as keep the script short."""
+    places = sorted({*wrong, *range(min(output.size, _MOST_CHECKED - len(wrong)))})
+    if limits := tolerance.interval(number):
+        parts = components(output).shape[-1]
         for place in (each * parts + part for each in places for part in range(parts)):
             low, high = (float(limit.flat[place]) for limit in limits)
             if not math.isnan(low):
-                result.intervals[place] = (low, high)
+                result.intervals[number, place] = (low, high)
     else:
         for place in places:
-            options = answer.leeway.choices(place)
-            if options is not None and (len(options) <= _MOST_CHOICES or place in wrong[:1]):
-                result.choices[place] = options
-    return result
+            options = tolerance.choices(number, place)
+            if options is not None and len(options) <= _MOST_CHOICES:
+                result.choices[number, place] = options

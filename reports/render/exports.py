@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from reports.record.finding import Finding
+from reports.record.onnx_folder import EXPORTS
 from reports.record.run import Record
 from reports.render import markdown
 from reports.render.junit import junit
@@ -10,7 +11,6 @@ from reports.render.optester import optester
 from reports.render.page import page
 from reports.render.repro import repro
 
-FOR_FINDING = ("repro.py", "optester.cc", "issue.md")
 FOR_RUN: Mapping[str, Callable[[Record], str]] = {
     "index.html": page,
     "junit.xml": junit,
@@ -20,6 +20,8 @@ FOR_RUN: Mapping[str, Callable[[Record], str]] = {
 
 
 def of_finding(finding: Finding) -> dict[str, bytes]:
+    if finding.foreign:
+        return {}
     script = repro(finding)
     texts = (script, optester(finding), markdown.bug_report(finding, script))
-    return {name: t.encode(errors="replace") for name, t in zip(FOR_FINDING, texts, strict=True)}
+    return {name: t.encode(errors="replace") for name, t in zip(EXPORTS, texts, strict=True)}

@@ -29,7 +29,7 @@ def junit(record: Record) -> str:
                 if standing.status not in ("pass", "partial"):
                     names = "".join(f", see {each.id}" for each in standing.findings[:3])
                     ElementTree.SubElement(case, "skipped", message=standing.status + names)
-        if not part.tally.on_device.total() and part.runs[0].command != "replay":
+        if part.is_idle:
             case = ElementTree.SubElement(suite, "testcase", classname="run", name="on the device")
             ElementTree.SubElement(case, "error", message="No defined case ran on the device.")
         suite.set("time", f"{sum(run.seconds for run in part.runs):.3f}")

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from onnx import numpy_helper
 
+from reference.answer import Outputs
 from reference.case import Case
 from reference.dtypes import Array, bit_width, bits, is_float, type_name
-from reference.operators import input_names
-from reference.schema import exists, schema
+from reference.model import declared_outputs
+from reference.schema import input_name, schema
 from reports.record.finding import Finding
 from reports.render import wording
 from reports.render.expectation import expectation
@@ -53,7 +54,7 @@ def string_literal(text: str) -> str:
 
 
 def _float(value: float, cpp: str) -> str:
-    sign = "-" * (math.copysign(1, value) < 0)
+    sign = "-" if math.copysign(1, value) < 0 else ""
     if not math.isfinite(value):
         name = "quiet_NaN" if math.isnan(value) else "infinity"
         return f"{sign}std::numeric_limits<{cpp}>::{name}()"
@@ -77,7 +78,9 @@ def _elements(array: Array, cpp: str) -> list[str]:
         return [form.format(cpp, each) for each in bits(flat).tolist()]
     # The least int64 has no literal, and one past the greatest needs its suffix.
     return [
-        "std::numeric_limits<int64_t>::min()" if n == -(2**63) else f"{n}{'ULL' * (n >= 2**63)}"
+        "std::numeric_limits<int64_t>::min()"
+        if n == -(2**63)
+        else f"{n}{'ULL' if n >= 2**63 else ''}"
         for n in flat.tolist()
     ]
 
@@ -101,10 +104,10 @@ def _tensor(array: Array) -> _Tensor:
     return _Tensor(cpp, ", ".join(map(str, array.shape)), values)
 
 
-def _obstacle(case: Case, output: Array) -> str:
+def _obstacle(case: Case, outputs: Outputs) -> str:
     if case.is_graph:
         return "OpTester runs one node, and this fault needs its neighbours."
-    tensors = [output, *(array for _, array in case.given())]
+    tensors = [*outputs, *(array for _, array in case.given())]
     if lacking := [
         type_name(each.dtype) for each in tensors if type_name(each.dtype) not in _TYPES
     ]:
@@ -116,12 +119,12 @@ def _obstacle(case: Case, output: Array) -> str:
 
 def optester(finding: Finding) -> str:
     case, wanted = finding.case, expectation(finding)
-    first = case.tensor(0)
-    output = wanted.readings[0] if wanted.readings else first.ravel()[:0]
-    obstacle = _obstacle(case, output)
+    empty = tuple(np.empty(0, dtype) for dtype, _ in declared_outputs(case, ()))
+    outputs = wanted.readings[0] if wanted.readings else empty
+    obstacle = _obstacle(case, outputs)
     tolerance = 0.0
     if wanted.intervals and not obstacle:
-        centres = output.ravel()[list(wanted.intervals)].astype(np.float64)
+        centres = outputs[0].ravel()[[place for _, place in wanted.intervals]].astype(np.float64)
         tolerance = float(np.abs(np.array(list(wanted.intervals.values())).T - centres).max())
     is_ort = finding.target.kind == "ort"
     provider = finding.target.provider if is_ort else "CPUExecutionProvider"
@@ -131,9 +134,8 @@ def optester(finding: Finding) -> str:
         heading=textwrap.wrap(f"{wording.title(finding.causes)}. {wording.rule(finding)}", 96),
         name="".join(word.capitalize() for word in finding.id.split("-")),
         obstacle=obstacle,
-        names=input_names(case),
-        output_name=schema(case.op, case.opset).output if exists(case.op, case.opset) else "output",
-        output=output,
+        names=[input_name(case.op, index) for index in range(len(case.inputs))],
+        outputs=list(zip((each.name for each in schema(case.op).outputs), outputs, strict=False)),
         expectation=wanted,
         tolerance=f"{min(tolerance * 1.001, 3e38):.6e}f" if tolerance else "",
         provider=provider,

@@ -41,7 +41,7 @@ def _matrices(record: Record) -> tuple[dict[str, list[_Matrix]], dict[str, Any]]
     details: dict[str, Any] = {}
     numbers = {each.id: number for number, each in enumerate(record.findings)}
     for label, part in record.by_target().items():
-        found = support.standings(part)
+        found = support.standings(part, support.operators_tried(record))
         for op in support.operators_tried(record):
             rows = []
             for type_, opsets in support.by_type(found, op).items():

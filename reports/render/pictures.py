@@ -5,7 +5,7 @@ import math
 import struct
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,8 +15,9 @@ from reports.render.text import show_value
 _ROWS, _COLUMNS = 8, 12
 _MAP_ROWS, _MAP_COLUMNS = 24, 96
 
+Index = tuple[int, ...]
 # For an element's index: a CSS class, or "".
-Marker = Callable[[tuple[int, ...]], str]
+Marker = Callable[[Index], str]
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,30 @@ class Grid:
     columns: Sequence[int]
     rows: Sequence[tuple[str, Sequence[tuple[str, str]]]]
     is_window: bool
+
+
+@dataclass(frozen=True)
+class SamplePoint:
+    """The last two axes of the image, in pixels from the corner of the part that is drawn."""
+
+    caption: str
+    origin: tuple[int, int]
+    size: tuple[int, int]
+    taps: Sequence[tuple[int, int]]
+    point: tuple[float, float]
+    is_far: bool
+
+
+@dataclass(frozen=True)
+class Notes:
+    """`focus` and `marks` are by input. `bit_rows` are labelled bits, and which of them differ."""
+
+    focus: Mapping[int, Index] = field(default_factory=dict)
+    marks: Mapping[int, Marker] = field(default_factory=dict)
+    output_mark: Marker = lambda index: ""
+    legend: Mapping[str, str] = field(default_factory=dict)
+    sample: SamplePoint | None = None
+    bit_rows: Sequence[tuple[str, Sequence[tuple[str, bool]]]] = ()
 
 
 def grid(name: str, array: Array, focus: Sequence[int] = (), mark: Marker = lambda i: "") -> Grid:

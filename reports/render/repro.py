@@ -30,6 +30,9 @@ def _tensor(array: Array) -> str:
     return f"tensor({_blob(tensor_bytes(array, ''))})"
 
 
+environment.filters["tensor"] = _tensor
+
+
 def repro(finding: Finding) -> str:
     target, arguments = finding.target, finding.target.arguments
     heading = [
@@ -49,7 +52,6 @@ def repro(finding: Finding) -> str:
         heading=heading,
         expectation=expectation(finding),
         model=_blob(finding.stored.model.SerializeToString()),
-        tensor=_tensor,
         is_wrapped="--wrap" in arguments,
         is_native=all(
             onnx_code(t.dtype) <= TensorProto.COMPLEX128 for _, t in finding.case.given()

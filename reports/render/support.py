@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from reference.cells import Cell, cells
-from reference.operators import OPERATORS
+from reference.ops import DEFAULT_OPERATORS, OPERATORS
+from reports.record.cause import GAPS
 from reports.record.finding import Finding
 from reports.record.run import Record
 
@@ -19,7 +20,6 @@ STATUSES = {
     "pass": ("✓", "right, on the device"),
     "not tried": ("·", "no defined case was run"),
 }
-_GAPS = ("fallback", "unsupported")
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Standing:
     @property
     def support(self) -> str:
         """The status without regard to findings: where the cases ran."""
-        gaps = [name for name in _GAPS if name in self.verdicts]
+        gaps = [name for name in GAPS if name in self.verdicts]
         if "opset-hole" in self.verdicts:
             gaps.append("unsupported")
         if "pass" in self.verdicts:
@@ -41,13 +41,13 @@ class Standing:
     def status(self) -> str:
         is_failing = self.verdicts.keys() & {"mismatch", "crash", "timeout"}
         findings = self.findings
-        if self.support in _GAPS and not is_failing:
+        if self.support in GAPS and not is_failing:
             # A model that does not load, or a bad rewrite, says nothing of a kernel that is absent.
-            findings = tuple(f for f in findings if f.verdict in (*_GAPS, "opset-hole"))
+            findings = tuple(f for f in findings if f.verdict in (*GAPS, "opset-hole"))
         if findings:
             return "known" if all(each.is_known for each in findings) else "fail"
         # A run that was killed has counted failures that it had not yet put under their finding.
-        is_refused = "refused" in self.verdicts and self.support not in _GAPS
+        is_refused = "refused" in self.verdicts and self.support not in GAPS
         return "fail" if is_failing or is_refused else self.support
 
 
@@ -60,8 +60,8 @@ def together(standings: Iterable[Standing]) -> Standing:
     return Standing(verdicts, tuple(findings.values()))
 
 
-def standings(record: Record) -> dict[Cell, Standing]:
-    """Every cell of the matrix, for a record of one target.
+def standings(record: Record, ops: Iterable[str] = ()) -> dict[Cell, Standing]:
+    """For a record of one target: every cell of the default operators, those tried, and `ops`.
 
     Only defined, lone nodes count towards support. A finding marks every cell where it occurred.
     """
@@ -75,7 +75,7 @@ def standings(record: Record) -> dict[Cell, Standing]:
             findings[cell].append(finding)
     return {
         cell: Standing(verdicts.get(str(cell), {}), tuple(findings.get(str(cell), ())))
-        for op in OPERATORS
+        for op in dict.fromkeys([*DEFAULT_OPERATORS, *operators_tried(record), *ops])
         for cell in cells(op)
     }
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reference.answer import Answer
+from reference.answer import Answer, Outputs
 from reference.case import Case
-from reference.compare import wrong_elements
+from reference.compare import fits, wrong_elements
 from reference.dtypes import Array, bit_width, bits, components, element_at, is_float, type_name
-from reference.operators import input_names
+from reference.schema import input_name
 from reports.record.finding import Finding
 from reports.render import wording
 
@@ -39,83 +39,93 @@ def show_bits(element: Array) -> str:
 def show_tensor(array: Array) -> str:
     flat = array.ravel()
     shown = [show_value(flat[index, ...]) for index in range(min(len(flat), _MOST_SHOWN))]
-    values = ", ".join(shown + ["..."] * (len(flat) > _MOST_SHOWN))
+    values = ", ".join(shown if len(flat) <= _MOST_SHOWN else [*shown, "..."])
     return f"{type_name(array.dtype)}{list(array.shape)} = [{values}]"
 
 
 def show_graph(case: Case) -> list[str]:
     """The node, and then its neighbours."""
-    attributes = "".join(f", {name}={value}" for name, value in case.attributes.items())
-    lines = [f"{case.op} at opset {case.opset}{attributes}{', symbolic shapes' * case.symbolic}"]
-    if case.divided:
-        lines.append(f"the second operand is Div({', '.join(input_names(case)[:2])})")
-    for side, steps in (("before", case.before), ("after", case.after)):
-        for step in steps:
-            settings = [f"{name}={value}" for name, value in step.attributes.items()]
+    graph, settings = case.graph, [f"{name}={value}" for name, value in case.attributes.items()]
+    settings += [
+        f"{input_name(case.op, i)} replaced by {name}" for i, name in graph.operands.items()
+    ]
+    settings += ["symbolic shapes"] if case.symbolic else []
+    lines = [", ".join([f"{case.op} at opset {case.opset}", *settings])]
+    for side, nodes in (("before", graph.before), ("after", graph.after)):
+        for node in nodes:
+            arguments = [*node.inputs, *(f"{k}={v}" for k, v in node.attributes.items())]
             lines.append(
-                f"{side} it: {', '.join([step.op, *settings, *map(show_tensor, step.operands)])}"
+                f"{side} it: {', '.join(node.outputs)} = {node.op}({', '.join(arguments)})"
             )
-    return lines
+    return lines + [f"{name}: {show_tensor(array)}" for name, array in graph.constants.items()]
+
+
+def input_label(case: Case, index: int) -> str:
+    return f"{input_name(case.op, index)} ({case.source(index)})"
+
+
+def output_label(word: str, number: int, outputs: Outputs) -> str:
+    return f"{word} {number}" if len(outputs) > 1 else word
 
 
 def show_case(case: Case) -> list[str]:
-    (node, *neighbours), names = show_graph(case), input_names(case)
-    inputs = [f"{names[i]} ({case.source(i)}): {show_tensor(array)}" for i, array in case.given()]
+    node, *neighbours = show_graph(case)
+    inputs = [f"{input_label(case, i)}: {show_tensor(array)}" for i, array in case.given()]
     return [node, *(f"  {line}" for line in inputs + neighbours)]
 
 
 @dataclass(frozen=True, eq=False)
 class Difference:
-    """For an output of the right shape and type: which elements are wrong, and the first."""
+    """For outputs of the right shapes and types: a mask of each, and the first wrong element."""
 
-    wrong: Array
+    wrong: Outputs
+    output: int
     first: tuple[int, ...]
     allowed: str
 
 
-def difference(answer: Answer, actual: Array | None, *, exact: bool) -> Difference | None:
-    expected = answer.output
-    if expected is None or actual is None:
+def difference(answer: Answer, actual: Outputs, *, exact: bool) -> Difference | None:
+    wrong = wrong_elements(answer, actual, exact=exact) if fits(actual, answer.outputs) else None
+    output = next((number for number, mask in enumerate(wrong or ()) if mask.any()), None)
+    if wrong is None or output is None:
         return None
-    if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
-        return None
-    wrong = wrong_elements(answer, actual, exact=exact)
-    if not wrong.any():
-        return None
-    flat = int(wrong.argmax())
-    first = tuple(map(int, np.unravel_index(flat, wrong.shape)))
+    flat = int(wrong[output].argmax())
+    first = tuple(map(int, np.unravel_index(flat, wrong[output].shape)))
     allowed = ""
-    if answer.leeway is not None and not exact:
-        if limits := answer.leeway.interval():
+    if answer.tolerance is not None and not exact:
+        if limits := answer.tolerance.interval(output):
             pairs = zip(limits[0][first].tolist(), limits[1][first].tolist(), strict=True)
             allowed = " and ".join(f"[{low:.17g}, {high:.17g}]" for low, high in pairs)
-        elif (options := answer.leeway.choices(flat)) is not None:
-            shown = dict.fromkeys(show_value(options[n, ...]) for n in range(min(len(options), 64)))
-            allowed = " or ".join([*shown][:8]) + " or ..." * (len(shown) > 8)
-    return Difference(wrong, first, allowed)
+        elif (options := answer.tolerance.choices(output, flat)) is not None:
+            shown = [*dict.fromkeys(show_value(options[n, ...]) for n in range(len(options[:64])))]
+            allowed = " or ".join(shown if len(shown) <= 8 else [*shown[:8], "..."])
+    return Difference(wrong, output, first, allowed)
 
 
-def show_outcome(answer: Answer, actual: Array | None, *, exact: bool) -> list[str]:
-    lines = []
-    if answer.output is not None:
-        lines.append(f"expected: {show_tensor(answer.output)}")
-    if actual is not None:
-        lines.append(f"actual:   {show_tensor(actual)}")
+def show_outcome(answer: Answer, actual: Outputs, *, exact: bool) -> list[str]:
+    sides = {"expected": answer.outputs, "actual": actual}
+    lines = [
+        f"{output_label(word, number, outputs) + ':':<9} {show_tensor(array)}"
+        for word, outputs in sides.items()
+        for number, array in enumerate(outputs)
+    ]
     if found := difference(answer, actual, exact=exact):
-        assert answer.output is not None and actual is not None
+        mask = found.wrong[found.output]
+        place = f"{list(found.first)} of output {found.output}" if actual[1:] else list(found.first)
         lines.append(
-            f"first difference at {list(found.first)} "
-            f"({int(found.wrong.sum()):,} of {found.wrong.size:,} elements are wrong):"
+            f"first difference at {place} ({mask.sum():,} of {mask.size:,} elements are wrong):"
         )
-        for name, array in (("expected", answer.output), ("actual  ", actual)):
-            element = element_at(array, found.first)
-            lines.append(f"  {name} {show_value(element)}  bits {show_bits(element)}")
+        for word, outputs in sides.items():
+            element = element_at(outputs[found.output], found.first)
+            lines.append(f"  {word:<8} {show_value(element)}  bits {show_bits(element)}")
         if found.allowed:
             lines.append(f"  allowed  {found.allowed}")
     return lines
 
 
 def show_evidence(finding: Finding) -> str:
+    if finding.foreign:
+        return f"This release does not know {finding.op}. Upgrade onnx-parity to see the case."
     lines = show_case(finding.case)
     lines += show_outcome(finding.answer, finding.actual, exact=finding.target.is_exact)
     if finding.message:

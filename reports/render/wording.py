@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from reference.case import OPSETS
-from reference.schema import schema
-from reference.traits import Weight
+from reference.cells import types
+from reference.ops import OPERATORS
+from reference.traits import Weight, wording_of
 from reports.record.cause import Cause
 from reports.record.finding import Finding, TargetInfo
 from reports.record.run import Record
@@ -16,7 +16,7 @@ HOST_NOTICE = "The host target runs the CUDA sources on the CPU. This is no evid
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def ranges(numbers: Iterable[int]) -> str:
@@ -33,7 +33,7 @@ def _and(items: Sequence[str]) -> str:
 
 def _without_implied(needs: Iterable[str]) -> list[str]:
     """Drop "a negative pad" beside "a negative begin pad", and all but the last of a series."""
-    series = {re.sub(r"[\d,]+", "", need): need for need in sorted(needs, key=len)}
+    series = {re.sub(r"[\d,]+", "", need): need for need in sorted(map(wording_of, needs), key=len)}
     words = {need: set(need.split()) for need in series.values()}
     return [need for need in words if not any(words[need] < other for other in words.values())]
 
@@ -41,9 +41,9 @@ def _without_implied(needs: Iterable[str]) -> list[str]:
 def _setting(cause: Cause, name: str) -> str:
     values = cause.where[name]
     if name in ("opset", "rank") and all(isinstance(each, int) for each in values):
-        return f"{name}{'s' * (len(values) > 1)} {ranges(map(int, values))}"
-    if name == "type":
-        others = [t for t in schema(cause.op, OPSETS[-1]).inputs[0].types if t not in values]
+        return f"{name}{'s' if len(values) > 1 else ''} {ranges(map(int, values))}"
+    if name == "type" and cause.op in OPERATORS:
+        others = [t for t in types(cause.op) if t not in values]
         if 0 < len(others) < len(values):
             return f"any type but {_and(others)}"
     return f"{name}={'|'.join(map(str, values))}"
@@ -91,7 +91,7 @@ def remarks(finding: Finding) -> list[str]:
     candidates = {
         "Flaky: this case fails on some runs only.": finding.is_flaky,
         "This case was not shrunk, so its conditions are those of this one case.": (
-            not finding.is_reduced
+            not finding.is_shrunk
         ),
         "Not every setting was varied in time, so it may need less (--shrink-time).": (
             not finding.is_diagnosed
@@ -105,8 +105,10 @@ def remarks(finding: Finding) -> list[str]:
 
 
 def rule(finding: Finding) -> str:
-    found = finding.answer.rule
-    always = " No case may crash or hang a runtime." * (finding.verdict in ("crash", "timeout"))
+    if finding.foreign:
+        return "Not known to this release."
+    found, is_fatal = finding.answer.rule, finding.verdict in ("crash", "timeout")
+    always = " No case may crash or hang a runtime." if is_fatal else ""
     return f"The case is {found.kind}. {found.text}{always} This rests on {found.basis}."
 
 
@@ -124,7 +126,7 @@ def describe_target(target: TargetInfo) -> str:
     options = [f"{key}={value}" for key, value in target.options.items()]
     if target.optimization:
         options.append(f"optimization={target.optimization}")
-    parts = [runtime * (runtime != target.name), target.provider, target.device, *options]
+    parts = ["" if runtime == target.name else runtime, target.provider, target.device, *options]
     return f"{target.name}: {', '.join(filter(None, parts))}"
 
 
@@ -132,12 +134,12 @@ def result(record: Record) -> str:
     """The outcome in one sentence."""
     tally = record.tally
     found = count(len(record.new), "new finding") if record.new else "No new finding"
-    others = [f"{len(record.known)} known"] * bool(record.known)
-    others += [f"{len(record.fixed)} fixed"] * bool(record.fixed)
+    counts = {"known": len(record.known), "fixed": len(record.fixed)}
+    others = [f"{number} {word}" for word, number in counts.items() if number]
     sentence = f"{found} in {count(tally.cases, 'case')} on {_and(list(record.by_target()))}"
     if others:
         sentence += f" ({', '.join(others)})"
-    if not tally.on_device.total() and any(run.command != "replay" for run in record.runs):
+    if record.is_idle:
         sentence += ", but no defined case ran on the device"
     if not all(run.is_complete for run in record.runs):
         sentence += "; the run was cut short"
@@ -157,7 +159,7 @@ def caveats(record: Record) -> list[str]:
     if counts["bounded"]:
         share = counts["bounded identical"] / counts["bounded"]
         lines.append(
-            f"{share:.1%} of the {counts['bounded']:,} results held to a bound were bit-identical."
+            f"{share:.1%} of the {counts['bounded']:,} results with a tolerance were bit-identical."
         )
     if any(run.target.name == "host" for run in record.runs):
         lines.append(HOST_NOTICE)
@@ -171,7 +173,7 @@ def verdict_counts(record: Record) -> str:
 def closing_lines(record: Record) -> list[str]:
     """What a log says after the new findings. The last line is the result."""
     known = [
-        f"known: {each.id}: {title(each.causes)}" + f" ({each.reason})" * bool(each.reason)
+        f"known: {each.id}: {title(each.causes)}" + (f" ({each.reason})" if each.reason else "")
         for each in record.known
     ]
     fixed = [f"fixed: {each.id}: {each.title}" for each in record.fixed]

@@ -1,28 +1,30 @@
 """The neighbours that optimisers merge with an operator or move across it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from reference.case import Case, Step
+from reference.case import ALONE, Case, Graph, Neighbour
 from reference.cells import Cell
-from reference.dtypes import Array, DType
-from reference.schema import schema
+from reference.dtypes import Array, integer_range
+from reference.graph import RESULT
+from reference.kit import Node
+from reference.model import OUTPUT
+from reference.schema import input_name, schema
 from strategies.choices import Choices
-from strategies.values import numbered
+from strategies.values import STYLES, Filling, numbered, plain, small_integers
+
+_WINDOW_OPS = ("MaxPool", "AveragePool", "Conv")
 
 
 def window_ops(cell: Cell) -> list[str]:
-    return [
-        op
-        for op in ("MaxPool", "AveragePool", "Conv")
-        if cell.type in schema(op, cell.opset).inputs[0].types
-    ]
+    return [op for op in _WINDOW_OPS if cell.type in schema(op, cell.opset).inputs[0].types]
 
 
-def window_step(choices: Choices, op: str, shape: Sequence[int], dtype: DType) -> Step:
-    """A pool or Conv over a tensor of `shape`, whose sums are exact in every float type."""
+def before_a_window(case: Case, op: str, shape: Sequence[int], choices: Choices) -> Case:
+    """`case`, whose output has `shape`, and a pool or Conv with sums exact in every float type."""
     sizes = (2, 2, 2, 4, 4, 1) if op == "AveragePool" else (2, 2, 3, 3, 3, 1)
     kernel = [choices.pick([each for each in sizes if each <= length]) for length in shape[2:]]
     if len(kernel) > 2:
@@ -37,56 +39,112 @@ def window_step(choices: Choices, op: str, shape: Sequence[int], dtype: DType) -
         attributes["strides"] = [choices.integer(1, 2) for _ in kernel]
     if op == "AveragePool" and choices.one_in(2):
         attributes["count_include_pad"] = choices.integer(0, 1)
-    if op != "Conv":
-        return Step(op, attributes)
-    weights = (choices.integer(1, 2), shape[1], *kernel)
-    cycle = 1 if dtype.name == "bfloat16" else 3
-    numbers = np.arange(np.prod(weights)) % cycle
-    return Step(op, attributes, (numbered(dtype, numbers).reshape(weights),))
+    constants = {}
+    if op == "Conv":
+        weights, dtype = (choices.integer(1, 2), shape[1], *kernel), case.tensor(0).dtype
+        numbers = np.arange(np.prod(weights)) % (1 if dtype.name == "bfloat16" else 3)
+        constants["weights"] = numbered(dtype, numbers).reshape(weights)
+    window = Neighbour(op, (RESULT, *constants), (OUTPUT,), attributes)
+    return replace(case, graph=Graph(after=(window,), outputs=(OUTPUT,), constants=constants))
 
 
 def between_transposes(case: Case, choices: Choices) -> Case:
-    """`case` with the same node input, now the result of a Transpose, and another one after it."""
-    data = case.tensor(0)
-    first = choices.shuffled(range(data.ndim))
-    undo = np.argsort(first).tolist()
-    second = choices.shuffled(range(data.ndim)) if choices.one_in(4) else undo
-    return replace(
-        case.with_inputs({0: data.transpose(undo)}),
-        before=(Step("Transpose", {"perm": first}),),
-        after=(Step("Transpose", {"perm": second}),),
-    )
+    """`case` with the same first operand, now the result of a Transpose, and another after it."""
+    axes = range(case.tensor(0).ndim)
+    first = choices.shuffled(axes)
+    second = choices.shuffled(axes) if choices.one_in(4) else np.argsort(first).tolist()
+    before = Neighbour("Transpose", (input_name(case.op, 0),), ("transposed",), {"perm": first})
+    after = Neighbour("Transpose", (RESULT,), (OUTPUT,), {"perm": second})
+    graph = Graph((before,), {0: "transposed"}, (after,), (OUTPUT,))
+    return as_graph_receives(replace(case, graph=graph))
 
 
-def has_arithmetic(case: Case) -> bool:
-    return any(step.op != "Transpose" for step in (*case.before, *case.after))
+def after_a_division(case: Case) -> Case:
+    """`x op d` as `x op (x / d)`, which is how exporters write the shifts of random generators."""
+    names = (input_name(case.op, 0), input_name(case.op, 1))
+    return replace(case, graph=Graph((Neighbour("Div", names, ("quotient",)),), {1: "quotient"}))
 
 
-def _perm(step: Step, rank: int) -> list[int]:
-    return list(step.attributes.get("perm", range(rank)[::-1]))
+def fill(case: Case, index: int, filling: Filling) -> Array | None:
+    """The values that a neighbour needs of an input, if it needs any."""
+    like, name = case.tensor(index), input_name(case.op, index)
+    for node in case.graph.neighbours:
+        is_divisor = node.op == "Div" and node.inputs[1] == name
+        if not is_divisor and node.op not in _WINDOW_OPS:
+            continue
+        rng, is_plain = filling.rng(index), STYLES[filling.style] == "plain"
+        if is_divisor:
+            return plain(like.dtype, like.shape) if is_plain else _divisors(like, rng)
+        # Optimisers merge a node into a window only if it fills with zero.
+        if like.ndim == 0 and (is_plain or rng.random() < 0.7):
+            return np.zeros((), like.dtype)
+        return small_integers(like.dtype, like.shape, rng)
+    return None
 
 
-def with_node_input(case: Case, data: Array) -> Case:
-    """Change the first input so that the Transposes before the operator deliver `data`."""
-    for step in reversed(case.before):
-        data = data.transpose(np.argsort(_perm(step, data.ndim)))
-    return case.with_inputs({0: data.copy()})
+def _divisors(like: Array, rng: np.random.Generator) -> Array:
+    """Mostly powers of two, which compilers turn into shifts."""
+    low, high = integer_range(like.dtype)
+    powers = [2**shift for shift in range(1, high.bit_length())]
+    others = [n for n in (1, 3, 7, 10, high, -2, -3, -powers[-1]) if n >= low]
+    options = np.array(powers if rng.random() < 0.7 else others, like.dtype)
+    return np.asarray(rng.choice(options, like.shape), like.dtype)
 
 
-def without_axis(case: Case, axis: int) -> Case:
-    """`case` with its Transposes adjusted to an operator that has lost `axis`."""
-    rank = case.tensor(0).ndim
+def _perm(node: Neighbour, rank: int) -> list[int]:
+    return list(node.attributes.get("perm", range(rank)[::-1]))
 
-    def dropping(step: Step, source: int) -> Step:
-        perm = [each - (each > source) for each in _perm(step, rank) if each != source]
-        return Step("Transpose", {"perm": perm})
 
-    before, after, upstream, downstream = list(case.before), list(case.after), axis, axis
-    for number, step in reversed(list(enumerate(before))):
-        upstream = _perm(step, rank)[upstream]
-        before[number] = dropping(step, upstream)
-    for number, step in enumerate(after):
-        if step.op == "Transpose":
-            after[number] = dropping(step, downstream)
-            downstream = _perm(step, rank).index(downstream)
-    return replace(case, before=tuple(before), after=tuple(after))
+def _first_perm(case: Case) -> list[int] | None:
+    """How the first input is transposed on its way to the subject, if that is all that happens."""
+    before, data = case.graph.before, case.optional(0)
+    if (
+        data is None
+        or [node.op for node in before] != ["Transpose"]
+        or 0 not in case.graph.operands
+    ):
+        return None
+    perm = _perm(before[0], data.ndim)
+    return perm if sorted(perm) == list(range(data.ndim)) else None
+
+
+def as_subject_sees(case: Case) -> Case:
+    """`case` with its first input transposed as the graph will. Edits work on this."""
+    perm = _first_perm(case)
+    return case if perm is None else case.with_inputs({0: case.tensor(0).transpose(perm).copy()})
+
+
+def as_graph_receives(case: Case) -> Case:
+    """The inverse of `as_subject_sees`."""
+    if (perm := _first_perm(case)) is None:
+        return case
+    return case.with_inputs({0: case.tensor(0).transpose(np.argsort(perm)).copy()})
+
+
+def alone(case: Case) -> Case:
+    return replace(as_subject_sees(case), graph=ALONE)
+
+
+def with_fewer_nodes(case: Case) -> Iterator[Case]:
+    graph = case.graph
+    if case.is_graph:
+        yield alone(case)
+    if graph.before and graph.after:
+        yield replace(as_subject_sees(case), graph=replace(graph, before=(), operands={}))
+        yield replace(case, graph=Graph(graph.before, graph.operands))
+
+
+def without_axis(node: Node[Any], axis: int) -> Node[Any]:
+    """The node with the Transposes around it adjusted to a subject that has lost `axis`."""
+    graph, rank = node.case.graph, len(node.rows)
+
+    def adjusted(each: Neighbour, is_before: bool) -> Neighbour:
+        perm = _perm(each, rank)
+        if each.op != "Transpose" or len(perm) != rank:
+            return each
+        gone = perm[axis] if is_before else axis
+        return replace(each, attributes={"perm": [at - (at > gone) for at in perm if at != gone]})
+
+    before = tuple(adjusted(each, True) for each in graph.before)
+    after = tuple(adjusted(each, False) for each in graph.after)
+    return replace(node, case=replace(node.case, graph=replace(graph, before=before, after=after)))

@@ -1,11 +1,20 @@
-"""Changes to concrete tensors, shared by the operators' reducers."""
+"""Changes to concrete tensors, from which edits are made."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
 
 import numpy as np
 
-from reference.dtypes import Array, DType, integer_range, is_integer, same_elements
+from reference.case import MAX_ELEMENTS
+from reference.dtypes import (
+    Array,
+    DType,
+    bit_width,
+    identical,
+    integer_range,
+    is_integer,
+    same_elements,
+)
 from strategies.values import plain
 
 # What an odd value is replaced by if a plain one will not do, so that one fault ends at one value.
@@ -13,10 +22,13 @@ _ODD_VALUES = (300, 2**24 + 1, 2**32 + 1, 2**53 + 1, -1, 0.5, 0.1)
 _MOST_SINGLE_EDITS = 16
 
 
-def lower(number: int, floor: int = 1) -> list[int]:
-    """Numbers from `floor` up to just below `number`: the boldest steps first, then a bisection."""
-    steps = [number - (number >> shift) for shift in range(1, number.bit_length())]
-    return [each for each in dict.fromkeys([floor, 2, 3, *steps]) if floor <= each < number]
+def lower(number: int) -> list[int]:
+    """Positive numbers below `number`: the boldest steps first, then a bisection."""
+    if number > MAX_ELEMENTS:  # No length is that large, so only the ends of a type can matter.
+        steps = [2**20, 2**31 - 1, 2**31, 2**32, 2**32 + 1, 2**63 - 1]
+    else:
+        steps = [number - (number >> shift) for shift in range(1, number.bit_length())]
+    return [each for each in dict.fromkeys([1, 2, 3, *steps]) if each < number]
 
 
 def nearer_zero(number: int) -> list[int]:
@@ -44,18 +56,29 @@ def drop_axis(array: Array, axis: int) -> Array:
     return cut(array, axis, slice(0, 1)).reshape(shape)
 
 
-def resize(array: Array, axis: int, length: int, position: int = 0) -> Array:
-    """`array` cut or extended along `axis`, with plain values in what is new."""
-    shape = (*array.shape[:axis], length, *array.shape[axis + 1 :])
-    shared = slice(0, min(length, array.shape[axis]))
-    result = plain(array.dtype, shape, position)
-    if not is_plain(array, position):
-        cut(result, axis, shared)[...] = cut(array, axis, shared)
-    return result
+def laid_over(array: Array, base: Array) -> Array:
+    """`base` with as much of `array` in its corner as fits. Their last axes are aligned."""
+    rank = max(array.ndim, base.ndim, 1)
+    source, target = (x.reshape((1,) * (rank - x.ndim) + x.shape) for x in (array, base.copy()))
+    shared = tuple(slice(min(pair)) for pair in zip(source.shape, target.shape, strict=True))
+    target[shared] = source[shared]
+    return target.reshape(base.shape)
 
 
 def is_plain(array: Array, position: int) -> bool:
-    return bool(same_elements(array, plain(array.dtype, array.shape, position)).all())
+    return identical(array, plain(array.dtype, array.shape, position))
+
+
+@np.errstate(all="ignore")
+def converted(array: Array, dtype: DType, position: int) -> Array:
+    if "O" in (array.dtype.kind, dtype.kind):
+        return array if array.dtype == dtype else plain(dtype, array.shape, position)
+    real = array.real if array.dtype.kind == "c" and dtype.kind != "c" else array
+    if not (is_integer(real.dtype) and is_integer(dtype)) and real.dtype.kind != "c":
+        real = real.astype(np.float64)
+    elif bit_width(real.dtype) < 8:
+        real = real.astype(np.int8)
+    return np.asarray(real.astype(dtype))
 
 
 @cache

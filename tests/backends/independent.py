@@ -134,7 +134,46 @@ def divide(a, b):
         return np.asarray(a // b + ((a % b != 0) & ((a < 0) != (b < 0))), a.dtype)
 
 
+def slice_(data, starts, ends, axes=None, steps=None):
+    axes = range(len(starts)) if axes is None else axes.tolist()
+    steps = [1] * len(starts) if steps is None else steps.tolist()
+    for axis, start, end, step in zip(axes, starts.tolist(), ends.tolist(), steps, strict=True):
+        length = data.shape[axis]
+        start, end = (each + length * (each < 0) for each in (start, end))
+        start = min(max(start, 0), length - (step < 0))
+        end = min(max(end, -(step < 0)), length - (step < 0))
+        data = data.take(np.array(range(start, end, step), np.int64), axis)
+    return data
+
+
+def gather_elements(data, indices, axis=0):
+    if indices.size == 0:
+        return np.empty(indices.shape, data.dtype)
+    window = [slice(length) for length in indices.shape]
+    window[axis] = slice(None)
+    return np.take_along_axis(data[tuple(window)], indices, axis)
+
+
+@np.errstate(invalid="ignore")
+def top_k(x, k, axis=-1, largest=1, sorted=1):
+    """It puts -0.0 below +0.0 and NaN last, and with sorted=0 it returns the worst first."""
+    (k,) = k.tolist()
+    if not 0 <= k <= x.shape[axis]:
+        raise ValueError("k is out of range")
+    if x.dtype.kind in "iu":
+        keys = [~x if largest else x]
+    else:
+        signed = x.astype(np.float64) * (-1 if largest else 1)
+        keys = [~np.signbit(signed), signed]
+    order = np.lexsort(keys, axis).take(range(k), axis)
+    order = order if sorted else np.flip(order, axis)
+    return np.take_along_axis(x, order, axis), order
+
+
 OPS = {
+    "Slice": slice_,
+    "GatherElements": gather_elements,
+    "TopK": top_k,
     "Pad": pad,
     "GridSample": grid_sample,
     "BitwiseXor": np.bitwise_xor,
@@ -154,5 +193,6 @@ def run(model, feeds, **replacements):
         raw = {each.name: helper.get_attribute_value(each) for each in node.attribute}
         attributes = {k: v.decode() if isinstance(v, bytes) else v for k, v in raw.items()}
         function = replacements.get(node.op_type, OPS[node.op_type])
-        values[node.output[0]] = function(*(values.get(name) for name in node.input), **attributes)
-    return [np.asarray(values[model.graph.output[0].name])]
+        result = function(*(values.get(name) for name in node.input), **attributes)
+        values.update(zip(node.output, result if len(node.output) > 1 else [result], strict=True))
+    return [np.asarray(values[each.name]) for each in model.graph.output]

@@ -6,10 +6,10 @@ import onnx
 import pytest
 
 from reference import Case, CaseError, evaluate, from_model, to_model
-from reference.case import OPSETS, Step, fingerprint
+from reference.case import OPSETS, Graph, Neighbour, fingerprint
 from reference.cells import cells
 from reference.dtypes import bits
-from reference.operators import OPERATORS
+from reference.ops import OPERATORS
 from reference.schema import schema
 from tests.sampling import sample
 
@@ -32,6 +32,9 @@ def test_versions_and_types_come_out_as_documented():
         "Pad": [18, 19, 21, 23, 24, 25],
         "GridSample": [16, 20, 22],
         "BitwiseXor": [18],
+        "Slice": [13],
+        "GatherElements": [13],
+        "TopK": [11, 24],
     }
     counts = [len({c.type for c in cells("Pad") if c.opset == n}) for n in OPSETS]
     assert counts == [16, 16, 16, 22, 22, 23, 24, 26]
@@ -67,13 +70,13 @@ def test_pad(answer, kind, output):
 
 
 def test_a_long_reflection_may_also_pad_first():
-    assert [each.tolist() for each in pad([-2, 2], "reflect").readings] == [[3, 4, 3, 2]]
+    assert [each.tolist() for (each,) in pad([-2, 2], "reflect").readings] == [[3, 4, 3, 2]]
 
 
 def test_the_default_constant_of_a_type_without_zero():
     answer = pad([1, -4], data=ROW.astype(ml_dtypes.float8_e8m0fnu))
     assert answer.kind == "unspecified"
-    assert [bits(each).tolist() for each in (answer.output, *answer.readings)] == [[0], [0xFF]]
+    assert [bits(each).tolist() for each in (answer.output, *answer.readings[0])] == [[0], [0xFF]]
 
 
 @pytest.mark.parametrize("aligned", [0, 1])
@@ -132,7 +135,9 @@ def test_xor_before_opset_18_is_invalid():
             "Pad",
             19,
             (ROW.reshape(1, 1, 4) / 3, np.zeros(6, np.int64)),
-            after=(Step("AveragePool", {"kernel_shape": [2]}),),
+            graph=Graph(
+                after=(Neighbour("AveragePool", ("result",), ("y",), {"kernel_shape": [2]}),)
+            ),
         ),
     ],
 )
@@ -149,7 +154,8 @@ def test_a_case_survives_its_model(op):
         has_axes = any(each.type.tensor_type.shape.dim for each in model.graph.input)
         assert fingerprint(again) == fingerprint(case) or (case.symbolic and not has_axes)
         if evaluate(case).kind == "defined":
-            axes = case.optional(3)  # onnx's own inference rejects constant int32 axes.
+            # onnx's own inference rejects constant int32 axes for Pad.
+            axes = case.optional(3) if op == "Pad" else None
             onnx.checker.check_model(model, full_check=axes is None or axes.dtype == np.int64)
 
 

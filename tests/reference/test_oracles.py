@@ -8,8 +8,9 @@ import pytest
 from onnx.backend.test.case import node as official
 
 from reference import Case, evaluate, from_model, to_model
+from reference.compare import fits
 from reference.dtypes import identical
-from reference.operators import OPERATORS
+from reference.ops import OPERATORS
 from tests.known_cases import KNOWN, array_of, case_of
 
 
@@ -17,7 +18,7 @@ def official_tests():
     # Importing a case module registers its tests; the loader would import all 200 of them.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        for module in ("pad", "gridsample", "bitwisexor"):
+        for module in ("pad", "gridsample", "bitwisexor", "slice", "gatherelements", "topk"):
             importlib.import_module(f"{official.__name__}.{module}")
     return [
         test for test in official._NodeTestCases if test.model.graph.node[0].op_type in OPERATORS
@@ -26,17 +27,17 @@ def official_tests():
 
 def test_official_node_tests():
     tests = official_tests()
-    assert len(tests) >= 28
+    assert len(tests) >= 45
     for test in tests:
-        for inputs, (expected,) in test.data_sets:
+        for inputs, outputs in test.data_sets:
             names = [each.name for each in test.model.graph.input]
             answer = evaluate(from_model(test.model, dict(zip(names, inputs, strict=True))))
-            assert answer.output.shape == expected.shape, test.name
-            assert answer.output.dtype == expected.dtype, test.name
-            if answer.leeway is None:
-                assert identical(answer.output, expected), test.name
-            else:  # The official GridSample outputs are printed to four decimals.
-                np.testing.assert_allclose(answer.output, expected, test.rtol, test.atol)
+            assert answer.kind == "defined" and fits(answer.outputs, outputs), test.name
+            if "gridsample" in test.name:
+                # The official GridSample outputs are printed to four decimals.
+                np.testing.assert_allclose(answer.output, outputs[0], test.rtol, test.atol)
+            else:
+                assert all(map(identical, answer.outputs, outputs)), test.name
 
 
 @pytest.mark.parametrize("entry", KNOWN, ids=lambda entry: entry["id"])

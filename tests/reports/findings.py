@@ -20,12 +20,12 @@ def target(name="ort-cpu", kind="ort", **fields):
 
 def finding(case, on, name="made-up", verdict="mismatch", **fields):
     """A finding whose actual output has its last element replaced."""
-    output = evaluate(case).output
-    actual = None if output is None or not output.size else output.copy()
-    if actual is not None and actual.dtype == object:
-        actual.reshape(-1)[-1] = "other"
-    elif actual is not None:
-        actual.reshape(-1).view(np.uint8)[-1] ^= 1 if actual.itemsize == 1 else 0x40
+    actual = tuple(each.copy() for each in evaluate(case).outputs if each.size)
+    for last in actual[-1:]:
+        if last.dtype == object:
+            last.reshape(-1)[-1] = "other"
+        else:
+            last.reshape(-1).view(np.uint8)[-1] ^= 1 if last.itemsize == 1 else 0x40
     cause = Cause(case.op, verdict, "returns wrong values", {name: Weight.NOTABLE}, {})
     cells = {str(cell_of(case)): 1}
     return Finding(name, on, (cause,), StoredModel(*to_model(case)), actual, cells=cells, **fields)

@@ -13,7 +13,8 @@ from markdown_it import MarkdownIt
 
 from reference import Case, evaluate
 from reference.case import fingerprint
-from reference.operators import OPERATORS, data_elements
+from reference.cells import data_elements, type_of
+from reference.ops import OPERATORS
 from reports import run_directory
 from reports.render import exports, markdown, wording
 from reports.render.junit import junit
@@ -33,7 +34,7 @@ HOSTILE = finding(
 def one_of_each():
     """A small case for each operator, type and kind."""
     cases = (each for op in OPERATORS for each in sample(op, 400) if data_elements(each) < 100)
-    return list({(c.op, c.type, evaluate(c).kind, c.is_graph): c for c in cases}.values())
+    return list({(c.op, type_of(c), evaluate(c).kind, c.is_graph): c for c in cases}.values())
 
 
 def exit_of(script):
@@ -55,9 +56,7 @@ def scripts(monkeypatch):
 
 def test_a_reproducer_passes_on_a_right_target_and_fails_on_a_wrong_one(tmp_path, scripts):
     right = target(f"{BACKENDS / 'independent.py'}:run", "user")
-    (tmp_path / "wrong.py").write_text(
-        "import builtins\ndef run(*_): return [builtins.wrong_output]"
-    )
+    (tmp_path / "wrong.py").write_text("import builtins\ndef run(*_): return builtins.wrong_output")
     failed = 0
     for case in one_of_each():
         made = finding(case, right)

@@ -10,27 +10,26 @@ from hypothesis import given, seed, settings
 import strategies
 from reference import evaluate
 from reference.case import OPSETS, fingerprint
-from reference.cells import cell_of, cells
+from reference.cells import cell_of, cells, mode_of, rank_of, type_of
 from reference.dtypes import dtype_of, float_info, integer_range
-from reference.operators import OPERATORS, mode_of
+from reference.ops import OPERATORS
 from reference.ops.grid_sample.rule import sampler_of
 from reference.ops.grid_sample.sampling import points_of
 from strategies import coverage, matrix
-from strategies.generic.traits import rank_of
-from strategies.ops.pad_edits import extents_of
+from strategies.generic.edits import node_of
 from strategies.steering import Steering
 from tests.sampling import sample
 
 COUNT = 3000
 
 
-@pytest.fixture(scope="module")
-def drawn():
-    return {op: [(case, evaluate(case)) for case in sample(op, COUNT)] for op in OPERATORS}
-
-
 def defined(drawn, op):
     return [case for case, answer in drawn[op] if answer.kind == "defined"]
+
+
+def rows_of(case):
+    node = node_of(case)
+    return node.rows if node else ()
 
 
 def check_common(drawn, op):
@@ -38,10 +37,11 @@ def check_common(drawn, op):
     kinds = Counter(answer.kind for _, answer in drawn[op])
     assert kinds["defined"] > 0.7 * COUNT
     assert kinds["invalid"] > 0.02 * COUNT
-    assert op == "BitwiseXor" or kinds["unspecified"] > 0.03 * COUNT
+    least_unspecified = {"Pad": 0.03, "GridSample": 0.03, "Slice": 0.01, "TopK": 0.01}.get(op, 0)
+    assert kinds["unspecified"] >= least_unspecified * COUNT
     assert {case.opset for case in cases} == set(OPSETS)
-    assert {case.type for case in cases} == {cell.type for cell in cells(op)}
-    lowest = 3 if op == "GridSample" else 0
+    assert {type_of(case) for case in cases} == {cell.type for cell in cells(op)}
+    lowest = {"GridSample": 3, "GatherElements": 1, "TopK": 1}.get(op, 0)
     assert {rank_of(case) for case, _ in drawn[op]} >= set(range(lowest, 9))
     lengths = {n for case in cases for _, array in case.given() for n in array.shape}
     assert lengths >= {0, 1} | {
@@ -52,11 +52,12 @@ def check_common(drawn, op):
         (source, symbolic) for source in ("feed", "initializer", "constant") for symbolic in (0, 1)
     }
     wide = [x for c in cases if (x := c.tensor(0)).itemsize == 4 and 4 <= x.size < 1000]
-    assert np.mean([len(np.unique(x.view(np.uint32))) / x.size for x in wide]) > 0.9
+    distinct = np.mean([len(np.unique(x.view(np.uint32))) / x.size for x in wide])
+    assert distinct > (0.6 if op == "TopK" else 0.9)  # A third of TopK's cases are full of ties.
 
 
 def check_integer_boundaries(cases, name):
-    seen = {n for c in cases if c.type == name for n in c.tensor(0).ravel()[:3000].tolist()}
+    seen = {n for c in cases if type_of(c) == name for n in c.tensor(0).ravel()[:3000].tolist()}
     low, high = integer_range(dtype_of(name))
     assert {low, high} <= seen
     for power in (24, 31, 32, 53):
@@ -71,7 +72,7 @@ def check_pad(drawn):
             e
             for c, a in drawn["Pad"]
             if mode_of(c) == mode and a.kind != "invalid"
-            for e in extents_of(c)
+            for e in rows_of(c)
         ]
         assert any(e.begin < 0 < e.end for e in axes) and any(e.end < 0 < e.begin for e in axes)
         assert any(e.growth > e.length > 1 for e in axes)
@@ -80,7 +81,7 @@ def check_pad(drawn):
     assert {each.dtype.name for each in named} == {"int32", "int64"}
     assert any((each < 0).any() for each in named)
     assert any((np.diff(each) < 0).any() and (each >= 0).all() for each in named)
-    assert {step.op for c in cases for step in c.after} == {
+    assert {node.op for c in cases for node in c.graph.after} == {
         "Transpose",
         "MaxPool",
         "AveragePool",
@@ -88,9 +89,9 @@ def check_pad(drawn):
     }
     for name in ("float16", "bfloat16", "float32", "float64"):
         with np.errstate(invalid="ignore"):
-            x = np.concatenate([c.tensor(0).ravel()[:200] for c in cases if c.type == name]).astype(
-                float
-            )
+            x = np.concatenate(
+                [c.tensor(0).ravel()[:200] for c in cases if type_of(c) == name]
+            ).astype(float)
         info = float_info(dtype_of(name))
         assert np.isnan(x).any() and (np.signbit(x) & (x == 0)).any()
         assert {np.inf, -np.inf, float(info.max), float(info.smallest_subnormal)} <= set(x.tolist())
@@ -120,29 +121,68 @@ def check_grid_sample(drawn):
 
 def check_bitwise_xor(drawn):
     cases = defined(drawn, "BitwiseXor")
-    shapes = [(c.tensor(0).shape, c.tensor(1).shape) for c in cases if not c.divided]
+    shapes = [(c.tensor(0).shape, c.tensor(1).shape) for c in cases if not c.is_graph]
     for pairs in (shapes, [pair[::-1] for pair in shapes]):
         assert any(a == () and len(b) > 1 for a, b in pairs)
         assert any(0 < len(a) < len(b) and math.prod(a) > 1 for a, b in pairs)
     assert any(np.broadcast_shapes(a, b) not in (a, b) for a, b in shapes)
-    assert any(c.divided and c.type == "int64" and c.tensor(0).shape == (4103,) for c in cases)
+    divided = [c for c in cases if c.is_graph and type_of(c) == "int64"]
+    assert any(1000 < c.tensor(0).size < 10_000 and c.tensor(0).size % 8 for c in divided)
+    divisors = {n for c in divided for n in c.tensor(1).ravel().tolist()}
+    assert len(divisors & {2**shift for shift in range(63)}) > 20 and min(divisors) < 0
     for name in {cell.type for cell in cells("BitwiseXor")}:
         check_integer_boundaries(cases, name)
 
 
-def test_every_class_of_input_is_drawn(drawn):
-    for op in OPERATORS:
-        check_common(drawn, op)
-        reached = {
-            each
-            for case, answer in drawn[op]
-            if answer.kind == "defined" and not case.is_graph
-            for each in coverage.classes(case, answer.output)
-        }
-        assert reached == {each for pair in coverage.reachable(op, cells(op)) for each in pair}
-    check_pad(drawn)
-    check_grid_sample(drawn)
-    check_bitwise_xor(drawn)
+def check_slice(drawn):
+    cuts = [row for case in defined(drawn, "Slice") for row in rows_of(case)]
+    ends = {2**31 - 1, -(2**31), 2**63 - 1, -(2**63)}
+    for column in ("start", "end", "step"):
+        assert ends <= {getattr(row, column) for row in cuts}
+    assert any(row.step < 0 and row.end == 2**63 - 1 and row.length for row in cuts)
+    assert any(row.step < -1 and len(range(row.length)[row.clamped]) > 100 for row in cuts)
+
+
+def check_gather_elements(drawn):
+    nodes = [node_of(case) for case in defined(drawn, "GatherElements")]
+    found = [(n.case.tensor(1), n.rows[n.axis].length) for n in nodes]
+    assert any((indices == -length).any() for indices, length in found if length > 9)
+    assert any((indices > 2**16).any() for indices, _ in found)
+    assert any(r.picked < r.length for n in nodes for at, r in enumerate(n.rows) if at != n.axis)
+    assert any(answer.rule.name == "an index out of range" for _, answer in drawn["GatherElements"])
+
+
+def check_top_k(drawn):
+    nodes = [node_of(case) for case in defined(drawn, "TopK")]
+    lines = [node.rows[node.axis] for node in nodes]
+    assert any(line.k == line.length > 1000 for line in lines)
+    assert any(line.k == 1 and line.length > 1000 for line in lines)
+    assert any(n.data.size > 100 and len(np.unique(n.data)) < 8 for n in nodes)
+    assert any((n.data == -np.inf).any() for n in nodes)
+
+
+CHECKS = {
+    "Pad": check_pad,
+    "GridSample": check_grid_sample,
+    "BitwiseXor": check_bitwise_xor,
+    "Slice": check_slice,
+    "GatherElements": check_gather_elements,
+    "TopK": check_top_k,
+}
+
+
+@pytest.mark.parametrize("op", OPERATORS)
+def test_every_kind_of_input_is_drawn(op):
+    drawn = {op: [(case, evaluate(case)) for case in sample(op, COUNT)]}
+    check_common(drawn, op)
+    reached = {
+        each
+        for case, answer in drawn[op]
+        if answer.kind == "defined" and not case.is_graph
+        for each in coverage.measured(case, answer.output)
+    }
+    assert reached == {each for pair in coverage.reachable(op, cells(op)) for each in pair}
+    CHECKS[op](drawn)
 
 
 def test_the_public_strategy_keeps_to_its_selection():
@@ -161,7 +201,7 @@ def test_the_public_strategy_keeps_to_its_selection():
 
 def test_the_matrix_is_fixed_and_its_outputs_vary():
     cell = cells("Pad")[42]
-    first, second = ([c for batch in matrix.batches(cell) for c in batch()] for _ in range(2))
+    first, second = ([c for batch in matrix.batches(cell) for c in batch] for _ in range(2))
     assert list(map(fingerprint, first)) == list(map(fingerprint, second))
     outputs = [
         out.tobytes() for c in first if (out := evaluate(c).output) is not None and out.size > 3

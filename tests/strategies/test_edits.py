@@ -6,9 +6,9 @@ from itertools import chain
 import pytest
 
 from reference import CaseError, evaluate, to_model
-from reference.cells import cell_of
-from reference.operators import OPERATORS, data_elements
-from strategies.generic import traits as explaining
+from reference.cells import cell_of, data_elements
+from reference.ops import OPERATORS
+from strategies import profile, vicinity
 from tests.sampling import sample
 
 
@@ -18,13 +18,13 @@ def test_every_edit_gives_a_case_that_can_be_judged_or_is_refused(op):
     unusual = [each for each in cases if evaluate(each).kind != "defined" or each.is_graph]
     judged = 0
     for case in cases[:15] + unusual[:25]:
-        smaller = list(explaining.smaller(case))
+        smaller = list(vicinity.smaller(case))
         assert all(cell_of(each) == cell_of(case) for each in smaller)
-        varied = [each for _, each in explaining.variations(case)]
-        for edited in chain(smaller, explaining.nearby(case), varied):
+        varied = [each for _, each in vicinity.variations(case)]
+        for edited in chain(smaller, vicinity.nearby(case), varied):
             with contextlib.suppress(CaseError):
-                explaining.traits(edited, evaluate(edited))
-                explaining.settings(edited)
+                profile.traits(edited, evaluate(edited))
+                profile.settings(edited)
                 to_model(edited)
                 judged += 1
     assert judged > 1000

@@ -4,13 +4,14 @@ import pytest
 
 from gpu_impl.coverage import Tracer, all_paths
 from reference import evaluate
-from reference.operators import OPERATORS
+from reference.cells import type_of
+from reference.ops import DEFAULT_OPERATORS
 from tests.sampling import sample
 
 
-@pytest.mark.parametrize("op", OPERATORS)
+@pytest.mark.parametrize("op", DEFAULT_OPERATORS)
 def test_every_path_is_reached(op):
-    cases = [each for each in sample(op, 3000) if not each.is_graph and each.type != "string"]
+    cases = [each for each in sample(op, 3000) if not each.is_graph and type_of(each) != "string"]
     missing = set(all_paths(op))
     # No drawn tensor has 2^31 elements, so the 64-bit kernels are forced on ordinary ones.
     for is_wide in (False, True):

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from harness.events import Audited
 from harness.run.audit.configuring import configure
 from harness.run.audit.nodes import Node
-from harness.run.events import Audited
 from harness.run.runner import Runner
 from harness.verdict.examiner import Result
-from harness.verdict.judge import GAPS
 from reference.case import CaseError, contents
-from reference.operators import evaluate
+from reference.graph import evaluate
 from reports.record.run import AuditedNode
 
 
@@ -20,7 +19,6 @@ def audit_nodes(runner: Runner, nodes: Sequence[Node]) -> None:
         key = _configuration(node)
         if key not in done:
             done[key] = _audit(runner, node)
-        runner.flush()
         runner.emit(replace(done[key], node=replace(done[key].node, name=node.name)))
 
 
@@ -48,23 +46,24 @@ def _audit(runner: Runner, node: Node) -> Audited:
     except CaseError as error:
         return Audited(AuditedNode(node.name, node.op, "not tested", str(error)), ())
     runner.warm_up(node.op)
-    runner.triage.met.clear()
+    runner.take_met()
     status, detail = _status([result for batch in batches for result in runner.run(batch)])
-    if runner.triage.met and status == "not tested":
+    met = runner.take_met()
+    if met and status == "not tested":
         status, detail = "wrong", "it meets a crash or hang that another node has shown"
     found = AuditedNode(node.name, node.op, status, detail, tuple(assumptions))
-    return Audited(found, tuple(sorted(runner.triage.met)))
+    return Audited(found, tuple(met))
 
 
 def _status(results: Sequence[Result]) -> tuple[str, str]:
     """The worst that any case showed."""
     for result in results:
-        if result.fails and result.outcome.status not in GAPS:
-            return "wrong", f"it {result.judgement.symptom}"
-    gaps = [each for each in results if each.outcome.status in GAPS]
+        if result.fails and not result.is_gap:
+            return "wrong", f"it {result.verdict.symptom}"
+    gaps = [each for each in results if each.is_gap]
     for result in results:
         # Where single outputs are open, that comes from the generated data and not from the node.
-        if result.answer.kind != "defined" and result.answer.leeway is None:
+        if result.answer.kind != "defined" and result.answer.tolerance is None:
             fate = {"output": "runs", "error": "refuses", "fallback": "falls back on"}
             done = f"The target {fate.get(result.outcome.status, 'does not implement')} it."
             word = (

@@ -11,7 +11,7 @@ from onnx import external_data_helper, helper, inliner, numpy_helper, shape_infe
 from onnx.reference import ReferenceEvaluator
 
 from reference.dtypes import Array
-from reference.model import ONNX_DOMAINS, constant_of, opset_of, read_tensor
+from reference.parsing import ONNX_DOMAINS, constant_of, opset_of, read_tensor
 from reports.record.files import reading
 
 MOST_CONSTANT = 4096

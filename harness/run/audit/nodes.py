@@ -12,8 +12,8 @@ from onnx import helper
 from harness.run.audit import loading
 from reference.case import MAX_RANK, OPSETS, Source
 from reference.dtypes import Array, DType
-from reference.model import ONNX_DOMAINS, attributes_of, opset_of
-from reference.operators import OPERATORS
+from reference.ops import DEFAULT_OPERATORS
+from reference.parsing import ONNX_DOMAINS, attributes_of, opset_of
 from reference.schema import exists, schema
 from reports.record.files import reading
 
@@ -90,7 +90,7 @@ def _walk(
         source: Source = "constant" if name in from_nodes else "initializer"
         known[name] = Operand(value.dtype, value.shape, value, source)
     for node in scope.node:
-        if node.op_type in OPERATORS and node.domain in ONNX_DOMAINS:
+        if node.op_type in DEFAULT_OPERATORS and node.domain in ONNX_DOMAINS:
             is_open = any(each.ref_attr_name for each in node.attribute)
             operands = tuple(known.get(name, Operand()) if name else None for name in node.input)
             attributes = {} if is_open else attributes_of(node)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from .runtime import CannotStart, Feeds, Ran, Request, Runtime, arrays_of
+from .runtime import CannotStart, Feeds, Reply, Request, Runtime, arrays_of
 from .wire import pack
 
 PRELOAD = ()
@@ -20,7 +20,7 @@ PRELOAD = ()
 def start(settings: dict[str, Any]) -> Runtime:
     # The kernels next to this file are the ones under test, not some other installed copy.
     sys.path.insert(0, str(Path(__file__).parents[3]))
-    from gpu_impl import guarded
+    from gpu_impl import guarded, ops
 
     sys.path.pop(0)
 
@@ -34,8 +34,8 @@ def start(settings: dict[str, Any]) -> Runtime:
     device = starting(lambda: guarded.open_device(settings["name"], guards=not settings["wrapped"]))
     return Runtime(
         device.describe(),
-        lambda request: _load(device, request),
-        lambda op: starting(lambda: device.prepare(op)),
+        lambda request: _load(device, ops.OPERATORS, request),
+        lambda op: starting(lambda: op in ops.OPERATORS and device.prepare(op)),
     )
 
 
@@ -46,7 +46,7 @@ def _value(attribute: onnx.AttributeProto) -> Any:
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
-def _load(device: Any, request: Request) -> Callable[[Feeds], Ran]:
+def _load(device: Any, kernels: Container[str], request: Request) -> Callable[[Feeds], Reply]:
     model = onnx.load_model_from_string(request.model)
     opset = next(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
     constants = {each.name: numpy_helper.to_array(each) for each in model.graph.initializer}
@@ -55,12 +55,12 @@ def _load(device: Any, request: Request) -> Callable[[Feeds], Ran]:
         attributes = {each.name: _value(each) for each in node.attribute}
         if node.op_type == "Constant":
             constants[node.output[0]] = _constant(attributes)
-        elif node.op_type in (request.op, "Div"):
+        elif node.op_type in kernels or node.op_type == "Identity":
             nodes.append((node.op_type, list(node.input), attributes, node.output[0]))
         else:
-            raise NotImplementedError(f"there is no kernel for {node.op_type}")
+            raise NotImplementedError(f"there is no kernel for {node.op_type}; ort-cpu has one")
 
-    def run(feeds: Feeds) -> Ran:
+    def run(feeds: Feeds) -> Reply:
         values, fault = {**constants, **arrays_of(feeds)}, None
         for op, inputs, attributes, output in nodes:
             if op == "Identity":  # It tells an opset that has a hole from one that is unknown.
@@ -68,7 +68,7 @@ def _load(device: Any, request: Request) -> Callable[[Feeds], Ran]:
                 continue
             result = device.run(op, opset, [values.get(name) for name in inputs], attributes)
             values[output], fault = result.output, fault or result.fault
-        return Ran(pack(values[model.graph.output[0].name]), fault or "")
+        return Reply(tuple(pack(values[each.name]) for each in model.graph.output), fault or "")
 
     return run
 

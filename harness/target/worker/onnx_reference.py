@@ -9,7 +9,7 @@ from typing import Any
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from .runtime import Feeds, Ran, Request, Runtime, arrays_of, cpu_name, perform
+from .runtime import Feeds, Reply, Request, Runtime, arrays_of, cpu_name, perform
 
 PRELOAD = ("onnx.reference.ops",)
 
@@ -19,7 +19,7 @@ def start(settings: dict[str, Any]) -> Runtime:
     return Runtime(description, _load)
 
 
-def _load(request: Request) -> Callable[[Feeds], Ran]:
+def _load(request: Request) -> Callable[[Feeds], Reply]:
     model = onnx.load_model_from_string(request.model)
     if max(each.version for each in model.opset_import) > onnx.defs.onnx_opset_version():
         raise NotImplementedError(f"onnx {onnx.__version__} does not know this opset")

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
-from .runtime import CannotStart, Feeds, Ran, Request, Runtime, perform, require
-from .wire import NATIVE_TYPES, pack, unpack
+from .runtime import CannotStart, Feeds, Reply, Request, Runtime, perform, require
+from .wire import NATIVE_TYPES, Tensor, pack, unpack
 
 PRELOAD = ("openvino",)
 # With this entry the import fails, and OpenVINO takes its telemetry for not installed.
@@ -43,7 +43,7 @@ def start(settings: dict[str, Any]) -> Runtime:
             f"OpenVINO has no device {device!r}; choose from {', '.join(core.available_devices)}"
         ) from error
 
-    def load(request: Request) -> Callable[[Feeds], Ran]:
+    def load(request: Request) -> Callable[[Feeds], Reply]:
         try:
             compiled = core.compile_model(core.read_model(request.model), device, options)
         except RuntimeError as error:
@@ -59,7 +59,7 @@ def start(settings: dict[str, Any]) -> Runtime:
     )
 
 
-def _infer(ov: Any, request: Request, compiled: Any, inference: Any, feeds: Feeds) -> Ran:
+def _infer(ov: Any, request: Request, compiled: Any, inference: Any, feeds: Feeds) -> Reply:
     # Ports go by position: a node that does nothing is removed, and its input takes another name.
     for number, tensor in enumerate(feeds.values()):
         code, shape, payload = tensor
@@ -79,10 +79,14 @@ def _infer(ov: Any, request: Request, compiled: Any, inference: Any, feeds: Feed
     if request.timed_runs:
         return perform(request, infer)
     infer()
-    result = inference.get_output_tensor(0)
+    results = map(inference.get_output_tensor, range(len(compiled.outputs)))
+    return Reply(tuple(_packed(ov, each) for each in results))
+
+
+def _packed(ov: Any, result: Any) -> Tensor:
     if result.element_type == ov.Type.string:
-        return Ran(pack(np.array(result.str_data, object).reshape(tuple(result.shape))))
+        return pack(np.array(result.str_data, object).reshape(tuple(result.shape)))
     for code, name in _PACKED_TYPES.items():
         if result.element_type.get_type_name() == name:
-            return Ran((code, tuple(result.shape), result.data.tobytes()))
-    return Ran(pack(result.data))
+            return code, tuple(result.shape), result.data.tobytes()
+    return pack(result.data)

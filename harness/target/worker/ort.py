@@ -14,7 +14,17 @@ from typing import Any
 import onnx
 from onnx import TensorProto, helper
 
-from .runtime import CannotStart, Fallback, Feeds, Ran, Request, Runtime, cpu_name, perform, require
+from .runtime import (
+    CannotStart,
+    Fallback,
+    Feeds,
+    Reply,
+    Request,
+    Runtime,
+    cpu_name,
+    perform,
+    require,
+)
 from .wire import NATIVE_TYPES, Tensor, pack, unpack
 
 PRELOAD = ("onnxruntime",)
@@ -30,8 +40,8 @@ _COPIES = {"MemcpyFromHost", "MemcpyToHost", "Cast"}
 _PARALLEL_BYTES = 2**15
 _CUDA_REMEDY = "install the cuda13 or cuda12 extra (onnxruntime-gpu) on a machine with a GPU"
 
-# Each node's operator and provider.
-Placement = list[tuple[str, str]]
+# Each node's name, operator and provider.
+Placement = list[tuple[str, str, str]]
 
 
 def start(settings: dict[str, Any]) -> Runtime:
@@ -148,7 +158,7 @@ class _Runner:
         session.disable_fallback()
         return session
 
-    def load(self, request: Request) -> Callable[[Feeds], Ran]:
+    def load(self, request: Request) -> Callable[[Feeds], Reply]:
         kind = (request.op, *(code for code, _, _ in list(request.feeds[0].values())[:1]))
         try:
             if not self.records_assignment or kind in self.placed_late:
@@ -159,11 +169,11 @@ class _Runner:
                 raise NotImplementedError(str(error)) from error
             raise
         placement = [
-            (node.op_type, part.ep_name)
+            (node.name, node.op_type, part.ep_name)
             for part in session.get_provider_graph_assignment_info()
             for node in part.get_nodes()
         ]
-        if all(op != request.op for op, _ in placement):
+        if all(op != request.op for _, op, _ in placement):
             # Folded, fused, or placed late, as a float16 node between inserted Casts is.
             if kind[1:] in ((TensorProto.FLOAT16,), (TensorProto.BFLOAT16,)):
                 self.placed_late.add(kind)
@@ -171,28 +181,29 @@ class _Runner:
         self._is_rewritten(request, placement)
         if request.timed_runs:
             return lambda feeds: self._time(request, session, feeds)
-        return lambda feeds: Ran(self._run(session, feeds))
+        return lambda feeds: Reply(self._run(session, feeds))
 
-    def _load_profiled(self, request: Request) -> Callable[[Feeds], Ran]:
+    def _load_profiled(self, request: Request) -> Callable[[Feeds], Reply]:
         folder = tempfile.TemporaryDirectory(dir=self.settings["scratch"])
         session = self._session(request, os.path.join(folder.name, "profile"))
         placement: list[Placement] = []
 
-        def run(feeds: Feeds) -> Ran:
-            output = self._run(session, feeds)
+        def run(feeds: Feeds) -> Reply:
+            outputs = self._run(session, feeds)
             if not placement:
                 with folder, open(session.end_profiling()) as file:
-                    events = [event.get("args", {}) for event in json.load(file)]
-                placement.append([(e["op_name"], e["provider"]) for e in events if "provider" in e])
-            ran = Ran(output, rewritten=self._is_rewritten(request, placement[0]))
-            return self._time(request, session, feeds) if request.timed_runs else ran
+                    placement.append(_profiled(json.load(file)))
+            reply = Reply(outputs, rewritten=self._is_rewritten(request, placement[0]))
+            return self._time(request, session, feeds) if request.timed_runs else reply
 
         return run
 
     def _is_rewritten(self, request: Request, placement: Placement) -> bool:
         """Raises Fallback if the node, or what it became, is on another provider."""
-        own = {provider for op, provider in placement if op == request.op}
-        rest = {provider for op, provider in placement if op not in _COPIES}
+        # A neighbour may be of the same operator. The optimiser may also have renamed the node.
+        own = {provider for name, _, provider in placement if name == f"{request.op}_result"}
+        own = own or {provider for _, op, provider in placement if op == request.op}
+        rest = {provider for _, op, provider in placement if op not in _COPIES}
         elsewhere = (own or rest or {CPU}) - {self.provider}
         if elsewhere:
             raise Fallback(f"{request.op} ran on {', '.join(sorted(elsewhere))}")
@@ -202,10 +213,10 @@ class _Runner:
         nodes = onnx.load_model_from_string(request.model).graph.node
         is_lone = sum(node.op_type != "Constant" for node in nodes) == 1
         return not (
-            is_lone and any(not onnx.defs.has(op) for op, _ in placement if op not in _COPIES)
+            is_lone and any(not onnx.defs.has(op) for _, op, _ in placement if op not in _COPIES)
         )
 
-    def _time(self, request: Request, session: Any, feeds: Feeds) -> Ran:
+    def _time(self, request: Request, session: Any, feeds: Feeds) -> Reply:
         """Inputs and output stay on the device, or the copies would be all that is timed."""
         device = "cuda" if self.is_nvidia else "cpu"
         binding = session.io_binding()
@@ -215,19 +226,11 @@ class _Runner:
         binding.bind_output(session.get_outputs()[0].name, device)
         return perform(request, lambda: session.run_with_iobinding(binding))
 
-    def _run(self, session: Any, feeds: Feeds) -> Tensor:
+    def _run(self, session: Any, feeds: Feeds) -> tuple[Tensor, ...]:
         if feeds and all(code <= TensorProto.COMPLEX128 for code, _, _ in feeds.values()):
-            return pack(session.run(None, {n: unpack(each) for n, each in feeds.items()})[0])
+            return tuple(map(pack, session.run(None, {n: unpack(t) for n, t in feeds.items()})))
         values = {name: self._value(tensor) for name, tensor in feeds.items()}
-        result = session.run_with_ort_values(None, values)[0]
-        if result.element_type() <= TensorProto.COMPLEX128:
-            return pack(result.numpy())
-        size = result.tensor_size_in_bytes()
-        return (
-            result.element_type(),
-            tuple(result.shape()),
-            ctypes.string_at(result.data_ptr(), size),
-        )
+        return tuple(map(_packed, session.run_with_ort_values(None, values)))
 
     def _value(self, tensor: Tensor) -> Any:
         code, shape, payload = tensor
@@ -240,3 +243,15 @@ class _Runner:
         value = self.ort.OrtValue.ortvalue_from_shape_and_type(list(shape), code)
         ctypes.memmove(value.data_ptr(), payload, len(payload))
         return value
+
+
+def _packed(value: Any) -> Tensor:
+    if value.element_type() <= TensorProto.COMPLEX128:
+        return pack(value.numpy())
+    payload = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
+    return value.element_type(), tuple(value.shape()), payload
+
+
+def _profiled(events: list[dict[str, Any]]) -> Placement:
+    nodes = [(e["name"], e["args"]) for e in events if "provider" in e.get("args", {})]
+    return [(name.removesuffix("_kernel_time"), a["op_name"], a["provider"]) for name, a in nodes]

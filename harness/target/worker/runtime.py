@@ -38,11 +38,11 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Ran:
-    """`fault` is wrong behaviour that the output does not show. `rewritten` means that the node
+class Reply:
+    """`fault` is wrong behaviour that the outputs do not show. `rewritten` means that the node
     was folded or fused away, so that the output is no evidence about its kernel."""
 
-    output: Tensor | None
+    outputs: tuple[Tensor, ...] = ()
     fault: str = ""
     rewritten: bool = False
     seconds: tuple[float, ...] = ()
@@ -56,7 +56,7 @@ class Runtime:
     """
 
     description: dict[str, str]
-    load: Callable[[Request], Callable[[Feeds], Ran]]
+    load: Callable[[Request], Callable[[Feeds], Reply]]
     prepare: Callable[[str], None] = field(default=lambda op: None)
 
 
@@ -88,31 +88,30 @@ def _survives_numpy(tensor: Tensor) -> bool:
         return False
 
 
-def perform(request: Request, call: Callable[[], object]) -> Ran:
+def perform(request: Request, call: Callable[[], object]) -> Reply:
     """The result of `call`, whose inputs are ready; or, for a benchmark, its times."""
     outputs = call()
     if not request.timed_runs:
-        return sole_output(outputs)
+        return reply_of(outputs)
     seconds: list[float] = []
     while len(seconds) < request.timed_runs and (len(seconds) < 3 or sum(seconds) < 2):
         began = time.perf_counter()
         call()
         seconds.append(time.perf_counter() - began)
-    return Ran(None, seconds=tuple(seconds))
+    return Reply(seconds=tuple(seconds))
 
 
-def sole_output(outputs: object) -> Ran:
-    """Whatever a target returned, as one tensor or a fault."""
+def reply_of(outputs: object) -> Reply:
+    """Whatever a target returned, as tensors or a fault."""
     if not isinstance(outputs, (list, tuple)):
-        return Ran(None, f"returned a {type(outputs).__name__}, not a list with one array")
-    if len(outputs) != 1:
-        return Ran(None, "returned the wrong number of outputs")
-    if not isinstance(outputs[0], (np.ndarray, np.generic)):
-        return Ran(None, f"returned a {type(outputs[0]).__name__} in place of an array")
+        return Reply(fault=f"returned a {type(outputs).__name__}, not a list with one array")
+    for each in outputs:
+        if not isinstance(each, (np.ndarray, np.generic)):
+            return Reply(fault=f"returned a {type(each).__name__} in place of an array")
     try:
-        return Ran(pack(np.asarray(outputs[0])))
+        return Reply(tuple(pack(np.asarray(each)) for each in outputs))
     except (KeyError, TypeError, ValueError, RuntimeError):
-        return Ran(None, "returned an array of a type that ONNX lacks")
+        return Reply(fault="returned an array of a type that ONNX lacks")
 
 
 def failure_of(error: Exception) -> dict[str, Any]:

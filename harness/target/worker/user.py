@@ -13,7 +13,7 @@ from typing import Any
 
 import onnx
 
-from .runtime import CannotStart, Feeds, Ran, Request, Runtime, arrays_of, perform
+from .runtime import CannotStart, Feeds, Reply, Request, Runtime, arrays_of, perform
 
 PRELOAD = ()
 
@@ -40,7 +40,7 @@ def start(settings: dict[str, Any]) -> Runtime:
             f"`def {name}(model, feeds)` there, returning a list of arrays"
         )
 
-    def load(request: Request) -> Callable[[Feeds], Ran]:
+    def load(request: Request) -> Callable[[Feeds], Reply]:
         # Each call gets a model of its own, in case the function changes it.
         return lambda feeds: perform(
             request, partial(target, onnx.load_model_from_string(request.model), arrays_of(feeds))
@@ -61,14 +61,14 @@ def _import(where: str) -> Any:
     return module
 
 
-def _backend(backend: Any, device: str) -> Callable[[Request], Callable[[Feeds], Ran]]:
+def _backend(backend: Any, device: str) -> Callable[[Request], Callable[[Feeds], Reply]]:
     if hasattr(backend, "supports_device") and not backend.supports_device(device):
         raise CannotStart(f"the backend does not support {device}; pass --option device=NAME")
 
-    def load(request: Request) -> Callable[[Feeds], Ran]:
+    def load(request: Request) -> Callable[[Feeds], Reply]:
         prepared: list[Any] = []
 
-        def run(feeds: Feeds) -> Ran:
+        def run(feeds: Feeds) -> Reply:
             # Preparing happens here so that its errors are refusals, like those of a function.
             if not prepared:
                 model = onnx.load_model_from_string(request.model)

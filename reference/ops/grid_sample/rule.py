@@ -4,12 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from reference.answer import AGREEMENT, SILENCE, Answer, Operator, Rule
+from reference.answer import AGREEMENT, SILENCE, Answer, Rule
 from reference.case import Case, check_limits
 from reference.dtypes import Array, DType, bits, integer_range, is_integer, zeros
+from reference.kit import Node, attribute_of, operator
 from reference.ops.grid_sample.sampling import Sampler, from_rows, points_of, table_of, to_rows
-from reference.ops.grid_sample.tolerance import InterpolationLeeway, NearestLeeway
-from reference.schema import UNKNOWN_MODE
+from reference.ops.grid_sample.tolerance import DEVIATIONS, InterpolationTolerance, NearestTolerance
+from reference.roles import Mode, Option, Tensor
 
 PADDINGS = ("zeros", "border", "reflection")
 
@@ -67,41 +68,48 @@ def modes(opset: int) -> Mapping[str, str]:
     return {"linear": f"{prefix}linear", "nearest": "nearest", "cubic": f"{prefix}cubic"}
 
 
-def sampler_of(case: Case) -> Sampler | Rule:
-    """The node's settings, or the rule that makes it invalid."""
-    x, grid, spellings = case.tensor(0), case.tensor(1), modes(case.opset)
-    spelled = case.attributes.get("mode", spellings["linear"])
-    padding = case.attributes.get("padding_mode", "zeros")
-    aligned = case.attributes.get("align_corners", 0)
-    if spelled not in spellings.values():
-        return UNKNOWN_MODE
-    if padding not in PADDINGS or aligned not in (0, 1):
-        return BAD_ATTRIBUTE
+def sampler_of(case: Case) -> Sampler | None:
+    """The node's settings. None if its shapes or attributes are invalid."""
+    x, grid = case.tensor(0), case.tensor(1)
     if x.ndim < 3 or grid.ndim != x.ndim or (case.opset < 20 and x.ndim != 4):
-        return BAD_SHAPES
+        return None
     if grid.shape[0] != x.shape[0] or grid.shape[-1] != x.ndim - 2:
-        return BAD_SHAPES
-    return Sampler(spelled.removeprefix("bi"), padding, bool(aligned), x.shape[2:])
+        return None
+    if isinstance(grid_sample.read(case), Rule):
+        return None
+    mode, padding = attribute_of(case, "mode"), attribute_of(case, "padding_mode")
+    aligned = bool(attribute_of(case, "align_corners"))
+    return Sampler(mode.removeprefix("bi"), padding, aligned, x.shape[2:])
 
 
-def evaluate(case: Case) -> Answer:
-    x, grid, sampler = case.tensor(0), case.tensor(1), sampler_of(case)
-    if isinstance(sampler, Rule):
-        return Answer(sampler)
+@operator(
+    "GridSample",
+    row=None,
+    deviations=DEVIATIONS,
+    X=Tensor(),
+    grid=Tensor(),
+    mode=Mode(modes),
+    padding_mode=Option(PADDINGS, unknown=BAD_ATTRIBUTE),
+    align_corners=Option((0, 1), unknown=BAD_ATTRIBUTE),
+)
+def grid_sample(node: Node[None]) -> Answer:
+    x, grid, sampler = node.data, node.case.tensor(1), sampler_of(node.case)
+    if sampler is None:
+        return Answer(BAD_SHAPES)
     shape = (*x.shape[:2], *grid.shape[1:-1])
     check_limits(shape, "the output of GridSample")
     if sampler.mode != "nearest" and x.dtype.kind in "bO":
         return Answer(NO_ARITHMETIC)
     if 0 in shape:
-        return Answer(EMPTY_OUTPUT, np.empty(shape, x.dtype))
+        return Answer(EMPTY_OUTPUT, (np.empty(shape, x.dtype),))
     if x.size == 0:
         return Answer(EMPTY_IMAGE)
     with np.errstate(all="ignore"):
         output = _sample(sampler, x, grid, shape)
-        kind = NearestLeeway if sampler.mode == "nearest" else InterpolationLeeway
-        leeway = kind(sampler, x, grid, output)
-        rule = OPEN_OUTPUTS if leeway.has_open_outputs() else SAMPLED[sampler.mode]
-    return Answer(rule, output, leeway=leeway)
+        kind = NearestTolerance if sampler.mode == "nearest" else InterpolationTolerance
+        tolerance = kind(sampler, x, grid, output)
+        rule = OPEN_OUTPUTS if tolerance.has_open_outputs() else SAMPLED[sampler.mode]
+    return Answer(rule, (output,), tolerance=tolerance)
 
 
 def _sample(sampler: Sampler, x: Array, grid: Array, shape: tuple[int, ...]) -> Array:
@@ -146,6 +154,3 @@ def _round_to_odd(wide: Array) -> Array:
     pattern -= np.abs(narrow) > np.abs(wide)
     pattern |= inexact
     return narrow
-
-
-OPERATOR = Operator("GridSample", evaluate, data_inputs=(0, 1), modes=modes)

@@ -1,12 +1,13 @@
-"""What another runtime's GridSample may return: the bound of docs/semantics.md."""
+"""What another runtime's GridSample may return: the tolerance of docs/semantics.md."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from reference.answer import Outputs, Tolerance
 from reference.dtypes import (
     Array,
     components,
@@ -66,7 +67,7 @@ class _Points:
 
 
 @dataclass(frozen=True, eq=False)
-class _GridLeeway(ABC):
+class _GridTolerance(Tolerance):
     sampler: Sampler
     x: Array
     grid: Array
@@ -106,21 +107,21 @@ class _GridLeeway(ABC):
         farthest = float(np.abs(self.grid.astype(np.float64)).max())
         return not farthest < 1e29 and bool(self._points.lost.any())
 
-    def _suspects(self, actual: Array) -> tuple[Array, Array]:
+    def _differences(self, actual: Array) -> tuple[Array, Array]:
         """Which elements equal the reference's, as rows, and the points where some do not.
 
-        The reference is within its own bound, so only those points need a window.
+        The reference is within its own tolerance, so only those points need a window.
         """
         same = to_rows(same_elements(actual, self.output, any_nan=True), split=False)
         return same, np.flatnonzero(~same.all(axis=0) & ~self._points.lost)
 
     def _is_wrong_far_out(self, actual: Array) -> bool:
         """Where float32 has no fraction left, any garbage would pass for a lack of precision."""
-        wrong = to_rows(~self.accepts(actual), split=False).any(axis=0)
+        wrong = to_rows(~self._accepts(actual, self._precision), split=False).any(axis=0)
         return bool((np.abs(self._points.positions[:, wrong]) >= 2**23).any())
 
-    def accepts(self, actual: Array) -> Array:
-        return self._accepts(actual, self._precision)
+    def accepts(self, actual: Outputs) -> Outputs:
+        return (self._accepts(actual[0], self._precision),)
 
     @abstractmethod
     def _accepts(self, actual: Array, precision: Precision) -> Array: ...
@@ -129,21 +130,19 @@ class _GridLeeway(ABC):
         return np.asarray(from_rows(accepted | self._points.lost, self.output.shape).all(axis=-1))
 
 
-class NearestLeeway(_GridLeeway):
+class NearestTolerance(_GridTolerance):
     def has_open_outputs(self) -> bool:
         return self._has_lost_points()
 
-    def diagnose(self, actual: Array) -> str | None:
+    def deviation(self, outputs: Outputs) -> str | None:
+        (actual,) = outputs
         is_coarse = (
             not self._is_wrong_far_out(actual) and self._accepts(actual, self._coarser).all()
         )
         return PRECISION_ONLY if is_coarse else None
 
-    def interval(self) -> None:
-        return None
-
     @np.errstate(all="ignore")
-    def choices(self, flat_index: int) -> Array | None:
+    def choices(self, output: int, flat_index: int) -> Array | None:
         entry, channel, *place = np.unravel_index(flat_index, self.output.shape)
         point = np.ravel_multi_index((entry, *place), self.grid.shape[:-1])
         if self._points.lost[point]:
@@ -157,12 +156,12 @@ class NearestLeeway(_GridLeeway):
 
     @np.errstate(all="ignore")
     def _accepts(self, actual: Array, precision: Precision) -> Array:
-        accepted, suspects = self._suspects(actual)
-        if len(suspects):
+        accepted, differing = self._differences(actual)
+        if len(differing):
             rows = to_rows(actual, split=False)
-            found = self._windows(self._points.only(suspects), precision)
+            found = self._windows(self._points.only(differing), precision)
             for part, values in found.groups(self._table):
-                chosen = suspects[part]
+                chosen = differing[part]
                 allowed = values.reshape(len(rows), -1, len(chosen))
                 matches = same_elements(allowed, rows[:, None, chosen], any_nan=True)
                 accepted[:, chosen] |= matches.any(axis=1)
@@ -196,13 +195,14 @@ class NearestLeeway(_GridLeeway):
         return np.asarray(first != last)
 
 
-class InterpolationLeeway(_GridLeeway):
+class InterpolationTolerance(_GridTolerance):
     def has_open_outputs(self) -> bool:
         if self._has_lost_points():
             return True
         return not self._is_tame() and bool(np.isnan(self._all_limits[0]).any())
 
-    def diagnose(self, actual: Array) -> str | None:
+    def deviation(self, outputs: Outputs) -> str | None:
+        (actual,) = outputs
         if self._is_wrong_far_out(actual):
             return None
         explained = self._accepts(actual, self._coarser)
@@ -217,12 +217,9 @@ class InterpolationLeeway(_GridLeeway):
         return None
 
     @np.errstate(all="ignore")
-    def interval(self) -> tuple[Array, Array]:
+    def interval(self, output: int) -> tuple[Array, Array]:
         low, high = (from_rows(each, self.output.shape) for each in self._all_limits)
         return low, high
-
-    def choices(self, flat_index: int) -> None:
-        return None
 
     @cached_property
     def _table(self) -> Array:
@@ -251,19 +248,19 @@ class InterpolationLeeway(_GridLeeway):
     def _accepts(
         self, actual: Array, precision: Precision, clamp_beyond: float | None = None
     ) -> Array:
-        same, suspects = self._suspects(actual)
+        same, differing = self._differences(actual)
         rows = to_rows(actual, split=True)
         accepted = same.repeat(len(rows) // len(same), axis=0)
-        if len(suspects):
-            points = self._points.only(suspects)
+        if len(differing):
+            points = self._points.only(differing)
             if clamp_beyond is not None:
                 points = points.clamped(self.sampler, clamp_beyond)
             low, high = self._limits(points, precision)
-            values = rows[:, suspects].astype(np.float64)
+            values = rows[:, differing].astype(np.float64)
             # A deviation may open more outputs, and that must not pass for an explanation.
             is_plain = precision == self._precision and clamp_beyond is None
-            is_open = np.isnan(low) if is_plain else self._open[:, suspects]
-            accepted[:, suspects] |= is_open | ((low <= values) & (values <= high))
+            is_open = np.isnan(low) if is_plain else self._open[:, differing]
+            accepted[:, differing] |= is_open | ((low <= values) & (values <= high))
         return self._shaped(accepted)
 
     @cached_property

@@ -9,22 +9,21 @@ import numpy as np
 from reference.case import Case
 from reference.cells import Cell
 from reference.dtypes import Array, dtype_of
-from reference.ops.grid_sample.rule import PADDINGS, modes
+from reference.ops.grid_sample.rule import modes
 from reference.ops.grid_sample.sampling import TAPS
+from reference.schema import schema
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.ops.grid_sample import edits as grid_sample_edits
+from strategies.generic import invalid, tables
+from strategies.ops.grid_sample import edits
 from strategies.ops.grid_sample.coordinates import coordinates, spoil
-from strategies.ops.grid_sample.edits import grid_types
-from strategies.recipe import COMMON_KNOBS, Family, Knobs, Plan
-from strategies.values import placeholder, plain, values
+from strategies.plans import Knobs, Plan
+from strategies.recipe import Recipe
+from strategies.values import STYLES, Filling, placeholder, plain, values
 
 KNOBS: Knobs = {
-    **COMMON_KNOBS,
     "kind": {"defined": 88, "unspecified": 8, "invalid": 4},
     "rank": {4: 46, 5: 28, 3: 13, 6: 8, 7: 3, 8: 2},
-    "padding_mode": dict.fromkeys(PADDINGS, 1),
-    "align_corners": {0: 1, 1: 1},
     "grid type": {"float32": 5, "like X": 4, "float64": 2, "float16": 2, "bfloat16": 1},
     "bulk": {"points": 3, "image": 3, "both": 2, "channels": 2, "batch": 1},
     "empty": {"no": 95, "input": 5},
@@ -34,6 +33,8 @@ KNOBS: Knobs = {
 _MOST_TAPS = {"tiny": 20_000, "small": 20_000, "medium": 140_000, "large": 600_000}
 _MOST_TAPS_LONG = 2_400_000
 _MOST_PIXELS = 300_000
+# How far out the grid of a node in a user's model is taken to go.
+REALISTIC_REACH = 8
 
 
 def plainest(cell: Cell) -> Case:
@@ -55,32 +56,28 @@ def build(plan: Plan, choices: Choices) -> Case:
         image[choices.integer(2, rank - 1)] = 0
 
     grid_type = cell.type if knobs["grid type"] == "like X" else knobs["grid type"]
-    if grid_type not in grid_types(cell.opset):
+    if grid_type not in _grid_types(cell.opset):
         grid_type = "float32"
-    attributes = {
-        "mode": modes(cell.opset)[cell.mode],
-        "padding_mode": knobs["padding_mode"],
-        "align_corners": knobs["align_corners"],
-    }
-    if choices.one_in(3):
-        defaults = (modes(cell.opset)["linear"], "zeros", 0)
-        attributes = {name: value for name, value in attributes.items() if value not in defaults}
     x = placeholder(dtype_of(cell.type), image)
     grid = placeholder(dtype_of(grid_type), [output[0], *output[2:], rank - 2])
-    case = Case("GridSample", cell.opset, (x, grid), attributes)
-    return _invalid(case, choices) if knobs["kind"] == "invalid" else case
+    return tables.with_options(plan, Case("GridSample", cell.opset, (x, grid)), choices)
+
+
+def _grid_types(opset: int) -> tuple[str, ...]:
+    return schema("GridSample", opset).inputs[1].types
 
 
 def _shapes(plan: Plan, rank: int, choices: Choices) -> tuple[list[int], list[int]]:
     """The shapes of X and of the output."""
-    size, bulk = plan.knobs["size"], plan.knobs["bulk"]
+    size, bulk = plan.knobs["size"].band, plan.knobs["bulk"]
     taps = TAPS[plan.cell.mode][1] ** (rank - 2)
     most_outputs = _MOST_TAPS.get(size, _MOST_TAPS_LONG) // taps
     if size == "long" and most_outputs < 2 * shapes.LONG_AXIS:
         bulk = "image"
     stretched = {"batch": 0, "channels": 1}.get(bulk, choices.integer(2, rank - 1))
-    large = shapes.shape(choices, rank, size, stretched)
-    other = large[:2] + shapes.shape(choices, rank - 2, "tiny" if size == "tiny" else "small")
+    large = shapes.shape(choices, rank, plan.knobs["size"], stretched)
+    lesser = shapes.SIZES["tiny"] + ([] if size == "tiny" else shapes.SIZES["small"])
+    other = large[:2] + shapes.shape(choices, rank - 2, choices.pick(lesser))
     if size == "small" or bulk in ("batch", "channels"):
         other[2:] = shapes.fit(other[2:], 6 * (rank - 1))
     if bulk == "both":
@@ -97,69 +94,58 @@ def _shapes(plan: Plan, rank: int, choices: Choices) -> tuple[list[int], list[in
     return image, output
 
 
-def fill(plan: Plan, case: Case, index: int, rng: np.random.Generator) -> Array:
-    like = case.tensor(index)
-    is_wild = plan.knobs["kind"] == "unspecified" and rng.random() < 0.6
+def fill(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
+    like, rng = case.tensor(index), filling.rng(index)
+    is_wild = plan.knobs["kind"] == "unspecified" and filling.seed % 5 > 1
     if index == 0:
         is_copied = plan.cell.mode == "nearest"
-        return values(like.dtype, like.shape, rng, tame=not (is_wild or is_copied))
-    aligned = plan.knobs["align_corners"] == 1
+        return values(like.dtype, like.shape, filling, tame=not (is_wild or is_copied))
+    if STYLES[filling.style] == "plain":
+        return np.resize(np.array([0, 0.5, -0.5, 0.25, -0.75], like.dtype), like.shape)
+    aligned = case.attributes.get("align_corners") == 1
     grid = coordinates(like.dtype, like.shape, case.tensor(0).shape, aligned, rng)
-    if reach := plan.knobs.get("reach"):  # For a user's node, whose flow is not that wild.
-        grid = np.fmod(grid.astype(np.float64), reach).astype(grid.dtype)
+    if plan.knobs["kind"] == "realistic":
+        grid = np.fmod(grid.astype(np.float64), REALISTIC_REACH).astype(grid.dtype)
     return spoil(grid, rng) if is_wild else grid
 
 
-def _invalid(case: Case, choices: Choices) -> Case:
+def flawed(case: Case, choices: Choices) -> Case:
     x, grid = case.tensor(0), case.tensor(1)
-    match choices.integer(0, 5):
-        case 0:
-            names = ("linear", "cubic") if case.opset < 20 else ("bilinear", "bicubic")
-            return case.with_attributes(mode=choices.pick((*names, "area")))
-        case 1:
-            return case.with_attributes(padding_mode=choices.pick(("reflect", "wrap")))
-        case 2:
-            shape = [*grid.shape[:-1], grid.shape[-1] + choices.pick((1, -1))]
-        case 3:
-            shape = [max(grid.shape[0] + choices.pick((1, -1)), 0) or 2, *grid.shape[1:]]
-        case 4 if case.opset < 20:
-            volume = placeholder(grid.dtype, [*grid.shape[:-1], 1, 3])
-            return case.with_inputs({0: x[..., None], 1: volume})
-        case _:
-            shape = [grid.shape[0], *grid.shape[2:]]
-    return case.with_inputs({1: placeholder(grid.dtype, shape)})
+    batch, *points, axes = grid.shape
+    step = choices.pick((1, -1))
+    wrong = [
+        [batch, *points, axes + step],
+        [abs(batch + step) or 2, *points, axes],
+        [batch, *points],
+    ]
+    options = [case.with_inputs({1: placeholder(grid.dtype, shape)}) for shape in wrong]
+    if case.opset < 20:
+        volume = placeholder(grid.dtype, [batch, *points, 1, 3])
+        options.append(case.with_inputs({0: x[..., None], 1: volume}))
+    return choices.pick([*options, *invalid.wrong_attributes(case, choices)])
 
 
 def is_impossible(pair: Mapping[str, Any]) -> bool:
     opset = pair.get("opset", 25)
     return (
         (opset < 20 and pair.get("rank", 4) != 4)
-        or pair.get("grid type", "float32") not in grid_types(opset)
+        or pair.get("grid type", "float32") not in _grid_types(opset)
         or (pair.get("type") in ("bool", "string") and pair.get("mode", "nearest") != "nearest")
     )
 
 
-FAMILY = Family(
+RECIPE = Recipe(
     "GridSample",
+    build,
+    plainest,
+    edits.traits,
+    edits.IMPLIES,
     KNOBS,
-    per_cell=24,
-    share=0.4,
-    build=build,
-    filled=(0, 1),
     fill=fill,
-    plainest=plainest,
-    classes=grid_sample_edits.settings,
-    all_classes={
-        "rank": tuple(range(3, 9)),
-        "padding_mode": PADDINGS,
-        "align_corners": (0, 1),
-        "grid type": grid_types(25),
-    },
+    flawed=flawed,
+    smaller=edits.smaller,
+    nearby=edits.nearby,
+    other_ranks=edits.other_ranks,
     is_impossible=is_impossible,
-    traits=grid_sample_edits.traits,
-    smaller=grid_sample_edits.smaller,
-    nearby=grid_sample_edits.nearby,
-    settings=grid_sample_edits.settings,
-    variations=grid_sample_edits.variations,
-    implies=grid_sample_edits.IMPLIES,
+    share=0.4,
 )

@@ -7,7 +7,7 @@ import pytest
 
 from harness.bench.mutants import MUTANTS
 from harness.bench.mutation import plant
-from reference.operators import data_elements
+from reference.cells import data_elements
 from tests.support import ENVIRONMENT, ROOT, command, execute
 
 BY_NAME = {each.name: each for each in MUTANTS}

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from execnet.script import socketserver
 
-from reference.operators import data_elements
+from reference.cells import data_elements
 from reports import run_directory
 from reports.render import wording
 from tests.support import ENVIRONMENT, WRAP, command, execute, faulty, fuzz, parity

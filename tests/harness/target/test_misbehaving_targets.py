@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from reference.operators import data_elements
+from reference.cells import data_elements
 from tests.support import WRAP, XOR, check, faulty, fuzz, parity
 
 

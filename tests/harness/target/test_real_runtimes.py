@@ -4,6 +4,7 @@ ONNX_PARITY_TEST_PYTHONS may list interpreters with other releases of ONNX Runti
 colons.
 """
 
+import importlib.util
 import os
 import re
 import sys
@@ -12,7 +13,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from reference import Case, evaluate
+from harness.target.supervisor import Supervisor
+from harness.target.targets import Target
+from reference import Case, evaluate, to_model
+from reference.model import model_of
 from tests.known_cases import BY_ID, KNOWN, array_of, case_of
 from tests.support import XOR, check, execute, parity, save_case
 
@@ -30,9 +34,11 @@ def allowed_verdicts(entry, release):
     if kind == "invalid":
         return {"accepted-invalid" if observed else "pass"}
     answer = evaluate(case_of(entry))
-    if observed.startswith("returns: shape") and answer.output is not None and not answer.leeway:
+    if observed.startswith("returns: shape") and answer.output is not None and not answer.tolerance:
         values = [float(each) for each in re.search(r"\[([^\[]*)\]$", observed)[1].split(",")]
-        if values not in [each.tolist() for each in (answer.output, *answer.readings)]:
+        if values not in [
+            each.tolist() for each in (answer.output, *(r[0] for r in answer.readings))
+        ]:
             return {"mismatch"}
     return {"unspecified"}
 
@@ -48,18 +54,19 @@ def allowed_verdicts(entry, release):
     ids=lambda value: re.sub(r"\W", "_", value[-24:]),
 )
 def test_known_cases(tmp_path, target, python):
+    module = {"ort-cpu": "onnxruntime", "onnx-reference": "onnx"}.get(target, target)
+    if python == sys.executable and not importlib.util.find_spec(module):
+        pytest.skip(f"{module} is not installed")
     for entry in KNOWN:
         output = None if isinstance(entry["expected"], str) else array_of(entry["expected"])
         save_case(tmp_path / "cases" / entry["id"], case_of(entry), output)
     ran = parity(tmp_path / "out", "replay", "cases", "--target", target, "--python", python)
-    if ran.status == 2 and "cannot import" in ran.text:
-        pytest.skip(f"{target} is not installed")
     runtime = {"ort-cpu": "onnxruntime", "onnx-reference": "onnx.reference"}.get(target, target)
     release = f"{runtime}-{ran.record.runs[0].target.version}"
-    if not any(release in entry["observed"] for entry in KNOWN):
-        pytest.skip(f"nothing is recorded of {release}")
     verdicts = dict(re.findall(r"^cases/(\S+): (?:flaky \()?([\w-]+)", ran.text, re.MULTILINE))
     assert verdicts.keys() == BY_ID.keys()
+    if not any(release in entry["observed"] for entry in KNOWN):
+        pytest.skip(f"nothing is recorded of {release}")
     wrong = {n: v for n, v in verdicts.items() if v not in allowed_verdicts(BY_ID[n], release)}
     assert not wrong and "disagrees" not in ran.text
 
@@ -101,26 +108,25 @@ def test_a_folded_node_is_no_evidence(tmp_path, onnxruntime):
 
 
 def test_a_type_that_numpy_lacks_is_fed(tmp_path, onnxruntime):
-    from harness.target.supervisor import Supervisor
-    from harness.target.targets import Target
-    from reference.model import identity_model
-
-    model, _ = identity_model(21)
-    for value in (*model.graph.input, *model.graph.output):
-        value.type.tensor_type.elem_type = 16
     data = np.array([1.5], ml_dtypes.bfloat16)
+    model = model_of(Case("Identity", 21, (data,)), (data,))
     supervisor = Supervisor(Target("ort-cpu"))
-    (outcome,) = supervisor.run("Identity", model.SerializeToString(), [{"input": data}])
+    ((output,),) = (each.outputs for each in supervisor.run("Identity", model, [{"input": data}]))
     supervisor.close()
-    assert (outcome.output.dtype, outcome.output.tolist()) == (data.dtype, [1.5])
+    assert (output.dtype, output.tolist()) == (data.dtype, [1.5])
 
 
 def test_an_optimisers_fault_is_named(tmp_path, onnxruntime):
-    save_case(tmp_path / "case", case_of(BY_ID["transpose-pad-permuted-axes-transpose"]))
+    entry = BY_ID["transpose-pad-permuted-axes-transpose"]
+    case = case_of(entry)
+    save_case(tmp_path / "case", case)
+    # The runtime itself says whether it has the fault, so a harness that finds nothing fails here.
+    model, feeds = to_model(case)
+    (direct,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
+    has_fault = not np.array_equal(direct, array_of(entry["expected"]))
     ran = parity(tmp_path / "out", "replay", "case", "--target", "ort-cpu")
-    if ran.status == 0:
-        pytest.skip("this release has fixed it")
-    assert "goes away with graph optimisation off" in ran.text
+    assert ran.status == has_fault, ran.text
+    assert ("goes away with graph optimisation off" in ran.text) == has_fault
     off = parity(
         tmp_path / "off", "replay", "case", "--target", "ort-cpu", "--optimization", "none"
     )

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from reports.record import baseline
+from reports.render import wording
 from tests.support import WRAP, check, command, execute, faulty, fuzz
 
 PAD = ("--op", "Pad", "--type", "float32")
@@ -82,6 +83,6 @@ def test_a_baseline_as_editors_save_it(accepted, save):
 
 
 def test_writing_is_stable(tmp_path, accepted):
-    baseline.write(baseline.read(accepted), tmp_path / "again.json")
+    baseline.write(baseline.read(accepted), tmp_path / "again.json", wording.title)
     assert (tmp_path / "again.json").read_text() == accepted.read_text()
     assert json.loads(accepted.read_text())["format"] == 1

@@ -8,7 +8,7 @@ from reports.record.cause import Cause
 def runs_among(known, count, fails):
     ran = 0
     for _ in range(count):
-        if not known.spares():
+        if not known.skips():
             ran += 1
             known.failed += fails
     return ran

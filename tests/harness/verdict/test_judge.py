@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from harness.target.outcome import Outcome
-from harness.verdict.judge import gist, judge
+from harness.verdict.judge import Policy, gist, judge
 from reference import Case, evaluate
 
 
@@ -13,7 +13,7 @@ def unchanged(data):
 
 
 def verdict(answer, actual, exact):
-    return judge(answer, Outcome("output", actual), exact=exact).verdict
+    return judge(answer, Outcome("output", (actual,)), Policy(exact)).name
 
 
 @pytest.mark.parametrize("exact", [False, True])
@@ -62,27 +62,27 @@ def test_an_open_corner_allows_each_reading_as_a_whole():
     }.items():
         assert verdict(answer, np.array(values), exact=False) == expected
     refusal = Outcome("error", message="ValueError: no")
-    assert judge(answer, refusal, exact=False).verdict == "unspecified"
-    assert judge(answer, refusal, exact=True).verdict == "refused"
+    assert judge(answer, refusal, Policy()).name == "unspecified"
+    assert judge(answer, refusal, Policy(exact=True)).name == "refused"
 
 
 @pytest.mark.parametrize(
     ("outcome", "expected"),
     [
         (Outcome("error"), "pass"),
-        (Outcome("output", np.ones(1)), "accepted-invalid"),
+        (Outcome("output", (np.ones(1),)), "accepted-invalid"),
         (Outcome("crash"), "crash"),
         (Outcome("timeout"), "timeout"),
     ],
 )
 def test_an_invalid_case(outcome, expected):
     answer = evaluate(Case("Pad", 19, (np.ones(1), np.array([-2, 0]))))
-    assert judge(answer, outcome, exact=False).verdict == expected
+    assert judge(answer, outcome, Policy()).name == expected
 
 
 def test_a_stray_write_fails_a_right_output():
-    outcome = Outcome("output", np.ones(1), fault="wrote outside its output")
-    assert judge(unchanged(np.ones(1)), outcome, exact=True).verdict == "mismatch"
+    outcome = Outcome("output", (np.ones(1),), fault="wrote outside its output")
+    assert judge(unchanged(np.ones(1)), outcome, Policy(exact=True)).name == "mismatch"
 
 
 def test_one_error_has_one_gist():

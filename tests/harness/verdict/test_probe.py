@@ -2,13 +2,12 @@
 
 from types import SimpleNamespace
 
-import onnx
 import pytest
 
-from harness.run.options import Policy
 from harness.target.outcome import Outcome
-from harness.target.targets import Target
 from harness.verdict.examiner import Examiner
+from harness.verdict.judge import Policy
+from harness.verdict.probe import Probe
 from tests.known_cases import BY_ID, case_of
 
 
@@ -16,11 +15,11 @@ def failing_to_load(is_broken):
     """A supervisor whose target cannot load the models with certain operators."""
 
     def run(op, model, feeds, **_):
-        ops = {node.op_type for node in onnx.load_model_from_string(model).graph.node}
+        ops = {node.op_type for node in model.graph.node}
         status = "error" if is_broken(ops) else "output"
         return [Outcome(status, message="Fail: no", at_load=status == "error")]
 
-    return SimpleNamespace(run=run, target=Target("ort-cpu"), description={})
+    return SimpleNamespace(run=run, info=SimpleNamespace(optimization=""))
 
 
 @pytest.mark.parametrize(
@@ -34,5 +33,6 @@ def failing_to_load(is_broken):
 )
 def test_a_graph_that_does_not_load(is_broken, verdict):
     case = case_of(BY_ID["pad-then-maxpool-negative-data"])
-    (result,) = Examiner(failing_to_load(is_broken), Policy()).examine([case])
-    assert result.verdict == verdict
+    supervisor = failing_to_load(is_broken)
+    (result,) = Examiner(supervisor, Probe(supervisor, ()), Policy()).examine([case])
+    assert result.verdict.name == verdict

@@ -25,10 +25,10 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Suspected:
+class Pending:
     """A failure that is about to be shrunk, so that it survives if the run does not.
 
-    The same runner's next Suspected or Found replaces it. None withdraws it.
+    The same runner's next Pending or Found replaces it. None withdraws it.
     """
 
     finding: Finding | None
@@ -61,5 +61,5 @@ class Said:
     text: str
 
 
-Event = Started | Progress | Suspected | Found | Gap | Audited | Said
+Event = Started | Progress | Pending | Found | Gap | Audited | Said
 Emit = Callable[[Event], None]

@@ -1,0 +1,66 @@
+"""From flags to what a run is asked to do."""
+
+import re
+import secrets
+
+from gpu_impl.ops import OPERATORS as KERNELS
+from harness.cli.flags import DEFAULT_OUT, Flags
+from harness.errors import UsageError
+from harness.run.recorder import Heading
+from harness.run.runner import Options
+from harness.run.search import Budget
+from harness.target.targets import make_target
+from reference.case import CaseError
+from reports.record import baseline
+from reports.record.files import FormatError
+from strategies.selection import SelectionError, select
+
+# Those whose message is all that the user needs.
+USER_ERRORS = (UsageError, CaseError, FormatError, SelectionError, OSError)
+_DEFAULT_SECONDS = 60
+
+
+def parse_options(flags: Flags) -> Options:
+    known = baseline.read(flags.baseline) if flags.baseline else baseline.Baseline()
+    target = make_target(
+        flags.target,
+        flags.option or (),
+        python=flags.python,
+        wrap=flags.wrap,
+        provider_library=flags.provider_library,
+        optimization=flags.optimization,
+        timeout=flags.timeout,
+        memory_mb=flags.memory_limit,
+    )
+    selection = select(flags.op or (), flags.opset or (), flags.type or (), flags.mode or ())
+    lacking = [op for op in selection.operators if target.is_ours and op not in KERNELS]
+    if lacking:
+        raise UsageError(
+            f"{target.name} has no kernel for {', '.join(lacking)}; use --target ort-cpu, "
+            "onnx-reference or your own runtime"
+        )
+    seconds = (120 if flags.wrap else 10) if flags.shrink_time is None else flags.shrink_time
+    return Options(target, selection, flags.strict, flags.require_device, known, seconds)
+
+
+def parse_budget(flags: Flags) -> Budget:
+    if flags.time is not None and flags.cases is not None:
+        raise UsageError("give a time or a number of cases, not both")
+    if any(each is not None and not each > 0 for each in (flags.time, flags.cases)):
+        raise UsageError("the time and the number of cases must be positive")
+    return Budget(cases=flags.cases) if flags.cases else Budget(flags.time or _DEFAULT_SECONDS)
+
+
+def parse_shard(text: str | None) -> int:
+    found = re.fullmatch(r"(\d+)/(\d+)", (text or "1/1").strip())
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise UsageError(f"the shard {text!r} is not I/N with I from 1 to N, such as 2/4")
+    return int(found[1])
+
+
+def search_heading(command: str, flags: Flags) -> Heading:
+    """A search without a seed gets a new one."""
+    if flags.seed is not None and flags.seed < 0:
+        raise UsageError("the seed must not be negative")
+    seed = secrets.randbelow(2**32) if flags.seed is None else flags.seed
+    return Heading(command, flags.out or DEFAULT_OUT, seed, flags.shard or "", flags.corpus)

@@ -1,0 +1,70 @@
+"""Counting what a runner's cases did, and what they show of the target's support."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import combinations
+
+from harness.verdict.examiner import Result
+from harness.verdict.probe import Probe
+from reference.case import Case
+from reference.cells import Cell, cell_of, form_of
+from reports.record.run import Tally
+from strategies import coverage
+
+
+class Counting:
+    def __init__(self, probe: Probe, *, exact: bool) -> None:
+        self._probe, self._exact = probe, exact
+        self._tally = Tally()
+        self._reached: dict[str, set[tuple[coverage.Value, ...]]] = defaultdict(set)
+        self._working: set[Cell] = set()
+        self._forms = bytearray(2**23)
+
+    def take(self) -> Tally:
+        """The counts since the last call."""
+        tally, self._tally = self._tally, Tally()
+        return tally
+
+    def add_unjudged(self, why: str, count: int) -> None:
+        self._tally.counts[why] += count
+
+    def add(self, results: Sequence[Result]) -> None:
+        """The results of one form."""
+        tally, counts = self._tally, self._tally.counts
+        counts["structures"] += bool(results) and self._is_new_form(results[0].case)
+        for result in results:
+            verdict, answer = result.verdict.name, result.answer
+            tally.verdicts[verdict] += 1
+            counts["invalid refused"] += verdict == "pass" and answer.kind == "invalid"
+            counts["rewritten"] += result.outcome.rewritten
+            if answer.tolerance and result.outcome.outputs and not self._exact:
+                counts["bounded"] += 1
+                counts["bounded identical"] += result.verdict.is_identical
+            if result.is_evidence:
+                tally.cells[f"{cell_of(result.case)} {verdict}"] += 1
+                # A hole has a case at a lower opset that was placed.
+                tally.on_device[result.case.op] += _is_placed(result) or verdict == "opset-hole"
+        if placed := [each for each in results if each.is_evidence and _is_placed(each)]:
+            self._add_support(placed[-1])
+
+    def _is_new_form(self, case: Case) -> bool:
+        """One bit for each hash keeps memory flat all night; a collision only counts too few."""
+        place, bit = divmod(int(form_of(case), 16) % (8 * len(self._forms)), 8)
+        is_new = not self._forms[place] >> bit & 1
+        self._forms[place] |= 1 << bit
+        return is_new
+
+    def _add_support(self, result: Result) -> None:
+        case, reached = result.case, self._reached[result.case.op]
+        pairs = set(combinations(coverage.measured(case, result.answer.outputs[0]), 2)) - reached
+        reached.update(pairs)
+        self._tally.reached.update(coverage.label(case.op, pair) for pair in pairs)
+        if result.verdict.name == "pass" and (cell := cell_of(case)) not in self._working:
+            self._working.add(cell)
+            if self._probe.supports(cell):
+                self._tally.supported[str(cell)] = 1
+
+
+def _is_placed(result: Result) -> bool:
+    """A model that failed to load was not placed anywhere."""
+    return not (result.is_gap or result.outcome.at_load)

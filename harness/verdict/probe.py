@@ -1,0 +1,115 @@
+"""The further runs that tell a target's gaps from its faults."""
+
+from collections.abc import Collection, Iterator
+from functools import cache
+
+from harness.target.outcome import Outcome
+from harness.target.supervisor import Supervisor
+from harness.verdict.judge import Facts
+from reference.answer import Answer, Outputs
+from reference.case import OPSETS, Case
+from reference.cells import Cell, cell_of, cells, data_of, mode_of, rank_of, usual_cell, with_opset
+from reference.graph import as_case, evaluate, trace
+from reference.model import feeds_of, model_of
+from reference.ops import DEFAULT_OPERATORS
+from reference.schema import violation
+from reports.record.cause import GAPS
+from strategies.ops import RECIPES
+
+Key = tuple[object, ...]
+
+
+class Probe:
+    """It remembers each answer, so that few cases cost a second run."""
+
+    def __init__(self, supervisor: Supervisor, supported: Collection[Cell]) -> None:
+        self._supervisor, self._supported = supervisor, supported
+        self._statuses: dict[Key, str] = {}
+        self._ever_ran: dict[Key, bool] = {}
+
+    def facts(self, case: Case, answer: Answer, outcome: Outcome) -> Facts:
+        is_absent = None
+        if outcome.is_load_error or (outcome.status == "unsupported" and answer.kind != "defined"):
+            is_absent = any(self._status(*each) == "absent" for each in _parts(case))
+        if answer.kind != "defined" or case.is_graph:
+            return Facts(is_absent)
+        if outcome.status not in GAPS and not is_absent:
+            self._ever_ran[_kernel(case)] = True
+            return Facts(is_absent)
+        lower, cell = self._runs_lower(case), cell_of(case)
+        is_lost = cell in self._supported and not self.supports(cell)
+        return Facts(is_absent, lower if lower and self._knows(case.opset) else None, is_lost)
+
+    def supports(self, cell: Cell) -> bool:
+        """Whether the cell's plainest case is placed on the device, right or wrong."""
+        return self._status(_plainest(cell)) not in ("absent", "fallback")
+
+    def _status(self, case: Case, outputs: Outputs = ()) -> str:
+        """How the target treats a plain node: as an Outcome's status, or "absent"."""
+        tensors = [(array.dtype, array.ndim) for _, array in case.given()]
+        key = (case.op, case.opset, "" if outputs else mode_of(case), *tensors)
+        if key not in self._statuses:
+            outcome = self._run(case, outputs or evaluate(case).outputs)
+            is_absent = outcome.status == "unsupported" or outcome.is_load_error
+            self._statuses[key] = "absent" if is_absent else outcome.status
+        return self._statuses[key]
+
+    def _run(self, case: Case, outputs: Outputs) -> Outcome:
+        return self._supervisor.run(case.op, model_of(case, outputs), [feeds_of(case)])[0]
+
+    def _runs_lower(self, case: Case) -> int | None:
+        """The nearest lower opset at which this very case runs on the device."""
+        self._ever_ran.setdefault(_kernel(case), False)
+        for opset in reversed(range(OPSETS[0], case.opset)):
+            lower = with_opset(case, opset)
+            key = _kernel(lower)
+            if self._ever_ran.get(key, True) and (answer := evaluate(lower)).kind == "defined":
+                if self._run(lower, answer.outputs).status == "output":
+                    self._ever_ran[key] = True
+                    return opset
+                self._ever_ran.setdefault(key, False)
+        return None
+
+    def _knows(self, opset: int) -> bool:
+        """Whether the target loads anything at all at this opset."""
+        usual = [_plainest(usual_cell(op)) for op in DEFAULT_OPERATORS]
+        data = (usual[0].tensor(0),)
+        probes = [
+            *((with_opset(case, opset), ()) for case in usual),
+            (Case("Identity", opset, data), data),
+        ]
+        return any(self._status(*each) in ("output", "fallback") for each in probes)
+
+
+@cache
+def _plainest(cell: Cell) -> Case:
+    return RECIPES[cell.op].plainest(cell)
+
+
+def _kernel(case: Case) -> Key:
+    """What runtimes choose a kernel by."""
+    return (cell_of(case), rank_of(case), *(each.dtype for each in data_of(case).values()))
+
+
+def _parts(case: Case) -> Iterator[tuple[Case, Outputs]]:
+    """Each node of the case as plainly as it can be, and its outputs if it is a neighbour."""
+    yield _plainest_like(case), ()
+    tensors = trace(case)[1] if case.is_graph else {}
+    for node in case.graph.neighbours:
+        if all(name in tensors for name in node.outputs):
+            alone = as_case(node, tensors, case.opset)
+            for index, _ in alone.given()[1:]:
+                alone = alone.with_source(index, "initializer")
+            yield alone, tuple(tensors[name] for name in node.outputs)
+
+
+def _plainest_like(case: Case) -> Case:
+    """The plainest case with the opset and, as far as they are valid, the types of `case`."""
+    own = cell_of(case)
+    options = [_plainest(c) for c in cells(case.op) if (c.opset, c.type) == (own.opset, own.type)]
+    if not options:
+        return with_opset(_plainest(usual_cell(case.op)), max(case.opset, OPSETS[0]))
+    plainest = next((each for each in options if evaluate(each).kind == "defined"), options[0])
+    types = {} if violation(case) else {i: each.dtype for i, each in data_of(case).items()}
+    own_data = data_of(plainest).items()
+    return plainest.with_inputs({i: each.astype(types.get(i, each.dtype)) for i, each in own_data})

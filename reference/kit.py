@@ -1,0 +1,172 @@
+"""An operator: its roles, its rows, and the rule that gives its result."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+from reference import roles
+from reference.answer import Answer, Rule
+from reference.case import Case
+from reference.dtypes import Array
+from reference.roles import Role, Row, Table
+from reference.schema import input_name, schema
+
+R = TypeVar("R", bound=Role)
+
+
+class Span(NamedTuple):
+    """One axis of a broadcast. The masks have a bit for each input: `stretched` if its length is 1
+    there, and `absent` if it lacks the axis altogether."""
+
+    length: int = 1
+    stretched: int = 0
+    absent: int = 0
+
+
+@dataclass(frozen=True)
+class Node(Table[Row]):
+    """A valid case with its table. `doubt` is a rule by which its inputs make it unspecified."""
+
+    case: Case
+    operator: "Operator"
+    doubt: Rule | None = None
+
+    @property
+    def data(self) -> Array:
+        return self.case.tensor(self.operator.typed_by)
+
+    def attribute(self, name: str) -> Any:
+        return attribute_of(self.case, name)
+
+
+def attribute_of(case: Case, name: str) -> Any:
+    """An attribute's value, or the schema's default."""
+    return case.attributes.get(name, schema(case.op).attributes[name].default)
+
+
+@dataclass(frozen=True)
+class Operator:
+    """`roles` has a role for each input and attribute, under the schema's name.
+
+    `row` makes the row that does nothing to an axis of some length; None means no table.
+    `typed_by` is the input whose type is the cell's. `deviations` are the mistakes that the
+    operator's tolerance can name.
+    """
+
+    name: str
+    rule: Callable[[Node[Any]], Answer]
+    row: Callable[[int], Any] | None
+    roles: Mapping[str, Role]
+    typed_by: int = 0
+    deviations: tuple[str, ...] = ()
+
+    def role(self, index: int) -> Role | None:
+        """None for an input that the schema lacks."""
+        parameter = schema(self.name).input(index)
+        return self.roles[parameter.name] if parameter else None
+
+    def inputs(self, case: Case, kind: type[R]) -> list[tuple[int, R, Array]]:
+        """The case's inputs that have a role of this kind, each with its index and role."""
+        found = ((index, self.role(index), array) for index, array in case.given())
+        return [(index, role, array) for index, role, array in found if isinstance(role, kind)]
+
+    def named(self, kind: type[R]) -> dict[str, R]:
+        return {name: role for name, role in self.roles.items() if isinstance(role, kind)}
+
+    def index(self, name: str) -> int:
+        return [each.name for each in schema(self.name).inputs].index(name)
+
+    def idle(self, length: int) -> Any:
+        assert self.row is not None
+        return self.row(length)
+
+    @cached_property
+    def mode_attribute(self) -> str:
+        return next(iter(self.named(roles.Mode)), "")
+
+    def modes(self, opset: int) -> Mapping[str, Any]:
+        role = self.roles.get(self.mode_attribute)
+        return role.at(opset) if isinstance(role, roles.Mode) else {}
+
+    def evaluate(self, case: Case) -> Answer:
+        """For a lone node that fits the schema. Invalid outranks unspecified, and that defined."""
+        node = self.read(case)
+        if isinstance(node, Rule):
+            return Answer(node)
+        answer = self.rule(node)
+        if node.doubt is roles.REPEATED_AXIS and answer.kind != "invalid":
+            return Answer(node.doubt)
+        if node.doubt and answer.kind == "defined":
+            return replace(answer, rule=node.doubt)
+        return answer
+
+    def read(self, case: Case) -> Node[Any] | Rule:
+        """The case as a table, or the rule that makes it invalid."""
+        for name, value in case.attributes.items():
+            role = self.roles.get(name)
+            if isinstance(role, roles.Mode) and value not in role.at(case.opset).values():
+                return roles.UNKNOWN_MODE
+            if isinstance(role, roles.Option) and value not in role.values:
+                return role.unknown
+        if self.row is None:
+            return Node((), (), case, self)
+        shapes = [array.shape for _, _, array in self.inputs(case, roles.Data)]
+        rank = max(map(len, shapes))
+        axes, doubt = self._axes(case, rank)
+        if doubt is roles.BAD_AXES:
+            return doubt
+        sheet = roles.Sheet([{} for _ in range(rank)], [axis % rank for axis in axes], shapes)
+        for index, role, array in self.inputs(case, Role):
+            broken = role.read(sheet, input_name(self.name, index), index, array)
+            if broken and broken.kind == "invalid":
+                return broken
+            doubt = doubt or broken
+        rows = tuple(self.idle(each["length"])._replace(**each) for each in sheet.rows)
+        return Node(rows, tuple(axes), case, self, doubt)
+
+    def _axes(self, case: Case, rank: int) -> tuple[list[int], Rule | None]:
+        axes = list(range(rank))
+        for name, role in self.roles.items():
+            if isinstance(role, roles.Axis):
+                axes = [attribute_of(case, name)]
+            elif isinstance(role, roles.Axes):
+                if (given := case.optional(self.index(name))) is not None:
+                    axes = given.tolist() if given.ndim == 1 else [rank]
+                elif role.counted_by and case.tensor(self.index(role.counted_by)).size < rank:
+                    return axes[: case.tensor(self.index(role.counted_by)).size], roles.LEADING_AXES
+        if any(not -rank <= axis < rank for axis in axes):
+            return axes, roles.BAD_AXES
+        is_repeated = len({axis % rank for axis in axes}) < len(axes)
+        return axes, roles.REPEATED_AXIS if is_repeated else None
+
+    def write(
+        self, case: Case, table: Table[Any], data: Callable[[int, Array, list[int]], Array]
+    ) -> Case:
+        """`case` changed to fit `table`. It keeps its types, and omits the inputs that it did.
+
+        `data` gets an input's index, its old tensor and its new shape, and makes the new tensor.
+        """
+        if self.named(roles.Axes) and not self.inputs(case, roles.Axes):
+            table = Table(table.rows, tuple(range(len(table.rows))))
+        inputs = {
+            index: data(index, array, role.shape(table, index))
+            for index, role, array in self.inputs(case, roles.Data)
+        }
+        for index, integers, array in self.inputs(case, roles.Integers):
+            inputs[index] = roles.saturated(integers.entries(table), array.dtype)
+        for name in self.named(roles.Axis):
+            if table.axes[0] != attribute_of(case, name):
+                case = case.with_attributes(**{name: table.axes[0]})
+        return case.with_inputs(inputs)
+
+
+def operator(
+    name: str,
+    row: Callable[[int], Any] | None,
+    typed_by: int = 0,
+    deviations: tuple[str, ...] = (),
+    **operands: Role,
+) -> Callable[[Callable[[Node[Any]], Answer]], Operator]:
+    """Make an Operator of the function that is its rule."""
+    return lambda rule: Operator(name, rule, row, operands, typed_by, deviations)

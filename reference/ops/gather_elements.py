@@ -1,0 +1,51 @@
+"""GatherElements."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from reference.answer import SILENCE, Answer, Rule
+from reference.dtypes import Array
+from reference.kit import Node, operator
+from reference.roles import Axis, Data, Indices
+
+GATHERED = Rule(
+    "defined",
+    "gathered elements",
+    "The output has the shape of indices. Each element is the data at the same place, except "
+    "along the axis, where its index gives the place. A negative index counts from the end.",
+)
+BAD_INDEX = Rule(
+    "invalid",
+    "an index out of range",
+    "An index lies in [-D, D-1], and on the other axes indices is no longer than the data.",
+)
+EMPTY_BUT_LONGER = Rule(
+    "unspecified",
+    "empty indices that are longer than the data",
+    "Empty indices that are longer than the data on another axis may be refused. A result must "
+    "be empty, in their shape.",
+    SILENCE,
+)
+
+
+class Pick(NamedTuple):
+    """One axis: its length in the data, and in the indices."""
+
+    length: int
+    picked: int = 1
+
+
+@operator("GatherElements", Pick, data=Data(), indices=Indices("picked"), axis=Axis())
+def gather_elements(node: Node[Pick]) -> Answer:
+    indices, length = node.case.tensor(1), node.rows[node.axis].length
+    others = [row for axis, row in enumerate(node.rows) if axis != node.axis]
+    is_longer = any(row.picked > row.length for row in others)
+    if indices.size == 0:
+        empty = np.empty(indices.shape, node.data.dtype)
+        return Answer(EMPTY_BUT_LONGER if is_longer else GATHERED, (empty,))
+    if is_longer or indices.min() < -length or indices.max() >= length:
+        return Answer(BAD_INDEX)
+    places: list[Array] = list(np.indices(indices.shape, sparse=True))
+    places[node.axis] = indices
+    return Answer(GATHERED, (node.data[tuple(places)],))

@@ -1,0 +1,61 @@
+"""Slice."""
+
+from typing import NamedTuple
+
+from reference.answer import SILENCE, Answer, Rule
+from reference.kit import Node, operator
+from reference.roles import RANK_ZERO, Axes, Data, PerAxis
+
+SLICED = Rule(
+    "defined",
+    "a slice",
+    "A negative start or end has the axis's length D added. Forwards, both are then clamped to "
+    "[0, D]. Backwards, the start is clamped to [0, D-1] and the end to [-1, D-1].",
+)
+ZERO_STEP = Rule("invalid", "a step of 0", "A step cannot be 0.")
+BELOW_THE_AXIS = Rule(
+    "unspecified",
+    "a backward start below the axis",
+    "A backward slice that starts below its axis may be refused. A result must start at the first "
+    "element, as the text's clamping does, or be empty, as in NumPy, which the text also cites.",
+    SILENCE,
+)
+
+
+class Cut(NamedTuple):
+    """One axis and the part of it that is kept."""
+
+    length: int
+    start: int
+    end: int
+    step: int = 1
+
+    @property
+    def clamped(self) -> slice:
+        """The text differs from NumPy only in raising a backward start to the first element."""
+        return slice(max(self.start, -self.length), self.end, self.step)
+
+
+def whole(length: int) -> Cut:
+    return Cut(length, 0, length)
+
+
+@operator(
+    "Slice",
+    whole,
+    data=Data(),
+    starts=PerAxis("start"),
+    ends=PerAxis("end"),
+    axes=Axes(counted_by="starts"),
+    steps=PerAxis("step"),
+)
+def slice_(node: Node[Cut]) -> Answer:
+    if any(row.step == 0 for row in node.rows):
+        return Answer(ZERO_STEP)
+    if not node.rows:
+        return Answer(RANK_ZERO, (node.data.copy(),))
+    output = node.data[tuple(row.clamped for row in node.rows)].copy()
+    as_numpy = node.data[tuple(slice(*row[1:]) for row in node.rows)]
+    if as_numpy.shape != output.shape:
+        return Answer(BELOW_THE_AXIS, (output,), readings=((as_numpy.copy(),),))
+    return Answer(SLICED, (output,))

@@ -1,0 +1,126 @@
+"""TopK."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reference.answer import SILENCE, Answer, Outputs, Rule, Tolerance
+from reference.dtypes import Array, is_float, same_elements
+from reference.kit import Node, operator
+from reference.roles import Axis, Data, Option, PerAxis
+
+_ORDER = (
+    "The k largest or smallest elements along the axis are returned with their indices, in order "
+    "unless sorted is 0. Of equal values, the one with the lower index comes first; +0.0 and -0.0 "
+    "may come in either order."
+)
+SELECTED = Rule("defined", "the top k", _ORDER)
+BAD_K = Rule("invalid", "k out of range", "k is positive, and at most the length of the axis.")
+ZERO_K = Rule("unspecified", "k = 0", "k = 0 may be refused. A result must be empty.", SILENCE)
+UNORDERED = Rule(
+    "unspecified",
+    "a NaN among the values",
+    "A NaN has no place in the order, so a line that holds one may give any values, with any "
+    f"indices on the axis. The case may be refused; if it runs, other lines are judged. {_ORDER}",
+    SILENCE,
+)
+
+
+class Line(NamedTuple):
+    """One axis. `k` counts only on the node's own."""
+
+    length: int
+    k: int = 1
+
+
+@operator(
+    "TopK",
+    Line,
+    X=Data(),
+    K=PerAxis("k"),
+    axis=Axis(),
+    largest=Option((1, 0)),
+    sorted=Option((1, 0)),
+)
+def top_k(node: Node[Line]) -> Answer:
+    length, k = node.rows[node.axis]
+    if not 0 <= k <= length:
+        return Answer(BAD_K)
+    keys = np.moveaxis(_comparable(node.data), node.axis, -1)
+    if node.attribute("largest"):
+        # Reversed before and after, a stable sort descends and keeps the lower index first.
+        order = length - 1 - np.argsort(keys[..., ::-1], kind="stable")[..., ::-1]
+    else:
+        order = np.argsort(keys, kind="stable")
+    indices = np.ascontiguousarray(np.moveaxis(order[..., :k], -1, node.axis), np.int64)
+    outputs = (np.take_along_axis(node.data, indices, node.axis), indices)
+    if indices.size == 0:
+        return Answer(SELECTED if k else ZERO_K, outputs)
+    allowed = _Orders(node.data, node.axis, indices, is_sorted=bool(node.attribute("sorted")))
+    if allowed.has_nan().any():
+        return Answer(UNORDERED, outputs, tolerance=allowed)
+    is_fixed = allowed.is_sorted and not allowed.has_both_zeros().any()
+    return Answer(SELECTED, outputs, tolerance=None if is_fixed else allowed)
+
+
+def _comparable(array: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        return array.astype(np.float64) if is_float(array.dtype) else array
+
+
+@dataclass(frozen=True, eq=False)
+class _Orders(Tolerance):
+    """The freedom that NaN, the two zeros and sorted=0 leave, line by line along the axis."""
+
+    data: Array
+    axis: int
+    indices: Array
+    is_sorted: bool
+
+    def has_nan(self) -> Array:
+        return np.asarray(np.isnan(_comparable(self.data)).any(self.axis, keepdims=True))
+
+    def has_both_zeros(self) -> Array:
+        keys = _comparable(self.data)
+        minus, plus = (keys == 0) & np.signbit(keys), (keys == 0) & ~np.signbit(keys)
+        return np.asarray(minus.any(self.axis, keepdims=True) & plus.any(self.axis, keepdims=True))
+
+    def accepts(self, actual: Outputs) -> Outputs:
+        values, indices = actual
+        is_on_axis = (indices >= 0) & (indices < self.data.shape[self.axis])
+        pointed_at = np.take_along_axis(self.data, np.where(is_on_axis, indices, 0), self.axis)
+        either_zero = self._is_either_zero(values) & self._is_either_zero(pointed_at)
+        is_right = same_elements(values, pointed_at) | either_zero
+        is_chosen = self._are_chosen(np.where(is_on_axis, indices, 0)) & ~self._repeats(indices)
+        return is_right | self.has_nan(), is_on_axis & (is_chosen | self.has_nan())
+
+    def _is_either_zero(self, values: Array) -> Array:
+        return np.asarray((_comparable(values) == 0) & self.has_both_zeros())
+
+    def _are_chosen(self, indices: Array) -> Array:
+        """Whether each index is the reference's, where one zero is as good as another."""
+        places: Array = np.indices(self.data.shape, sparse=True)[self.axis]
+        labels = np.where(self._is_either_zero(self.data), -1, places)
+        theirs, ours = (np.take_along_axis(labels, i, self.axis) for i in (indices, self.indices))
+        if self.is_sorted:
+            return np.asarray(theirs == ours)
+        are_same = np.sort(theirs, self.axis) == np.sort(ours, self.axis)
+        return np.broadcast_to(are_same.all(self.axis, keepdims=True), indices.shape)
+
+    def _repeats(self, indices: Array) -> Array:
+        steps = np.diff(np.sort(indices, self.axis), axis=self.axis)
+        return np.asarray((steps == 0).any(self.axis, keepdims=True))
+
+    def choices(self, output: int, flat_index: int) -> Array | None:
+        """Any of the line's chosen elements or zeros: necessary for a right result, not enough."""
+        place = np.unravel_index(flat_index, self.indices.shape)
+        line: Any = (*place[: self.axis], slice(None), *place[self.axis + 1 :])
+        data, chosen = self.data[line], self.indices[line]
+        if np.isnan(_comparable(data)).any():
+            return np.arange(len(data)) if output else None
+        if self.is_sorted:
+            chosen = chosen[place[self.axis], None]
+        if (_comparable(data[chosen]) == 0).any():
+            chosen = np.union1d(chosen, np.flatnonzero(_comparable(data) == 0))
+        return np.asarray(chosen if output else data[chosen])

@@ -1,0 +1,199 @@
+"""What an input or attribute means to its operator.
+
+An operator is a table with a row of integers for each axis. A role reads its part of the table
+from a node's input, and writes it back. `strategies.generic` gives each role its values, traits,
+edits and invalid cases.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from reference.answer import AGREEMENT, SILENCE, Rule
+from reference.dtypes import Array, DType, integer_range
+
+# A NamedTuple of integers whose first column is `length`.
+Row = TypeVar("Row", bound=Any)
+
+UNKNOWN_MODE = Rule("invalid", "an unknown mode", "The mode must be one that this opset names.")
+UNKNOWN_OPTION = Rule(
+    "invalid", "an attribute out of range", "An attribute must have a value that the text names."
+)
+BAD_AXES = Rule(
+    "invalid", "an axis out of range", "An axis lies in [-r, r-1], and a list of axes is 1-D."
+)
+REPEATED_AXIS = Rule("unspecified", "a repeated axis", "A repeated axis is undefined.")
+LEADING_AXES = Rule(
+    "unspecified",
+    "fewer entries than axes",
+    "Without axes, fewer entries than the rank may be refused. A result must apply them to the "
+    "first axes.",
+    SILENCE,
+)
+RANK_ZERO = Rule(
+    "unspecified", "rank 0", "A scalar may be refused. A result must be the input.", SILENCE
+)
+WRONG_RANK = Rule("invalid", "inputs of different ranks", "The inputs must have the same rank.")
+NO_BROADCAST = Rule(
+    "invalid",
+    "shapes that do not broadcast",
+    "Aligned from the last axis, each pair of lengths must be equal, or one of them 1.",
+)
+
+
+@dataclass(frozen=True)
+class Table(Generic[Row]):
+    """`axes` are the rows that the node names, in its order and maybe counted from the end."""
+
+    rows: tuple[Row, ...]
+    axes: tuple[int, ...]
+
+    @property
+    def axis(self) -> int:
+        """For an operator that works along one axis, that axis counted from the start."""
+        return self.axes[0] % len(self.rows)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table while it is read: the columns so far, and the shapes of all shaped inputs."""
+
+    rows: Sequence[dict[str, int]]
+    axes: Sequence[int]
+    shapes: Sequence[tuple[int, ...]]
+
+
+class Role:
+    def read(self, sheet: Sheet, name: str, index: int, array: Array) -> Rule | None:
+        """Enter an input into the sheet. Returns the rule that it breaks or strains, if any."""
+        return None
+
+
+class Values(Role):
+    """An input whose elements are data, and no part of the case's form."""
+
+
+@dataclass(frozen=True)
+class Scalar(Values):
+    """One element, such as a value to fill with. `noun` is what rules call it."""
+
+    noun: str
+
+    def read(self, sheet: Sheet, name: str, index: int, array: Array) -> Rule | None:
+        if array.shape == (1,):
+            text = f"A {name} of shape [1] may be refused. A result must treat it as the scalar."
+            return Rule("unspecified", f"a {self.noun} of shape [1]", text, AGREEMENT)
+        if array.ndim:
+            return Rule("invalid", f"a {self.noun} that is no scalar", f"{name} is a scalar.")
+        return None
+
+
+class Tensor(Values):
+    """Data with axes. An operator that has no rows uses this role as it is."""
+
+
+@dataclass(frozen=True)
+class Data(Tensor):
+    """A tensor with an axis for each row, whose lengths are `column`."""
+
+    column: str = "length"
+
+    def read(self, sheet: Sheet, name: str, index: int, array: Array) -> Rule | None:
+        if array.ndim != len(sheet.rows):
+            return WRONG_RANK
+        for row, length in zip(sheet.rows, array.shape, strict=True):
+            row[self.column] = length
+        return None
+
+    def shape(self, table: Table[Any], index: int) -> list[int]:
+        return [max(getattr(row, self.column), 0) for row in table.rows]
+
+
+class Indices(Data):
+    """Data whose elements are places on the node's axis, from -length to length - 1."""
+
+
+class Broadcast(Data):
+    """One of the operands that NumPy broadcasting brings to a common shape. Its rows are Spans."""
+
+    def read(self, sheet: Sheet, name: str, index: int, array: Array) -> Rule | None:
+        for back, row in enumerate(reversed(sheet.rows), 1):
+            lengths = {shape[-back] for shape in sheet.shapes if len(shape) >= back} - {1}
+            if len(lengths) > 1:
+                return NO_BROADCAST
+            row["length"] = min(lengths, default=1)
+            if back > array.ndim:
+                row["absent"] = row.get("absent", 0) | 1 << index
+            if back > array.ndim or array.shape[-back] != row["length"]:
+                row["stretched"] = row.get("stretched", 0) | 1 << index
+        return None
+
+    def shape(self, table: Table[Any], index: int) -> list[int]:
+        lengths: list[int] = []
+        for row in table.rows:
+            if lengths or not row.absent >> index & 1:
+                lengths.append(1 if row.stretched >> index & 1 else row.length)
+        return lengths
+
+
+class Integers(Role):
+    """An input that holds settings, and is written from the table alone."""
+
+    def entries(self, table: Table[Any]) -> list[int]:
+        return list(table.axes)
+
+
+@dataclass(frozen=True)
+class Axes(Integers):
+    """Names the rows that PerAxis inputs describe. Omitted, it names all rows, or as many as the
+    input `counted_by` has entries."""
+
+    counted_by: str = ""
+
+
+class PerAxis(Integers):
+    """A 1-D input that lists each of `columns` in turn, for the rows that the node names."""
+
+    def __init__(self, *columns: str) -> None:
+        self.columns = columns
+
+    def read(self, sheet: Sheet, name: str, index: int, array: Array) -> Rule | None:
+        places = [(column, axis) for column in self.columns for axis in sheet.axes]
+        if array.shape != (len(places),):
+            text = f"{name} is 1-D, with the {' and '.join(self.columns)} of each axis named."
+            return Rule("invalid", f"{name} of the wrong length", text)
+        for (column, axis), entry in zip(places, array.tolist(), strict=True):
+            if sheet.axes.count(axis) == 1:
+                sheet.rows[axis][column] = entry
+        return None
+
+    def entries(self, table: Table[Any]) -> list[int]:
+        return [getattr(table.rows[axis], column) for column in self.columns for axis in table.axes]
+
+
+class Axis(Role):
+    """An attribute that names the one row along which the operator works."""
+
+
+@dataclass(frozen=True)
+class Option(Role):
+    """An attribute with a few values. `unknown` is the rule that any other value breaks."""
+
+    values: tuple[str | int, ...]
+    unknown: Rule = field(default=UNKNOWN_OPTION, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Mode(Role):
+    """The attribute that is part of a cell. `at` gives an opset's modes, each with its spelling
+    there, the default first."""
+
+    at: Callable[[int], Mapping[str, Any]]
+
+
+def saturated(numbers: Sequence[int], dtype: DType) -> Array:
+    """Settings in an integer type. Beyond its range, they become its ends."""
+    low, high = integer_range(dtype)
+    return np.array([min(max(each, low), high) for each in numbers], dtype)

@@ -1,0 +1,162 @@
+"""Every rule that answers "is it the same fault?", for runs, merged runs and baselines."""
+
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+
+from reference.ops import OPERATORS
+from reference.roles import Option
+from reference.traits import Traits, Weight, of_weight
+from reports.record.cause import REWRITTEN_WRONGLY, Cause, digest
+from reports.record.finding import Finding, TargetInfo
+
+# These symptoms say what the fault is. The others only say how it happened to show.
+_DIAGNOSES = {REWRITTEN_WRONGLY, *(d for each in OPERATORS.values() for d in each.deviations)}
+# A setting that is narrowed to at most this many values says something about a fault.
+_FEW_VALUES = 4
+
+
+def id_for(cause: Cause, target: TargetInfo) -> str:
+    """The same for one fault under any seed, as long as it is diagnosed alike."""
+    needs = sorted(name for name, weight in cause.needs.items() if weight > Weight.INCIDENTAL)
+    mark = digest([target.name, cause.symptom, needs, cause.where.get("mode")])
+    return f"{cause.op.lower()}-{cause.verdict}-{mark}"
+
+
+def kind(cause: Cause) -> tuple[str, str, str]:
+    """Causes of different kinds are never one finding."""
+    return cause.op, cause.verdict, cause.symptom if cause.symptom in _DIAGNOSES else ""
+
+
+def _is_vague(cause: Cause) -> bool:
+    """Many faults give wrong values or crash, while an error message is all but a name."""
+    return cause.verdict in ("mismatch", "crash", "timeout") and cause.symptom != REWRITTEN_WRONGLY
+
+
+def extras(cause: Cause, traits: Traits, implies: Mapping[str, Sequence[str]]) -> frozenset[str]:
+    """What a failure has that this cause does not need, and another fault might."""
+    needed = of_weight(cause.needs, Weight.STRUCTURAL)
+    more = of_weight(traits, Weight.STRUCTURAL).difference(cause.needs) if _is_vague(cause) else ()
+    # More of what it already needs is nothing else: a wider type just fails further out.
+    return frozenset(name for name in more if needed.isdisjoint(implies.get(name, ())))
+
+
+def needs_no_more(cause: Cause, other: Cause) -> bool:
+    return of_weight(cause.needs, Weight.STRUCTURAL) <= other.needs.keys()
+
+
+def includes(wide: Cause, narrow: Cause) -> bool:
+    """Whether `wide` accounts for every case that meets `narrow`."""
+    return (
+        wide.failure == narrow.failure
+        and needs_no_more(narrow, wide)
+        and wide.needs.keys() <= narrow.needs.keys()
+        and all(
+            set(narrow.where.get(name, [None])) <= set(some) for name, some in wide.where.items()
+        )
+    )
+
+
+def _are_two_ways(a: Cause, b: Cause) -> bool:
+    """Whether two causes need so nearly the same that they are two ways into one fault."""
+    structural, other = (of_weight(each.needs, Weight.STRUCTURAL) for each in (a, b))
+    if not (_is_vague(a) and _is_vague(b)):
+        return a.failure == b.failure and (structural <= other or other <= structural)
+    first, second = (of_weight(each.needs, Weight.NOTABLE) for each in (a, b))
+    if kind(a) != kind(b) or structural != other or not (first <= second or second <= first):
+        return False
+    common = {name: set(a.where[name]) & set(b.where[name]) for name in a.where.keys() & b.where}
+    narrow = [n for n in common if max(len(a.where[n]), len(b.where[n])) <= _FEW_VALUES]
+    # Two faults rarely need the same unusual thing, but often sit in different modes or types.
+    if (
+        structural
+        or (first and second)
+        or any(common[n] and n.endswith(("type", "rank")) for n in narrow)
+    ):
+        return True
+    options = OPERATORS[a.op].named(Option) if a.op in OPERATORS else {}
+    return all(common.get(name, True) for name in ("mode", "type", *options))
+
+
+def _accounts_for(one: Finding, other: Finding) -> bool:
+    """Whether one fault would fail the other's case anyway, so nothing tells them apart."""
+    is_diagnosed = one.is_shrunk and not one.is_flaky
+    is_met = any(cause.is_met(other.traits, other.settings) for cause in one.causes)
+    return kind(one.causes[0]) == kind(other.causes[0]) and is_diagnosed and is_met
+
+
+def is_same_fault(a: Finding, b: Finding) -> bool:
+    if a.target.label != b.target.label or a.is_known != b.is_known:
+        return False
+    if a.is_known:
+        return a.id == b.id
+    is_related = any(_are_two_ways(first, second) for first in a.causes for second in b.causes)
+    return is_related or _accounts_for(a, b) or _accounts_for(b, a)
+
+
+def is_same_entry(id_: str, causes: Sequence[Cause], finding: Finding) -> bool:
+    """Whether a finding belongs to the baseline's entry with this id and these causes."""
+    has_its_id = id_ == finding.id and kind(causes[0]) == kind(finding.causes[0])
+    return has_its_id or any(includes(a, b) for a in causes for b in finding.causes)
+
+
+def joined(causes: Sequence[Cause], new: Cause) -> tuple[Cause, ...]:
+    """A short list that is met by exactly the cases that meet one of `causes`, or `new`."""
+    if any(includes(each, new) for each in causes):
+        return tuple(causes)
+    rest = [each for each in causes if not includes(new, each)]
+    # The first stays first, because it is the one that the reproducer shows.
+    if causes and includes(new, causes[0]):
+        return (new, *rest)
+    for each in rest:
+        is_alike = (each.failure, each.needs.keys()) == (new.failure, new.needs.keys())
+        if is_alike and each.where.keys() == new.where.keys():
+            differing = [n for n in new.where if set(each.where[n]) != set(new.where[n])]
+            if len(differing) == 1:
+                (name,) = differing
+                union = tuple(sorted({*each.where[name], *new.where[name]}, key=str))
+                return joined(rest, replace(new, where={**new.where, name: union}))
+    return (*rest, new)
+
+
+def merged(group: Sequence[Finding]) -> Finding:
+    """One finding with the causes of all, under the first one's id and with the best reproducer."""
+    best = min(group, key=lambda each: (not each.is_shrunk, each.is_flaky, each.size))
+    causes = reduce(joined, (c for each in group for c in each.causes), best.causes)
+    cells: dict[str, int] = {}
+    for cell, count in (pair for each in group for pair in each.cells.items()):
+        cells[cell] = cells.get(cell, 0) + count
+    return replace(best, id=group[0].id, causes=causes, cells=cells)
+
+
+# Findings of one fault, under the id of the first.
+Groups = dict[str, list[Finding]]
+
+
+def add(groups: Groups, new: Finding, most: int | None = None) -> list[str]:
+    """Put a finding with all others of its fault, joining up to `most` groups.
+
+    Returns the id of its group, and then those of the groups that have become part of it. Only
+    the findings as they came are compared, so the groups do not depend on their order.
+    """
+    same = [name for name, group in groups.items() if any(is_same_fault(f, new) for f in group)]
+    if not (same := same[:most]):
+        name = free_id(new, groups)
+        groups[name] = [replace(new, id=name)]
+        return [name]
+    groups[same[0]] += [*(each for name in same[1:] for each in groups.pop(name)), new]
+    return same
+
+
+def free_id(finding: Finding, taken: Container[str]) -> str:
+    name = finding.id
+    while name in taken:
+        name = f"{finding.id}-{digest([name, finding.target.label, finding.causes[0].key])[:4]}"
+    return name
+
+
+def grouped(findings: Iterable[Finding]) -> Groups:
+    groups: Groups = {}
+    for finding in findings:
+        add(groups, finding)
+    return groups

@@ -1,0 +1,187 @@
+"""Editing a case as a table: delete a row, reset a row, move its numbers.
+
+No edit knows what a column means. The reference says what has become of each edited case.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from reference import roles
+from reference.answer import Rule
+from reference.case import MAX_RANK, Case
+from reference.dtypes import Array, identical
+from reference.kit import Node
+from reference.ops import OPERATORS
+from reference.roles import Table
+from reference.schema import schema, violation
+from strategies.generic import graphs, tensors
+from strategies.generic.tables import plain_input
+
+# What happens to a tensor that has an axis for each row.
+Move = Callable[[Array], Array]
+
+
+def node_of(case: Case) -> Node[Any] | None:
+    """The case's table, if its inputs have a meaning."""
+    node = violation(case) or OPERATORS[case.op].read(graphs.as_subject_sees(case))
+    return None if isinstance(node, Rule) or node.doubt is roles.REPEATED_AXIS else node
+
+
+def rewritten(
+    node: Node[Any], rows: Sequence[Any], axes: Sequence[int], move: Move = lambda array: array
+) -> Case:
+    """The node with other rows and axes. Its data is moved, and then cut or extended to fit."""
+    table, op = Table(tuple(rows), tuple(axes)), node.case.op
+
+    def data(index: int, old: Array, shape: list[int]) -> Array:
+        base = plain_input(op, index, old.dtype, shape)
+        if identical(old, plain_input(op, index, old.dtype, old.shape)):
+            return base
+        full = old.reshape((1,) * (len(node.rows) - old.ndim) + old.shape)
+        new = tensors.laid_over(move(full), base)
+        if isinstance(node.operator.role(index), roles.Indices):
+            before, after = node.rows[node.axis].length, rows[table.axis].length
+            if 0 < after < before:  # Indices that were on the axis stay on it.
+                return np.where(np.abs(new) <= before, np.fmod(new, after), new).astype(new.dtype)
+        return new
+
+    return graphs.as_graph_receives(node.operator.write(node.case, table, data))
+
+
+def with_row(node: Node[Any], axis: int, row: Any, move: Move = lambda array: array) -> Case:
+    return rewritten(node, [*node.rows[:axis], row, *node.rows[axis + 1 :]], node.axes, move)
+
+
+def _without_rows(node: Node[Any]) -> Iterator[Case]:
+    rank = len(node.rows)
+    for gone in range(rank):
+        places = [(each % rank, each < 0) for each in node.axes if each % rank != gone]
+        axes = [at - (at > gone) - (rank - 1) * is_negative for at, is_negative in places]
+        if axes or not node.operator.named(roles.Axis):
+            rows = node.rows[:gone] + node.rows[gone + 1 :]
+            yield rewritten(
+                graphs.without_axis(node, gone),
+                rows,
+                axes,
+                lambda array, gone=gone: tensors.drop_axis(array, gone),  # type: ignore[misc]
+            )
+
+
+def _with_idle_rows(node: Node[Any], before: int, after: int) -> Case:
+    idle = node.operator.idle(1)
+    axes = [each - after if each < 0 else each + before for each in node.axes]
+    rows = [*[idle] * before, *node.rows, *[idle] * after]
+    return rewritten(node, rows, axes, lambda array: array.reshape(array.shape + (1,) * after))
+
+
+def smaller(case: Case) -> Iterator[Case]:
+    """Simpler cases, the boldest first."""
+    node, operator = node_of(case), OPERATORS[case.op]
+    for index, _ in case.given():
+        if (parameter := schema(case.op).input(index)) and not parameter.is_required:
+            fewer = case.with_inputs({index: None})
+            yield fewer if node is None else _as(node, fewer)
+    if node is None:
+        yield from _smaller_without_table(case)
+        return
+    places = [each % len(node.rows) for each in node.axes]
+    yield from (rewritten(node, node.rows, axes) for axes in (places, sorted(places)))
+    if operator.inputs(case, roles.Axes):
+        for at in range(len(places)):
+            yield rewritten(node, node.rows, node.axes[:at] + node.axes[at + 1 :])
+    yield from _without_rows(node)
+    if len(node.rows) > 1 and not case.is_graph:
+        merged = node.rows[-1]._replace(length=int(np.prod([row.length for row in node.rows])))
+        yield rewritten(node, [merged], [0], np.ravel)
+    for axis, row in enumerate(node.rows):
+        yield from (with_row(node, axis, operator.idle(length)) for length in (1, row.length))
+        for piece in tensors.cuts(row.length) if row.length else [slice(0, 1)]:
+            # A piece at the end is counted from there, since an input may be shorter than its row.
+            kept = slice(piece.start - row.length, None) if piece.start else piece
+            for each in _following(row, piece.stop - piece.start):
+                yield with_row(node, axis, each, lambda x, a=axis, k=kept: tensors.cut(x, a, k))  # type: ignore[misc]
+        yield from (with_row(node, axis, each) for each in _nearer_zero(row))
+
+
+def _as(node: Node[Any], case: Case) -> Case:
+    """The node's table, written to a case that differs from its own in an omitted input."""
+    changed = Node(node.rows, node.axes, graphs.as_subject_sees(case), node.operator)
+    return rewritten(changed, node.rows, node.axes)
+
+
+def _towards_zero(number: int, by: int) -> int:
+    """It keeps its sign, which is often what a fault needs."""
+    return max(number - by, 1) if number > 0 else min(number + by, -1) if number < 0 else 0
+
+
+def _following(row: Any, length: int) -> list[Any]:
+    """A shorter row whose numbers stay, or follow it: many faults need both in step."""
+    lost = max(row.length - length, 0)
+    negatives = [_towards_zero(each, lost) if each < 0 else each for each in row[1:]]
+    options = (row[1:], negatives, [_towards_zero(each, lost) for each in row[1:]])
+    return list(dict.fromkeys(row._make([length, *each]) for each in options))
+
+
+def _nearer_zero(row: Any) -> Iterator[Any]:
+    columns = dict(zip(row._fields[1:], row[1:], strict=True))
+    for name, number in columns.items():
+        yield from (row._replace(**{name: each}) for each in tensors.nearer_zero(number))
+    for pair in combinations(columns, 2):
+        yield row._replace(**{name: _towards_zero(columns[name], 1) for name in pair})
+
+
+def _smaller_without_table(case: Case) -> Iterator[Case]:
+    """Each input is edited by itself, since nothing says how they belong together."""
+    operator = OPERATORS[case.op]
+    for index, _, array in operator.inputs(case, roles.Data):
+        for axis, length in enumerate(array.shape):
+            yield case.with_inputs({index: tensors.drop_axis(array, axis)})
+            for piece in tensors.cuts(length):
+                yield case.with_inputs({index: tensors.cut(array, axis, piece)})
+    for index, _, array in operator.inputs(case, roles.Integers):
+        for simpler in tensors.simpler_values(array, np.zeros_like(array), (1, -1)):
+            yield case.with_inputs({index: simpler})
+
+
+def nearby(case: Case) -> Iterator[Case]:
+    """Cases, maybe larger, that may lack a trait which this one has by chance."""
+    if (node := node_of(case)) is None or not node.rows:
+        return
+    for axis, row in enumerate(node.rows):
+        yield from (with_row(node, axis, each) for each in _similar(row))
+    idle = [node.operator.idle(row.length) for row in node.rows]
+    for name in node.rows[0]._fields[1:]:
+        pairs = zip(node.rows, idle, strict=True)
+        yield rewritten(node, [r._replace(**{name: getattr(i, name)}) for r, i in pairs], node.axes)
+    operands = node.operator.inputs(case, roles.Broadcast)
+    if len(operands) > 1 and not case.is_graph:
+        (first, _, a), (second, _, b) = operands[:2]
+        yield case.with_inputs({first: b, second: a})
+    if not case.is_graph:
+        rank = len(node.rows)
+        mirrored = [rank - 1 - each % rank - rank * (each < 0) for each in node.axes]
+        yield rewritten(node, node.rows[::-1], mirrored, np.transpose)
+        if rank < MAX_RANK:
+            yield _with_idle_rows(node, 0, 1)
+
+
+def _similar(row: Any) -> Iterator[Any]:
+    length, *numbers = row
+    longest = max((abs(each) for each in numbers if abs(each) < 64), default=0)
+    for extra in dict.fromkeys((1, 2, 3, 2 * longest + 1)):
+        yield row._make([length + extra, *numbers])
+        yield row._make([length + extra, *(each + extra * (each > 0) for each in numbers)])
+    for changed in ([-n for n in numbers], [abs(n) for n in numbers], numbers[::-1]):
+        yield row._make([length, *changed])
+    for name, number in zip(row._fields[1:], numbers, strict=True):
+        yield from (row._replace(**{name: each}) for each in (number + 1, number + 2, -number))
+
+
+def other_ranks(case: Case) -> Iterator[Case]:
+    if (node := node_of(case)) is not None and not case.is_graph:
+        yield from _without_rows(node)
+        for extra in range(1, MAX_RANK - len(node.rows) + 1):
+            yield from (_with_idle_rows(node, extra, 0), _with_idle_rows(node, 0, extra))

@@ -1,0 +1,55 @@
+"""GatherElements."""
+
+import math
+
+from reference.case import Case
+from reference.kit import Node
+from reference.ops.gather_elements import Pick
+from reference.roles import Table
+from reference.traits import Checklist
+from strategies import shapes
+from strategies.choices import Choices
+from strategies.generic import tables
+from strategies.plans import Knobs, Plan
+from strategies.recipe import Recipe
+
+KNOBS: Knobs = {
+    "along": {"same": 2, "one": 2, "fewer": 2, "more": 2, "short data": 2},
+    "across": {"same": 3, "shorter": 2},
+}
+
+
+def build(plan: Plan, choices: Choices) -> Case:
+    lengths = shapes.planned(plan, choices) or [1]
+    rows = [Pick(length, length) for length in lengths]
+    if plan.knobs["across"] == "shorter":
+        rows = [Pick(n, n - choices.integer(0, min(n - 1, 2))) for n in lengths]
+    axis = choices.integer(0, len(rows) - 1)
+    length, along = lengths[axis], plan.knobs["along"]
+    if along == "short data":
+        rows[axis] = Pick(choices.integer(1, 4), length)
+    elif along == "more" and math.prod(lengths) <= shapes.BANDS["medium"]:
+        rows[axis] = Pick(length, length + choices.integer(1, length + 2) if length else 0)
+    elif along != "same":
+        rows[axis] = Pick(length, min(1 if along == "one" else choices.integer(1, length), length))
+    return tables.assembled(plan, rows, choices, axis)
+
+
+def traits(node: Node[Pick]) -> Checklist:
+    length, picked = node.rows[node.axis]
+    others = [row for axis, row in enumerate(node.rows) if axis != node.axis]
+    return Checklist(
+        structural={"indices shorter on another axis": any(r.picked < r.length for r in others)},
+        notable={"more indices than the axis is long": picked > length},
+        incidental={"fewer indices than the axis is long": picked < length},
+    )
+
+
+_PLAINEST = Table((Pick(2, 2), Pick(3, 3)), (0,))
+RECIPE = Recipe(
+    "GatherElements",
+    build,
+    plainest=lambda cell: tables.plain_case(cell, _PLAINEST),
+    traits=traits,
+    own_knobs=KNOBS,
+)

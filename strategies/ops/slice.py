@@ -1,0 +1,78 @@
+"""Slice."""
+
+from reference.case import Case
+from reference.kit import Node
+from reference.ops.slice import Cut, whole
+from reference.roles import Table
+from reference.traits import Checklist
+from strategies import shapes
+from strategies.choices import Choices
+from strategies.generic import tables
+from strategies.plans import Knobs, Plan
+from strategies.recipe import Recipe
+
+KNOBS: Knobs = {
+    "steps": {"omitted": 1, "given": 3},
+    "bounds": {"inside": 5, "around": 3, "extreme": 2},
+    "sliced": {"one": 2, "some": 2, "all": 1},
+}
+_EXTREMES = (2**31 - 1, 2**63 - 1, 2**31, 2**32, 2**32 + 1, 2**63 - 2)
+
+
+def _signed(choices: Choices, number: int) -> int:
+    """The number, or its counterpart at the negative end of a type."""
+    return -1 - number if choices.one_in(2) else number
+
+
+def _cut(plan: Plan, length: int, choices: Choices) -> Cut:
+    bounds = plan.knobs["bounds"]
+    step = 1 if plan.knobs["steps"] == "omitted" else choices.pick((1, -1, 2, -2, 3, -3, 1, -1))
+    if plan.knobs["steps"] == "given" and choices.one_in(6):
+        large = _EXTREMES if bounds == "extreme" else (length + 1, max(length - 1, 1), 5, 16)
+        step = _signed(choices, choices.pick(large))
+    # Little is cut from either end, so that most of a large axis reaches the output.
+    low = choices.integer(0, choices.pick((min(2, length - 1), length - 1)))
+    high = length - choices.integer(0, choices.pick((min(2, length - low), length - low)))
+    ends = [low, high] if step > 0 else [high - 1, low - 1 if low else -length - 1]
+    for side, end in enumerate(ends):
+        if bounds == "inside" or choices.one_in(2):
+            ends[side] = end - length if 0 <= end < length and choices.one_in(3) else end
+        else:
+            around = (length, length - 1, length + 1, 2 * length + 3, 0)
+            ends[side] = _signed(choices, choices.pick(around if bounds == "around" else _EXTREMES))
+    return Cut(length, ends[0], ends[1], step)
+
+
+def build(plan: Plan, choices: Choices) -> Case:
+    lengths, sliced = shapes.planned(plan, choices), plan.knobs["sliced"]
+    focus = choices.integer(0, len(lengths) - 1)
+    rows = [whole(length) for length in lengths]
+    for axis, length in enumerate(lengths):
+        if axis == focus:
+            rows[axis] = _cut(plan, length, choices)
+        elif sliced == "all" or (sliced == "some" and choices.one_in(2)):
+            rows[axis] = _cut(plan.with_knobs(bounds="inside"), length, choices)
+    return tables.assembled(plan, rows, choices)
+
+
+def traits(node: Node[Cut]) -> Checklist:
+    numbers = [number for row in node.rows for number in row[1:]]
+    bounds = [(bound, row.length) for row in node.rows for bound in (row.start, row.end)]
+    return Checklist(
+        structural={
+            "a negative step": any(row.step < 0 for row in node.rows),
+            "a bound or step of 2^31 - 1 or more": any(abs(n) >= 2**31 - 1 for n in numbers),
+            "an empty output": not all(range(r.length)[r.clamped] for r in node.rows if r.step),
+        },
+        notable={
+            "a step beyond 1": any(abs(row.step) > 1 for row in node.rows),
+            "a bound outside the axis": any(abs(bound) > length for bound, length in bounds),
+        },
+        incidental={"a negative bound": any(bound < 0 for bound, _ in bounds)},
+    )
+
+
+_PLAINEST = Table((whole(2), Cut(3, 1, 3)), (0, 1))
+RECIPE = Recipe(
+    "Slice", build, lambda cell: tables.plain_case(cell, _PLAINEST), traits, own_knobs=KNOBS
+)

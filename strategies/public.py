@@ -1,0 +1,79 @@
+"""`strategies.cases`: the strategy for users' own Hypothesis tests."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, TypeVar
+
+from hypothesis import strategies as st
+
+from reference.case import Case
+from reference.cells import Cell, usual_cell
+from reference.graph import evaluate
+from strategies.forms import forms
+from strategies.generic.graphs import alone
+from strategies.ops import RECIPES
+from strategies.plans import Plan, in_proportion
+from strategies.selection import Selection, select
+
+T = TypeVar("T", str, int)
+
+SMALL_ELEMENTS = 256
+
+
+def cases(
+    op: str | Iterable[str] | None = None,
+    *,
+    opsets: int | Iterable[int] = (),
+    types: str | Iterable[str] = (),
+    modes: str | Iterable[str] = (),
+    defined: bool = False,
+    single_node: bool = False,
+    small: bool = False,
+) -> st.SearchStrategy[Case]:
+    """Cases for `op`, by default for Pad, GridSample and BitwiseXor.
+
+    A minority are invalid or unspecified, unless `defined` is set, and a minority are graphs,
+    unless `single_node` is. With `small`, no input or output has more than 256 elements.
+    """
+    selection = select(_listed(op or ()), _listed(opsets), _listed(types), _listed(modes))
+
+    def is_wanted(case: Case) -> bool:
+        if not (defined or small):
+            return selection.admits(case)
+        answer = evaluate(case)
+        tensors = [*(array for _, array in case.given()), *answer.outputs]
+        is_too_large = small and any(each.size > SMALL_ELEMENTS for each in tensors)
+        is_undefined = defined and answer.kind != "defined"
+        return selection.admits(case) and not is_too_large and not is_undefined
+
+    drawn = _cases(selection, "few" if small else "any", defined)
+    return (drawn.map(alone) if single_node else drawn).filter(is_wanted)
+
+
+def _listed(values: T | Iterable[T]) -> list[T]:
+    return [values] if isinstance(values, str | int) else list(values)
+
+
+@st.composite
+def _cases(draw: st.DrawFn, selection: Selection, size: str, defined: bool) -> Case:
+    op = draw(st.sampled_from(selection.operators))
+    candidates = _simplest_first(selection, op)
+    # Mode, type and opset are separate draws, so that each can shrink while the others stay.
+    for part in ("mode", "type", "opset"):
+        chosen = draw(st.sampled_from(list(dict.fromkeys(getattr(c, part) for c in candidates))))
+        candidates = [cell for cell in candidates if getattr(cell, part) == chosen]
+    knobs = {knob: draw(_options(op, knob)) for knob in RECIPES[op].knobs if knob != "size"}
+    if defined and knobs["kind"] in ("invalid", "unspecified"):
+        knobs["kind"] = "defined"
+    return draw(forms(Plan(candidates[0], {**knobs, "size": size}))).cases(1)[0]
+
+
+@cache
+def _simplest_first(selection: Selection, op: str) -> list[Cell]:
+    usual = usual_cell(op, selection.cells).type
+    return sorted((c for c in selection.cells if c.op == op), key=lambda cell: cell.type != usual)
+
+
+@cache
+def _options(op: str, knob: str) -> st.SearchStrategy[Any]:
+    return st.sampled_from(in_proportion(RECIPES[op].knobs[knob], 100))

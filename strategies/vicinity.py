@@ -1,0 +1,92 @@
+"""The cases around a failure: smaller ones, nearby ones, and those with one setting changed."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from reference import roles
+from reference.case import OPSETS, SOURCES, Case
+from reference.cells import with_mode, with_opset
+from reference.dtypes import Array, DType, bit_width, dtype_of
+from reference.ops import OPERATORS
+from reference.schema import exists, input_name, schema
+from strategies.generic import graphs, tensors
+from strategies.ops import RECIPES
+from strategies.profile import by_type_parameter
+from strategies.values import Filling, plain, values
+
+_SIMPLE_INDICES = (1, -1, 2, -2)
+
+
+def with_plain_data(case: Case) -> Case:
+    """Plain values in the inputs that have the cell's type."""
+    own = by_type_parameter(case)["type"]
+    return case.with_inputs({i: plain(array.dtype, array.shape, i) for i, array in own.items()})
+
+
+def smaller(case: Case) -> Iterator[Case]:
+    """Simpler cases in the same cell, the boldest first. Some may be invalid, or the same."""
+    operator = OPERATORS[case.op]
+    yield from graphs.with_fewer_nodes(case)
+    yield with_plain_data(case)
+    yield from RECIPES[case.op].smaller(case)
+    for index, array in by_type_parameter(case)["type"].items():
+        for simpler in tensors.simpler_values(array, plain(array.dtype, array.shape, index)):
+            yield case.with_inputs({index: simpler})
+    for index, _, array in operator.inputs(case, roles.Indices):
+        for simpler in tensors.simpler_values(array, np.zeros_like(array), _SIMPLE_INDICES):
+            yield case.with_inputs({index: simpler})
+    yield from (case.with_attributes(**{name: None}) for name in operator.named(roles.Option))
+    yield replace(case, symbolic=False)
+    yield from (case.with_source(index, "feed") for index, _ in case.given())
+
+
+def nearby(case: Case) -> Iterator[Case]:
+    """Cases that may lack a trait which `case` has by chance, or only because it is small."""
+    return RECIPES[case.op].nearby(case)
+
+
+def variations(case: Case) -> Iterator[tuple[str, Case]]:
+    """Each setting's name with cases in which it has other values. Some may be invalid."""
+    operator = OPERATORS[case.op]
+    opsets = [opset for opset in (case.opset, *OPSETS) if exists(case.op, opset)]
+    for mode in operator.modes(OPSETS[-1]):
+        opset = next(each for each in opsets if mode in operator.modes(each))
+        yield "mode", with_mode(with_opset(case, opset), mode)
+    yield from (("opset", with_opset(case, opset)) for opset in OPSETS)
+    for name, option in operator.named(roles.Option).items():
+        yield from ((name, case.with_attributes(**{name: value})) for value in option.values)
+    yield from (("rank", each) for each in RECIPES[case.op].other_ranks(case))
+    yield "shapes", replace(case, symbolic=not case.symbolic)
+    for index, _ in case.given()[1:]:
+        for source in SOURCES:
+            yield f"{input_name(case.op, index)} source", case.with_source(index, source)
+    for name, group in reversed(by_type_parameter(case).items()):
+        # Each type is tried at the case's own opset, or else at the first that has it.
+        allowed = {n: p.types for n in opsets if (p := schema(case.op, n).input(min(group)))}
+        for type_ in allowed[OPSETS[-1]]:
+            moved = with_opset(case, next(n for n, types in allowed.items() if type_ in types))
+            yield from ((name, each) for each in _retyped(moved, group, dtype_of(type_)))
+
+
+def _retyped(case: Case, group: Mapping[int, Array], dtype: DType) -> Iterator[Case]:
+    role = OPERATORS[case.op].role(min(group))
+    if isinstance(role, roles.Integers):
+        yield case.with_inputs(
+            {i: roles.saturated(a.ravel().tolist(), dtype) for i, a in group.items()}
+        )
+        return
+    if OPERATORS[case.op].typed_by in group:
+        constants = {name: plain(dtype, each.shape) for name, each in case.graph.constants.items()}
+        case = replace(case, graph=replace(case.graph, constants=constants))
+    if not all(tensors.is_plain(array, index) for index, array in group.items()):
+        yield case.with_inputs({i: tensors.converted(a, dtype, i) for i, a in group.items()})
+        return
+    yield case.with_inputs({i: plain(dtype, array.shape, i) for i, array in group.items()})
+    if bit_width(dtype) < 8 or dtype.kind == "b":
+        # With so few values, a wrong element is often right by chance.
+        for filling in (Filling(style=1, seed=seed) for seed in range(4)):
+            yield case.with_inputs(
+                {i: values(dtype, a.shape, filling, i) for i, a in group.items()}
+            )
