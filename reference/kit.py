@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from reference import roles
@@ -45,7 +45,7 @@ def attribute_of(case: Case, name: str) -> Any:
     return case.attributes.get(name, schema(case.op).attributes[name].default)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Operator:
     """`roles` has a role for each input and attribute, under the schema's name.
 
@@ -61,6 +61,7 @@ class Operator:
     typed_by: int = 0
     deviations: tuple[str, ...] = ()
 
+    @cache  # noqa: B019  (operators live as long as the process)
     def role(self, index: int) -> Role | None:
         """None for an input that the schema lacks."""
         parameter = schema(self.name).input(index)

@@ -36,10 +36,6 @@ class Selection:
         return tuple(cell for op in OPERATORS for cell in cells(op) if self.has(cell))
 
     @cached_property
-    def cell_set(self) -> frozenset[Cell]:
-        return frozenset(self.cells)
-
-    @cached_property
     def operators(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(cell.op for cell in self.cells))
 

@@ -24,9 +24,9 @@ from strategies.choices import Choices
 _ODD_STRINGS = ("", " ", "0", "é", "日本語", "a\nb", "<b>&\"'", "\\", "x" * 40)
 
 
-# How a tensor is filled, the simplest first. A third hold only small numbers, so that a fault in
+# How a tensor is filled, the simplest first. Many hold only small numbers, so that a fault in
 # wide values does not hide the faults behind it.
-STYLES = ("plain", *["small"] * 7, *["dense"] * 7, "boundaries")
+STYLES = ("plain", "boundaries", *["small"] * 7, *["dense"] * 7)
 
 
 @dataclass(frozen=True, eq=False)

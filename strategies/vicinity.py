@@ -14,7 +14,7 @@ from reference.schema import exists, input_name, schema
 from strategies.generic import graphs, tensors
 from strategies.ops import RECIPES
 from strategies.profile import by_type_parameter
-from strategies.values import Filling, plain, values
+from strategies.values import STYLES, Filling, plain, values
 
 _SIMPLE_INDICES = (1, -1, 2, -2)
 
@@ -86,7 +86,7 @@ def _retyped(case: Case, group: Mapping[int, Array], dtype: DType) -> Iterator[C
     yield case.with_inputs({i: plain(dtype, array.shape, i) for i, array in group.items()})
     if bit_width(dtype) < 8 or dtype.kind == "b":
         # With so few values, a wrong element is often right by chance.
-        for filling in (Filling(style=1, seed=seed) for seed in range(4)):
+        for filling in (Filling(STYLES.index("small"), seed) for seed in range(4)):
             yield case.with_inputs(
                 {i: values(dtype, a.shape, filling, i) for i, a in group.items()}
             )

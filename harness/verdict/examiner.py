@@ -82,9 +82,11 @@ class Examiner:
         feeds = [stored.feeds] if stored else [feeds_of(case) for case in cases]
         outcomes = self._supervisor.run(op, model, feeds, optimise=optimise, seconds=seconds)
         self.recent.extend(cases)
-        results = []
+        results: list[Result] = []
         for case, answer, fed, outcome in zip(cases, answers, feeds, outcomes, strict=False):
-            facts = self._probe.facts(case, answer, outcome)
+            # A model that did not load has failed all its cases for one reason.
+            if not (outcome.at_load and results and results[-1].answer.kind == answer.kind):
+                facts = self._probe.facts(case, answer, outcome)
             verdict = judge(answer, outcome, self._policy, facts)
             is_wrong = verdict.name in ("mismatch", "refused")
             if is_wrong and case.is_graph and optimise and self.has_optimiser:

@@ -1,6 +1,6 @@
 """Pad: negative pads crop first, and positive pads then extend what is left."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,10 +34,7 @@ EMPTY = Rule(
     "needs no element in any mode, and constant mode needs none at all.",
 )
 BAD_LENGTH = Rule(
-    "invalid",
-    "an impossible output length",
-    "D + begin + end must be at least 0 and fit in int64.",
-    AGREEMENT,
+    "invalid", "an impossible output length", "D + begin + end lies in [0, 2^63 - 1].", AGREEMENT
 )
 NOTHING_TO_REPEAT = Rule(
     "unspecified",
@@ -81,10 +78,6 @@ class Extent(NamedTuple):
         return max(self.begin, self.end, 0)
 
 
-def modes(opset: int) -> Mapping[str, str]:
-    return {mode: mode for mode in PADDED if mode != "wrap" or opset >= 19}
-
-
 @operator(
     "Pad",
     Extent,
@@ -92,7 +85,7 @@ def modes(opset: int) -> Mapping[str, str]:
     pads=PerAxis("begin", "end"),
     constant_value=Scalar("constant"),
     axes=Axes(),
-    mode=Mode(modes),
+    mode=Mode(lambda opset: {mode: mode for mode in PADDED if mode != "wrap" or opset >= 19}),
 )
 def pad(node: Node[Extent]) -> Answer:
     data, rows, mode = node.data, node.rows, node.attribute("mode")
@@ -122,8 +115,7 @@ def pad(node: Node[Extent]) -> Answer:
 
 
 def _surround(data: Array, rows: Sequence[Extent], fill: Array) -> Array:
-    output = np.empty([row.output for row in rows], data.dtype)
-    output[...] = fill
+    output = np.full([row.output for row in rows], fill, data.dtype)
     if all(row.kept > 0 for row in rows):
         source = tuple(slice(max(-row.begin, 0), max(-row.begin, 0) + row.kept) for row in rows)
         target = tuple(slice(max(row.begin, 0), max(row.begin, 0) + row.kept) for row in rows)
@@ -132,9 +124,9 @@ def _surround(data: Array, rows: Sequence[Extent], fill: Array) -> Array:
 
 
 def _repeat(data: Array, rows: Sequence[Extent], mode: str, *, crop_first: bool) -> Array:
-    if any(row.output == 0 for row in rows):
-        return np.empty([row.output for row in rows], data.dtype)
-    output = data
+    shape, output = [row.output for row in rows], data
+    if 0 in shape:
+        return np.empty(shape, data.dtype)
     # Shrinking axes go first, so that no intermediate is larger than both input and output.
     for axis, row in sorted(enumerate(rows), key=lambda pair: pair[1].output > pair[1].length):
         if row.begin or row.end:
@@ -151,5 +143,4 @@ def _fold(position: Array, length: int, mode: str) -> Array:
     if mode == "edge" or length == 1:
         return np.asarray(np.minimum(np.maximum(position, 0), length - 1))
     period = 2 * (length - 1)
-    phase = position % period
-    return np.asarray(np.minimum(phase, period - phase))
+    return np.asarray(np.minimum(position % period, -position % period))

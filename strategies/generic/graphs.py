@@ -23,8 +23,9 @@ def window_ops(cell: Cell) -> list[str]:
     return [op for op in _WINDOW_OPS if cell.type in schema(op, cell.opset).inputs[0].types]
 
 
-def before_a_window(case: Case, op: str, shape: Sequence[int], choices: Choices) -> Case:
+def before_a_window(case: Case, cell: Cell, shape: Sequence[int], choices: Choices) -> Case:
     """`case`, whose output has `shape`, and a pool or Conv with sums exact in every float type."""
+    op = choices.pick(window_ops(cell))
     sizes = (2, 2, 2, 4, 4, 1) if op == "AveragePool" else (2, 2, 3, 3, 3, 1)
     kernel = [choices.pick([each for each in sizes if each <= length]) for length in shape[2:]]
     if len(kernel) > 2:

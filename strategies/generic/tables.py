@@ -61,7 +61,8 @@ def with_plain_values(case: Case) -> Case:
 def assembled(plan: Plan, rows: list[Any], choices: Choices, axis: int | None = None) -> Case:
     """A case with blank data, whose axes, optional inputs and attributes are as the plan says.
 
-    `axis` is for an operator that works along one.
+    `axis` is for an operator that works along one. With the knob `is_fixed`, only the first input
+    is fed.
     """
     operator, rank = OPERATORS[plan.cell.op], len(rows)
     optional = [name for name in operator.roles if plan.knobs.get(name, "omitted") != "omitted"]
@@ -75,6 +76,9 @@ def assembled(plan: Plan, rows: list[Any], choices: Choices, axis: int | None = 
         axes = [at - rank * choices.one_in(2) for at in axes]
     index_type = choices.pick(("int64", "int64", "int32"))
     case = written(plan.cell, Table(tuple(rows), tuple(axes)), optional, index_type)
+    if plan.knobs.get("is_fixed"):
+        source: Source = "constant" if plan.knobs["source"] == "constant" else "initializer"
+        case = replace(case, sources=("feed", *(source for _ in case.inputs[1:])))
     return with_options(plan, case, choices)
 
 

@@ -1,10 +1,8 @@
 """Pad."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
 
-from reference.case import Case, Source
+from reference.case import Case
 from reference.cells import Cell
 from reference.kit import Node
 from reference.ops.pad import Extent
@@ -41,8 +39,8 @@ def build(plan: Plan, choices: Choices) -> Case:
         axis = choices.integer(0, len(rows) - 1)
         rows[axis] = _open_corner(choices, min(max(rows[axis].length, 1), 9), mode)
     case = tables.assembled(plan, rows, choices)
-    is_transposed = kind in ("transposed", "pooled") and rows
-    return graphs.between_transposes(case, choices) if is_transposed else case
+    is_graph = kind in ("transposed", "pooled") and rows
+    return graphs.between_transposes(case, choices) if is_graph else case
 
 
 def _rows(plan: Plan, choices: Choices) -> list[Extent]:
@@ -67,7 +65,7 @@ def _rows(plan: Plan, choices: Choices) -> list[Extent]:
         side = "none" if crop == "none" else choices.pick(("none", "none", "begin", "end"))
         length = rows[axis].length
         if is_dense and side == "none" and (mode != "reflect" or length > 1):
-            rows[axis] = Extent(length, 0, 1) if choices.one_in(2) else Extent(length, 1, 0)
+            rows[axis] = Extent(length, *choices.pick(((0, 1), (1, 0))))
         else:
             rows[axis] = _row(choices, length, mode, side, "short")
         if _output_size(rows) > budget:
@@ -78,7 +76,7 @@ def _rows(plan: Plan, choices: Choices) -> list[Extent]:
     return rows
 
 
-def _output_size(rows: Sequence[Extent]) -> int:
+def _output_size(rows: list[Extent]) -> int:
     return math.prod(row.output for row in rows)
 
 
@@ -151,14 +149,10 @@ def _before_a_window(plan: Plan, choices: Choices) -> Case:
     if choices.one_in(4):
         side = choices.pick(("begin", "end"))
         rows = [row._replace(**{side: 0}) for row in rows]
-    if choices.one_in(6):
-        case = tables.assembled(plan, rows, choices)
-    else:  # Optimisers leave a Pad alone that has `axes`, or whose settings come at run time.
-        case = tables.assembled(plan.with_knobs(axes="omitted"), rows, choices)
-        fixed: Source = "constant" if plan.knobs["source"] == "constant" else "initializer"
-        case = replace(case, sources=("feed", fixed, fixed))
-    window = choices.pick(graphs.window_ops(plan.cell))
-    return graphs.before_a_window(case, window, [row.output for row in rows], choices)
+    if not choices.one_in(6):  # Optimisers leave a Pad alone that has `axes`, or is fed its pads.
+        plan = plan.with_knobs(axes="omitted", is_fixed=True)
+    case = tables.assembled(plan, rows, choices)
+    return graphs.before_a_window(case, plan.cell, [row.output for row in rows], choices)
 
 
 def plainest(cell: Cell) -> Case:
@@ -167,8 +161,7 @@ def plainest(cell: Cell) -> Case:
 
 
 def traits(node: Node[Extent]) -> Checklist:
-    rows = node.rows
-    padded = [axis for axis, row in enumerate(rows) if row.begin or row.end]
+    rows, padded = node.rows, [at for at, row in enumerate(node.rows) if row.begin or row.end]
     return Checklist(
         structural={
             "a negative pad": any(row.kept < row.length for row in rows),
