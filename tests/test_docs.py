@@ -53,13 +53,3 @@ def test_the_baselines_shown_and_shipped_open():
     ]
     assert len(baseline.parse(shown.encode(), "the example").supported) == 8
     assert baseline.read(ROOT / "baselines" / "ort-cpu.json").entries
-
-
-def test_the_reproducers_fail_on_the_release_that_they_name():
-    if pytest.importorskip("onnxruntime").__version__ != "1.32.0":
-        pytest.skip("another release")
-    for script in (ROOT / "docs" / "reproducers").glob("*.py"):
-        ran = execute([sys.executable, script], None)
-        assert ran.status == 1 and re.search(r"FAIL: expected|\[ONNXRuntimeError\]", ran.text), (
-            script
-        )

@@ -30,8 +30,11 @@ def _wild_rows(case: Case, choices: Choices) -> Iterator[Case]:
     row, beyond = node.rows[axis], node.rows[axis].length + choices.integer(1, 3)
     columns = [c for _, role, _ in node.operator.inputs(case, roles.PerAxis) for c in role.columns]
     if columns:
-        for number in (0, -beyond, beyond):
-            yield edits.with_row(node, axis, row._replace(**{choices.pick(columns): number}))
+        for column, number in [
+            (columns[-1], 0),
+            *((choices.pick(columns), n) for n in (-beyond, beyond)),
+        ]:
+            yield edits.with_row(node, axis, row._replace(**{column: number}))
         extreme = choices.pick((2**63 - 1, -(2**63)))
         yield edits.with_row(node, axis, row._replace(**dict.fromkeys(columns, extreme)))
     if node.operator.inputs(case, roles.Indices):

@@ -178,3 +178,27 @@ class Backend:
 
 def audited(model, feeds):
     return (int8_falls_back if model.graph.name == "BitwiseXor" else wrap_before_crop)(model, feeds)
+
+
+wrap_and_div = partial(independent.run, Pad=wrap_before_crop_pad, Div=np.floor_divide)
+
+
+def _higher_index_first(x, k, axis=-1, **attributes):
+    values, indices = independent.top_k(np.flip(x, axis), k, axis, **attributes)
+    return values, x.shape[axis] - 1 - indices
+
+
+def _slice_in_32_bits(data, *settings):
+    return independent.slice_(data, *(x if x is None else x.astype(np.int32) for x in settings))
+
+
+def _no_negative_index(data, indices, axis=0):
+    return independent.gather_elements(data, np.maximum(indices, 0), axis)
+
+
+further_faults = partial(
+    independent.run,
+    TopK=_higher_index_first,
+    Slice=_slice_in_32_bits,
+    GatherElements=_no_negative_index,
+)

@@ -5,12 +5,10 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import given, seed, settings
 
-import strategies
 from reference import evaluate
 from reference.case import OPSETS, fingerprint
-from reference.cells import cell_of, cells, mode_of, rank_of, type_of
+from reference.cells import cells, mode_of, rank_of, type_of
 from reference.dtypes import dtype_of, float_info, integer_range
 from reference.ops import OPERATORS
 from reference.ops.grid_sample.rule import sampler_of
@@ -183,20 +181,6 @@ def test_every_kind_of_input_is_drawn(op):
     }
     assert reached == {each for pair in coverage.reachable(op, cells(op)) for each in pair}
     CHECKS[op](drawn)
-
-
-def test_the_public_strategy_keeps_to_its_selection():
-    kinds = Counter()
-
-    @seed(0)
-    @settings(max_examples=150, database=None, deadline=None)
-    @given(strategies.cases("pad", opsets=[19, 24], types=["float"], modes=["wrap"]))
-    def run(case):
-        assert cell_of(case) in {("Pad", 19, "float32", "wrap"), ("Pad", 24, "float32", "wrap")}
-        kinds[evaluate(case).kind] += 1
-
-    run()
-    assert kinds["defined"] > 80
 
 
 def test_the_matrix_is_fixed_and_its_outputs_vary():

@@ -42,7 +42,9 @@ def traits(node: Node[None]) -> Checklist:
     reach, positions = np.abs(grid.astype(np.float64)), _positions(sampler, grid)
     last = np.array(sampler.lengths)[:, None] - 1
     structural = {
-        "a far coordinate": ((reach > 1000) & np.isfinite(reach)).any(),
+        # On a long axis, a modest coordinate is as many pixels out as a far one on a short axis.
+        "a far coordinate": ((reach > 1000) & np.isfinite(reach)).any()
+        or ((np.abs(positions) > last + 2**20) & np.isfinite(positions)).any(),
         "a position beyond 2^53": ((np.abs(positions) >= 2.0**53) & np.isfinite(positions)).any(),
     }
     notable = {

@@ -146,3 +146,14 @@ def test_an_old_release(tmp_path, python, onnxruntime):
     script, clean = ran.out / finding.path / "repro.py", {"PATH": os.environ["PATH"]}
     assert "FAIL" in execute([python, "-I", script], tmp_path, environment=clean).text
     assert execute([sys.executable, "-I", script], tmp_path, environment=clean).status == 0
+
+
+@pytest.mark.parametrize("target", ["host", "ort-cpu"])
+def test_the_input_of_a_reported_fault_in_a_random_generator(tmp_path, target, onnxruntime):
+    """onnxruntime issue 26997: `state ^ (state / 2048)` on 4,103 states."""
+    states = np.random.default_rng(0).integers(-(2**63), 2**63, 4103)
+    case = case_of(BY_ID["div-xor-negative-int64"]).with_inputs({0: states})
+    expected = [n ^ (abs(n) // 2048 * (1 if n > 0 else -1)) for n in states.tolist()]
+    save_case(tmp_path / "case", case, np.array(expected))
+    ran = parity(tmp_path / "out", "replay", "case", "--target", target)
+    assert (ran.status, ran.summary["verdicts"]) == (0, {"pass": 1}), ran.text

@@ -1,0 +1,55 @@
+"""Properties of the shrinker, against made-up faults that need no target."""
+
+import zlib
+
+import numpy as np
+import pytest
+
+from harness.target.outcome import Outcome
+from harness.triage.shrink import Trial, shrink, size_of
+from harness.verdict.examiner import Result
+from harness.verdict.judge import Verdict
+from reference import evaluate
+from reference.case import fingerprint
+from reference.cells import cell_of, data_elements
+from reference.ops import OPERATORS
+from reference.traits import Weight, of_weight
+from tests.sampling import sample
+
+FAULTS = {
+    "always": lambda case, answer: True,
+    "a long output": lambda case, answer: any(each.size > 5 for each in answer.outputs),
+    "three axes": lambda case, answer: np.count_nonzero(np.array(case.tensor(0).shape) > 1) > 2,
+    "no pattern": lambda case, answer: zlib.crc32(fingerprint(case).encode()) % 3 == 0,
+}
+
+
+class Faulty:
+    def __init__(self, fails):
+        self.fails = fails
+
+    def examine(self, cases, **_):
+        (case,) = cases
+        answer = evaluate(case)
+        verdict = (
+            Verdict("mismatch", "wrong", True) if self.fails(case, answer) else Verdict("pass")
+        )
+        return [Result(case, answer, Outcome("output"), verdict)]
+
+
+@pytest.mark.parametrize("op", OPERATORS)
+def test_the_result_still_fails_and_is_no_larger(op):
+    cases, shrunk = [each for each in sample(op, 400) if data_elements(each) < 300], 0
+    for number, (name, fails) in enumerate(FAULTS.items()):
+        examiner = Faulty(fails)
+        starts = (examiner.examine([case])[0] for case in cases[number :: len(FAULTS)])
+        for start in [each for each in starts if each.fails][:4]:
+            result = shrink(Trial(examiner, start), seconds=60)
+            assert fails(result.case, evaluate(result.case))
+            assert size_of(result.case) <= size_of(start.case)
+            assert cell_of(result.case) == cell_of(start.case)
+            assert of_weight(result.traits, Weight.STRUCTURAL) <= start.traits.keys()
+            if name == "always":
+                assert result.case.tensor(0).size <= 1 and not result.case.is_graph
+            shrunk += 1
+    assert shrunk >= 12

@@ -1,0 +1,64 @@
+"""Properties of the rules that say whether two findings are one fault."""
+
+from dataclasses import replace
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from reference.traits import Weight
+from reports.record import identity
+from reports.record.cause import Cause
+from tests.known_cases import BY_ID, case_of
+from tests.reports.findings import finding, target
+
+TRAITS = {f"{weight.name} {number}": weight for weight in Weight for number in (1, 2)}
+VALUES = {"mode": ("edge", "wrap"), "type": ("int8", "float32"), "rank": (1, 2, 3)}
+BASE = finding(case_of(BY_ID["pad-wrap-plain"]), target())
+QUICK = settings(derandomize=True, database=None, deadline=None, max_examples=120)
+
+traits = st.sets(st.sampled_from(sorted(TRAITS)), max_size=3)
+case_settings = st.fixed_dictionaries({name: st.sampled_from(v) for name, v in VALUES.items()})
+
+
+@st.composite
+def causes(draw):
+    some = {
+        name: st.lists(st.sampled_from(v), min_size=1, unique=True) for name, v in VALUES.items()
+    }
+    where = {k: tuple(v) for k, v in draw(st.fixed_dictionaries({}, optional=some)).items()}
+    symptom = draw(st.sampled_from(["returns wrong values", "returns the wrong shape"]))
+    return Cause("Pad", "mismatch", symptom, {name: TRAITS[name] for name in draw(traits)}, where)
+
+
+@st.composite
+def findings(draw):
+    cause = draw(causes())
+    own = draw(case_settings) | {name: values[0] for name, values in cause.where.items()}
+    has = (*cause.needs, *draw(traits))
+    return replace(BASE, causes=(cause,), traits=has, settings=own, is_shrunk=draw(st.booleans()))
+
+
+@QUICK
+@given(findings(), findings())
+def test_it_does_not_matter_which_of_two_comes_first(a, b):
+    assert identity.is_same_fault(a, b) == identity.is_same_fault(b, a)
+    assert identity.is_same_fault(a, a)
+
+
+@QUICK
+@given(st.lists(findings(), min_size=2, max_size=6), st.randoms(use_true_random=False))
+def test_the_groups_do_not_depend_on_the_order(found, random):
+    def partition(some):
+        return {frozenset(f.message for f in group) for group in identity.grouped(some).values()}
+
+    found = [replace(each, message=str(number)) for number, each in enumerate(found)]
+    assert partition(found) == partition(random.sample(found, len(found)))
+
+
+@QUICK
+@given(st.lists(causes(), max_size=4), causes(), traits, case_settings)
+def test_joined_causes_are_met_by_the_same_cases(some, new, has, own):
+    def symptoms_met(causes):
+        return {each.symptom for each in causes if each.is_met(has, own)}
+
+    assert symptoms_met(identity.joined(some, new)) == symptoms_met([*some, new])
