@@ -16,7 +16,7 @@ NAME_WIDTH = max(len(workload.name) for workload in WORKLOADS)
 
 
 def run(workloads: Sequence[Workload]) -> dict[str, Any]:
-    """Print a Markdown table for each operator. Raises DeviceUnavailable without a GPU."""
+    """Print a table for each operator, and a summary. Raises DeviceUnavailable without a GPU."""
     ops = list(dict.fromkeys(workload.op for workload in workloads))
     device = open_device("cupy").describe()
     # These import CuPy, which is now known to work.
@@ -40,6 +40,7 @@ def run(workloads: Sequence[Workload]) -> dict[str, Any]:
             cells = _cells(results[-1], list(versions), ceiling)
             print(_row(workload.name, cells, headings), flush=True)
 
+    _print_summary(results, ceiling)
     speedups, tiny_calls = _speedups(results), tiny_call_microseconds(ops)
     print("\nSpeed-up over the fastest peer:")
     for group, figures in speedups.items():
@@ -75,6 +76,18 @@ def _row(name: str, cells: Sequence[str], headings: Sequence[str]) -> str:
     return f"| {' | '.join([name.ljust(NAME_WIDTH), *padded])} |"
 
 
+def _print_summary(results: Sequence["Measurement"], ceiling: float) -> None:
+    shares = defaultdict(list)
+    for result in results:
+        shares[result.workload.family].append(100 * _share_of_copy(result, ceiling))
+    headings = ["workloads", "least", "median", "most"]
+    print("\n" + _row("% of copy", headings, headings))
+    print(_row("-" * NAME_WIDTH, ["-" * 7 + ":"] * len(headings), headings))
+    for family, values in shares.items():
+        figures = [len(values), min(values), statistics.median(values), max(values)]
+        print(_row(family, [f"{figure:.0f}" for figure in figures], headings))
+
+
 def _speedups(results: Sequence["Measurement"]) -> dict[str, dict[str, float]]:
     groups = defaultdict(list)
     for result in results:
@@ -93,6 +106,7 @@ def _record(result: "Measurement", ceiling: float) -> dict[str, Any]:
     return {
         "op": result.workload.op,
         "name": result.workload.name,
+        "family": result.workload.family,
         "bytes": result.workload.bytes_moved,
         "share_of_copy": _share_of_copy(result, ceiling),
         "speedup": result.speedup,

@@ -15,6 +15,7 @@ Shape = tuple[int, ...]
 OPSET = 22
 PAD_MODES = ("constant", "edge", "reflect", "wrap")
 XOR_OUTPUT_BYTES = 2**28
+LONG_ROW = 256  # elements on the output's last axis
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,19 @@ class Workload:
         sizes = [np.dtype(tensor.dtype).itemsize for tensor in self.tensors]
         read = sum(math.prod(shape) * size for shape, size in zip(shapes, sizes, strict=True))
         return read + math.prod(self.output_shape) * self.dtype.itemsize
+
+    @property
+    def family(self) -> str:
+        """The workloads of a family share a line of the benchmark's summary."""
+        first, last = self.tensors[0], self.tensors[-1]
+        if self.op == "GridSample":
+            is_usual = (first.dtype, len(first.shape), last.fill) == ("float32", 4, "flow")
+            kind = "float32 image, flow" if is_usual else "other"
+            return f"GridSample {self.attributes['mode']}, {kind}"
+        if self.op == "BitwiseXor" and first.shape == last.shape:
+            return "BitwiseXor, equal shapes"
+        is_long = self.output_shape[-1] >= LONG_ROW
+        return f"{self.op}, {'long' if is_long else 'short'} rows"
 
     def feeds(self) -> dict[str, Array]:
         """The inputs of `model()`. The arrays are shared between workloads: do not change them."""
@@ -121,8 +135,15 @@ def _pad_workloads() -> Iterator[Workload]:
         ("by 3", image, "float32", plane, PAD_MODES),
         ("by 3", image, "float16", plane, PAD_MODES),
         ("by 3", image, "uint8", plane, PAD_MODES),
+        ("by 3", (64, *image[1:]), "uint8", plane, two_modes),
+        ("by 32", (32, 64, 257, 257), "uint8", (0, 0, 32, 32) * 2, two_modes),
         ("odd rows", (8, *odd[1:]), "float64", uneven, PAD_MODES),
         ("odd rows", odd, "float32", uneven, two_modes),
+        ("odd rows", (32, 64, 257, 257), "float16", uneven, two_modes),
+        ("odd rows", (64, 64, 257, 257), "uint8", uneven, two_modes),
+        ("odd rows", (4, 64, 499, 499), "float32", uneven, two_modes),
+        ("odd rows", (8, 64, 499, 499), "float16", uneven, two_modes),
+        ("odd rows", (16, 64, 499, 499), "uint8", uneven, two_modes),
         ("small planes", (512, 512, 14, 14), "float32", (0, 0, 1, 1) * 2, two_modes),
         ("small planes", (512, 512, 14, 14), "float16", (0, 0, 1, 1) * 2, two_modes),
         ("small planes", (512, 256, 28, 28), "uint8", (0, 0, 1, 1) * 2, two_modes),
@@ -138,6 +159,17 @@ def _pad_workloads() -> Iterator[Workload]:
             yield Workload("Pad", name, (Tensor(shape, dtype),), {"mode": mode}, pads)
 
 
+def _odd_broadcasts(size: int, row: int) -> list[tuple[str, Shape, Shape]]:
+    rows, planes = size // row, size // (61 * row)
+    return [
+        ("odd rows", (rows, row), (row,)),
+        ("odd column", (rows, row), (rows, 1)),
+        ("odd outer", (rows, 1), (1, row)),
+        ("three axes", (planes, 1, row), (1, 61, row)),
+        ("three axes", (planes, 61, 1), (planes, 1, row)),
+    ]
+
+
 def _xor_workloads() -> Iterator[Workload]:
     for dtype in ("uint8", "int16", "int32", "int64"):
         size = XOR_OUTPUT_BYTES // np.dtype(dtype).itemsize
@@ -149,8 +181,8 @@ def _xor_workloads() -> Iterator[Workload]:
             ("column", (rows, 4096), (rows, 1)),
             ("outer", (rows, 1), (1, 4096)),
             ("mixed", (rows // 64, 1, 64, 256), (1, 16, 1, 256)),
-            ("odd rows", (size // 1001, 1001), (1001,)),
-            ("odd outer", (size // 1001, 1), (1, 1001)),
+            ("odd same shape", (size // 1001 | 1, 1001), (size // 1001 | 1, 1001)),
+            *(pair for row in (257, 1001) for pair in _odd_broadcasts(size, row)),
             ("short rows", (size // 3, 3), (3,)),
             ("short planes", (size // 15, 5, 3), (size // 15, 1, 3)),
         ]:
