@@ -12,8 +12,10 @@ from gpu_impl import params, validation
 from gpu_impl.kernel import (
     CHUNK_BYTES,
     ELEMENTWISE_CHUNKS,
+    ELEMENTWISE_SHORT_ROW,
     GATHERED_CHUNKS,
     MAX_RANK,
+    STREAMED_CHUNKS,
     Attributes,
     Inputs,
     Kernel,
@@ -25,8 +27,8 @@ from gpu_impl.kernel import (
 )
 from gpu_impl.layout import Axis, Layout, layout_of, merge, span
 
-# When ragged rows are shorter than this, so many chunks cross one that all are gathered.
-SHORT_ROW_CHUNKS = 4
+# The largest operand that is fetched into the L2 cache all at once: 8 MiB.
+BURST_CHUNKS = 2**19
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +42,15 @@ class Elementwise:
     element: Callable[[np.dtype[Any]], str]
 
     @cached_property
-    def kernels(self) -> Mapping[tuple[str, int], Kernel]:
+    def kernels(self) -> Mapping[tuple[str, bool, int], Kernel]:
         return {
-            (element, bits): Kernel(
+            (element, gathers, bits): Kernel(
                 self.source,
-                f"{self.source.removesuffix('.cu')}_{element}_index{bits}",
-                f"Elementwise<{self.name}, {element}, i{bits}>",
+                f"{self.source.removesuffix('.cu')}_{element}_{way}_index{bits}",
+                f"Elementwise<{self.name}, {element}, i{bits}, {int(gathers)}>",
             )
             for element in map(self.element, self.types)
+            for gathers, way in ((False, "rows"), (True, "gathered"))
             for bits in params.INDEX_BITS
         }
 
@@ -74,15 +77,22 @@ def plan(op: Elementwise, a: Layout, b: Layout, opset: int, wide: bool = False) 
         return Plan(shape)
 
     operands = [_operand_axes(layout, shape) for layout in (a, b)]
-    bits = params.index_bits(max(size, *(end - begin for begin, end in map(span, operands))), wide)
+    bits = params.index_bits(max(size, *map(_extent, operands)), wide)
     lanes = CHUNK_BYTES // a.dtype.itemsize
-    rows_are_chunks = all(_rows_are_chunks(axes, lanes) for axes in operands)
-    always_gathers = any(_simple_starts(axes, lanes) == 0 for axes in operands)
-    tile_size = lanes * (GATHERED_CHUNKS if always_gathers else ELEMENTWISE_CHUNKS)
-    packed = params.pack(bits, [size, tile_size, rows_are_chunks, always_gathers])
-    packed += b"".join(_pack_operand(axes, lanes, bits) for axes in operands)
-    blocks = ceil_div(size, tile_size)
-    return Plan(shape, Launch(op.kernels[op.element(a.dtype), bits], blocks, packed))
+    rows_are_chunks = all(_rows_are_chunks(axes, lanes, size) for axes in operands)
+    a_row, b_row = (axes[0] for axes in operands)
+    row = min(a_row, b_row)
+    gathers = _is_short(row, lanes) or {a_row.stride, b_row.stride} not in ({1}, {0, 1})
+    if rows_are_chunks or any(_is_large(axes, size) for axes in operands):
+        chunks = STREAMED_CHUNKS
+    else:
+        chunks = GATHERED_CHUNKS if gathers else ELEMENTWISE_CHUNKS
+    tile_size = lanes * chunks
+    fields = [size, tile_size, rows_are_chunks, *params.divisor(row.length, bits)]
+    packed = params.pack(bits, fields)
+    packed += b"".join(_pack_operand(axes, lanes, size, bits) for axes in operands)
+    kernel = op.kernels[op.element(a.dtype), gathers, bits]
+    return Plan(shape, Launch(kernel, ceil_div(size, tile_size), packed))
 
 
 def _broadcast(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
@@ -99,26 +109,41 @@ def _operand_axes(layout: Layout, shape: tuple[int, ...]) -> list[Axis]:
     return axes + [Axis(1, 0)] * (2 - len(axes))
 
 
-def _rows_are_chunks(axes: list[Axis], lanes: int) -> bool:
+def _rows_are_chunks(axes: list[Axis], lanes: int, size: int) -> bool:
     row, *outer = axes
     stays_aligned = row.stride == 1 and all(axis.stride % lanes == 0 for axis in outer)
-    return row.length % lanes == 0 and (row.stride == 0 or stays_aligned)
+    return (row.length % lanes == 0 or row.length == size) and (row.stride == 0 or stays_aligned)
 
 
-def _simple_starts(axes: list[Axis], lanes: int) -> int:
-    length, stride = axes[0]
-    is_short = length < SHORT_ROW_CHUNKS * lanes and length % lanes != 0
-    return 0 if is_short or stride not in (0, 1) else length - lanes + 1
+def _extent(axes: list[Axis]) -> int:
+    begin, end = span(axes)
+    return end - begin
 
 
-def _pack_operand(axes: list[Axis], lanes: int, bits: int) -> bytes:
+def _is_large(axes: list[Axis], size: int) -> bool:
+    """Whether an operand is reused so little that most of its reads miss the cache."""
+    return 8 * _extent(axes) > size
+
+
+def _is_short(row: Axis, lanes: int) -> bool:
+    return row.length * CHUNK_BYTES < ELEMENTWISE_SHORT_ROW * lanes
+
+
+def _simple_starts(row: Axis, lanes: int) -> int:
+    is_ragged = _is_short(row, lanes) and row.length % lanes != 0
+    return 0 if is_ragged or row.stride not in (0, 1) else row.length - lanes + 1
+
+
+def _pack_operand(axes: list[Axis], lanes: int, size: int, bits: int) -> bytes:
     step = axes[0].stride
     records, item, move = [], 1, step
     for inner, outer in pairwise(axes):
         item *= inner.length
         jump = outer.stride - inner.length * inner.stride
         move += jump
-        starts = sum(1 << lane for lane in range(0, lanes, item))
+        starts = params.starts(item, lanes)
         records.append((*params.divisor(item, bits), move, params.wrapped(jump, bits), starts))
-    head = [*span(axes), _simple_starts(axes, lanes), step, len(records)]
+    extent, is_large = _extent(axes), _is_large(axes, size)
+    burst = 0 if is_large or extent > BURST_CHUNKS * lanes else extent
+    head = [*span(axes), _simple_starts(axes[0], lanes), is_large, burst, step, len(records)]
     return params.pack(bits, head) + params.pack_array(bits, records, MAX_RANK - 1)

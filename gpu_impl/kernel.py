@@ -14,21 +14,26 @@ THREADS = 128
 CHUNK_BYTES = 16  # the widest access
 # Chunks of output in a block's tile, as measured best on an H100.
 ELEMENTWISE_CHUNKS = 768
-PAD_CHUNKS = 256
+PAD_CHUNKS = 384
 GATHERED_CHUNKS = 384  # for both, where every chunk is gathered element by element
+STREAMED_CHUNKS = 256  # elementwise, where rows are whole chunks or an operand is large
+# In rows of fewer bytes than this, so many chunks touch the end of one that all are gathered.
+ELEMENTWISE_SHORT_ROW = 64
+PAD_SHORT_ROW = 128
 TILE_ROWS = 512  # the most rows in a tile of Pad
 TABLE_COLUMNS = 512  # the longest row for which Pad keeps a table of columns
-TILE_WIDTH = 32  # in pixels, for each block of GridSample
 
 # The kernels get these as macros, so that they cannot disagree with the launchers.
 DEFINES = {
     "MAX_RANK": MAX_RANK,
     "THREADS": THREADS,
     "ELEMENTWISE_CHUNKS": ELEMENTWISE_CHUNKS,
+    "STREAMED_CHUNKS": STREAMED_CHUNKS,
     "PAD_CHUNKS": PAD_CHUNKS,
+    "ELEMENTWISE_SHORT_ROW": ELEMENTWISE_SHORT_ROW,
+    "PAD_SHORT_ROW": PAD_SHORT_ROW,
     "TILE_ROWS": TILE_ROWS,
     "TABLE_COLUMNS": TABLE_COLUMNS,
-    "TILE_WIDTH": TILE_WIDTH,
 }
 
 Array = np.ndarray[Any, np.dtype[Any]]

@@ -30,6 +30,11 @@ def divisor(value: int, bits: int) -> tuple[int, int, int]:
     return value, wrapped(multiplier, bits), shift
 
 
+def starts(length: int, lanes: int) -> int:
+    """A bit for each lane of a chunk that starts a run of `length` elements, if the first does."""
+    return sum(1 << lane for lane in range(0, lanes, length))
+
+
 def pack(bits: int, fields: Sequence[int]) -> bytes:
     return struct.pack(f"={len(fields)}{'i' if bits == 32 else 'q'}", *fields)
 

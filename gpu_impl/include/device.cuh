@@ -31,6 +31,13 @@ DEVICE void each_thread_then_barrier(Body body) {
   __syncthreads();
 }
 
+// What each thread keeps from one `each_thread` to the next.
+template <class T>
+struct PerThread {
+  T value;
+  DEVICE T& operator[](int) { return value; }
+};
+
 template <int BYTES> struct Access;
 template <> struct Access<1> { using Type = u8; };
 template <> struct Access<2> { using Type = u16; };
@@ -43,10 +50,30 @@ DEVICE T load(const T* address) {
   return bit_cast<T>(__ldg(reinterpret_cast<const typename Access<sizeof(T)>::Type*>(address)));
 }
 
+// For data whose neighbours are wanted soon: a miss in the L2 cache fetches the whole line.
+template <class T>
+DEVICE T load_ahead(const T* address) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (sizeof(T) == sizeof(u32)) {
+    u32 bits;
+    asm volatile("ld.global.nc.L2::128B.b32 %0, [%1];" : "=r"(bits) : "l"(address));
+    return bit_cast<T>(bits);
+  }
+#endif
+  return load(address);
+}
+
 template <class T>
 DEVICE void store(T* address, T value) {
   using Bits = typename Access<sizeof(T)>::Type;
   *reinterpret_cast<Bits*>(address) = bit_cast<Bits>(value);
+}
+
+// Marks the data as the first to leave the cache, so that what was prefetched stays there.
+template <class T>
+DEVICE void store_streaming(T* address, T value) {
+  using Bits = typename Access<sizeof(T)>::Type;
+  __stcs(reinterpret_cast<Bits*>(address), bit_cast<Bits>(value));
 }
 
 // `base + offset` in one instruction. Left to itself, the compiler splits the base into its terms
@@ -66,8 +93,11 @@ DEVICE void prefetch(const void* address) {
 // For choosing between two paths that give the same result, so that a warp takes only one.
 DEVICE bool holds_for_warp(bool condition) { return __all_sync(__activemask(), condition); }
 
-DEVICE int lowest_bit(u32 bits) { return __ffs(bits) - 1; }
-DEVICE int take_ticket(int* counter) { return atomicAdd(counter, 1); }
+// Not atomicAdd, which the compiler pools across the warp: a long detour for one or two threads.
+DEVICE int take_ticket(int* counter) { return atomicInc(reinterpret_cast<u32*>(counter), 1 << 30); }
+
+DEVICE void lower_to(int* bound, int value) { atomicMin(bound, value); }
+DEVICE void raise_to(int* bound, int value) { atomicMax(bound, value); }
 DEVICE u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
 DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 DEVICE u32 funnel_right(u32 low, u32 high, u32 bits) { return __funnelshift_r(low, high, bits); }

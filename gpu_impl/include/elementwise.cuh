@@ -21,21 +21,18 @@ struct Operand {
 
   Span<Index> span;
   Index simple_starts;  // how many columns start a chunk that is one load
+  Index is_large;       // so that most of its reads miss the cache
+  Index burst;          // how many elements `prefetch_whole` fetches: all or none
   Index step;
   Index outer_axes;
   Axis axes[MAX_RANK - 1];  // innermost first, so the items of axes[0] are the rows
 
-  // Whether a row is one element, repeated.
-  DEVICE bool repeats() const { return step == 0; }
-
   // Finds COUNT elements, `distance` apart in the output. They share the loop over the axes.
   template <int COUNT>
-  DEVICE void locate(Index first, int distance, Index (&offsets)[COUNT],
-                     Index (&columns)[COUNT]) const {
+  DEVICE void locate(Index first, int distance, Index (&offsets)[COUNT]) const {
 #pragma unroll
     for (int k = 0; k < COUNT; ++k) {
       const Index element = first + k * distance;
-      columns[k] = axes[0].item.remainder(element);
       offsets[k] =
           Index(element * as_unsigned(step) + axes[0].item.quotient(element) * axes[0].jump);
     }
@@ -44,6 +41,12 @@ struct Operand {
 #pragma unroll
       for (int k = 0; k < COUNT; ++k)
         offsets[k] = Index(offsets[k] + axes[a].item.quotient(first + k * distance) * axes[a].jump);
+  }
+
+  DEVICE Index offset_of(Index element) const {
+    Index offsets[1];
+    locate(element, 0, offsets);
+    return offsets[0];
   }
 
   // Puts in the moves of one axis, on the way to each element of the chunk at `first`.
@@ -56,55 +59,55 @@ struct Operand {
   }
 };
 
-// One operand's share of COUNT output chunks, THREADS chunks apart.
-template <class T, class Index, int COUNT>
-struct Fetch {
+// An operand with its data.
+template <class T, class Index>
+struct Input {
   const T* data;
   const Operand<Index>& operand;
-  const Reader<T, Index> reader;
-  Index offsets[COUNT], columns[COUNT];
-  Window windows[COUNT];
+  Index step = operand.step;
 
-  DEVICE Fetch(const T* data, const Operand<Index>& operand, Index element)
-      : data(data), operand(operand), reader(data, operand.span) {
-    operand.locate(element, THREADS * LANES<T>, offsets, columns);
+  // Whether a row is one element, repeated.
+  DEVICE bool repeats() const { return step == 0; }
+
+  DEVICE bool is_aligned() const {
+    return repeats() || reinterpret_cast<u64>(data) % sizeof(Chunk) == 0;
   }
 
-  // Whether a share is one load: adjacent elements, or one element repeated.
-  DEVICE bool is_simple(int k) const {
-    return (columns[k] < operand.simple_starts) & (operand.repeats() | reader.can_read(offsets[k]));
-  }
-
-  // Starts the loads for the shares whose bits are set in `wanted`.
-  template <bool ALIGNED>
-  DEVICE void request(u32 wanted) {
-    if (operand.repeats()) {
+  // Starts the loads for a simple chunk: adjacent elements, or one element repeated.
+  template <bool ALIGNED = false>
+  DEVICE void request(Index offset, Window& window) const {
+    if (repeats()) {
       TOOK(repeated_element);
-#pragma unroll
-      for (int k = 0; k < COUNT; ++k) {
-        if (!(wanted >> k & 1)) continue;
-        const u64 value = u64(load(at(data, offsets[k])));
-        windows[k].low.word[0] = u32(value);
-        windows[k].low.word[1] = u32(value >> 32);
-      }
-      return;
-    }
-#pragma unroll
-    for (int k = 0; k < COUNT; ++k) {
-      if (ALIGNED) windows[k].low = load(reinterpret_cast<const Chunk*>(at(data, offsets[k])));
-      if (!ALIGNED && wanted >> k & 1) reader.request(offsets[k], windows[k]);
+      const u64 value = u64(load(at(data, offset)));
+      window.low.word[0] = u32(value);
+      window.low.word[1] = u32(value >> 32);
+    } else if (ALIGNED) {
+      window.low = load(reinterpret_cast<const Chunk*>(at(data, offset)));
+    } else {
+      window.request(at(data, offset));
     }
   }
 
-  template <bool ALIGNED>
-  DEVICE Chunk bytes(int k) const {
-    const Chunk& low = windows[k].low;
-    if (operand.repeats()) return repeat(T(u64(low.word[1]) << 32 | low.word[0]));
-    return ALIGNED ? low : windows[k].template bytes<T>();
+  template <bool ALIGNED = false>
+  DEVICE Chunk bytes(const Window& window) const {
+    if (repeats()) return repeat(T(u64(window.low.word[1]) << 32 | window.low.word[0]));
+    return ALIGNED ? window.low : window.bytes<T>();
   }
 
-  // Gathers the first share, which starts at `element`, one element at a time.
-  DEVICE Chunk gather(Index element) const {
+  // Of the elements whose offsets are `origin + element * step`, those that `request` may take.
+  DEVICE Span<Index> simple_part(Span<Index> elements, Index origin) const {
+    if (repeats()) return elements;
+    return elements.overlap(readable(data, operand.span).moved(-origin));
+  }
+
+  // Whether the chunk at `element`, whose offset is given, is simple.
+  DEVICE bool is_simple(Index element, Index offset) const {
+    const Span<Index> safe = readable(data, operand.span);
+    return (operand.axes[0].item.remainder(element) < operand.simple_starts) &
+           (repeats() | ((offset >= safe.begin) & (offset <= safe.end - LANES<T>)));
+  }
+
+  DEVICE Chunk gather(Index element, Index offset) const {
     TOOK(gathered_chunk);
     Index moves[LANES<T>];
     for (Index& move : moves) move = operand.step;
@@ -114,7 +117,7 @@ struct Fetch {
       TOOK(gathered_across_planes);
       operand.mark_moves(operand.axes[a], element, moves);
     }
-    const T* address = at(data, offsets[0]);
+    const T* address = at(data, offset);
     Lanes<T> lanes;
 #pragma unroll
     for (int i = 0; i < LANES<T>; ++i) {
@@ -123,140 +126,216 @@ struct Fetch {
     }
     return bit_cast<Chunk>(lanes);
   }
+
+  DEVICE Chunk any_chunk(Index element) const {
+    const Index offset = operand.offset_of(element);
+    if (!is_simple(element, offset)) return gather(element, offset);
+    Window window{};
+    request(offset, window);
+    return window.skip == 0 ? bytes<true>(window) : bytes(window);
+  }
+
+  // The first blocks fetch a small operand in one burst. Fetched bit by bit as it is needed, it
+  // would keep turning the memory from writing to reading.
+  DEVICE void prefetch_whole(u32 block, int thread) const {
+    const i64 first = i64(block) * THREADS * REACH<T>;
+    if (first >= operand.burst) return;
+    const int element = int(first) + thread * REACH<T>;
+    if (element < operand.burst) prefetch(data + operand.span.begin + element);
+  }
+
+  // The threads alone have too few bytes in flight to keep the memory busy.
+  DEVICE void prefetch_tile(int thread, Index start, int size) const {
+    if (!operand.is_large) return;
+#pragma unroll 1
+    for (int i = thread * REACH<T>; i < size; i += THREADS * REACH<T>)
+      prefetch(data + operand.offset_of(start + i));
+  }
 };
 
-template <class Op, class T, class Index>
+// With GATHERS, rows are strided or too short for `write_rows` to pay. That is a kernel of its own
+// because it needs more registers.
+template <class Op, class T, class Index, bool GATHERS>
 struct Elementwise {
-  static constexpr int RESIDENT = 8;
-  static constexpr int CHUNKS_PER_THREAD = ELEMENTWISE_CHUNKS / THREADS;
-  static constexpr int WINDOWS_IN_FLIGHT = 2;  // for each operand
-  static constexpr int TILE_SIZE = ELEMENTWISE_CHUNKS * LANES<T>;
-  static_assert(CHUNKS_PER_THREAD % WINDOWS_IN_FLIGHT == 0);
-  using Queue = ChunkQueue<ELEMENTWISE_CHUNKS>;
+  static constexpr int RESIDENT = GATHERS || sizeof(Index) == 8 ? 8 : 16;
+  static constexpr int ALIGNED_IN_FLIGHT = 2;  // chunks for each thread
+  static constexpr int PIECE = LANES<T> < 4 ? LANES<T> : 4;
+  static constexpr int STRIDE = THREADS * LANES<T>;  // from one chunk of a thread to its next
+  static_assert(STREAMED_CHUNKS % (ALIGNED_IN_FLIGHT * THREADS) == 0);
+  using Queue = SectorQueue<T, ELEMENTWISE_CHUNKS>;
 
   struct Params {
-    Index size, tile_size;  // a tile has TILE_SIZE elements, unless `always_gathers`
-    Index rows_are_chunks;  // every row of both operands is a whole number of simple chunks
-    Index always_gathers;   // no chunk is simple in both operands
+    Index size, tile_size;
+    Index rows_are_chunks;      // in both operands, no chunk crosses a row, and each is simple
+    Divisor<Index> row_length;  // the shorter of the operands' rows, which divides the longer
     Operand<Index> a, b;
   };
 
-  static DEVICE Chunk combine(Chunk a, Chunk b) {
+  // Elements are counted from the start of the tile.
+  struct Tile {
+    Index start;
+    int size;
+    T* out;
+    Input<T, Index> a, b;
+  };
+
+  // In this row, an operand's offset is `origin + element * step`.
+  struct alignas(16) Row {
+    Index a_origin, b_origin;
+    Run simple;
+  };
+
+  static DEVICE void write_chunk(int element, Chunk a, Chunk b, const Tile& tile) {
     using Lane = typename Op::template Lane<T>;
     Lanes<Lane> left = bit_cast<Lanes<Lane>>(a), right = bit_cast<Lanes<Lane>>(b);
 #pragma unroll
     for (int i = 0; i < LANES<Lane>; ++i) left.lane[i] = Op::apply(left.lane[i], right.lane[i]);
-    return bit_cast<Chunk>(left);
+    store_streaming(reinterpret_cast<Lanes<Lane>*>(at(tile.out, element)), left);
   }
 
-  // Writes those of COUNT chunks that are simple, and returns a bit for each of the rest.
-  // With ALIGNED, all are known to be simple and aligned, and nothing is tested.
-  template <int COUNT, bool ALIGNED>
-  static DEVICE u32 write_simple(Index element, T* out, const T* a, const T* b, const Params& p) {
-    Fetch<T, Index, COUNT> left(a, p.a, element), right(b, p.b, element);
-    u32 simple = 0;
-#pragma unroll
-    for (int k = 0; k < COUNT; ++k) {
-      const bool exists = element + k * THREADS * LANES<T> < p.size;
-      simple |= u32(ALIGNED || (exists & left.is_simple(k) & right.is_simple(k))) << k;
-    }
-    left.template request<ALIGNED>(simple);
-    right.template request<ALIGNED>(simple);
-    Chunk* chunks = reinterpret_cast<Chunk*>(at(out, element));
-#pragma unroll
-    for (int k = 0; k < COUNT; ++k)
-      if (simple >> k & 1)
-        store(chunks + k * THREADS,
-              combine(left.template bytes<ALIGNED>(k), right.template bytes<ALIGNED>(k)));
-    return simple ^ ((1 << COUNT) - 1);
-  }
-
-  static DEVICE void write_or_queue(int thread, Index start, T* out, const T* a, const T* b,
-                                    Queue& queue, const Params& p) {
-    u32 missed = 0;
-#pragma unroll 1
-    for (int k = 0; k < CHUNKS_PER_THREAD; k += WINDOWS_IN_FLIGHT) {
-      const Index element = start + (k * THREADS + thread) * LANES<T>;
-      if (element >= p.size) break;
-      missed |= write_simple<WINDOWS_IN_FLIGHT, false>(element, out, a, b, p) << k;
-    }
-    for (; missed != 0; missed &= missed - 1) {
-      const int chunk = lowest_bit(missed) * THREADS + thread;
-      if (start + chunk * LANES<T> < p.size) queue.push(chunk);
-    }
-  }
-
-  // A thread that gathers has one chunk in flight, too little to keep the memory busy.
-  static DEVICE void prefetch_tile(int thread, Index start, const T* data,
-                                   const Operand<Index>& operand, const Params& p) {
-    // A small operand is in the cache already, and every thread would ask for the same line.
-    if (operand.span.end - operand.span.begin < p.size / 16) return;
-    constexpr int REACH = 64 / sizeof(T);  // of one prefetch
-#pragma unroll 1
-    for (int i = thread * REACH; i < p.tile_size && start + i < p.size; i += THREADS * REACH)
-      prefetch(data + Fetch<T, Index, 1>(data, operand, start + i).offsets[0]);
-  }
-
-  static DEVICE void write_tail(Index first, T* out, const T* a, const T* b, const Params& p) {
+  static DEVICE void write_tail(int first, const Tile& tile) {
     TOOK(partial_chunk);
 #pragma unroll 1
-    for (Index element = first; element < p.size; ++element) {
-      const Fetch<T, Index, 1> left(a, p.a, element), right(b, p.b, element);
-      store(out + element, Op::apply(load(a + left.offsets[0]), load(b + right.offsets[0])));
+    for (int element = first; element < tile.size; ++element) {
+      const T a = load(tile.a.data + tile.a.operand.offset_of(tile.start + element));
+      const T b = load(tile.b.data + tile.b.operand.offset_of(tile.start + element));
+      store(tile.out + element, Op::apply(a, b));
     }
   }
 
-  static DEVICE void write_any_chunk(Index element, T* out, const T* a, const T* b,
-                                     const Params& p) {
-    if (element + LANES<T> > p.size) return write_tail(element, out, a, b, p);
-    Fetch<T, Index, 1> left(a, p.a, element), right(b, p.b, element);
-    left.template request<false>(left.is_simple(0));
-    right.template request<false>(right.is_simple(0));
-    Chunk left_bytes, right_bytes;
-    if (!left.is_simple(0)) left_bytes = left.gather(element);
-    if (!right.is_simple(0)) right_bytes = right.gather(element);
-    if (left.is_simple(0)) left_bytes = left.template bytes<false>(0);
-    if (right.is_simple(0)) right_bytes = right.template bytes<false>(0);
-    store(reinterpret_cast<Chunk*>(at(out, element)), combine(left_bytes, right_bytes));
+  // Every chunk is known to be simple and aligned, so nothing is tested.
+  static DEVICE void write_aligned(int thread, const Tile& tile) {
+#pragma unroll 1
+    for (int first = thread * LANES<T>; first < tile.size; first += ALIGNED_IN_FLIGHT * STRIDE) {
+      Index a_offsets[ALIGNED_IN_FLIGHT], b_offsets[ALIGNED_IN_FLIGHT];
+      tile.a.operand.locate(tile.start + first, STRIDE, a_offsets);
+      tile.b.operand.locate(tile.start + first, STRIDE, b_offsets);
+      Window a[ALIGNED_IN_FLIGHT]{}, b[ALIGNED_IN_FLIGHT]{};
+#pragma unroll
+      for (int k = 0; k < ALIGNED_IN_FLIGHT; ++k) {
+        tile.a.template request<true>(a_offsets[k], a[k]);
+        tile.b.template request<true>(b_offsets[k], b[k]);
+      }
+#pragma unroll
+      for (int k = 0; k < ALIGNED_IN_FLIGHT; ++k)
+        write_chunk(first + k * STRIDE, tile.a.template bytes<true>(a[k]),
+                    tile.b.template bytes<true>(b[k]), tile);
+    }
   }
 
-  static DEVICE bool is_aligned(const T* data, const Operand<Index>& operand) {
-    return operand.repeats() || reinterpret_cast<u64>(data) % sizeof(Chunk) == 0;
+  static DEVICE void write_gathered(int element, const Tile& tile) {
+    if (element + LANES<T> > tile.size) return write_tail(element, tile);
+    const Index first = tile.start + element;
+    write_chunk(element, tile.a.any_chunk(first), tile.b.any_chunk(first), tile);
+  }
+
+  static DEVICE Row find_row(Span<Index> elements, const Tile& tile) {
+    const Index first = tile.start + elements.begin;
+    const Index a = tile.a.operand.offset_of(first) - elements.begin * tile.a.step;
+    const Index b = tile.b.operand.offset_of(first) - elements.begin * tile.b.step;
+    return {a, b, Run::inside<T>(tile.b.simple_part(tile.a.simple_part(elements, a), b))};
+  }
+
+  static DEVICE void write_simple(int element, Row row, const Tile& tile) {
+    if (!row.simple.holds(element)) return;
+    Window a{}, b{};
+    tile.a.request(row.a_origin + element * tile.a.step, a);
+    tile.b.request(row.b_origin + element * tile.b.step, b);
+    write_chunk(element, tile.a.bytes(a), tile.b.bytes(b), tile);
+  }
+
+  // Queues the sectors that start in a row and are not simple.
+  static DEVICE void queue_rest(Span<Index> elements, Run simple, Queue& queue) {
+#pragma unroll 1
+    for (int first = int(elements.trimmed(SECTOR<T>).begin);; first += SECTOR<T>) {
+      if (first == simple.begin) first += simple.length;
+      if (first >= elements.end) return;
+      queue.push(first);
+    }
+  }
+
+  // A piece is shorter than a row, so it lies in one row or in two.
+  static DEVICE void write_piece(int first, Index first_column, const Row* rows, const Tile& tile,
+                                 const Params& p) {
+    if (first + PIECE > tile.size) return write_tail(first, tile);
+    TOOK(gathered_piece);
+    Index index = first_column + first;
+    const Index rest_of_row = p.row_length.value - p.row_length.pop(index);
+    const Row row = rows[index], next = rows[index + (rest_of_row < PIECE)];
+    Lanes<T, PIECE> piece;
+#pragma unroll
+    for (int i = 0; i < PIECE; ++i) {
+      const Row its = i == 0 || i < rest_of_row ? row : next;
+      const T* a = at(tile.a.data, its.a_origin + first * tile.a.step) + i * tile.a.step;
+      const T* b = at(tile.b.data, its.b_origin + first * tile.b.step) + i * tile.b.step;
+      piece.lane[i] = Op::apply(load(a), load(b));
+    }
+    store_streaming(reinterpret_cast<decltype(piece)*>(at(tile.out, first)), piece);
+  }
+
+  // Each call has constants for the steps, and so is compiled without tests of them.
+  static DEVICE void write_rows(Tile tile, int a_step, int b_step, const Params& p) {
+    __shared__ Row rows[ELEMENTWISE_CHUNKS * sizeof(Chunk) / ELEMENTWISE_SHORT_ROW + 1];
+    __shared__ Queue queue;
+    tile.a.step = a_step, tile.b.step = b_step;
+    const Index first_column = p.row_length.remainder(tile.start), length = p.row_length.value;
+    each_thread_then_barrier([&](int thread) {
+      if (thread == 0) queue.size = 0;
+    });
+    each_thread_then_barrier([&](int thread) {
+      const int last_row = int(p.row_length.quotient(first_column + tile.size - 1));
+#pragma unroll 1
+      for (int row = thread; row <= last_row; row += THREADS) {
+        const Span<Index> whole = Span<Index>{0, length}.moved(row * length - first_column);
+        const Span<Index> elements = whole.overlap({0, tile.size});
+        const Row found = rows[row] = find_row(elements, tile);
+        queue_rest(elements, found.simple, queue);
+      }
+    });
+    each_thread([&](int thread) {
+#pragma unroll 1
+      for (int first = thread * LANES<T>; first < tile.size; first += STRIDE)
+        write_simple(first, rows[p.row_length.quotient(first_column + first)], tile);
+      queue.template share_out<PIECE>(
+          thread, [&](int first) { write_piece(first, first_column, rows, tile, p); });
+    });
   }
 
   static DEVICE void run(u32 block, void* output, const void* first, const void* second,
                          const Params& p) {
-    __shared__ Queue queue;
-    T* out = static_cast<T*>(output);
-    const T* a = static_cast<const T*>(first);
-    const T* b = static_cast<const T*>(second);
     const Index start = Index(block) * p.tile_size;
+    const Tile tile = {start,
+                       int(smaller(p.tile_size, p.size - start)),
+                       static_cast<T*>(output) + start,
+                       {static_cast<const T*>(first), p.a},
+                       {static_cast<const T*>(second), p.b}};
 
-    if (p.rows_are_chunks && start + TILE_SIZE <= p.size && is_aligned(a, p.a) &&
-        is_aligned(b, p.b)) {
+    each_thread([&](int thread) {
+      tile.a.prefetch_whole(block, thread);
+      tile.b.prefetch_whole(block, thread);
+    });
+    if (p.rows_are_chunks && tile.size == p.tile_size && tile.a.is_aligned() &&
+        tile.b.is_aligned()) {
       TOOK(aligned_tile);
-      return each_thread([&](int thread) {
-        write_simple<CHUNKS_PER_THREAD, true>(start + thread * LANES<T>, out, a, b, p);
-      });
-    }
-    if (p.always_gathers) {
-      TOOK(gathered_tile);
-      each_thread([&](int thread) {
-        prefetch_tile(thread, start, a, p.a, p);
-        prefetch_tile(thread, start, b, p.b, p);
-      });
-    } else {
-      each_thread_then_barrier([&](int thread) {
-        if (thread == 0) queue.size = 0;
-      });
-      each_thread_then_barrier(
-          [&](int thread) { write_or_queue(thread, start, out, a, b, queue, p); });
+      return each_thread([&](int thread) { write_aligned(thread, tile); });
     }
     each_thread([&](int thread) {
-      const int count = p.always_gathers ? int(p.tile_size / LANES<T>) : queue.size;
-#pragma unroll 1
-      for (int i = thread; i < count; i += THREADS)
-        write_any_chunk(start + (p.always_gathers ? i : queue.chunks[i]) * LANES<T>, out, a, b, p);
+      tile.a.prefetch_tile(thread, start, tile.size);
+      tile.b.prefetch_tile(thread, start, tile.size);
     });
+    if constexpr (GATHERS) {
+      TOOK(gathered_tile);
+      each_thread([&](int thread) {
+#pragma unroll 1
+        for (int element = thread * LANES<T>; element < tile.size; element += STRIDE)
+          write_gathered(element, tile);
+      });
+    } else if (tile.a.repeats()) {
+      write_rows(tile, 0, 1, p);
+    } else if (tile.b.repeats()) {
+      write_rows(tile, 1, 0, p);
+    } else {
+      write_rows(tile, 1, 1, p);
+    }
   }
 };

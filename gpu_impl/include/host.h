@@ -49,6 +49,9 @@ DEVICE void each_thread_then_barrier(Body body) {
   each_thread(body);
 }
 
+template <class T>
+using PerThread = T[THREADS];
+
 // A CPU forgives a misaligned access and a GPU does not.
 template <class T>
 DEVICE void check_alignment(const T* address) {
@@ -64,9 +67,19 @@ DEVICE T load(const T* address) {
 }
 
 template <class T>
+DEVICE T load_ahead(const T* address) {
+  return load(address);
+}
+
+template <class T>
 DEVICE void store(T* address, T value) {
   check_alignment(address);
   memcpy(static_cast<void*>(address), &value, sizeof(T));
+}
+
+template <class T>
+DEVICE void store_streaming(T* address, T value) {
+  store(address, value);
 }
 
 template <class T>
@@ -76,8 +89,9 @@ DEVICE T* at(T* base, i32 offset) {
 
 DEVICE void prefetch(const void*) {}
 DEVICE bool holds_for_warp(bool condition) { return condition; }  // a warp of one thread
-DEVICE int lowest_bit(u32 bits) { return __builtin_ctz(bits); }
 DEVICE int take_ticket(int* counter) { return (*counter)++; }
+DEVICE void lower_to(int* bound, int value) { *bound = value < *bound ? value : *bound; }
+DEVICE void raise_to(int* bound, int value) { *bound = value > *bound ? value : *bound; }
 DEVICE u32 multiply_high(u32 a, u32 b) { return u32(u64(a) * b >> 32); }
 DEVICE u64 multiply_high(u64 a, u64 b) { return u64((unsigned __int128)a * b >> 64); }
 

@@ -16,6 +16,14 @@ struct alignas(16) Chunk {
   u32 word[4];
 };
 
+template <class T>
+constexpr int LANES = sizeof(Chunk) / sizeof(T);
+
+template <class T, int COUNT = LANES<T>>
+struct Lanes {
+  T lane[COUNT];
+};
+
 #ifdef __CUDACC__
 #include "device.cuh"
 #else

@@ -1,6 +1,6 @@
 // GridSample, in the order of operations of docs/arithmetic.md. A mode is named by its number of
-// taps on each axis. `Tiled` is the fast kernel for the common types of image and volume, and
-// `General` takes everything else. Both find their taps with `first_tap` and `pad_tap`.
+// taps on each axis. `Tiled` and `Staged` are the fast kernels for the common types of image and
+// volume, and `General` takes everything else. All find their taps with `first_tap` and `pad_tap`.
 #include "divisor.cuh"
 #include "numbers.cuh"
 
@@ -92,7 +92,7 @@ DEVICE Index first_tap(Work coordinate, int mode, const ImageAxis<Index>& axis, 
 
 // A block takes a tile of output pixels, so that its taps share cache lines, and a group of
 // channels. A thread finds the taps of PIXELS pixels once, then loads CHANNELS channels at a time.
-template <class T, class Work, int MODE, int RANK, int PIXELS, int CHANNELS, int BLOCKS>
+template <class T, class Work, int MODE, int RANK, int WIDTH, int PIXELS, int CHANNELS, int BLOCKS>
 struct Tiled {
   static constexpr int RESIDENT = BLOCKS;
   static constexpr int TAPS = MODE * MODE * (RANK == 3 ? MODE : 1);
@@ -102,9 +102,16 @@ struct Tiled {
     i32 origin;  // how far the lowest address of a channel lies before its first element
     i32 grid_type, grid_pixel_stride, grid_axis_stride;
     Sampling sampling;
+    i32 is_dense;  // a row's elements are adjacent, and the grid is not far sparser
     i32 channels, group_size, pixels, row_length;
     Divisor<i32> tile_columns, tile_rows, groups;
     ImageAxis<i32> axes[3];  // innermost first
+  };
+
+  struct Tile {
+    const T* x;  // the lowest address of the first channel
+    T* out;      // of that channel
+    i32 image, row, column, channels;
   };
 
   struct Stencil {
@@ -142,22 +149,23 @@ struct Tiled {
 #pragma unroll
     for (int i = 0; i < TAPS; ++i) {
       if (INSIDE)
-        values[i] = load(at(channel, offsets[i - i % MODE]) + i % MODE);
+        values[i] = load_ahead(at(channel, offsets[i - i % MODE]) + i % MODE);
       else
         values[i] = offsets[i] == OUTSIDE ? T{} : load(at(channel, offsets[i]));
     }
   }
 
-  template <int AXIS>
-  static DEVICE Work sum(const T* values, const Stencil& stencil) {
+  // `value_of` gives a tap's value from its number, which has a digit for each axis.
+  template <int AXIS = RANK - 1, class ValueOf>
+  static DEVICE auto sum(const Stencil& stencil, ValueOf value_of, int outer_digits = 0) {
     if constexpr (AXIS < 0) {
-      return widen<Work>(*values);
+      return value_of(outer_digits);
     } else {
-      constexpr int step = AXIS == 0 ? 1 : AXIS == 1 ? MODE : MODE * MODE;
-      Work total = 0;
+      decltype(value_of(0)) total{};
 #pragma unroll
       for (int k = 0; k < MODE; ++k) {
-        const Work term = sum<AXIS - 1>(values + k * step, stencil) * stencil.weights[AXIS][k];
+        const auto term =
+            sum<AXIS - 1>(stencil, value_of, outer_digits * MODE + k) * stencil.weights[AXIS][k];
         total = k == 0 ? term : total + term;
       }
       return total;
@@ -166,42 +174,74 @@ struct Tiled {
 
   static DEVICE T interpolate(const T (&values)[TAPS], const Stencil& stencil) {
     T result = values[0];
-    if constexpr (MODE != NEAREST) narrow(sum<RANK - 1>(values, stencil), result);
+    if constexpr (MODE != NEAREST)
+      narrow(sum(stencil, [&](int i) { return widen<Work>(values[i]); }), result);
     return result;
   }
 
-  template <bool INSIDE>
-  static DEVICE void sample_channels(T* out, const T* x, int count,
-                                     const Stencil (&stencils)[PIXELS], const Params& p) {
+  template <bool INSIDE, int COUNT>
+  static DEVICE void sample_channels(Tile tile, const Stencil* stencils, const Params& p) {
     // At an edge every tap has an offset of its own, which leaves fewer registers for values.
     constexpr int BATCH = INSIDE || MODE == NEAREST ? CHANNELS : (CHANNELS + 1) / 2;
-    i32 offsets[PIXELS][TAPS];
+    i32 offsets[COUNT][TAPS];
 #pragma unroll
-    for (int k = 0; k < PIXELS; ++k) find_offsets<INSIDE>(stencils[k], offsets[k], p);
+    for (int k = 0; k < COUNT; ++k) find_offsets<INSIDE>(stencils[k], offsets[k], p);
 #pragma unroll 1
-    for (; count > 0; count -= BATCH) {
-      T values[BATCH][PIXELS][TAPS];
+    for (; tile.channels > 0; tile.channels -= BATCH) {
+      T values[BATCH][COUNT][TAPS];
 #pragma unroll
       for (int c = 0; c < BATCH; ++c) {
-        if (c >= count) break;
+        if (c >= tile.channels) break;
 #pragma unroll
-        for (int k = 0; k < PIXELS; ++k) load_taps<INSIDE>(x, offsets[k], values[c][k]);
-        x += p.channel_stride;
+        for (int k = 0; k < COUNT; ++k) load_taps<INSIDE>(tile.x, offsets[k], values[c][k]);
+        tile.x += p.channel_stride;
       }
 #pragma unroll
       for (int c = 0; c < BATCH; ++c) {
-        if (c >= count) break;
+        if (c >= tile.channels) break;
 #pragma unroll
-        for (int k = 0; k < PIXELS; ++k)
-          store(at(out, stencils[k].pixel), interpolate(values[c][k], stencils[k]));
-        out = at(out, p.pixels);
+        for (int k = 0; k < COUNT; ++k)
+          store(at(tile.out, stencils[k].pixel), interpolate(values[c][k], stencils[k]));
+        tile.out = at(tile.out, p.pixels);
       }
     }
   }
 
-  // Returns whether every tap lies inside the image.
-  static DEVICE bool find_stencils(const void* grid, i32 image, Stencil (&stencils)[PIXELS],
-                                   const Params& p) {
+  template <int COUNT>
+  static DEVICE void sample(const Tile& tile, const Stencil* stencils, const Params& p) {
+    bool inside = true;
+#pragma unroll
+    for (int k = 0; k < COUNT; ++k)
+#pragma unroll
+      for (int a = 0; a < RANK; ++a)
+        inside &= within(stencils[k].first_taps[a], larger(p.axes[a].length - (MODE - 1), 0));
+    if (MODE != NEAREST && p.is_dense && holds_for_warp(inside)) {
+      TOOK(inside_image);
+      sample_channels<true, COUNT>(tile, stencils, p);
+    } else {
+      sample_channels<false, COUNT>(tile, stencils, p);
+    }
+  }
+
+  // A thread's pixels are in one column, APART rows apart. Returns whether it has any. In place of
+  // one that it lacks, it does the tile's first: that is cheaper than a test on every access.
+  template <int APART>
+  static DEVICE bool find_pixels(int thread, const Tile& tile, Stencil (&stencils)[PIXELS],
+                                 const Params& p) {
+    const i32 corner = tile.row * p.row_length + tile.column;
+    const i32 column = u32(thread) % WIDTH, row = u32(thread) / WIDTH * (APART == 1 ? PIXELS : 1);
+    const i32 first = corner + row * p.row_length + column;
+    const i32 end = tile.column + column < p.row_length ? p.pixels : 0;
+#pragma unroll
+    for (int k = 0; k < PIXELS; ++k) {
+      const i32 pixel = first + k * APART * p.row_length;
+      stencils[k].pixel = pixel < end ? pixel : corner;
+    }
+    return first < end;
+  }
+
+  static DEVICE void find_taps(const void* grid, i32 image, Stencil (&stencils)[PIXELS],
+                               const Params& p) {
     Work coordinates[PIXELS][RANK];
     with_float_type(p.grid_type, [&](auto type) {
       const auto* points = static_cast<const decltype(type)*>(grid) + image * p.grid_image_stride;
@@ -212,50 +252,174 @@ struct Tiled {
           coordinates[k][a] = widen<Work>(
               load(at(points, stencils[k].pixel * p.grid_pixel_stride + a * p.grid_axis_stride)));
     });
-    bool inside = true;
 #pragma unroll
     for (int k = 0; k < PIXELS; ++k)
 #pragma unroll
-      for (int a = 0; a < RANK; ++a) {
-        const i32 first =
+      for (int a = 0; a < RANK; ++a)
+        stencils[k].first_taps[a] =
             first_tap(coordinates[k][a], MODE, p.axes[a], p.sampling, stencils[k].weights[a]);
-        stencils[k].first_taps[a] = first;
-        inside &= within(first, larger(p.axes[a].length - (MODE - 1), 0));
-      }
-    return inside;
+  }
+
+  static DEVICE Tile find_tile(u32 block, void* output, const void* input, const Params& p) {
+    i32 image = i32(block);
+    const i32 column = p.tile_columns.pop(image) * WIDTH;
+    const i32 row = p.tile_rows.pop(image) * (THREADS / WIDTH * PIXELS);
+    const i32 first_channel = p.groups.pop(image) * p.group_size;
+    const T* x = static_cast<const T*>(input) +
+                 (image * p.image_stride + first_channel * p.channel_stride - p.origin);
+    T* out = static_cast<T*>(output) + (i64(image) * p.channels + first_channel) * p.pixels;
+    return {x, out, image, row, column, smaller(p.group_size, p.channels - first_channel)};
   }
 
   static DEVICE void run(u32 block, void* output, const void* input, const void* grid,
                          const Params& p) {
-    i32 image = i32(block);
-    const i32 tile_column = p.tile_columns.pop(image), tile_row = p.tile_rows.pop(image);
-    const i32 first_channel = p.groups.pop(image) * p.group_size;
-    const i32 count = smaller(p.group_size, p.channels - first_channel);
-
+    const Tile tile = find_tile(block, output, input, p);
     each_thread([&](int thread) {
-      const i32 column = tile_column * TILE_WIDTH + u32(thread) % TILE_WIDTH;
-      const i32 row = u32(tile_row * THREADS + thread) / TILE_WIDTH * PIXELS;
-      const i32 first_pixel = row * p.row_length + column;
-      if (column >= p.row_length || first_pixel >= p.pixels) return;
-      // Past the last row, a thread does its first pixel again: that is cheaper than a test on
-      // every load and store.
       Stencil stencils[PIXELS];
-#pragma unroll
-      for (int k = 0; k < PIXELS; ++k) {
-        const i32 pixel = first_pixel + k * p.row_length;
-        stencils[k].pixel = pixel < p.pixels ? pixel : first_pixel;
-      }
-      const bool inside = find_stencils(grid, image, stencils, p);
+      if (!find_pixels<1>(thread, tile, stencils, p)) return;
+      find_taps(grid, tile.image, stencils, p);
+      sample<PIXELS>(tile, stencils, p);
+    });
+  }
+};
 
-      const T* x = static_cast<const T*>(input) +
-                   (image * p.image_stride + first_channel * p.channel_stride - p.origin);
-      T* out = static_cast<T*>(output) + (i64(image) * p.channels + first_channel) * p.pixels;
-      if (MODE != NEAREST && p.axes[0].stride == 1 && holds_for_warp(inside)) {
-        TOOK(inside_image);
-        sample_channels<true>(out, x, count, stencils, p);
-      } else {
-        sample_channels<false>(out, x, count, stencils, p);
+// One point of an image, in as many channels as fill a chunk.
+template <class Work>
+struct alignas(Chunk) Texel : Lanes<Work> {
+  DEVICE Texel operator*(Work weight) const {
+    Texel product = *this;
+    for (Work& value : product.lane) value *= weight;
+    return product;
+  }
+
+  DEVICE Texel operator+(Texel other) const {
+    for (int c = 0; c < LANES<Work>; ++c) other.lane[c] = this->lane[c] + other.lane[c];
+    return other;
+  }
+};
+
+// `Tiled` for an image with many taps to a pixel. Where a tile's taps all lie in a small patch, the
+// block copies that to shared memory, padded and widened. A warp reads a tap from there in one
+// cycle, and from the cache in two.
+template <class T, class Work, int MODE, int RANK, int WIDTH, int PIXELS, int CHANNELS, int BLOCKS>
+struct Staged : Tiled<T, Work, MODE, RANK, WIDTH, PIXELS, CHANNELS, BLOCKS> {
+  static_assert(RANK == 2);
+  using Base = typename Staged::Tiled;
+  using Params = typename Base::Params;
+  using Stencil = typename Base::Stencil;
+  using Tile = typename Base::Tile;
+  static constexpr int PATCH_WIDTH = 32, PATCH_HEIGHT = 24;  // at most
+  static constexpr int ROWS_AT_ONCE = THREADS / PATCH_WIDTH;
+
+  struct Patch {
+    Texel<Work> texels[PATCH_HEIGHT][PATCH_WIDTH];
+    i32 low[RANK], high[RANK];       // of the first taps
+    i32 offsets[RANK][PATCH_WIDTH];  // from the lowest address on each axis, or OUTSIDE
+
+    DEVICE u32 length(int a) const { return u32(high[a]) - u32(low[a]) + MODE; }
+  };
+
+  static DEVICE void grow_patch(const Stencil (&stencils)[PIXELS], Patch& patch) {
+#pragma unroll
+    for (int a = 0; a < RANK; ++a) {
+      i32 low = stencils[0].first_taps[a], high = low;
+      for (const Stencil& stencil : stencils)
+        low = smaller(low, stencil.first_taps[a]), high = larger(high, stencil.first_taps[a]);
+      lower_to(&patch.low[a], low);
+      raise_to(&patch.high[a], high);
+    }
+  }
+
+  static DEVICE void find_offset(int a, u32 i, Patch& patch, const Params& p) {
+    const ImageAxis<i32>& axis = p.axes[a];
+    const i32 tap =
+        i < patch.length(a) ? pad_tap(patch.low[a] + i32(i), axis, p.sampling) : OUTSIDE;
+    const i32 lowest = axis.stride < 0 ? axis.length - 1 : 0;
+    patch.offsets[a][i] = tap == OUTSIDE ? OUTSIDE : (tap - lowest) * axis.stride;
+  }
+
+  template <int COUNT>
+  static DEVICE void copy_patch(int thread, const Tile& tile, Patch& patch, const Params& p) {
+    constexpr int ROWS = PATCH_HEIGHT / ROWS_AT_ONCE;
+    const u32 column = u32(thread) % PATCH_WIDTH, first_row = u32(thread) / PATCH_WIDTH;
+    const u32 height = patch.length(1);
+    if (column >= patch.length(0)) return;
+    const i32 column_offset = patch.offsets[0][column];
+    T values[ROWS][LANES<Work>] = {};
+#pragma unroll
+    for (int k = 0; k < ROWS; ++k) {
+      const i32 row_offset = patch.offsets[1][first_row + k * ROWS_AT_ONCE];
+      if ((row_offset | column_offset) < 0) continue;
+      const T* x = at(tile.x, row_offset + column_offset);
+#pragma unroll
+      for (int c = 0; c < COUNT; ++c, x += p.channel_stride) values[k][c] = load_ahead(x);
+    }
+#pragma unroll
+    for (int k = 0; k < ROWS; ++k) {
+      Texel<Work> texel;
+#pragma unroll
+      for (int c = 0; c < LANES<Work>; ++c) texel.lane[c] = widen<Work>(values[k][c]);
+      const u32 row = first_row + k * ROWS_AT_ONCE;
+      if (row < height) patch.texels[row][column] = texel;
+    }
+  }
+
+  // Samples the next COUNT channels, and takes them off the tile.
+  template <int COUNT>
+  static DEVICE void sample_patch(Tile& tile, PerThread<Stencil[PIXELS]>& stencils, Patch& patch,
+                                  const Params& p) {
+    TOOK(staged_patch);
+    each_thread_then_barrier([&](int thread) { copy_patch<COUNT>(thread, tile, patch, p); });
+    each_thread_then_barrier([&](int thread) {
+#pragma unroll
+      for (const Stencil& stencil : stencils[thread]) {
+        const int column = stencil.first_taps[0] - patch.low[0];
+        const int row = stencil.first_taps[1] - patch.low[1];
+        const Texel<Work> sums = Base::sum(
+            stencil, [&](int i) { return patch.texels[row + i / MODE][column + i % MODE]; });
+#pragma unroll
+        for (int c = 0; c < COUNT; ++c) {
+          T result;
+          narrow(sums.lane[c], result);
+          store(at(tile.out + i64(c) * p.pixels, stencil.pixel), result);
+        }
       }
+    });
+    tile.x += COUNT * p.channel_stride;
+    tile.out += i64(COUNT) * p.pixels;
+    tile.channels -= COUNT;
+  }
+
+  static DEVICE void run(u32 block, void* output, const void* input, const void* grid,
+                         const Params& p) {
+    __shared__ Patch patch;
+    PerThread<Stencil[PIXELS]> stencils;
+    Tile tile = Base::find_tile(block, output, input, p);
+
+    each_thread_then_barrier([&](int thread) {
+      if (thread < RANK) patch.low[thread] = FAR<i32>, patch.high[thread] = NOWHERE<i32>;
+    });
+    each_thread_then_barrier([&](int thread) {
+      // Far apart, so that without a patch the block samples one compact part at a time.
+      Base::template find_pixels<THREADS / WIDTH>(thread, tile, stencils[thread], p);
+      Base::find_taps(grid, tile.image, stencils[thread], p);
+      grow_patch(stencils[thread], patch);
+    });
+    if (patch.length(0) <= PATCH_WIDTH && patch.length(1) <= PATCH_HEIGHT) {
+      each_thread_then_barrier([&](int thread) {
+        const int a = u32(thread) / PATCH_WIDTH;
+        if (a < RANK) find_offset(a, u32(thread) % PATCH_WIDTH, patch, p);
+      });
+#pragma unroll 1
+      while (tile.channels >= LANES<Work>) sample_patch<LANES<Work>>(tile, stencils, patch, p);
+      // Three colours are worth a texel. One or two channels are not.
+      if constexpr (LANES<Work> > 3)
+        if (tile.channels == 3) sample_patch<3>(tile, stencils, patch, p);
+    }
+    if (tile.channels == 0) return;
+    each_thread([&](int thread) {
+#pragma unroll
+      for (const Stencil& stencil : stencils[thread]) Base::template sample<1>(tile, &stencil, p);
     });
   }
 };

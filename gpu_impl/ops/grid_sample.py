@@ -1,4 +1,4 @@
-"""GridSample: validation, and the choice between the two kernels of grid_sample.cu."""
+"""GridSample: validation, and the choice between the kernels of grid_sample.cu."""
 
 import math
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ from gpu_impl import params, validation
 from gpu_impl.kernel import (
     MAX_RANK,
     THREADS,
-    TILE_WIDTH,
     Attributes,
     Inputs,
     Kernel,
@@ -40,6 +39,8 @@ SCALAR_TYPES = [np.dtype(name) for name in f"float16 bfloat16 float32 float64 {I
 
 # Channels that share one computation of the taps, in the general kernel.
 GENERAL_GROUP = 16
+# Up to this many elements in a channel, reading ahead wastes little, however few are sampled.
+SMALL_IMAGE = 2**14
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ class Tuning:
     channels: int  # whose loads are in flight together
     resident: int  # blocks that must fit on a multiprocessor, which caps the registers
     group: int  # channels that share one computation of the taps
+    width: int = 32  # of a tile, in pixels
+    struct: str = "Tiled"
 
 
 # By mode and number of spatial axes.
@@ -58,9 +61,10 @@ TUNINGS = {
     (NEAREST, 3): Tuning(pixels=2, channels=4, resident=12, group=8),
     (LINEAR, 2): Tuning(pixels=1, channels=4, resident=12, group=8),
     (LINEAR, 3): Tuning(pixels=1, channels=2, resident=10, group=16),
-    (CUBIC, 2): Tuning(pixels=1, channels=2, resident=8, group=16),
+    (CUBIC, 2): Tuning(pixels=2, channels=1, resident=8, group=8, width=16, struct="Staged"),
     (CUBIC, 3): Tuning(pixels=1, channels=1, resident=2, group=16),
 }
+NARROWEST_TILE = min(tuning.width for tuning in TUNINGS.values())
 # The C++ element and working type of the tiled kernel, for each type of X that has one.
 TILED_TYPES = {
     np.dtype("float16"): ("Half", "float"),
@@ -78,11 +82,12 @@ def _tiled_kernel(dtype: np.dtype[Any], mode_name: str, rank: int) -> Kernel:
         element = f"u{8 * dtype.itemsize}"
     tuning = TUNINGS[mode, rank]
     # A double takes two registers.
-    resident = tuning.resident if work == "float" else ceil_div(tuning.resident, 2)
+    resident = tuning.resident if work == "float" else tuning.resident * 5 // 8
     return Kernel(
         "grid_sample.cu",
         f"grid_sample_{mode_name}_{rank}d_{element.lower()}",
-        f"Tiled<{element}, {work}, {mode}, {rank}, {tuning.pixels}, {tuning.channels}, {resident}>",
+        f"{tuning.struct}<{element}, {work}, {mode}, {rank}, "
+        f"{tuning.width}, {tuning.pixels}, {tuning.channels}, {resident}>",
     )
 
 
@@ -193,7 +198,7 @@ def _can_tile(x: Layout, grid: Layout) -> bool:
         2 * max(x.shape[1:]),
         THREADS * grid.shape[-2],
         2 * pixels,
-        x.shape[0] * x.shape[1] * ceil_div(pixels, TILE_WIDTH),  # more than the blocks
+        x.shape[0] * x.shape[1] * ceil_div(pixels, NARROWEST_TILE),  # more than the blocks
     )
     return (
         _working_type(x, grid) == TILED_TYPES[x.dtype][1]
@@ -206,19 +211,21 @@ def _tiled_launch(x: Layout, grid: Layout, sampling: Sampling) -> Launch:
     image, channel, *space = x.axes()
     grid_image, *grid_space, coordinate = grid.axes()
     (pixel,) = merge(grid_space) or [Axis(1, 0)]
-    # Pixels are independent, so rows too short to fill a tile can be cut anew.
-    row_length = max(grid_space[-1].length, TILE_WIDTH)
     tuning = TUNINGS[sampling.mode, len(space)]
-    tile_height = THREADS // TILE_WIDTH * tuning.pixels
+    # Pixels are independent, so rows too short to fill a tile can be cut anew.
+    row_length = max(grid_space[-1].length, tuning.width)
+    tile_height = THREADS // tuning.width * tuning.pixels
     counts = (
-        ceil_div(row_length, TILE_WIDTH),
+        ceil_div(row_length, tuning.width),
         ceil_div(pixel.length, row_length * tile_height),
         ceil_div(channel.length, tuning.group),
     )
+    is_covered = math.prod(x.shape[2:]) <= max(4 * pixel.length, SMALL_IMAGE)
     fields = [
         -span(space)[0],
         *(SCALAR_TYPES.index(grid.dtype), pixel.stride, coordinate.stride),
         *(sampling.padding, sampling.align_corners),
+        space[-1].stride == 1 and is_covered,
         *(channel.length, tuning.group, pixel.length, row_length),
         *(field for count in counts for field in params.divisor(count, 32)),
     ]

@@ -1,7 +1,7 @@
 // Pad, for any element of 1 to 16 bytes. pad.py has already cropped the input and merged its axes.
 //
 // The output is a list of rows. A block works out where each row and column of its tile comes
-// from, then copies or fills whole chunks, and last gathers the other chunks element by element.
+// from, then copies or fills whole chunks, and last gathers the rest element by element.
 #include "chunks.cuh"
 #include "divisor.cuh"
 
@@ -27,10 +27,11 @@ struct PadAxis {
 
 template <class T, class Index>
 struct Pad {
-  static constexpr int RESIDENT = sizeof(Index) == 4 ? 12 : 8;
-  static constexpr int CHUNKS_PER_THREAD = PAD_CHUNKS / THREADS;
+  static constexpr int RESIDENT = sizeof(Index) == 4 ? 16 : 8;
+  static constexpr int PIECE = LANES<T> < 8 ? LANES<T> : 8;
+  static constexpr int STRIDE = THREADS * LANES<T>;  // from one chunk of a thread to its next
   static constexpr Index NO_SOURCE = Index(1ull << (8 * sizeof(Index) - 1));
-  using Queue = ChunkQueue<PAD_CHUNKS>;
+  using Queue = SectorQueue<T, PAD_CHUNKS>;
 
   struct Params {
     u32 constant[4];  // repeated to fill a chunk
@@ -40,25 +41,29 @@ struct Pad {
     // A row is one padded axis whose items are `pixel` adjacent elements, as in channels-last.
     Divisor<Index> row_length, pixel;
     Span<Index> body;      // the columns that are not padding
-    Index dense_starts;    // how many columns of the body start two chunks of adjacent elements
+    Index dense_columns;   // those of the body if it is adjacent elements of the input, or 0
     Index always_gathers;  // too few chunks could be copied for it to pay
+    Index has_column_table;
+    Index row_starts;  // a bit for each lane of a chunk that starts a row, if the first does
     Index rank;
     PadAxis<Index> axes[MAX_RANK];  // innermost first
-
-    DEVICE bool has_column_table() const { return row_length.value <= TABLE_COLUMNS; }
   };
 
+  // Elements and rows are counted from the start of the tile.
   struct Tile {
-    Index first_column;  // of the tile in its first row
+    Index first_column;
     int size;
+    T* out;
+    const T* x;
+    Chunk constant;
     const Index* row_offsets;
+    const Run* copied;            // for each row; set unless `always_gathers`
     const Index* column_offsets;  // set only if `has_column_table`
 
-    // Past the end of the tile, this gives its last element: that saves a branch.
-    DEVICE Index locate(int element, const Params& p, Index& column) const {
-      Index row = first_column + smaller(element, size - 1);
+    DEVICE Index row_of(int element, const Params& p, Index& column) const {
+      Index row = first_column + element;
       column = p.row_length.pop(row);
-      return row_offsets[row];
+      return row;
     }
   };
 
@@ -80,124 +85,148 @@ struct Pad {
     return index < 0 ? NO_SOURCE : index * p.axes[0].stride + channel;
   }
 
-  static DEVICE bool is_constant(int chunk, const Tile& tile, const Params& p) {
-    Index column;
-    const Index row = tile.locate(chunk * LANES<T>, p, column), end = column + LANES<T>;
-    return end <= p.row_length.value &&
-           (row == NO_SOURCE || end <= p.body.begin || column >= p.body.end);
+  // The table runs on into the next rows, as far as a chunk can.
+  static DEVICE void fill_column_table(int thread, Index* table, const Params& p) {
+#pragma unroll 1
+    for (int column = thread; column < p.row_length.value + LANES<T> - 1; column += THREADS) {
+      Index offset = column - p.body.begin;
+      if (!within(offset, p.dense_columns))
+        offset = column_offset(p.row_length.remainder(column), p);
+      table[column] = offset;
+    }
   }
 
-  static DEVICE void write_or_queue(int thread, Chunk* out, const T* x, Chunk constant,
-                                    const Tile& tile, Queue& queue, const Params& p) {
-    const Reader<T, Index> reader(x, p.span);
-    Window windows[CHUNKS_PER_THREAD];
-    u32 missed = 0;
-#pragma unroll
-    for (int k = 0; k < CHUNKS_PER_THREAD; ++k) {
-      const int element = (k * THREADS + thread) * LANES<T>;
+  static DEVICE Run find_copied(int row, Index offset, const Tile& tile, const Params& p) {
+    if (offset == NO_SOURCE) return {0, 0};
+    const Index body = row * p.row_length.value - tile.first_column + p.body.begin;
+    const Span<Index> source = readable(tile.x, p.span).moved(-offset);
+    const Span<Index> safe = source.overlap({0, p.dense_columns}).moved(body);
+    return Run::inside<T>(safe.overlap({0, tile.size}));
+  }
+
+  // Whether the sector that holds this chunk is all constant.
+  static DEVICE bool is_constant(int element, Index offset, Index column, const Params& p) {
+    const Index begin = column - (element & (SECTOR<T> - 1)), end = begin + SECTOR<T>;
+    return (begin >= 0) & (end <= p.row_length.value) &
+           ((offset == NO_SOURCE) | (end <= p.body.begin) | (begin >= p.body.end));
+  }
+
+  // A thread copies one chunk at a time, which is too few bytes in flight to keep the memory busy.
+  static DEVICE void prefetch_tile(int thread, const Tile& tile, const Params& p) {
+#pragma unroll 1
+    for (int element = STRIDE + thread * REACH<T>; element < tile.size;
+         element += THREADS * REACH<T>) {
       Index column;
-      const Index row = tile.locate(element, p, column);
-      const Index step = column - p.body.begin, offset = (row == NO_SOURCE ? 0 : row) + step;
-      // Both chunks of a 32-byte sector go the same way: a sector written in halves is slower.
-      const bool in_body = within(step - thread % 2 * LANES<T>, p.dense_starts);
-      if ((element < tile.size) & (row != NO_SOURCE) & in_body & reader.can_read(offset)) {
-        TOOK(copied_chunk);
-        reader.request(offset, windows[k]);
-      } else {
-        missed |= 1 << k;
-      }
+      const Index row = tile.row_of(element, p, column);
+      if (tile.copied[row].holds(element))
+        prefetch(at(tile.x, tile.row_offsets[row] + (column - p.body.begin)));
     }
-    for (u32 left = missed; left != 0; left &= left - 1) {
-      const int chunk = lowest_bit(left) * THREADS + thread;
-      if (chunk * LANES<T> >= tile.size) break;
-      if (p.mode == CONSTANT && is_constant(chunk, tile, p)) {
-        TOOK(constant_chunk);
-        store(out + chunk, constant);
-      } else {
-        queue.push(chunk);
-      }
-    }
-#pragma unroll
-    for (int k = 0; k < CHUNKS_PER_THREAD; ++k)
-      if (!(missed >> k & 1)) store(out + thread + k * THREADS, windows[k].template bytes<T>());
   }
 
-  static DEVICE T read_element(Index row, Index in_row, const T* x, T constant) {
-    return (row == NO_SOURCE) | (in_row == NO_SOURCE) ? constant : load(at(x, row + in_row));
+  static DEVICE void write_or_queue(int element, Queue& queue, const Tile& tile, const Params& p) {
+    Chunk* out = reinterpret_cast<Chunk*>(at(tile.out, element));
+    Index column;
+    const Index row = tile.row_of(element, p, column), offset = tile.row_offsets[row];
+    if (tile.copied[row].holds(element)) {
+      TOOK(copied_chunk);
+      const Index step = column - p.body.begin;
+      Window window{};
+      window.request(at(tile.x, offset + step));
+      store_streaming(out, window.bytes<T>());
+    } else if (p.mode == CONSTANT && is_constant(element, offset, column, p)) {
+      TOOK(constant_chunk);
+      store_streaming(out, tile.constant);
+    } else if (u32(element) % SECTOR<T> == 0) {
+      queue.push(element);
+    }
   }
 
-  template <bool TABLE>
-  static DEVICE Chunk gather(int first, const T* x, T constant, const Tile& tile, const Params& p) {
+  static DEVICE T read_element(Index row, Index in_row, const Tile& tile) {
+    const T constant = bit_cast<Lanes<T>>(tile.constant).lane[0];
+    return (row == NO_SOURCE) | (in_row == NO_SOURCE) ? constant : load(at(tile.x, row + in_row));
+  }
+
+  template <int COUNT, bool TABLE>
+  static DEVICE Lanes<T, COUNT> gather(int first, const Tile& tile, const Params& p) {
     if (TABLE) TOOK(column_from_table);
     if (!TABLE) TOOK(column_computed);
-    Index row = tile.first_column + first, column = p.row_length.pop(row);
-    Lanes<T> lanes;
+    Index column, row = tile.row_of(first, p, column);
+    const u32 starts = u32(p.row_starts) << smaller<Index>(p.row_length.value - column, COUNT);
+    const Index* rows = tile.row_offsets + row;
+    Index offset = *rows;
+    Lanes<T, COUNT> lanes;
 #pragma unroll
-    for (int k = 0; k < LANES<T>; ++k) {
-      const Index in_row = TABLE ? tile.column_offsets[column] : column_offset(column, p);
-      lanes.lane[k] = read_element(tile.row_offsets[row], in_row, x, constant);
-      if (++column == p.row_length.value) column = 0, ++row;
+    for (int k = 0; k < COUNT; ++k) {
+      if (k > 0 && starts & 1 << k) {
+        offset = *++rows;
+        if (!TABLE) column = -k;
+      }
+      const Index in_row = TABLE ? tile.column_offsets[column + k] : column_offset(column + k, p);
+      lanes.lane[k] = read_element(offset, in_row, tile);
     }
-    return bit_cast<Chunk>(lanes);
+    return lanes;
   }
 
-  static DEVICE void write_any_chunk(int chunk, T* out, const T* x, T constant, const Tile& tile,
-                                     const Params& p) {
-    const int first = chunk * LANES<T>;
-    if (first + LANES<T> <= tile.size) {
-      return store(reinterpret_cast<Chunk*>(out) + chunk,
-                   p.has_column_table() ? gather<true>(first, x, constant, tile, p)
-                                        : gather<false>(first, x, constant, tile, p));
+  // Writes COUNT elements, or as many as the tile has left.
+  template <int COUNT>
+  static DEVICE void write_gathered(int first, const Tile& tile, const Params& p) {
+    if (first + COUNT <= tile.size) {
+      return store_streaming(reinterpret_cast<Lanes<T, COUNT>*>(at(tile.out, first)),
+                             p.has_column_table ? gather<COUNT, true>(first, tile, p)
+                                                : gather<COUNT, false>(first, tile, p));
     }
 #pragma unroll 1
     for (int element = first; element < tile.size; ++element) {
       TOOK(partial_chunk);
-      Index column;
-      const Index row = tile.locate(element, p, column);
-      store(out + element, read_element(row, column_offset(column, p), x, constant));
+      store(tile.out + element, gather<1, false>(element, tile, p).lane[0]);
     }
   }
 
   // `device_constant` is null unless the caller's constant lives on the device.
   static DEVICE void run(u32 block, void* output, const void* input, const void* device_constant,
                          const Params& p) {
-    __shared__ Index row_offsets[TILE_ROWS], column_offsets[TABLE_COLUMNS];
+    __shared__ Index row_offsets[TILE_ROWS], column_offsets[TABLE_COLUMNS + LANES<T>];
+    __shared__ Run copied[PAD_CHUNKS * sizeof(Chunk) / PAD_SHORT_ROW + 1];
     __shared__ Queue queue;
     const Index start = Index(block) * p.tile_size;
-    T* out = static_cast<T*>(output) + start;
-    const T* x = static_cast<const T*>(input);
     const Chunk constant = device_constant ? repeat(load(static_cast<const T*>(device_constant)))
                                            : Chunk{{p.constant[0], p.constant[1], p.constant[2],
                                                     p.constant[3]}};
     Index first_row = start;
     const Tile tile = {p.row_length.pop(first_row), int(smaller(p.tile_size, p.size - start)),
-                       row_offsets, column_offsets};
+                       static_cast<T*>(output) + start, static_cast<const T*>(input), constant,
+                       row_offsets, copied, column_offsets};
 
     each_thread_then_barrier([&](int thread) {
       if (thread == 0) queue.size = 0;
       const int last_row = int(p.row_length.quotient(tile.first_column + tile.size - 1));
+#pragma unroll 1
       for (int row = thread; row <= last_row; row += THREADS) {
         const Index offset = row_offsets[row] = row_offset(first_row + row, p);
-        // A thread that gathers has too few bytes in flight to keep the memory busy.
-        if (p.always_gathers && offset != NO_SOURCE && p.axes[0].kept > 0) prefetch(x + offset);
+        if (!p.always_gathers)
+          copied[row] = find_copied(row, offset, tile, p);
+        else if (offset != NO_SOURCE && p.axes[0].kept > 0)
+          prefetch(tile.x + offset);
       }
-      if (!p.has_column_table()) return;
-      for (int column = thread; column < p.row_length.value; column += THREADS)
-        column_offsets[column] = column_offset(column, p);
+      if (p.has_column_table) fill_column_table(thread, column_offsets, p);
     });
     if (p.always_gathers) {
       TOOK(gathered_tile);
-    } else {
-      each_thread_then_barrier([&](int thread) {
-        write_or_queue(thread, reinterpret_cast<Chunk*>(out), x, constant, tile, queue, p);
+      return each_thread([&](int thread) {
+#pragma unroll 1
+        for (int first = thread * LANES<T>; first < tile.size; first += STRIDE)
+          write_gathered<LANES<T>>(first, tile, p);
       });
     }
-    each_thread([&](int thread) {
-      const T element = bit_cast<Lanes<T>>(constant).lane[0];
-      const int count = p.always_gathers ? int(p.tile_size / LANES<T>) : queue.size;
+    each_thread_then_barrier([&](int thread) {
+      prefetch_tile(thread, tile, p);
 #pragma unroll 1
-      for (int i = thread; i < count; i += THREADS)
-        write_any_chunk(p.always_gathers ? i : queue.chunks[i], out, x, element, tile, p);
+      for (int first = thread * LANES<T>; first < tile.size; first += STRIDE)
+        write_or_queue(first, queue, tile, p);
+    });
+    each_thread([&](int thread) {
+      queue.template share_out<PIECE>(thread,
+                                      [&](int first) { write_gathered<PIECE>(first, tile, p); });
     });
   }
 };

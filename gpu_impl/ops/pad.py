@@ -11,6 +11,8 @@ from gpu_impl.kernel import (
     GATHERED_CHUNKS,
     MAX_RANK,
     PAD_CHUNKS,
+    PAD_SHORT_ROW,
+    TABLE_COLUMNS,
     TILE_ROWS,
     Array,
     Attributes,
@@ -37,8 +39,6 @@ TYPES = (
 MODES = {"constant": 18, "edge": 18, "reflect": 18, "wrap": 19}
 # An unpadded innermost axis shorter than this is too short to be a row of its own.
 PIXEL_BYTES = 512
-# In rows shorter than this, so many chunks hold some padding that all are gathered.
-SHORT_ROW_BYTES = 128
 
 KERNELS = {
     (width, bits): Kernel("pad.cu", f"pad_{width}byte_index{bits}", f"Pad<{element}, i{bits}>")
@@ -216,7 +216,7 @@ def _launch(
     bits = params.index_bits(max(size, end - begin, *(2 * axis.length for axis in axes)), wide)
     lanes = CHUNK_BYTES // width
     is_mostly_margin = mode != "constant" and 2 * row.kept <= row.length
-    always_gathers = row_length * width < SHORT_ROW_BYTES or is_mostly_margin
+    always_gathers = row_length * width < PAD_SHORT_ROW or is_mostly_margin
     chunks = GATHERED_CHUNKS if always_gathers else PAD_CHUNKS
     # A tile may begin and end in the middle of a row.
     tile_size = lanes * min(chunks, (TILE_ROWS - 2) * row_length // lanes)
@@ -225,8 +225,10 @@ def _launch(
         *params.divisor(row_length, bits),
         *params.divisor(pixel, bits),
         *(row.before * pixel, (row.before + row.kept) * pixel),
-        max(row.kept * pixel - 2 * lanes + 1, 0) if row.stride == pixel else 0,
+        row.kept * pixel if row.stride == pixel else 0,
         always_gathers,
+        row_length <= TABLE_COLUMNS,
+        params.starts(row_length, lanes),
         len(axes),
     ]
     records = [_axis_fields(axis, mode, bits) for axis in axes]

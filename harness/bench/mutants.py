@@ -102,8 +102,8 @@ _PAD = (
     Mutant(
         "pad-16-bit-column",
         _PAD_CU,
-        "const Index step = column - p.body.begin,",
-        "const Index step = (column < p.body.begin ? -1 : u16(column - p.body.begin)),",
+        "const Index step = column - p.body.begin;",
+        "const Index step = u16(column - p.body.begin);",
         needs="a row longer than 65,536",
     ),
     Mutant(
@@ -217,8 +217,8 @@ _XOR = (
     Mutant(
         "xor-loses-upper-lanes",
         _XOR_CU,
-        "windows[k].low.word[1] = u32(value >> 32);",
-        "windows[k].low.word[1] = 0;",
+        "window.low.word[1] = u32(value >> 32);",
+        "window.low.word[1] = 0;",
     ),
     Mutant(
         "xor-tail-in-32-bits", "ops/bitwise_xor.cu", "return T(a ^ b);", "return T(i32(a ^ b));"
@@ -230,18 +230,18 @@ _XOR = (
         "    if 0 < len(a.shape) < len(b.shape):\n"
         "        operands[0] = [Axis(size, 0), Axis(1, 0)]",
     ),
-    Mutant(
+    _before(
         "xor-unwritten-tail",
         _XOR_CU,
-        "p.size) return write_tail(element, out, a, b, p);",
-        "p.size) return element ? void() : write_tail(element, out, a, b, p);",
+        "    TOOK(partial_chunk);",
+        "if (tile.start + first > 0) return;",
         needs="more than one chunk of output",
     ),
     _before(
         "xor-writes-past-the-end",
         _XOR_CU,
         "    TOOK(partial_chunk);",
-        "if (p.size % 2) store(out + p.size, T(0));",
+        "if (tile.size % 2) store(tile.out + tile.size, T(0));",
     ),
     Mutant(
         "xor-four-axes-at-most",
@@ -253,7 +253,7 @@ _XOR = (
     Mutant(
         "xor-vector-path-ignores-alignment",
         _XOR_CU,
-        "is_aligned(a, p.a) &&",
+        "tile.a.is_aligned() &&",
         "",
         needs="a whole tile of output",
     ),

@@ -87,6 +87,45 @@ def test_rows_so_short_that_they_limit_the_tile(device, row):
     check(device, Case("Pad", 25, (x, np.array([1, 1, 0, 0])), {"mode": "edge"}))
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "int64"])
+@pytest.mark.parametrize("row", [8, 9, 63, 64, 65, 257])
+def test_broadcast_rows_across_several_tiles(device, dtype, row):
+    rng, planes = np.random.default_rng(row), 4000 // row
+    for shapes in [
+        ((planes, 1, row), (1, 7, row)),
+        ((planes, 7, 1), (planes, 1, row)),
+        ((planes, 7, row), (planes, 7, 1)),
+    ]:
+        check(device, Case("BitwiseXor", 25, tuple(random_bits(rng, s, dtype) for s in shapes)))
+
+
+def smooth_cubic_cases(dtype, padding):
+    """Turned and scaled grids, with patches on both sides of the largest that is staged."""
+    rng = np.random.default_rng(0)
+    points = np.stack(np.meshgrid(np.linspace(-1, 1, 45), np.linspace(-1, 1, 37)), axis=-1)
+    for channels, scale in enumerate(np.linspace(0.9, 2, 12), 1):
+        cos, sin = np.cos(channels / 20), np.sin(channels / 20)
+        grid = (scale * points @ [[cos, sin], [-sin, cos]])[None].astype("float32")
+        x = rng.uniform(0, 255, (1, channels, 35, 47)).astype(dtype)
+        attributes = {"mode": "cubic", "padding_mode": padding, "align_corners": channels % 2}
+        yield Case("GridSample", 25, (x, grid), attributes)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "uint8"])
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+def test_cubic_on_a_smooth_grid(device, dtype, padding):
+    for case in smooth_cubic_cases(dtype, padding):
+        check(device, case)
+
+
+def test_cubic_on_a_smooth_grid_and_a_strided_image(host):
+    rng = np.random.default_rng(0)
+    for case in smooth_cubic_cases("float32", "reflection"):
+        storage, view = scatter(rng, case.inputs[0])
+        actual = run_in_place(host.device, case, [view(storage), case.inputs[1]])
+        assert_matches_reference(actual, case)
+
+
 @pytest.mark.parametrize("bits", params.INDEX_BITS)
 def test_divisors_are_exact_up_to_the_largest_index(bits):
     top = 2 ** (bits - 1) - 1
