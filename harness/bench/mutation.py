@@ -56,7 +56,7 @@ def _search(folder: Path, core: int, linger: float, *arguments: object) -> Searc
     with subprocess.Popen(
         list(map(str, words)),
         cwd=folder,
-        env={**os.environ, "ONNX_PARITY_CACHE": str(folder / "cache"), "PYTHONUNBUFFERED": "1"},
+        env={"ONNX_PARITY_CACHE": str(folder / "cache"), **os.environ, "PYTHONUNBUFFERED": "1"},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
