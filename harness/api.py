@@ -4,13 +4,14 @@ docs/python.md has examples.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import onnx
 
 from harness.target.outcome import Outcome
-from harness.target.worker.runtime import failure_of, reply_of
-from harness.target.worker.wire import unpack
+from harness.target.worker.runtime import Reply, failure_of, reply_of, run_on_arrays
+from harness.target.worker.wire import pack, unpack
 from harness.verdict import judge as judging
 from reference import Case, evaluate, to_model
 from reference.dtypes import Array
@@ -21,15 +22,14 @@ __all__ = ["assert_conforms", "judge"]
 Backend = Callable[[onnx.ModelProto, dict[str, Array]], Sequence[Any]]
 
 
-def _outcome(outputs: object) -> Outcome:
-    reply = reply_of(outputs)
+def _outcome(reply: Reply) -> Outcome:
     return Outcome("output", tuple(map(unpack, reply.outputs)), fault=reply.fault)
 
 
 def judge(case: Case, output: Array | Sequence[Array], *, exact: bool = False) -> str:
     """The verdict on an output, or a list of all outputs: "pass", "mismatch", "unspecified" or
     "accepted-invalid". With `exact`, only the reference's own bits pass."""
-    outcome = _outcome(output if isinstance(output, list | tuple) else [output])
+    outcome = _outcome(reply_of(output if isinstance(output, list | tuple) else [output]))
     return judging.judge(evaluate(case), outcome, judging.Policy(exact)).name
 
 
@@ -43,7 +43,8 @@ def assert_conforms(case: Case, backend: Backend, *, exact: bool = False) -> str
     __tracebackhide__ = True
     answer, (model, feeds), cause = evaluate(case), to_model(case), None
     try:
-        outcome = _outcome(backend(model, {name: each.copy() for name, each in feeds.items()}))
+        packed = {name: pack(each) for name, each in feeds.items()}
+        outcome = _outcome(run_on_arrays(packed, partial(backend, model)))
     except Exception as error:
         outcome, cause = Outcome(**failure_of(error)), error
     verdict = judging.judge(answer, outcome, judging.Policy(exact))

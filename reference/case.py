@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+import numpy as np
+
 from reference.dtypes import Array, type_name
 
 OPSETS = tuple(range(18, 26))
@@ -69,6 +71,13 @@ class Case:
     symbolic: bool = False
     graph: Graph = ALONE
 
+    def __post_init__(self) -> None:
+        """A value means the same however it is spelled, or the case would pass for invalid."""
+        if any(type(value) not in (int, str) for value in self.attributes.values()):
+            plain = {name: _plain_attribute(value) for name, value in self.attributes.items()}
+            object.__setattr__(self, "attributes", plain)
+        object.__setattr__(self, "inputs", tuple(map(_plain_input, self.inputs)))
+
     @property
     def is_graph(self) -> bool:
         return bool(self.graph.before or self.graph.after)
@@ -103,6 +112,20 @@ class Case:
     def with_source(self, index: int, source: Source) -> "Case":
         sources = [source if i == index else self.source(i) for i in range(len(self.inputs))]
         return replace(self, sources=tuple(sources))
+
+
+def _plain_attribute(value: Any) -> Any:
+    value = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return int(value) if isinstance(value, bool) else value
+
+
+def _plain_input(value: Any) -> Array | None:
+    array = value if value is None or type(value) is np.ndarray else np.asarray(value)
+    if array is not None and array.dtype.kind in "SU":
+        return np.asarray(array.astype(str).astype(object))
+    return array
 
 
 def numbered_names(stem: str, count: int) -> tuple[str, ...]:

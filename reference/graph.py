@@ -9,7 +9,7 @@ from reference.answer import Answer, Outputs, Rule
 from reference.case import ALONE, OPSETS, Case, CaseError, Neighbour, check_limits, numbered_names
 from reference.dtypes import Array
 from reference.ops import OPERATORS
-from reference.schema import exists, input_name, schema, violation
+from reference.schema import check_known, exists, input_name, schema, violation
 
 RESULT = "result"
 
@@ -36,6 +36,7 @@ def evaluate(case: Case) -> Answer:
 def check_scope(op: str, opset: int) -> None:
     if op not in OPERATORS:
         raise CaseError(f"{op} is not one of {', '.join(OPERATORS)}")
+    check_known(opset)
     known = {schema(op, each).version for each in OPSETS if exists(op, each)}
     if exists(op, opset) and schema(op, opset).version not in known:
         raise CaseError(

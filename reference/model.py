@@ -13,7 +13,7 @@ from reference.case import Case, CaseError, Neighbour, numbered_names
 from reference.cells import data_of, rank_of
 from reference.dtypes import Array, DType, dtype_of, onnx_code
 from reference.graph import RESULT, evaluate
-from reference.schema import input_name, schema
+from reference.schema import check_known, input_name, schema
 
 OUTPUT = "output"
 
@@ -29,6 +29,7 @@ class StoredModel:
 @cache
 def lowest_ir_version(opset: int) -> int:
     """Old runtimes refuse a model for its IR version alone."""
+    check_known(opset)
     return int(helper.find_min_ir_version_for([helper.make_opsetid("", opset)]))
 
 

@@ -9,7 +9,7 @@ import onnx
 from onnx import defs, helper
 
 from reference.answer import SCHEMA, Rule
-from reference.case import OPSETS, Case
+from reference.case import OPSETS, Case, CaseError
 from reference.dtypes import dtype_of, type_name
 
 NO_SCHEMA = Rule(
@@ -103,6 +103,14 @@ def schema(op: str, opset: int = OPSETS[-1]) -> Schema:
     }
     inputs, outputs = tuple(map(parameter, found.inputs)), tuple(map(parameter, found.outputs))
     return Schema(found.since_version, inputs, outputs, attributes)
+
+
+def check_known(opset: int) -> None:
+    if opset > defs.onnx_opset_version():
+        raise CaseError(
+            f"onnx {onnx.__version__} is too old for opset {opset}: it knows up to "
+            f"{defs.onnx_opset_version()}. Upgrade onnx, or export the model at a lower opset"
+        )
 
 
 @cache

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import UsageError
+from harness.target import tools
 from harness.target.targets import Target
 from harness.target.worker.wire import Channel
 
@@ -67,13 +68,13 @@ class Process:
 
     def _launch(self) -> None:
         self._control, theirs = socket.socketpair()
-        # Memory checkers see only what comes from malloc, and some of them report on stdout.
-        wrapped = {"PYTHONMALLOC": "malloc"} if self._target.wrap else {}
+        wrapped = tools.ENVIRONMENT if self._target.wrap else {}
         try:
             with theirs:
                 self._parent = subprocess.Popen(
                     self._target.command(),
                     stdin=theirs.fileno(),
+                    # Some tools report on stdout.
                     stdout=self._log if self._target.wrap else subprocess.DEVNULL,
                     stderr=self._log,
                     env={**os.environ, **_ENVIRONMENT, **wrapped},

@@ -1,6 +1,5 @@
 """Running models on a target so that nothing it does costs more than the case at hand."""
 
-import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from typing import Any
 import onnx
 
 from harness.errors import UsageError
+from harness.target import tools
 from harness.target.outcome import Outcome, Status
 from harness.target.process import Overrun, Process
 from harness.target.targets import Target
@@ -21,12 +21,6 @@ _NO_NUMBERS = str.maketrans("", "", "0123456789,- ")
 # compute-sanitizer reports from another process, a moment after the kernel has finished.
 _TOOL_DELAY, _TOOL_PATIENCE = 0.1, 3
 _KEPT_REPORT = 4000
-_TOOL_ERROR = re.compile(
-    r"^==\d+== (?:Invalid |Conditional jump|Use of uninit|Source and dest|Mismatched free).*"
-    r"|^========= (?:Invalid |Uninitialized |Error: |Barrier error|Fatal ).*"
-    r"|ERROR: \w+Sanitizer.*|runtime error: .*",
-    re.MULTILINE,
-)
 
 _Request = tuple[str, bytes, list[dict[str, Tensor]], bool, int]
 
@@ -177,12 +171,13 @@ class Supervisor:
         deadline = time.monotonic() + patience
         while self._target.wrap:
             text = self._process.unread_output()
-            if found := _TOOL_ERROR.search(text):
+            if tools.has_error(text):
                 time.sleep(_TOOL_DELAY)
-                text = (text[found.start() :] + self._process.unread_output())[:_KEPT_REPORT]
+                text += self._process.unread_output()
+            if found := tools.first_error(text):
                 # valgrind reports each error only once in a process's life.
                 self._process.end_child()
-                return Outcome("crash", message=found[0].strip("= "), stderr=text)
+                return Outcome("crash", message=found[0], stderr=found[1][:_KEPT_REPORT])
             if time.monotonic() >= deadline:
                 break
             time.sleep(0.02)

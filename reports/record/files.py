@@ -9,6 +9,8 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
+from reference.case import CaseError
+
 FORMAT = 1
 
 
@@ -23,6 +25,8 @@ def reading(what: object, remedy: str) -> Iterator[None]:
         yield
     except FormatError:
         raise
+    except CaseError as error:
+        raise FormatError(f"{what} cannot be used: {error}") from error
     except OSError as error:
         raise FormatError(f"cannot read {what}: {error.strerror}; {remedy}") from error
     except KeyError as error:

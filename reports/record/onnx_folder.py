@@ -62,16 +62,29 @@ def read_folder(folder: Path) -> dict[str, bytes]:
     return {path.relative_to(folder).as_posix(): read_within(folder, path) for path in paths}
 
 
+def _feeds(files: Files, folder: str, model: onnx.ModelProto) -> dict[str, Array]:
+    """A tensor goes to the input that it names. The others fill the remaining inputs in order."""
+    declared = [each.name for each in model.graph.input]
+    paths = takewhile(files.__contains__, (f"{folder}/input_{n}.pb" for n in count()))
+    found = [onnx.load_tensor_from_string(files[path]) for path in paths]
+    named = {each.name: each for each in found if each.name in declared}
+    rest = [each for each in found if named.get(each.name) is not each]
+    initialized = {each.name for each in model.graph.initializer}
+    for name in (each for each in declared if each not in named and each not in initialized):
+        if not rest:
+            raise ValueError(f"{folder} has no input_N.pb for {name!r}")
+        named[name] = rest.pop(0)
+    return {name: read_tensor(named[name]) for name in declared if name in named}
+
+
 def data_sets(files: Files) -> list[DataSet]:
     model = onnx.load_model_from_string(files[MODEL])
     # onnx stamps its newest IR version on a model, which older runtimes refuse unread.
     model.ir_version = min(model.ir_version, lowest_ir_version(opset_of(model.opset_import)))
-    initialized = {each.name for each in model.graph.initializer}
-    names = [each.name for each in model.graph.input if each.name not in initialized]
     folders = {name.partition("/")[0] for name in files if re.match(r"test_data_set_\d+/", name)}
     result = []
     for folder in sorted(folders, key=lambda name: (len(name), name)) or [FIRST_SET]:
-        feeds = {n: parse_tensor(files[f"{folder}/input_{i}.pb"]) for i, n in enumerate(names)}
+        feeds = _feeds(files, folder, model)
         expected = tensors(files, f"{folder}/output_{{}}.pb".format)
         result.append(DataSet(folder, StoredModel(model, feeds), expected))
     return result

@@ -107,8 +107,6 @@ def floods(model, feeds):
 
 def mutates(model, feeds):
     outputs = [each.copy() for each in correct(model, feeds)]
-    for array in feeds.values():
-        array[...] = 0
     feeds.clear()
     model.Clear()
     return outputs

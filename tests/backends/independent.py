@@ -100,8 +100,7 @@ def grid_sample(
         weight = np.prod([weight for _, _, weight in corner], axis=0)[..., None]
         if x.dtype.kind == "c":
             values = np.ascontiguousarray(values).view(work)
-        # Thousands of taps in one flat sum would lose more than any nested sum does.
-        total = total + (values.astype(work) * weight).astype(np.float64)
+        total = total + values.astype(work) * weight
     if x.dtype.kind == "c":
         return np.moveaxis(total.astype(work).view(x.dtype), -1, 1)
     return np.moveaxis(total.astype(x.dtype), -1, 1)

@@ -10,7 +10,12 @@ from harness.run.runner import Runner
 from harness.verdict.examiner import Result
 from reference.case import CaseError, contents
 from reference.graph import evaluate
+from reference.ops import OPERATORS
+from reference.roles import Integers
+from reference.schema import input_name
 from reports.record.run import AuditedNode
+
+RIGHT = "right on the device"
 
 
 def audit_nodes(runner: Runner, nodes: Sequence[Node]) -> None:
@@ -29,11 +34,19 @@ def _configuration(node: Node) -> object:
             each.dtype,
             each.shape,
             each.source,
+            each.is_external,
             None if each.value is None else contents(each.value),
         )
         for each in node.operands
     ]
-    return node.op, node.opset, node.is_open, repr(sorted(node.attributes.items())), *operands
+    return (
+        node.op,
+        node.opset,
+        node.obstacle,
+        node.neighbours,
+        repr(sorted(node.attributes.items())),
+        *operands,
+    )
 
 
 def _audit(runner: Runner, node: Node) -> Audited:
@@ -51,8 +64,22 @@ def _audit(runner: Runner, node: Node) -> Audited:
     met = runner.take_met()
     if met and status == "not tested":
         status, detail = "wrong", "it meets a crash or hang that another node has shown"
+    if status == RIGHT and (stored := _external_settings(node)):
+        status = "does not load as stored"
+        detail = (
+            f"{stored} is external data. onnx's shape inference cannot read that, so ONNX Runtime "
+            "refuses the model. With the tensor stored inline, the node is right"
+        )
+    elif status == RIGHT and assumptions:
+        status = "right under assumptions"
     found = AuditedNode(node.name, node.op, status, detail, tuple(assumptions))
     return Audited(found, tuple(met))
+
+
+def _external_settings(node: Node) -> str:
+    role = OPERATORS[node.op].role
+    found = (i for i, each in enumerate(node.operands) if each and each.is_external)
+    return " and ".join(input_name(node.op, i) for i in found if isinstance(role(i), Integers))
 
 
 def _status(results: Sequence[Result]) -> tuple[str, str]:
@@ -78,4 +105,4 @@ def _status(results: Sequence[Result]) -> tuple[str, str]:
         return "not tested", "none of its cases gave a result"
     if all(each.outcome.rewritten for each in ran):
         return "optimised away", "the results are right, but say nothing of a kernel"
-    return "right on the device", ""
+    return RIGHT, ""

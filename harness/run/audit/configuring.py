@@ -1,12 +1,13 @@
 """Concrete cases for a node, and what had to be assumed to get them."""
 
+import contextlib
 from collections.abc import Callable, Mapping
 
 from harness.run.audit import grid_sample, operands
 from harness.run.audit.nodes import Node
-from harness.run.audit.operands import Guess
-from reference.case import Case
-from reference.cells import cell_of, data_elements, form_of
+from harness.run.audit.operands import SHORTENED, Guess
+from reference.case import Case, CaseError
+from reference.cells import cell_of, data_elements, form_of, rank_of
 from reference.ops import OPERATORS
 from reference.roles import Values
 from strategies.choices import Seeded
@@ -24,10 +25,16 @@ _HOOKS: Mapping[str, Callable[[Guess], Case]] = {"GridSample": grid_sample.blank
 def configure(node: Node) -> tuple[list[list[Case]], list[str]]:
     """Groups of cases that share a model, and the assumptions behind them. Raises CaseError."""
     notes: list[str] = []
-    batches: dict[str, list[Case]] = {}
-    for length in _LENGTHS:
-        cases = _cases(Guess(node, length, Seeded(length), notes))
-        batches.setdefault(form_of(cases[0]), cases)
+    found = [_cases(Guess(node, length, Seeded(length), notes)) for length in _LENGTHS]
+    # A kernel may have a limit on any one axis, such as a launch grid's 65,535 rows.
+    for axis in range(rank_of(found[0][0])) if SHORTENED in notes else ():
+        with contextlib.suppress(CaseError):
+            found.append(_cases(Guess(node, 1, Seeded(axis), notes, whole=axis)))
+    if node.neighbours:
+        notes.append(
+            f"tested alone, though an optimiser may merge it with {', '.join(node.neighbours)}"
+        )
+    batches = {form_of(cases[0]): cases for cases in found}
     return list(batches.values()), list(dict.fromkeys(notes))
 
 
@@ -41,6 +48,8 @@ def _cases(guess: Guess) -> list[Case]:
             case = case.with_inputs({index: operand.value}).with_source(index, operand.source)
         elif isinstance(OPERATORS[op].role(index), Values):
             generated.append(index)
+            if operand.value is not None:
+                guess.note(index, "is a constant; fed other values in its place")
     plan, fill = Plan(cell_of(case), {"kind": "realistic"}), RECIPES[op].fill
     return [
         case.with_inputs(

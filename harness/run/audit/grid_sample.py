@@ -2,7 +2,6 @@
 
 from harness.run.audit.operands import MOST_ELEMENTS, Guess
 from reference.case import Case
-from strategies.ops.grid_sample.build import REALISTIC_REACH
 from strategies.values import placeholder
 
 
@@ -17,8 +16,6 @@ def blank(guess: Guess) -> Case:
         output = guess.fit(image[:2] + points[1:-1], most=MOST_ELEMENTS // 2 ** len(x))
         image = guess.fit(output[:2] + image[2:], keep=(0, 1))
         points = [output[0], *output[2:], points[-1]]
-    if guess.operand(1).value is None:
-        guess.notes.append(f"the grid is not constant; tried coordinates up to ±{REALISTIC_REACH}")
     return guess.case(
         {0: placeholder(guess.dtype(0), image), 1: placeholder(guess.dtype(1), points)}
     )

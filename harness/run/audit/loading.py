@@ -1,30 +1,22 @@
-"""Opening a model without its weights, and working out what can be known before it runs."""
+"""Opening a model without its weights."""
 
 import contextlib
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
-import numpy as np
 import onnx
-from onnx import external_data_helper, helper, inliner, numpy_helper, shape_inference
-from onnx.reference import ReferenceEvaluator
+from onnx import defs, external_data_helper, helper, inliner, shape_inference
 
 from reference.dtypes import Array
 from reference.parsing import ONNX_DOMAINS, constant_of, opset_of, read_tensor
-from reports.record.files import reading
+from reference.schema import check_known
 
 MOST_CONSTANT = 4096
-_ROUNDS = 8
-# What exporters compute pads and shapes with. None of these has a side effect.
-_FOLDED = {
-    *("Add", "Sub", "Mul", "Div", "Neg", "Min", "Max", "Equal", "Where", "Cast", "CastLike"),
-    *("Shape", "Size", "ConstantOfShape", "Expand", "Identity", "Concat", "Gather", "Slice"),
-    *("Reshape", "Squeeze", "Unsqueeze", "Transpose"),
-}
-# These take a shape as their last input, and can make a huge tensor from a tiny one.
-_GROWING = ("ConstantOfShape", "Expand")
-_ONNX_ERRORS = (RuntimeError, onnx.checker.ValidationError, shape_inference.InferenceError)
+ONNX_ERRORS = (RuntimeError, onnx.checker.ValidationError, shape_inference.InferenceError)
+# Left on a small tensor that was read in from another file.
+WAS_EXTERNAL = "onnx-parity: stored as external data"
 
 
 def subgraphs(node: onnx.NodeProto) -> Iterator[tuple[str, onnx.GraphProto]]:
@@ -34,29 +26,48 @@ def subgraphs(node: onnx.NodeProto) -> Iterator[tuple[str, onnx.GraphProto]]:
 
 
 def load(path: Path) -> onnx.ModelProto:
-    """The model with functions inlined, small constants folded, and shapes inferred.
+    """The model with its functions inlined, and its weights as graph inputs.
 
-    Every node gets a name that says where it is. Weights become graph inputs.
+    Every node gets a name that says where it is.
     """
-    with reading(f"the model {path}", "give a whole .onnx file"):
-        model = onnx.load_model_from_string(path.read_bytes())
-        if not model.HasField("graph") or not (model.graph.node or model.graph.output):
-            raise ValueError("it has no graph")
-        opset = opset_of(model.opset_import)
-        _name_nodes(model.graph, "")
-        for function in model.functions:
-            _name_nodes(function, f"{function.name}/")
-        _shed_weights(model.graph, path.parent, is_main=True)
-        if model.functions:
-            # A function that cannot be inlined stays, and is walked without its caller's types.
-            with contextlib.suppress(*_ONNX_ERRORS):
-                model = inliner.inline_local_functions(model)
-        for _ in range(_ROUNDS):
-            with contextlib.suppress(*_ONNX_ERRORS):
-                model = shape_inference.infer_shapes(model, data_prop=True)
-            if not _fold(model.graph, opset, {}):
-                break
-        return model
+    model = onnx.load_model_from_string(path.read_bytes())
+    if not model.HasField("graph") or not (model.graph.node or model.graph.output):
+        raise ValueError("it has no graph")
+    opset = opset_of(model.opset_import)
+    check_known(opset)
+    _name_nodes(model.graph, "")
+    for function in model.functions:
+        _name_nodes(function, f"{function.name}/")
+        _make_inlinable(function, model, opset)
+    _shed_weights(model.graph, path, is_main=True)
+    if model.functions:
+        # A function that cannot be inlined stays, and is walked without its caller's types.
+        with contextlib.suppress(*ONNX_ERRORS):
+            return inliner.inline_local_functions(model)
+    return model
+
+
+def _all_nodes(scope: onnx.GraphProto | onnx.FunctionProto) -> Iterator[onnx.NodeProto]:
+    for node in scope.node:
+        yield node
+        for _, graph in subgraphs(node):
+            yield from _all_nodes(graph)
+
+
+def _make_inlinable(function: onnx.FunctionProto, model: onnx.ModelProto, opset: int) -> None:
+    """onnx's inliner drops a function's default attributes, and skips one of another opset."""
+    for call in chain(_all_nodes(model.graph), *map(_all_nodes, model.functions)):
+        if (call.domain, call.op_type) == (function.domain, function.name):
+            given = {each.name for each in call.attribute}
+            call.attribute.extend(a for a in function.attribute_proto if a.name not in given)
+    ops = {node.op_type for node in _all_nodes(function) if node.domain in ONNX_DOMAINS}
+    for own in (each for each in function.opset_import if each.domain in ONNX_DOMAINS):
+        if all(_version(op, own.version) == _version(op, opset) for op in ops):
+            own.version = opset
+
+
+def _version(op: str, opset: int) -> int | None:
+    return defs.get_schema(op, opset).since_version if defs.has(op, opset) else None
 
 
 def _name_nodes(scope: onnx.GraphProto | onnx.FunctionProto, prefix: str) -> None:
@@ -66,10 +77,10 @@ def _name_nodes(scope: onnx.GraphProto | onnx.FunctionProto, prefix: str) -> Non
             _name_nodes(graph, f"{node.name}/{name}/")
 
 
-def _shed_weights(graph: onnx.GraphProto, folder: Path, *, is_main: bool) -> None:
+def _shed_weights(graph: onnx.GraphProto, path: Path, *, is_main: bool) -> None:
     declared = {each.name for each in graph.input}
     for number, tensor in reversed(list(enumerate(graph.initializer))):
-        if not _keep_inline(tensor, folder):
+        if not _keep_inline(tensor, path):
             value = helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
             if tensor.name not in declared:
                 (graph.input if is_main else graph.value_info).append(value)
@@ -77,26 +88,31 @@ def _shed_weights(graph: onnx.GraphProto, folder: Path, *, is_main: bool) -> Non
     for node in graph.node:
         for attribute in node.attribute:
             if attribute.HasField("t"):
-                _keep_inline(attribute.t, folder)
+                _keep_inline(attribute.t, path)
         for _, inner in subgraphs(node):
-            _shed_weights(inner, folder, is_main=False)
+            _shed_weights(inner, path, is_main=False)
 
 
-def _keep_inline(tensor: onnx.TensorProto, folder: Path) -> bool:
+def _keep_inline(tensor: onnx.TensorProto, path: Path) -> bool:
     """Whether a tensor is small and at hand. A small one in a file beside the model is read in."""
     if math.prod(tensor.dims) > MOST_CONSTANT:
         return False
     if external_data_helper.uses_external_data(tensor):
         try:
             where = external_data_helper.ExternalDataInfo(tensor)
-            file = (folder / where.location).resolve()
+            file = (path.parent / where.location).resolve()
             size = where.length or file.stat().st_size
-            if not file.is_relative_to(folder.resolve()) or size > 16 * MOST_CONSTANT:
+            # In a Hugging Face cache, the model and its data are both links into another folder.
+            folders = (path.parent.resolve(), path.resolve().parent)
+            if not any(map(file.is_relative_to, folders)) or size > 16 * MOST_CONSTANT:
                 return False
-            external_data_helper.load_external_data_for_tensor(tensor, str(folder))
-        except (OSError, ValueError, *_ONNX_ERRORS):
+            with file.open("rb") as stream:
+                stream.seek(where.offset or 0)
+                tensor.raw_data = stream.read(size)
+        except (OSError, ValueError, *ONNX_ERRORS):
             return False
-        tensor.data_location = onnx.TensorProto.DEFAULT
+        tensor.data_location, tensor.doc_string = onnx.TensorProto.DEFAULT, WAS_EXTERNAL
+        del tensor.external_data[:]
     return True
 
 
@@ -112,49 +128,3 @@ def constant_nodes(scope: onnx.GraphProto | onnx.FunctionProto) -> dict[str, Arr
             with contextlib.suppress(ValueError):  # Sparse, or in a file that is absent.
                 found[node.output[0]] = constant_of(node)
     return found
-
-
-def _fold(graph: onnx.GraphProto, opset: int, outer: Mapping[str, Array]) -> bool:
-    """Turn nodes with small, known results into initializers. Returns whether there were any."""
-    known, folded, has_changed = {**outer, **constants_of(graph)}, [], False
-    shapes = {each.name: static_shape(each) for each in (*graph.input, *graph.value_info)}
-    outputs = {each.name for each in graph.output}
-    for number, node in enumerate(graph.node):
-        for _, inner in subgraphs(node):
-            has_changed |= _fold(inner, opset, known)
-        is_plain = node.op_type in _FOLDED and node.domain in ONNX_DOMAINS and len(node.output) == 1
-        if is_plain and node.output[0] not in outputs:
-            value = _evaluate(node, opset, known, shapes)
-            if value is not None and value.size <= MOST_CONSTANT:
-                known[node.output[0]] = value
-                graph.initializer.append(numpy_helper.from_array(value, node.output[0]))
-                folded.append(number)
-    for number in reversed(folded):
-        del graph.node[number]
-    return has_changed or bool(folded)
-
-
-def static_shape(value: onnx.ValueInfoProto) -> tuple[int, ...] | None:
-    tensor = value.type.tensor_type
-    is_known = tensor.HasField("shape") and all(d.HasField("dim_value") for d in tensor.shape.dim)
-    return tuple(dim.dim_value for dim in tensor.shape.dim) if is_known else None
-
-
-def _evaluate(
-    node: onnx.NodeProto,
-    opset: int,
-    known: Mapping[str, Array],
-    shapes: Mapping[str, tuple[int, ...] | None],
-) -> Array | None:
-    inputs = {name: known[name] for name in node.input if name in known}
-    try:
-        if node.op_type in ("Shape", "Size") and (shape := shapes.get(node.input[0])) is not None:
-            inputs = {node.input[0]: np.broadcast_to(np.float32(0), shape)}
-        if inputs.keys() != set(filter(None, node.input)):
-            return None
-        if node.op_type in _GROWING and math.prod(inputs[node.input[-1]].tolist()) > MOST_CONSTANT:
-            return None
-        evaluator = ReferenceEvaluator(node, opsets={"": opset})
-        return np.asarray(evaluator.run(None, inputs)[0])  # type: ignore[index]
-    except Exception:  # A node that cannot be evaluated is left to run time, like any other.
-        return None

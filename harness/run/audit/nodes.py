@@ -1,6 +1,6 @@
 """The nodes of a model that can be audited, and what is known of their inputs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,13 +9,16 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from harness.run.audit import loading
-from reference.case import MAX_RANK, OPSETS, Source
+from harness.run.audit import folding, loading
+from reference.case import MAX_RANK, CaseError, Source
 from reference.dtypes import Array, DType
+from reference.graph import check_scope
+from reference.neighbours import NEIGHBOURS
 from reference.ops import DEFAULT_OPERATORS
 from reference.parsing import ONNX_DOMAINS, attributes_of, opset_of
-from reference.schema import exists, schema
 from reports.record.files import reading
+
+_MERGEABLE = (*NEIGHBOURS, "Cast", "QuantizeLinear", "DequantizeLinear")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,36 +29,26 @@ class Operand:
     shape: tuple[int | None, ...] | None = None
     value: Array | None = None
     source: Source = "feed"
+    is_external: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Node:
+    """`obstacle` says why it cannot be tested, if it cannot. `neighbours` are the operators next to
+    it that an optimiser may merge with it."""
+
     name: str
     op: str
     opset: int
     attributes: Mapping[str, Any]
     operands: tuple[Operand | None, ...]
-    is_open: bool = False
-
-    @property
-    def obstacle(self) -> str:
-        """Why it cannot be tested, if it cannot."""
-        known = {schema(self.op, each).version for each in OPSETS}
-        if exists(self.op, self.opset) and schema(self.op, self.opset).version not in known:
-            return (
-                f"{self.op} at opset {self.opset} is another version than those of opsets "
-                f"{OPSETS[0]}-{OPSETS[-1]}; export or convert the model to one of them"
-            )
-        if any(each and len(each.shape or ()) > MAX_RANK for each in self.operands):
-            return f"its rank is past the limit of {MAX_RANK}"
-        if self.is_open:
-            return "its attributes come from a function's caller, and the call was not resolved"
-        return ""
+    obstacle: str = ""
+    neighbours: tuple[str, ...] = ()
 
 
 def find_nodes(path: Path) -> list[Node]:
-    model = loading.load(path)
-    with reading(f"the model {path}", "check it with onnx.checker"):
+    with reading(f"the model {path}", "give a whole .onnx file"):
+        model = folding.fold(loading.load(path))
         opset = opset_of(model.opset_import)
         nodes = list(_walk(model.graph, opset, {}))
         for function in model.functions:
@@ -69,12 +62,7 @@ def _operand(value: onnx.ValueInfoProto) -> Operand:
     dtype = (
         np.dtype(helper.tensor_dtype_to_np_dtype(tensor.elem_type)) if tensor.elem_type else None
     )
-    # Some exporters write -1 for an axis that is free.
-    lengths = (
-        d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else None
-        for d in tensor.shape.dim
-    )
-    return Operand(dtype, tuple(lengths) if tensor.HasField("shape") else None)
+    return Operand(dtype, folding.shape_of(value))
 
 
 def _walk(
@@ -86,14 +74,39 @@ def _walk(
     if isinstance(scope, onnx.GraphProto):
         known |= {v.name: _operand(v) for v in (*scope.output, *scope.value_info, *scope.input)}
         constants = loading.constants_of(scope)
+    tensors = [(each.name, each) for each in getattr(scope, "initializer", ())]
+    tensors += [(node.output[0], a.t) for node in scope.node if node.output for a in node.attribute]
+    external = {name for name, each in tensors if each.doc_string == loading.WAS_EXTERNAL}
     for name, value in constants.items():
         source: Source = "constant" if name in from_nodes else "initializer"
-        known[name] = Operand(value.dtype, value.shape, value, source)
+        known[name] = Operand(value.dtype, value.shape, value, source, name in external)
     for node in scope.node:
-        if node.op_type in DEFAULT_OPERATORS and node.domain in ONNX_DOMAINS:
-            is_open = any(each.ref_attr_name for each in node.attribute)
+        if node.op_type in DEFAULT_OPERATORS:
             operands = tuple(known.get(name, Operand()) if name else None for name in node.input)
-            attributes = {} if is_open else attributes_of(node)
-            yield Node(node.name, node.op_type, opset, attributes, operands, is_open)
+            obstacle = _obstacle(node, opset, operands)
+            attributes = {} if obstacle else attributes_of(node)
+            near = _neighbours(node, scope.node)
+            yield Node(node.name, node.op_type, opset, attributes, operands, obstacle, near)
         for _, graph in loading.subgraphs(node):
             yield from _walk(graph, opset, known)
+
+
+def _neighbours(node: onnx.NodeProto, nodes: Iterable[onnx.NodeProto]) -> tuple[str, ...]:
+    inputs, outputs = set(filter(None, node.input)), set(node.output)
+    mergeable = (each for each in nodes if each.op_type in (*_MERGEABLE, node.op_type))
+    near = (n for n in mergeable if inputs.intersection(n.output) or outputs.intersection(n.input))
+    return tuple(sorted({each.op_type for each in near}))
+
+
+def _obstacle(node: onnx.NodeProto, opset: int, operands: Iterable[Operand | None]) -> str:
+    if node.domain not in ONNX_DOMAINS:
+        return f"it is the {node.op_type} of the domain {node.domain}, and not ONNX's"
+    if any(each and len(each.shape or ()) > MAX_RANK for each in operands):
+        return f"its rank is past the limit of {MAX_RANK}"
+    if any(each.ref_attr_name for each in node.attribute):
+        return "its attributes come from a function's caller, and the call was not resolved"
+    try:
+        check_scope(node.op_type, opset)
+    except CaseError as error:
+        return str(error)
+    return ""

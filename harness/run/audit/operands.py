@@ -19,17 +19,22 @@ from strategies.choices import Choices
 from strategies.values import placeholder
 
 MOST_ELEMENTS = 2**20
+SHORTENED = "its tensors are large; tested with all axes shortened, and then all but one"
 _USUAL_RANK = 4
 
 
 @dataclass(frozen=True)
 class Guess:
-    """One choice for all that is unknown: a free axis has `length`. `notes` collects them."""
+    """One choice for all that is unknown: a free axis has `length`.
+
+    `notes` collects the assumptions. In tensors that are too large, the axis `whole` is kept.
+    """
 
     node: Node
     length: int
     choices: Choices
     notes: list[str]
+    whole: int = -1
 
     def operand(self, index: int) -> Operand:
         if index >= len(self.node.operands) or (operand := self.node.operands[index]) is None:
@@ -64,8 +69,8 @@ class Guess:
     def fit(
         self, lengths: list[int], keep: tuple[int, ...] = (), most: int = MOST_ELEMENTS
     ) -> list[int]:
-        if (fitted := shapes.fit(lengths, most, keep)) != lengths:
-            self.notes.append("its tensors are large; tested with the longest axes shortened")
+        if (fitted := shapes.fit(lengths, most, (*keep, self.whole))) != lengths:
+            self.notes.append(SHORTENED)
         return fitted
 
     def case(self, inputs: Mapping[int, Array]) -> Case:

@@ -9,7 +9,7 @@ from typing import Any
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from .runtime import Feeds, Reply, Request, Runtime, arrays_of, cpu_name, perform
+from .runtime import Feeds, Reply, Request, Runtime, cpu_name, run_on_arrays
 
 PRELOAD = ("onnx.reference.ops",)
 
@@ -24,4 +24,4 @@ def _load(request: Request) -> Callable[[Feeds], Reply]:
     if max(each.version for each in model.opset_import) > onnx.defs.onnx_opset_version():
         raise NotImplementedError(f"onnx {onnx.__version__} does not know this opset")
     evaluator = ReferenceEvaluator(model)
-    return lambda feeds: perform(request, partial(evaluator.run, None, arrays_of(feeds)))
+    return lambda feeds: run_on_arrays(feeds, partial(evaluator.run, None), request.timed_runs)

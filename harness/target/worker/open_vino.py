@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
-from .runtime import CannotStart, Feeds, Reply, Request, Runtime, perform, require
+from .runtime import CHANGED_INPUT, CannotStart, Feeds, Reply, Request, Runtime, require, timed
 from .wire import NATIVE_TYPES, Tensor, pack, unpack
 
 PRELOAD = ("openvino",)
@@ -61,6 +61,7 @@ def start(settings: dict[str, Any]) -> Runtime:
 
 def _infer(ov: Any, request: Request, compiled: Any, inference: Any, feeds: Feeds) -> Reply:
     # Ports go by position: a node that does nothing is removed, and its input takes another name.
+    fed = []
     for number, tensor in enumerate(feeds.values()):
         code, shape, payload = tensor
         value = ov.Tensor(compiled.input(number).get_element_type(), ov.Shape(list(shape)))
@@ -71,16 +72,18 @@ def _infer(ov: Any, request: Request, compiled: Any, inference: Any, feeds: Feed
         else:
             value.data.reshape(-1).view(np.uint8)[:] = np.frombuffer(payload, np.uint8)
         inference.set_input_tensor(number, value)
+        fed.append((value, _packed(ov, value)))
 
     def infer() -> None:
         inference.start_async()
         inference.wait()
 
     if request.timed_runs:
-        return perform(request, infer)
+        return timed(request.timed_runs, infer)
     infer()
     results = map(inference.get_output_tensor, range(len(compiled.outputs)))
-    return Reply(tuple(_packed(ov, each) for each in results))
+    is_intact = all(_packed(ov, value) == before for value, before in fed)
+    return Reply(tuple(_packed(ov, each) for each in results), "" if is_intact else CHANGED_INPUT)
 
 
 def _packed(ov: Any, result: Any) -> Tensor:

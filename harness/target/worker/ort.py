@@ -9,12 +9,14 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import onnx
 from onnx import TensorProto, helper
 
 from .runtime import (
+    CHANGED_INPUT,
     CannotStart,
     Fallback,
     Feeds,
@@ -22,8 +24,9 @@ from .runtime import (
     Request,
     Runtime,
     cpu_name,
-    perform,
     require,
+    run_on_arrays,
+    timed,
 )
 from .wire import NATIVE_TYPES, Tensor, pack, unpack
 
@@ -59,6 +62,10 @@ class _Runner:
         self.ort = require("onnxruntime", remedy)
         self.ort.disable_telemetry_events()
         self.ort.set_default_logger_severity(3)
+        # The Python wrapper catches a provider's error and retries on the CPU. Up to 1.22 no
+        # argument turns that off for the load, so its switch is held off.
+        held_off = {"_enable_fallback": property(lambda _: False, lambda *_: None)}
+        self.session_type = type("Session", (self.ort.InferenceSession,), held_off)
         self.placed_late: set[tuple[object, ...]] = set()
         self.devices: list[Any] = []
         self.provider = self._plugin(wanted) if settings["library"] else self._built_in(wanted)
@@ -151,12 +158,7 @@ class _Runner:
         if self.devices:
             options.add_provider_for_devices(self.devices, self.settings["options"])
             providers = []
-        # The Python wrapper would otherwise catch a provider's error and retry on the CPU.
-        session = self.ort.InferenceSession(
-            request.model, options, providers=providers or None, enable_fallback=False
-        )
-        session.disable_fallback()
-        return session
+        return self.session_type(request.model, options, providers=providers or None)
 
     def load(self, request: Request) -> Callable[[Feeds], Reply]:
         kind = (request.op, *(code for code, _, _ in list(request.feeds[0].values())[:1]))
@@ -181,7 +183,7 @@ class _Runner:
         self._is_rewritten(request, placement)
         if request.timed_runs:
             return lambda feeds: self._time(request, session, feeds)
-        return lambda feeds: Reply(self._run(session, feeds))
+        return lambda feeds: self._run(session, feeds)
 
     def _load_profiled(self, request: Request) -> Callable[[Feeds], Reply]:
         folder = tempfile.TemporaryDirectory(dir=self.settings["scratch"])
@@ -189,11 +191,11 @@ class _Runner:
         placement: list[Placement] = []
 
         def run(feeds: Feeds) -> Reply:
-            outputs = self._run(session, feeds)
+            reply = self._run(session, feeds)
             if not placement:
                 with folder, open(session.end_profiling()) as file:
                     placement.append(_profiled(json.load(file)))
-            reply = Reply(outputs, rewritten=self._is_rewritten(request, placement[0]))
+            reply = replace(reply, rewritten=self._is_rewritten(request, placement[0]))
             return self._time(request, session, feeds) if request.timed_runs else reply
 
         return run
@@ -224,13 +226,15 @@ class _Runner:
             value = self.ort.OrtValue.ortvalue_from_numpy(unpack(tensor), device, 0)
             binding.bind_ortvalue_input(name, value)
         binding.bind_output(session.get_outputs()[0].name, device)
-        return perform(request, lambda: session.run_with_iobinding(binding))
+        return timed(request.timed_runs, lambda: session.run_with_iobinding(binding))
 
-    def _run(self, session: Any, feeds: Feeds) -> tuple[Tensor, ...]:
+    def _run(self, session: Any, feeds: Feeds) -> Reply:
         if feeds and all(code <= TensorProto.COMPLEX128 for code, _, _ in feeds.values()):
-            return tuple(map(pack, session.run(None, {n: unpack(t) for n, t in feeds.items()})))
+            return run_on_arrays(feeds, lambda arrays: session.run(None, arrays))
         values = {name: self._value(tensor) for name, tensor in feeds.items()}
-        return tuple(map(_packed, session.run_with_ort_values(None, values)))
+        outputs = tuple(map(_packed, session.run_with_ort_values(None, values)))
+        is_intact = all(_packed(values[name]) == tensor for name, tensor in feeds.items())
+        return Reply(outputs, "" if is_intact else CHANGED_INPUT)
 
     def _value(self, tensor: Tensor) -> Any:
         code, shape, payload = tensor

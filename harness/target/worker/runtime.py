@@ -8,7 +8,7 @@ import re
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ import numpy as np
 from .wire import NATIVE_TYPES, Tensor, pack, unpack
 
 Feeds = dict[str, Tensor]
+CHANGED_INPUT = "changed its input"
 
 
 class CannotStart(Exception):
@@ -88,13 +89,24 @@ def _survives_numpy(tensor: Tensor) -> bool:
         return False
 
 
-def perform(request: Request, call: Callable[[], object]) -> Reply:
-    """The result of `call`, whose inputs are ready; or, for a benchmark, its times."""
-    outputs = call()
-    if not request.timed_runs:
-        return reply_of(outputs)
+def run_on_arrays(feeds: Feeds, call: Callable[[dict[str, Any]], object], runs: int = 0) -> Reply:
+    """The result of `call` on the feeds as arrays, which it must leave as they are.
+
+    With `runs`, its times instead.
+    """
+    arrays = arrays_of(feeds)
+    if runs:
+        return timed(runs, lambda: call(arrays))
+    reply = reply_of(call(dict(arrays)))
+    is_intact = all(pack(arrays[name]) == tensor for name, tensor in feeds.items())
+    return reply if is_intact else replace(reply, fault=CHANGED_INPUT)
+
+
+def timed(runs: int, call: Callable[[], object]) -> Reply:
+    """At least three runs after a warm-up, and more for up to two seconds."""
+    call()
     seconds: list[float] = []
-    while len(seconds) < request.timed_runs and (len(seconds) < 3 or sum(seconds) < 2):
+    while len(seconds) < runs and (len(seconds) < 3 or sum(seconds) < 2):
         began = time.perf_counter()
         call()
         seconds.append(time.perf_counter() - began)

@@ -13,7 +13,7 @@ from typing import Any
 
 import onnx
 
-from .runtime import CannotStart, Feeds, Reply, Request, Runtime, arrays_of, perform
+from .runtime import CannotStart, Feeds, Reply, Request, Runtime, run_on_arrays
 
 PRELOAD = ()
 
@@ -42,8 +42,8 @@ def start(settings: dict[str, Any]) -> Runtime:
 
     def load(request: Request) -> Callable[[Feeds], Reply]:
         # Each call gets a model of its own, in case the function changes it.
-        return lambda feeds: perform(
-            request, partial(target, onnx.load_model_from_string(request.model), arrays_of(feeds))
+        return lambda feeds: run_on_arrays(
+            feeds, partial(target, onnx.load_model_from_string(request.model)), request.timed_runs
         )
 
     return Runtime({**description, "device": "chosen by the function"}, load)
@@ -75,7 +75,9 @@ def _backend(backend: Any, device: str) -> Callable[[Request], Callable[[Feeds],
                 if hasattr(backend, "is_compatible") and not backend.is_compatible(model, device):
                     raise NotImplementedError("the backend's is_compatible returned False")
                 prepared.append(backend.prepare(model, device))
-            return perform(request, partial(prepared[0].run, list(arrays_of(feeds).values())))
+            return run_on_arrays(
+                feeds, lambda a: prepared[0].run([*a.values()]), request.timed_runs
+            )
 
         return run
 

@@ -1,5 +1,6 @@
 """What another runtime's GridSample may return: the tolerance of docs/semantics.md."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +17,14 @@ from reference.dtypes import (
     is_integer,
     same_elements,
 )
-from reference.ops.grid_sample.sampling import Sampler, from_rows, points_of, table_of, to_rows
+from reference.ops.grid_sample.sampling import (
+    TAPS,
+    Sampler,
+    from_rows,
+    points_of,
+    table_of,
+    to_rows,
+)
 from reference.ops.grid_sample.windows import Windows, windows
 
 PRECISION_ONLY = "is off by a matter of precision only"
@@ -26,12 +34,17 @@ DEVIATIONS = (PRECISION_ONLY, CLAMPED_CENTRE)
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 # The cubic weights' absolute values add up to this at most.
 _CUBIC_GAIN = 1.375
+# How far one axis's weights may be off together, in units of roundoff. Linear rounds 1 - t once.
+# Cubic is taken at its worst, as a sum of powers of the distance d: a term rounds once for each of
+# its factors, and each partial sum once more. That is 72 for an outer tap (d <= 2), and 10 for an
+# inner one (d <= 1).
+_WEIGHT_ROUNDOFFS = {"linear": 1, "cubic": 2 * 72 + 2 * 10}
 # Differences of taps and Horner forms have intermediates a few times larger than any tap.
 _HEADROOM = 16
 
 
 class Precision(NamedTuple):
-    """Machine epsilons: of the position, and of the weighted sum."""
+    """The position's machine epsilon, and the weighted sum's error relative to its largest tap."""
 
     position: float
     weighing: float
@@ -83,9 +96,29 @@ class _GridTolerance(Tolerance):
 
     @cached_property
     def _precision(self) -> Precision:
-        return Precision(
-            float(float_info(self._position_type).eps), float(float_info(self._sum_type).eps)
-        )
+        roundoff = float(float_info(self._sum_type).eps) / 2
+        return Precision(float(float_info(self._position_type).eps), self._roundoffs * roundoff)
+
+    @cached_property
+    def _gain(self) -> float:
+        """The most that the absolute values of all weights add up to."""
+        return _CUBIC_GAIN ** len(self.sampler.lengths) if self.sampler.mode == "cubic" else 1.0
+
+    @cached_property
+    def _taps(self) -> int:
+        return int(TAPS[self.sampler.mode][1] ** len(self.sampler.lengths))
+
+    @cached_property
+    def _roundoffs(self) -> float:
+        """The worst error of the weighted sum in any order, in roundoffs of its largest tap.
+
+        A tap is multiplied once for each axis and then goes through at most taps - 1 additions.
+        One axis's error in its weights is scaled by the weights of the others.
+        """
+        axes = len(self.sampler.lengths)
+        others = self._gain ** ((axes - 1) / axes)
+        weights = axes * _WEIGHT_ROUNDOFFS.get(self.sampler.mode, 0) * others
+        return float((axes + self._taps - 1) * self._gain + weights)
 
     @cached_property
     def _coarser(self) -> Precision:
@@ -93,7 +126,9 @@ class _GridTolerance(Tolerance):
         types = [self.grid.dtype, self.x.dtype]
         narrow = [float(float_info(t).eps) for t in types if t.name.endswith("float16")]
         epsilon = max(narrow, default=float(float_info(_FLOAT32).eps))
-        return Precision(epsilon, epsilon)
+        # The worst case would excuse nearly any 16-bit result, and errors mostly cancel.
+        likely = math.sqrt(2 * self._roundoffs) * epsilon
+        return Precision(epsilon, max(likely, self._precision.weighing))
 
     @cached_property
     def _points(self) -> _Points:
@@ -229,10 +264,6 @@ class InterpolationTolerance(_GridTolerance):
     def _all_limits(self) -> tuple[Array, Array]:
         return self._limits(self._points, self._precision)
 
-    @cached_property
-    def _gain(self) -> float:
-        return _CUBIC_GAIN ** len(self.sampler.lengths) if self.sampler.mode == "cubic" else 1.0
-
     def _is_tame(self) -> bool:
         """Whether the data is so far from its type's limits that no window need be looked at."""
         parts = components(self.x)
@@ -281,11 +312,18 @@ class InterpolationTolerance(_GridTolerance):
         low = np.maximum(value - steepness * drift, least - overshoot)
         high = np.minimum(value + steepness * drift, most + overshoot)
         largest = np.maximum(-least, most)
-        rounding = (32 if is_cubic else 4) * precision.weighing * largest
+        rounding = precision.weighing * largest
         if not is_integer(self.x.dtype):
             # What is rounded to X's type is the runtime's result, which far out is not `value`.
             info = float_info(self.x.dtype)
-            rounding += float(info.eps) * np.maximum(-low, high) + float(info.smallest_normal)
+            rounding += float(info.eps) * np.maximum(-low, high)
+            # Subnormals may be flushed to zero: each tap, each product and sum, and the result.
+            normal, working = (
+                float(float_info(t).smallest_normal) for t in (self.x.dtype, self._sum_type)
+            )
+            rounding += (
+                self._gain * (np.minimum(largest, normal) + 2 * self._taps * working) + normal
+            )
         low, high = low - rounding, high + rounding
 
         closed = largest * (self._gain * _HEADROOM) < float(float_info(self._sum_type).max)

@@ -57,11 +57,11 @@ def test_each_node_gets_its_own_answer(tmp_path, model):
     assert {name: node.status for name, node in nodes.items()} == {
         "cropped": "wrong",
         "again": "wrong",
-        "dynamic": "right on the device",
-        "warp": "right on the device",
+        "dynamic": "right under assumptions",
+        "warp": "right under assumptions",
         "bounce": "relies on an unspecified corner",
-        "Frame/border": "right on the device",
-        "choice/then_branch/inner": "right on the device",
+        "Frame/border": "right under assumptions",
+        "choice/then_branch/inner": "right under assumptions",
         "choice/else_branch/typo": "invalid",
         "mix": "falls back",
     }, ran.text
@@ -98,4 +98,6 @@ def test_a_model_from_pytorch(tmp_path):
         torch.onnx.export(Net().eval(), inputs, tmp_path / "net.onnx", opset_version=20)
     ran = parity(tmp_path / "out", "audit", "net.onnx")
     found = [(node.op, node.status) for node in ran.record.runs[0].nodes]
-    assert found == [(op, "right on the device") for op in ("Pad", "Pad", "GridSample")], ran.text
+    # An optimiser may merge the two Pads, and each is tested alone.
+    assumed = ("Pad", "right under assumptions")
+    assert found == [assumed, assumed, ("GridSample", "right on the device")], ran.text
