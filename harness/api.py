@@ -30,7 +30,7 @@ def judge(case: Case, output: Array | Sequence[Array], *, exact: bool = False) -
     """The verdict on an output, or a list of all outputs: "pass", "mismatch", "unspecified" or
     "accepted-invalid". With `exact`, only the reference's own bits pass."""
     outcome = _outcome(reply_of(output if isinstance(output, list | tuple) else [output]))
-    return judging.judge(evaluate(case), outcome, judging.Policy(exact)).name
+    return judging.judge(case, evaluate(case), outcome, judging.Policy(exact)).name
 
 
 def assert_conforms(case: Case, backend: Backend, *, exact: bool = False) -> str:
@@ -47,7 +47,7 @@ def assert_conforms(case: Case, backend: Backend, *, exact: bool = False) -> str
         outcome = _outcome(run_on_arrays(packed, partial(backend, model)))
     except Exception as error:
         outcome, cause = Outcome(**failure_of(error)), error
-    verdict = judging.judge(answer, outcome, judging.Policy(exact))
+    verdict = judging.judge(case, answer, outcome, judging.Policy(exact))
     if verdict.fails:
         lines = [f"{verdict.name}: {case.op} {verdict.symptom}", *show_case(case)]
         lines += [*show_outcome(answer, outcome.outputs, exact=exact), f"rule: {answer.reason}"]

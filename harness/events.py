@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from reports.record.evidence import Evidence
 from reports.record.finding import Finding, TargetInfo
 from reports.record.run import AuditedNode, Tally
 
@@ -16,12 +17,15 @@ class Started:
 class Progress:
     """What happened since the last one. `hits` counts failing cases by "CAUSE-KEY CELL".
 
+    `samples` counts some of the cases that met a cause, by "CAUSE-KEY pass" or "CAUSE-KEY fail".
     `passing` names the baseline entries whose reproducer passed.
     """
 
     tally: Tally
     hits: Mapping[str, int]
-    passing: tuple[str, ...] = ()
+    samples: Mapping[str, int]
+    passing: tuple[str, ...]
+    evidence: Evidence
 
 
 @dataclass(frozen=True)
@@ -55,11 +59,18 @@ class Audited:
 
 
 @dataclass(frozen=True)
+class Unproven:
+    """The run proves nothing, for this reason."""
+
+    problem: str
+
+
+@dataclass(frozen=True)
 class Said:
     """A line for the user that is no part of the record."""
 
     text: str
 
 
-Event = Started | Progress | Pending | Found | Gap | Audited | Said
+Event = Started | Progress | Pending | Found | Gap | Audited | Unproven | Said
 Emit = Callable[[Event], None]

@@ -1,9 +1,12 @@
 """pytest as a front on the runner. Load it with `-p harness.pytest_plugin`.
 
 Cases run where the tests run, and the record is kept where pytest was started. Events travel from
-one to the other on the tests' reports, so remote xdist workers need no shared disk.
+one to the other as test reports, so remote xdist workers need no shared disk.
 """
 
+import signal
+import threading
+from collections import defaultdict
 from collections.abc import Generator, Iterator
 from dataclasses import fields, replace
 from pathlib import Path
@@ -17,12 +20,13 @@ from harness.cli.options import (
     parse_budget,
     parse_options,
     parse_shard,
+    read_baseline,
     search_heading,
 )
 from harness.conformance import transport
 from harness.conformance.session import Parity, Share
-from harness.errors import UsageError
-from harness.events import Progress
+from harness.errors import OUT_OF_MEMORY, UsageError
+from harness.events import Event, Progress
 from harness.run.recorder import Heading, Recorder
 from harness.run.runner import Options
 from reports import corpus, run_directory
@@ -34,6 +38,7 @@ from reports.render.text import printable, show_finding
 
 # Without a budget, a short seeded search runs beside the matrix: a test suite must not be random.
 _DEFAULT_CASES, _DEFAULT_SEED = 6000, 0
+_WHOLE_SESSION = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 _PARITY = pytest.StashKey[Parity]()
 
 
@@ -70,15 +75,15 @@ def pytest_configure(config: pytest.Config) -> None:
             search_heading("pytest", flags),
         )
         shared = worker["parity"] if worker else _shared_inputs(flags, heading)
-        if shared["baseline"] is not None:
-            options = replace(options, baseline=baseline.parse(shared["baseline"], flags.baseline))
+        if flags.baseline:
+            options = replace(options, baseline=read_baseline(flags.baseline, shared["baseline"]))
         share = Share(
             parse_budget(flags),
             shared["seed"],
             parse_shard(flags.shard),
             worker["workercount"] if worker else 1,
             int(worker["workerid"].removeprefix("gw")) if worker else 0,
-            [from_files(each, "the corpus").case for each in shared["corpus"]],
+            [from_files(each, "the corpus") for each in shared["corpus"]],
         )
         if not worker:
             controller = _Controller(replace(heading, most_joined=1), options, shared)
@@ -121,21 +126,30 @@ def parity(pytestconfig: pytest.Config) -> Iterator[Parity]:
     pytestconfig.stash[_PARITY].close()
 
 
+def _is_ours(item: pytest.Item) -> bool:
+    return "parity" in getattr(item, "fixturenames", ())
+
+
+def _send(item: pytest.Item, message: dict[str, Any]) -> None:
+    """A passed setup is the one report that xdist forwards at once and that nothing displays."""
+    report = pytest.TestReport(
+        item.nodeid, item.location, {}, "passed", None, "setup", parity=message
+    )
+    item.config.hook.pytest_runtest_logreport(report=report)
+
+
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(
-    item: pytest.Item, call: pytest.CallInfo[None]
-) -> Generator[None, Any, Any]:
-    report = yield
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     running = item.config.stash[_PARITY]
-    if call.when == "call" and "parity" in getattr(item, "fixturenames", ()):
-        if call.excinfo and isinstance(call.excinfo.value, UsageError):
-            report.longrepr = running.error = str(call.excinfo.value)
-        report.parity = {
-            "events": list(map(transport.encode, running.events)),
-            "error": running.error,
-        }
-        running.events.clear()
-    return report
+    running.emit = lambda event: _send(item, {"event": transport.encode(event)})
+    try:
+        return (yield)
+    except (UsageError, MemoryError) as error:
+        if not _is_ours(item):
+            raise
+        running.error = str(error) if isinstance(error, UsageError) else OUT_OF_MEMORY
+    _send(item, {"error": running.error})
+    pytest.fail(running.error, pytrace=False)
 
 
 class _Controller:
@@ -147,6 +161,8 @@ class _Controller:
         self._record: Record | None = None
         self._error = ""
         self._shown: set[str] = set()
+        self._causes_met: dict[str, set[str]] = defaultdict(set)
+        self._has_lost_tests = False
         run_directory.check_usable(self._out, [heading.corpus] if heading.corpus else [])
 
     @pytest.hookimpl(optionalhook=True)
@@ -155,38 +171,58 @@ class _Controller:
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session
+        # CI cancels a job with SIGTERM, which would end pytest before the reports are written.
+        if (
+            signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+            and threading.current_thread() is threading.main_thread()
+        ):
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     def pytest_report_header(self) -> str:
         return f"onnx-parity: seed {self._shared['seed']}"
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        # It is taken off the report, which pytest keeps until the session ends.
-        carried = vars(report).pop("parity", None)
-        if carried is None:
-            return
-        if carried["error"]:
-            self._error = carried["error"]
-            manager = self._session.config.pluginmanager
-            (manager.get_plugin("dsession") or self._session).shouldstop = "the target cannot run"
-        events = [transport.decode(*each) for each in carried["events"]]
-        for event in events:
+        # It is taken off the report, which other plugins may keep until the session ends.
+        message = vars(report).pop("parity", {})
+        if "event" in message:
+            self._handle(report, transport.decode(*message["event"]))
+        elif "error" in message:
+            self._stop(message["error"])
+        elif report.when not in ("setup", "call", "teardown"):  # xdist lost its worker.
+            self._has_lost_tests = True
+        elif report.when == "call":
+            found = map(self._recorder.finding_for, self._causes_met.pop(report.nodeid, ()))
+            met = {each.id: each for each in found if not each.is_known}
+            if report.failed and met:
+                # Only here is it settled which finding a cause belongs to, and where that is kept.
+                self._shown.update(met)
+                texts = (show_finding(each, str(self._out / each.path)) for each in met.values())
+                report.longrepr = "\n\n".join(texts)
+
+    def _handle(self, report: pytest.TestReport, event: Event) -> None:
+        try:
             self._recorder.handle(getattr(report, "worker_id", ""), event)
-        keys = [k.partition(" ")[0] for e in events if isinstance(e, Progress) for k in e.hits]
-        met = {each.id: each for each in map(self._recorder.finding_for, keys) if not each.is_known}
-        if report.failed and met:
-            # Only here is it settled which finding a cause belongs to, and where that is kept.
-            self._shown.update(met)
-            texts = (show_finding(each, str(self._out / each.path)) for each in met.values())
-            report.longrepr = "\n\n".join(texts)
+        except USER_ERRORS as error:
+            self._stop(str(error))
+        if isinstance(event, Progress) and not self._error:
+            self._causes_met[report.nodeid].update(key.partition(" ")[0] for key in event.hits)
+
+    def _stop(self, error: str) -> None:
+        self._error = self._error or error
+        manager = self._session.config.pluginmanager
+        (manager.get_plugin("dsession") or self._session).shouldstop = "onnx-parity cannot go on"
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         status = 0
         if self._recorder.has_started:
-            is_complete = not self._error and exitstatus != pytest.ExitCode.INTERRUPTED
+            is_stopped = session.shouldfail or session.shouldstop or self._has_lost_tests
+            is_complete = not (is_stopped or self._error) and exitstatus in _WHOLE_SESSION
             self._record = self._recorder.finish(is_complete=is_complete)
-            status = self._recorder.exit_status(self._record)
-        session.exitstatus = max(exitstatus, 2 if self._error else status)
+            # A session that -x stopped has failed, and pytest's own status says so.
+            is_cut_by_failure = exitstatus == 1 and not self._record.is_idle
+            status = 1 if is_cut_by_failure else self._record.status
+        session.exitstatus = 2 if self._error else status or exitstatus
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         lines = [f"error: {self._error}"] if self._error else []

@@ -70,6 +70,10 @@ class Role:
         """Enter an input into the sheet. Returns the rule that it breaks or strains, if any."""
         return None
 
+    def rules(self, name: str) -> Sequence[Rule]:
+        """Those that are worded for the input `name`."""
+        return ()
+
 
 class Values(Role):
     """An input whose elements are data, and no part of the case's form."""
@@ -82,12 +86,17 @@ class Scalar(Values):
     noun: str
 
     def read(self, sheet: Sheet, name: str, index: int, array: Array) -> Rule | None:
-        if array.shape == (1,):
-            text = f"A {name} of shape [1] may be refused. A result must treat it as the scalar."
-            return Rule("unspecified", f"a {self.noun} of shape [1]", text, AGREEMENT)
-        if array.ndim:
-            return Rule("invalid", f"a {self.noun} that is no scalar", f"{name} is a scalar.")
-        return None
+        if array.ndim == 0:
+            return None
+        vector, no_scalar = self.rules(name)
+        return vector if array.shape == (1,) else no_scalar
+
+    def rules(self, name: str) -> Sequence[Rule]:
+        text = f"A {name} of shape [1] may be refused. A result must treat it as the scalar."
+        return (
+            Rule("unspecified", f"a {self.noun} of shape [1]", text, AGREEMENT),
+            Rule("invalid", f"a {self.noun} that is no scalar", f"{name} is a scalar."),
+        )
 
 
 class Tensor(Values):
@@ -162,12 +171,15 @@ class PerAxis(Integers):
     def read(self, sheet: Sheet, name: str, index: int, array: Array) -> Rule | None:
         places = [(column, axis) for column in self.columns for axis in sheet.axes]
         if array.shape != (len(places),):
-            text = f"{name} is 1-D, with the {' and '.join(self.columns)} of each axis named."
-            return Rule("invalid", f"{name} of the wrong length", text)
+            return self.rules(name)[0]
         for (column, axis), entry in zip(places, array.tolist(), strict=True):
             if sheet.axes.count(axis) == 1:
                 sheet.rows[axis][column] = entry
         return None
+
+    def rules(self, name: str) -> Sequence[Rule]:
+        text = f"{name} is 1-D, with the {' and '.join(self.columns)} of each axis named."
+        return (Rule("invalid", f"{name} of the wrong length", text),)
 
     def entries(self, table: Table[Any]) -> list[int]:
         return [getattr(table.rows[axis], column) for column in self.columns for axis in table.axes]
@@ -179,7 +191,7 @@ class Axis(Role):
 
 @dataclass(frozen=True)
 class Option(Role):
-    """An attribute with a few values. `unknown` is the rule that any other value breaks."""
+    """An attribute with a few values, the default first. Any other breaks the rule `unknown`."""
 
     values: tuple[str | int, ...]
     unknown: Rule = field(default=UNKNOWN_OPTION, kw_only=True)

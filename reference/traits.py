@@ -1,6 +1,6 @@
 """Traits are the yes-or-no properties of a case that a fault can need, such as "a negative pad"."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -39,6 +39,11 @@ class Checklist:
     notable: Mapping[str, object] = field(default_factory=dict)
     incidental: Mapping[str, object] = field(default_factory=dict)
 
+    def ids(self) -> set[str]:
+        return {
+            _IDS.get(text, text) for text in (*self.structural, *self.notable, *self.incidental)
+        }
+
     def present(self) -> dict[str, Weight]:
         groups = zip(
             reversed(Weight), (self.structural, self.notable, self.incidental), strict=True
@@ -49,6 +54,14 @@ class Checklist:
             for text, holds in group.items()
             if holds
         }
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Every trait that an operator's cases can have, and every value of each of its settings."""
+
+    traits: Collection[str]
+    settings: Mapping[str, Collection[Setting]]
 
 
 def of_weight(traits: Traits, weight: Weight) -> frozenset[str]:

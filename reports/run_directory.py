@@ -1,33 +1,38 @@
 """A run on disk. At every moment it is one that `read` accepts, whenever the writer is killed."""
 
+import fcntl
 import json
 import os
 import re
 import shutil
 import tempfile
 from collections.abc import Iterable
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from reports.record import finding as findings
 from reports.record import onnx_folder
+from reports.record.evidence import parse_evidence
 from reports.record.files import (
     FormatError,
     parse_versioned,
     read_within,
     reading,
     write_atomically,
+    writing,
 )
 from reports.record.finding import Finding
 from reports.record.run import Record, in_order, parse_run
 from reports.render import exports
 
-SUMMARY = "summary.json"
+SUMMARY, EVIDENCE = "summary.json", "evidence.json"
 
 _FINDING_FILES = "|".join(map(re.escape, ["finding.json", *onnx_folder.EXPORTS]))
-_RUN_FILES = "|".join(map(re.escape, [SUMMARY, *exports.FOR_RUN]))
+_RUN_FILES = "|".join(map(re.escape, [SUMMARY, EVIDENCE, *exports.FOR_RUN]))
 _OURS = re.compile(
     rf"\.?({_RUN_FILES})(\.partial)?"
-    rf"|findings/[^/]+/(\.?({_FINDING_FILES})(\.partial)?|model\.onnx|actual\w*\.pb|test_data_set_\d+/\w+\.pb)"
+    rf"|findings/[^/]+/(\.?({_FINDING_FILES})(\.partial)?|actual\w*\.pb"
+    r"|(earlier_\d+/)?(model\.onnx|test_data_set_\d+/\w+\.pb))"
 )
 
 
@@ -42,6 +47,8 @@ def check_usable(folder: Path, inputs: Iterable[Path] = ()) -> None:
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
         raise FormatError(f"cannot write to {folder}: {error.strerror}; {remedy}") from error
+    if folder.is_dir():
+        os.close(lock(folder))
     for path in folder.rglob("*"):
         name = path.relative_to(folder).as_posix()
         if path.is_symlink() or not (path.is_dir() or _OURS.fullmatch(name)):
@@ -51,11 +58,27 @@ def check_usable(folder: Path, inputs: Iterable[Path] = ()) -> None:
             parse_versioned((folder / SUMMARY).read_bytes(), folder / SUMMARY)["runs"]
 
 
+def lock(folder: Path) -> int:
+    """Claim a folder until the descriptor is closed or the process ends, however it ends."""
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError as error:
+        os.close(descriptor)
+        raise FormatError(
+            f"another run is writing to {folder}; wait, or give another --out"
+        ) from error
+    except OSError:  # Some network file systems have no locks.
+        pass
+    return descriptor
+
+
 def begin(folder: Path, record: Record) -> None:
     """Replace the earlier run in a usable folder, if there is one."""
-    folder.mkdir(parents=True, exist_ok=True)
     write_summary(folder, Record(record.runs, ()))
-    for name in exports.FOR_RUN:
+    for name in (EVIDENCE, *exports.FOR_RUN):
         (folder / name).unlink(missing_ok=True)
     if (folder / "findings").exists():
         shutil.rmtree(folder / "findings")
@@ -69,8 +92,9 @@ def write_finding(place: Path, finding: Finding) -> None:
     """Folders cannot be swapped at once, so a whole copy always stands under one of two names."""
     partial = place.with_name(f".{place.name}.{os.getpid()}")
     for name, data in (findings.to_files(finding) | exports.of_finding(finding)).items():
-        (partial / name).parent.mkdir(parents=True, exist_ok=True)
-        (partial / name).write_bytes(data)
+        with writing(place / name):
+            (partial / name).parent.mkdir(parents=True, exist_ok=True)
+            (partial / name).write_bytes(data)
     if place.exists():
         partial = partial.rename(place.with_name(f"{place.name}.new"))
         remove_finding(place)
@@ -85,12 +109,16 @@ def finish(folder: Path, record: Record) -> None:
     """Bring the counts up to date in a run whose findings are written, and add the reports."""
     for finding in record.findings:
         write_atomically(folder / finding.path / "finding.json", findings.to_json(finding))
-    write_summary(folder, record)
+    evidence = {"format": 1, "runs": [asdict(run.evidence) for run in record.runs]}
+    write_atomically(folder / EVIDENCE, json.dumps(evidence, indent=0) + "\n")
     for name, render in exports.FOR_RUN.items():
         write_atomically(folder / name, render(record))
+    # It comes last, so that a run which fails to write the rest is not recorded as complete.
+    write_summary(folder, record)
 
 
 def write(folder: Path, record: Record) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
     begin(folder, record)
     for finding in record.findings:
         write_finding(folder / finding.path, finding)
@@ -114,6 +142,11 @@ def read(folder: Path) -> Record:
         listed = [each["id"] for each in summary["findings"]]
         if not runs:
             raise ValueError("it lists no run")
+    if (folder / EVIDENCE).exists():
+        with reading(folder / EVIDENCE, "fetch the whole run again"):
+            each_run = parse_versioned(read_within(folder, folder / EVIDENCE), EVIDENCE)["runs"]
+            pairs = zip(runs, map(parse_evidence, each_run), strict=True)
+            runs = tuple(replace(run, evidence=evidence) for run, evidence in pairs)
     found = (read_finding(each, folder) for each in finding_folders(folder / "findings"))
     by_id = {each.id: each for each in found}
     if missing := [name for name in listed if name not in by_id]:

@@ -1,17 +1,19 @@
 """From a plan to cases: first a form, which is a case without its values, and then the values."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from hypothesis import strategies as st
 
 from reference.case import SOURCES, Case, CaseError, Source
+from reference.cells import Cell
 from reference.dtypes import dtype_of
 from reference.graph import evaluate
 from reference.ops import OPERATORS
 from reference.roles import Values
 from strategies import shapes
 from strategies.choices import Choices, Drawn, Seeded
-from strategies.generic import invalid
+from strategies.generic import invalid, reruns
 from strategies.ops import RECIPES
 from strategies.plans import Plan
 from strategies.values import Filling, draw_filling
@@ -26,19 +28,43 @@ class Form:
     fillings: tuple[Filling, Filling]
 
     def cases(self, count: int, seed: int = 0) -> list[Case]:
-        """Cases that differ only in their feeds, so that a runtime can load one model for all."""
-        case, fillings, choices = self.blank, self.fillings, Seeded(seed)
-        fill = RECIPES[case.op].fill
-        indices = [index for index, _, _ in OPERATORS[case.op].inputs(case, Values)]
-        result: list[Case] = []
-        for _ in range(count):
-            if result:
-                fillings = _fillings(self.plan, choices)
-                indices = [index for index in indices if case.source(index) == "feed"]
-            filled = {i: fill(self.plan, case, i, fillings[min(i, 1)]) for i in indices}
-            case = case.with_inputs(filled)
-            result.append(case)
-        return result
+        """Cases that differ only in their feeds, so that a runtime can load one model for all.
+
+        Where the model leaves them open, the second and third have other shapes or settings:
+        larger and then smaller, as a server's requests are.
+        """
+        choices, found = Seeded(seed), [self._filled(self.blank, self.fillings, every=True)]
+        for number in range(1, count):
+            blank = found[0]
+            if number <= 2 and self.is_open:
+                blank = _if_judgeable(reruns.resized(blank, choices, larger=number == 1), blank)
+            found.append(self._filled(blank, _fillings(self.plan, choices), every=False))
+        return found
+
+    @property
+    def is_open(self) -> bool:
+        is_cheap = self.plan.knobs["size"] in ("tiny", "small", "medium")
+        return is_cheap and reruns.is_open(self.blank)
+
+    def _filled(self, blank: Case, fillings: tuple[Filling, Filling], *, every: bool) -> Case:
+        fill, data = RECIPES[blank.op].fill, OPERATORS[blank.op].inputs(blank, Values)
+        indices = [index for index, _, _ in data if every or blank.source(index) == "feed"]
+        return blank.with_inputs(
+            {i: fill(self.plan, blank, i, fillings[min(i, 1)]) for i in indices}
+        )
+
+    def siblings(self, choices: Choices, cells: Sequence[Cell]) -> list["Form"]:
+        """Maybe a form that differs in one thing, which a runtime's cache could overlook."""
+        if (
+            self.blank.is_graph
+            or self.plan.knobs["kind"] != "defined"
+            or self.plan.knobs["size"] == "long"
+        ):
+            return []
+        cell, blank = reruns.sibling(self.blank, self.plan.cell, cells, choices)
+        blank = _if_judgeable(blank, self.blank)
+        plan = Plan(cell, self.plan.knobs)
+        return [] if blank is self.blank else [Form(plan, blank, _fillings(plan, choices))]
 
 
 def _fillings(plan: Plan, choices: Choices) -> tuple[Filling, Filling]:

@@ -11,6 +11,7 @@ from strategies.ops import RECIPES
 from strategies.plans import Plan, in_proportion
 
 _CASES_PER_FORM = {"tiny": 2, "small": 2}
+_CASES_FOR_A_RERUN, _FORMS_PER_SIBLING = 3, 8
 
 
 def batches(cell: Cell) -> Iterator[list[Case]]:
@@ -27,7 +28,10 @@ def batches(cell: Cell) -> Iterator[list[Case]]:
     for number in range(recipe.per_cell):
         plan = Plan(cell, {knob: each[number] for knob, each in options.items()})
         form = draw_form(plan, Seeded(_seed(f"{cell} {number}")))
-        yield form.cases(_CASES_PER_FORM.get(plan.knobs["size"], 1), _seed(f"{number} {cell}"))
+        count = _CASES_FOR_A_RERUN if form.is_open else _CASES_PER_FORM.get(plan.knobs["size"], 1)
+        yield form.cases(count, _seed(f"{number} {cell}"))
+        if number % _FORMS_PER_SIBLING == 0:
+            yield from (each.cases(1) for each in form.siblings(choices, [cell]))
 
 
 def _seed(name: str) -> int:

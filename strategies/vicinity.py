@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from reference import roles
-from reference.case import OPSETS, SOURCES, Case
+from reference.case import OPSETS, SOURCES, Case, fingerprint
 from reference.cells import with_mode, with_opset
 from reference.dtypes import Array, DType, bit_width, dtype_of
 from reference.ops import OPERATORS
 from reference.schema import exists, input_name, schema
+from strategies.choices import Choices
 from strategies.generic import graphs, tensors
 from strategies.ops import RECIPES
 from strategies.profile import by_type_parameter
@@ -45,6 +46,18 @@ def smaller(case: Case) -> Iterator[Case]:
 def nearby(case: Case) -> Iterator[Case]:
     """Cases that may lack a trait which `case` has by chance, or only because it is small."""
     return RECIPES[case.op].nearby(case)
+
+
+def step(case: Case, choices: Choices) -> Case:
+    """A nearby case. If its values were plain, they are now other small numbers."""
+    moved = choices.pick([case, *nearby(case)])
+    if choices.one_in(2) or fingerprint(with_plain_data(moved)) != fingerprint(moved):
+        return moved
+    own, filling = (
+        by_type_parameter(moved)["type"],
+        Filling(STYLES.index("small"), choices.integer(0, 99)),
+    )
+    return moved.with_inputs({i: values(x.dtype, x.shape, filling, i) for i, x in own.items()})
 
 
 def variations(case: Case) -> Iterator[tuple[str, Case]]:

@@ -11,7 +11,7 @@ import sys
 
 import pytest
 
-from reports.record import baseline
+from harness.cli.options import read_baseline
 from tests.support import ENVIRONMENT, ROOT, execute
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -51,5 +51,5 @@ def test_the_baselines_shown_and_shipped_open():
     shown = re.search(r"```json\n(.*?)```", (ROOT / "docs" / "formats.md").read_text(), re.DOTALL)[
         1
     ]
-    assert len(baseline.parse(shown.encode(), "the example").supported) == 8
-    assert baseline.read(ROOT / "baselines" / "ort-cpu.json").entries
+    assert len(read_baseline(ROOT, shown.encode()).supported) == 8
+    assert read_baseline(ROOT / "baselines" / "ort-cpu.json").entries

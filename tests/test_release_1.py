@@ -14,9 +14,9 @@ from hypothesis import given, settings
 import gpu_impl
 import strategies
 from harness.api import assert_conforms, judge
+from harness.cli.options import read_baseline
 from reference import Answer, Case, CaseError, evaluate, from_model, to_model
 from reports import run_directory
-from reports.record import baseline
 from tests.backends import independent
 from tests.support import ROOT, command, execute, faulty, fuzz, parity
 
@@ -58,7 +58,7 @@ def test_a_baseline_still_knows_its_faults_and_no_others(old):
     ran = fuzz(old / "out", faulty("wrap_before_crop"), *SELECTION, *known, cases=800, seed=4)
     assert (ran.status, len(ran.record.known), len(ran.record.fixed)) == (0, 1, 1), ran.text
     assert fuzz(old / "out", faulty("two_faults"), *SELECTION, *known, cases=300).status == 1
-    shipped = baseline.read(old / "ort-cpu.json")
+    shipped = read_baseline(old / "ort-cpu.json")
     assert len(shipped.entries) == 10 and all(each.case() for each in shipped.entries)
 
 
@@ -74,7 +74,7 @@ def test_an_operator_of_a_later_release_is_kept(old):
     arguments = ("--op", "Pad", "--baseline", "known.json", "--corpus", "corpus")
     assert fuzz(old / "out", faulty("correct"), *arguments, cases=20).status == 0
     assert execute(command("accept", "out", "--baseline", "known.json"), old).status == 0
-    kept = baseline.read(old / "known.json")
+    kept = read_baseline(old / "known.json")
     assert "Frobnicate" in {each.causes[0].op for each in kept.entries}
     assert "Frobnicate" in {cell.op for cell in kept.supported}
 

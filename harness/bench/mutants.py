@@ -15,6 +15,7 @@ class Mutant:
     old: str
     new: str
     needs: str = ""
+    needs_a_past: bool = False
 
     @property
     def op(self) -> str:
@@ -279,4 +280,23 @@ _XOR = (
     ),
 )
 
-MUTANTS = (*_PAD, *_SAMPLE, *_XOR)
+
+def _cached_by(name: str, file: str, key: str) -> Mutant:
+    """The launcher's cache of plans, with an incomplete `key` of the arguments `a`."""
+    cache = f"@(lambda plan, seen={{}}: lambda *a: seen.setdefault({key}, plan(*a)))"
+    return Mutant(name, file, "@lru_cache(maxsize=1024)", cache, needs_a_past=True)
+
+
+_STALE = (
+    _cached_by("pad-cache-ignores-the-mode", _PAD_PY, "a[:2] + a[3:]"),
+    _cached_by("pad-cache-ignores-the-constant", _PAD_PY, "a[:3] + a[4:]"),
+    _cached_by("pad-cache-keeps-the-first-pads", _PAD_PY, "(a[0], len(a[1]), *a[2:])"),
+    _cached_by("pad-cache-keeps-the-first-shape", _PAD_PY, "(a[0].dtype, len(a[0].shape), *a[1:])"),
+    _cached_by("sample-cache-ignores-align-corners", _SAMPLE_PY, "a[:4] + a[5:]"),
+    _cached_by("sample-cache-ignores-the-grids-shape", _SAMPLE_PY, "(a[0], a[1].dtype, *a[2:])"),
+    _cached_by(
+        "xor-cache-ignores-the-type", _XOR_PY, "(a[0].name, a[1].shape, a[2].shape, *a[3:])"
+    ),
+)
+
+MUTANTS = (*_PAD, *_SAMPLE, *_XOR, *_STALE)

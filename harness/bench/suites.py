@@ -8,16 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from gpu_impl.guarded import DeviceUnavailable
-from harness.bench import kernels, mutation, runtimes, throughput
+from harness.bench import kernels, mutation, runtimes, throughput, together
 from harness.bench.mutants import MUTANTS
 from harness.bench.workloads import WORKLOADS
 from harness.console import say
 from harness.errors import UsageError
 from harness.target.targets import default_name, make_target
-from reports.record.files import FORMAT
 from strategies.selection import select
 
-SUITES = ("kernels", "fuzzer", "mutants")
+SUITES = ("kernels", "fuzzer", "mutants", "pairs", "groups")
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ def run(suite: str | None, request: Request, out: Path) -> int:
     for name in suites:
         document = _measure(name, request)
         path = out / f"{name}.json"
-        path.write_text(json.dumps({"format": FORMAT, **document}, indent=1) + "\n")
+        path.write_text(json.dumps({"format": 1, **document}, indent=1) + "\n")
         say(f"Written to {path}")
         status = status or int(bool(document.get("missed")))
     return status
@@ -69,10 +68,15 @@ def _measure(suite: str, request: Request) -> dict[str, Any]:
     ops = select(request.ops).operators
     mutants = [each for each in MUTANTS if each.op in ops and request.match in each.name]
     workloads = [each for each in WORKLOADS if each.op in ops and request.match in each.name]
-    if not (mutants if suite == "mutants" else workloads):
+    if not (mutants if suite in ("mutants", "pairs", "groups") else workloads):
         raise UsageError(f"nothing has {request.match!r} in its name; shorten --match")
     if suite == "mutants":
         return mutation.run(mutants, request.seed or [1, 2, 3], request.time or 30)
+    seed, stateless = (request.seed or [1])[0], [m for m in mutants if not m.needs_a_past]
+    if suite == "pairs":
+        return together.pairs(stateless, seed, request.time or 15)
+    if suite == "groups":
+        return together.groups(stateless, seed, request.time or 60)
     if suite == "runtime":
         pythons: Sequence[str | None] = request.python or [None]
         targets = [make_target(request.target, request.options, python=each) for each in pythons]

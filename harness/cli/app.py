@@ -13,6 +13,7 @@ import typer
 from typer import Argument, Option
 
 from harness.cli.flags import RUNNING, SEARCHING, SELECTING, Flags, Texts, flag
+from harness.errors import OUT_OF_MEMORY
 
 app = typer.Typer(
     add_completion=False,
@@ -85,6 +86,7 @@ def audit(model: Path) -> None:
 def report(
     folders: Annotated[list[Path], Argument(metavar="DIR...")],
     out: Annotated[Path, flag("DIR", "Where to write the merged run.")],
+    partial: Annotated[bool, Option("--partial", help="Allow missing shards.")] = False,
 ) -> None:
     """Merge runs, and write their reports."""
 
@@ -105,13 +107,11 @@ def targets() -> None:
 
 @command("op", "option")
 def bench(
-    suite: Annotated[str | None, Argument(help="kernels, fuzzer or mutants.")] = None,
+    suite: Annotated[str | None, Argument(help="kernels, fuzzer, mutants, pairs, groups.")] = None,
     target: Annotated[str | None, flag("T", "A runtime to time.")] = None,
     python: Annotated[Texts, flag("INTERPRETER", "Twice: before and after.")] = None,
     match: Annotated[str, flag("TEXT", "Only names that have this in them.")] = "",
-    time: Annotated[
-        float | None, Option(metavar="SECONDS", min=1, help="Default: 60 a peer, 30 a mutant.")
-    ] = None,
+    time: Annotated[float | None, Option(metavar="SECONDS", min=1, help="For each search.")] = None,
     seed: Annotated[list[int] | None, flag("S", "Default: 1, 2 and 3.")] = None,
     out: Annotated[Path, flag("DIR", "Where to write JSON.")] = Path("parity-bench"),
 ) -> None:
@@ -126,6 +126,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="onnx-parity")
+    except MemoryError:
+        print(f"error: {OUT_OF_MEMORY}", file=sys.stderr)
+        sys.exit(2)
     except Exception as error:
         from harness.cli.options import USER_ERRORS
         from reports.render.text import printable

@@ -9,11 +9,17 @@ from typing import Any
 
 from harness.cli.display import Display, show_record
 from harness.cli.flags import DEFAULT_OUT, Flags
-from harness.cli.options import parse_budget, parse_options, parse_shard, search_heading
+from harness.cli.options import (
+    parse_budget,
+    parse_options,
+    parse_shard,
+    read_baseline,
+    search_heading,
+)
 from harness.console import say
 from harness.errors import UsageError
-from harness.events import Said
 from harness.run import replay as replaying
+from harness.run.accepting import accepted
 from harness.run.jobs import Work, run_jobs
 from harness.run.recorder import Heading, Recorder
 from harness.run.runner import Options, Runner
@@ -49,7 +55,7 @@ def execute(
         raise UsageError("stopped before the target had started")
     record = recorder.finish(is_complete=is_complete)
     show_record(record, heading.out)
-    return recorder.exit_status(record)
+    return record.status
 
 
 def check(flags: Flags, jobs: int | None) -> int:
@@ -58,7 +64,7 @@ def check(flags: Flags, jobs: int | None) -> int:
     count = min(jobs or _CORES, len(cells))
 
     def work(runner: Runner, number: int) -> None:
-        runner.recheck_baseline()
+        runner.recheck_baseline(number, count)
         # Each job keeps to its types, so that what it learns of one opset serves the next.
         groups = list(dict.fromkeys((cell.op, cell.type) for cell in cells))
         is_grouped = len(groups) >= 4 * count
@@ -73,14 +79,14 @@ def check(flags: Flags, jobs: int | None) -> int:
 def fuzz(flags: Flags, jobs: int | None) -> int:
     options, budget = parse_options(flags), parse_budget(flags)
     heading, shard = search_heading("fuzz", flags), parse_shard(flags.shard)
-    corpus = [each.case for each in corpora.read(flags.corpus)] if flags.corpus else []
+    corpus = corpora.read(flags.corpus) if flags.corpus else []
     count = int(min(jobs or _CORES, budget.cases))
     say(f"seed {heading.seed}, {wording.count(count, 'job')}")
 
     def work(runner: Runner, number: int) -> None:
         for op in options.selection.operators:
             runner.warm_up(op)
-        runner.recheck_baseline()
+        runner.recheck_baseline(number, count)
         search = Search(runner, (heading.seed or 0, shard, number))
         search.replay(corpus)
         share = budget.cases if math.isinf(budget.cases) else (budget.cases + number) // count
@@ -92,21 +98,21 @@ def fuzz(flags: Flags, jobs: int | None) -> int:
 def replay(flags: Flags, paths: Sequence[Path]) -> int:
     options, items = parse_options(flags), replaying.load(paths)
 
-    def work(runner: Runner, number: int) -> None:
-        for item in items:
-            runner.emit(Said(f"{item.name}: {replaying.replay(runner, item)}"))
-
-    heading = Heading("replay", flags.out, is_search=False, needs_device=False, most_joined=0)
-    status = execute(heading, options, work, 1, paths)
+    heading = Heading("replay", flags.out, is_search=False, most_joined=0)
+    status = execute(heading, options, lambda runner, _: replaying.replay(runner, items), 1, paths)
     objections = [item for item in items if item.objection]
     for item in objections:
         say(f"{item.name}: the stored output disagrees with the reference: {item.objection}", "red")
     return status or int(bool(objections))
 
 
-def report(flags: Flags, folders: Sequence[Path], out: Path) -> int:
+def report(flags: Flags, folders: Sequence[Path], out: Path, partial: bool) -> int:
     distinct = {folder.resolve(): folder for folder in folders}
-    record = merge_records([run_directory.read(folder) for folder in distinct.values()])
+    # A shard that died before it started leaves no run. The others still get their report.
+    present = [each for each in distinct.values() if (each / run_directory.SUMMARY).exists()]
+    absent = tuple(str(each) for each in distinct.values() if each not in present)
+    merged = merge_records([run_directory.read(folder) for folder in present or folders])
+    record = replace(merged, absent=absent, is_partial=partial)
     is_in_place = list(distinct) == [out.resolve()]
     run_directory.check_usable(out, [] if is_in_place else folders)
     if is_in_place:
@@ -114,7 +120,7 @@ def report(flags: Flags, folders: Sequence[Path], out: Path) -> int:
     else:
         run_directory.write(out, record)
     show_record(record, out)
-    return int(bool(record.new))
+    return record.status
 
 
 def accept(flags: Flags, folder: Path, baseline: Path, drop_fixed: bool) -> int:
@@ -124,17 +130,24 @@ def accept(flags: Flags, folder: Path, baseline: Path, drop_fixed: bool) -> int:
             f"{folder} has runs of {', '.join(targets)}; a baseline is for one target, so accept "
             "each run into a file of its own"
         )
-    old = baselines.read(path) if path.exists() else baselines.Baseline()
-    new = baselines.accept(old, record, drop_fixed=drop_fixed)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        baselines.write(new, path, wording.title)
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}; name another file") from error
+    old = read_baseline(path) if path.exists() else baselines.Baseline()
+    new = accepted(old, record, drop_fixed=drop_fixed)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    baselines.write(new, path, wording.title)
     before = {entry.id for entry in old.entries}
     for entry in new.entries:
         if entry.id not in before:
             say(f"accepted: {entry.id}: {wording.title(entry.causes)}")
+    for finding in (each for each in record.findings if each.is_loose):
+        say(
+            f"warning: {finding.id}: {wording.looseness(finding)} Other faults may meet them too.",
+            "yellow",
+        )
+    if not record.evidence.witnesses:
+        say(
+            "warning: the run has no passing cases to keep, so its entries can hide other faults.",
+            "yellow",
+        )
     for fixed in record.fixed:
         fate = "dropped" if drop_fixed else "kept; --drop-fixed removes it"
         say(f"fixed: {fixed.id}: {fixed.title} ({fate})")
@@ -174,10 +187,7 @@ def audit(flags: Flags, model: Path) -> int:
     if not nodes:
         say(f"{model} has no {', '.join(DEFAULT_OPERATORS)} node.")
     heading = Heading("audit", flags.out or DEFAULT_OUT, is_search=False)
-    status = execute(heading, options, lambda runner, _: audit_nodes(runner, nodes), 1, [model])
-    if nodes and all(each.obstacle for each in nodes):
-        raise UsageError(f"no node of {model} could be tested: {nodes[0].obstacle}")
-    return status
+    return execute(heading, options, lambda runner, _: audit_nodes(runner, nodes), 1, [model])
 
 
 def bench(flags: Flags, suite: str | None, out: Path, **request: Any) -> int:

@@ -72,6 +72,6 @@ def show_record(record: Record, out: Path | None) -> None:
             say(f"  {line}")
     *details, result = wording.closing_lines(record)
     say("\n".join(details))
-    say(result, "bold red" if record.new else "bold")
+    say(result, "bold red" if record.status else "bold")
     if out:
         say(f"Report: {out / 'index.html'}")

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from pathlib import Path
 
 from gpu_impl.ops import OPERATORS as KERNELS
 from harness.cli.flags import DEFAULT_OUT, Flags
@@ -14,14 +15,20 @@ from reference.case import CaseError
 from reports.record import baseline
 from reports.record.files import FormatError
 from strategies.selection import SelectionError, select
+from strategies.vocabulary import vocabulary
 
 # Those whose message is all that the user needs.
 USER_ERRORS = (UsageError, CaseError, FormatError, SelectionError, OSError)
 _DEFAULT_SECONDS = 60
 
 
+def read_baseline(path: Path, data: bytes | None = None) -> baseline.Baseline:
+    """`data` are the file's contents, if they have been read elsewhere."""
+    return baseline.parse(baseline.read_bytes(path) if data is None else data, path, vocabulary)
+
+
 def parse_options(flags: Flags) -> Options:
-    known = baseline.read(flags.baseline) if flags.baseline else baseline.Baseline()
+    known = read_baseline(flags.baseline) if flags.baseline else baseline.Baseline()
     target = make_target(
         flags.target,
         flags.option or (),
@@ -63,4 +70,6 @@ def search_heading(command: str, flags: Flags) -> Heading:
     if flags.seed is not None and flags.seed < 0:
         raise UsageError("the seed must not be negative")
     seed = secrets.randbelow(2**32) if flags.seed is None else flags.seed
-    return Heading(command, flags.out or DEFAULT_OUT, seed, flags.shard or "", flags.corpus)
+    return Heading(
+        command, flags.out or DEFAULT_OUT, seed, (flags.shard or "").strip(), flags.corpus
+    )

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 import pytest
 
 from harness.errors import UsageError
-from harness.events import Event
+from harness.events import Emit
 from harness.run.runner import Options, Runner
 from harness.run.search import Budget, Search
-from reference.case import Case
 from reference.cells import Cell
+from reports.record.finding import Finding
 from reports.render.text import show_finding
 
-# Findings reach the controller when a test ends, so a long search is cut into short parts.
+# A search is cut into short tests, which xdist can share out.
 _PART_SECONDS, _PART_CASES = 20, 1000
 
 
@@ -28,7 +28,7 @@ class Share:
     shard: int
     workers: int
     worker: int
-    corpus: Sequence[Case]
+    corpus: Sequence[Finding]
 
     @property
     def parts(self) -> int:
@@ -39,11 +39,11 @@ class Share:
 
 
 class Parity:
-    """`events` and `error` wait here until the plugin attaches them to the test's report."""
+    """The plugin sets `emit` for each test, and `error` if the target cannot run."""
 
     def __init__(self, options: Options, share: Share) -> None:
         self.options, self.share = options, share
-        self.events: list[Event] = []
+        self.emit: Emit = lambda event: None
         self.error = ""
         self._runner: Runner | None = None
         self._search: Search | None = None
@@ -57,7 +57,7 @@ class Parity:
         if self.error:
             raise UsageError(self.error)
         if self._runner is None:
-            self._runner = Runner(self.options, self.events.append)
+            self._runner = Runner(self.options, lambda event: self.emit(event))
             self._runner.recheck_baseline()
             self._runner.take_met()
         return self._runner
@@ -89,6 +89,7 @@ class Parity:
         self._fail_on_findings()
 
     def _fail_on_findings(self) -> None:
+        self._started().finish()
         met = self._started().take_met().values()
         new = {each.id: each for each in met if not each.is_known}
         if new:

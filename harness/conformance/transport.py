@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from harness.events import Event, Found, Gap, Pending, Progress, Started
+from reports.record.evidence import parse_evidence
 from reports.record.finding import from_files, parse_target_info, to_files
 from reports.record.run import parse_tally
 
@@ -16,8 +17,8 @@ def encode(event: Event) -> tuple[str, Any]:
     match event:
         case Started(target):
             body: Any = asdict(target)
-        case Progress(tally, hits, passing):
-            body = (tally.to_json(), dict(hits), passing)
+        case Progress(tally, hits, samples, passing, evidence):
+            body = (tally.to_json(), dict(hits), dict(samples), passing, asdict(evidence))
         case Found(finding) | Gap(finding) | Pending(finding):
             body = finding and to_files(finding)
         case _:
@@ -29,5 +30,6 @@ def decode(kind: str, body: Any) -> Event:
     if kind == "Started":
         return Started(parse_target_info(body))
     if kind == "Progress":
-        return Progress(parse_tally(body[0]), body[1], tuple(body[2]))
+        tally, hits, samples, passing, evidence = body
+        return Progress(parse_tally(tally), hits, samples, tuple(passing), parse_evidence(evidence))
     return Pending(None) if body is None else _CARRIERS[kind](from_files(body, "a finding"))

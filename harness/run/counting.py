@@ -8,6 +8,8 @@ from harness.verdict.examiner import Result
 from harness.verdict.probe import Probe
 from reference.case import Case
 from reference.cells import Cell, cell_of, form_of
+from reference.ops import OPERATORS
+from reference.roles import Integers
 from reports.record.run import Tally
 from strategies import coverage
 
@@ -25,13 +27,15 @@ class Counting:
         tally, self._tally = self._tally, Tally()
         return tally
 
-    def add_unjudged(self, why: str, count: int) -> None:
+    def note(self, why: str, count: int) -> None:
         self._tally.counts[why] += count
 
     def add(self, results: Sequence[Result]) -> None:
-        """The results of one form."""
+        """The results of one model."""
         tally, counts = self._tally, self._tally.counts
-        counts["structures"] += bool(results) and self._is_new_form(results[0].case)
+        # Only a loaded model that is run again with other shapes or settings has several forms.
+        forms = {_rough_form(each.case): each for each in results}
+        counts["structures"] += sum(self._is_new_form(each.case) for each in forms.values())
         for result in results:
             verdict, answer = result.verdict.name, result.answer
             tally.verdicts[verdict] += 1
@@ -63,6 +67,12 @@ class Counting:
             self._working.add(cell)
             if self._probe.supports(cell):
                 self._tally.supported[str(cell)] = 1
+
+
+def _rough_form(case: Case) -> tuple[object, ...]:
+    """Among cases of one model, as good as `form_of` and far cheaper."""
+    role = OPERATORS[case.op].role
+    return tuple(x.tobytes() if isinstance(role(i), Integers) else x.shape for i, x in case.given())
 
 
 def _is_placed(result: Result) -> bool:

@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection, wait
 
 from hypothesis.configuration import set_hypothesis_home_dir
 
-from harness.errors import UsageError
+from harness.errors import OUT_OF_MEMORY, UsageError
 from harness.events import Event
 from harness.run.runner import Options, Runner
 
@@ -102,9 +102,12 @@ def _job(options: Options, work: Work, number: int, writer: Connection, scratch:
         with closing(Runner(options, writer.send)) as runner:
             work(runner, number)
             runner.finish()
+            runner.check_tool()
         writer.send(_Ended())
     except UsageError as error:
         writer.send(_Ended(str(error)))
+    except MemoryError:
+        writer.send(_Ended(OUT_OF_MEMORY))
     except Exception:
         writer.send(_Ended(f"a fault in onnx-parity itself:\n{traceback.format_exc()}"))
 

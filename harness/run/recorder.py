@@ -1,5 +1,6 @@
 """Keeping the record: events from any number of runners in, a run directory out."""
 
+import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Hashable
@@ -7,12 +8,13 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from harness.events import Audited, Event, Found, Gap, Pending, Progress, Started
+from harness.events import Audited, Event, Found, Gap, Pending, Progress, Started, Unproven
 from harness.run.runner import Options
 from reference.cells import Cell
 from reports import corpus, run_directory
 from reports.record import identity
 from reports.record.cause import GAPS
+from reports.record.evidence import Evidence
 from reports.record.finding import Finding
 from reports.record.run import AuditedNode, Fixed, Record, Run, Tally, in_order
 from reports.render import wording
@@ -32,9 +34,16 @@ class Heading:
     corpus: Path | None = None
     # Whether it ranges over the selection, rather than over cases that the user brought.
     is_search: bool = True
-    needs_device: bool = True
     # How many earlier findings a new one may join. pytest has printed their ids, so none may go.
     most_joined: int | None = None
+
+
+@dataclass(frozen=True)
+class _Held:
+    """An unshrunk finding, and its place in the corpus if it was new there."""
+
+    id: str
+    in_corpus: Path | None
 
 
 class Recorder:
@@ -45,9 +54,12 @@ class Recorder:
         self._run: Run | None = None
         self._began = self._written = time.monotonic()
         self._groups: identity.Groups = {}
-        self._pending: dict[Hashable, str] = {}
+        self._pending: dict[Hashable, _Held] = {}
         self._by_cause: dict[str, str] = {}
         self._hits: dict[str, Counter[str]] = defaultdict(Counter)
+        self._samples: Counter[str] = Counter()
+        self._evidence: list[Evidence] = []
+        self._lock: int | None = None
         self._gaps: dict[str, Finding] = {}
         self._passing: set[str] = set()
         self._audited: list[Audited] = []
@@ -63,10 +75,13 @@ class Recorder:
                 now = datetime.now(UTC).isoformat(timespec="seconds")
                 heading = self.heading
                 run = Run(heading.command, target, now, seed=heading.seed, shard=heading.shard)
-                self._run = replace(run, needs_device=heading.needs_device)
+                self._lock = run_directory.lock(heading.out) if heading.out else None
+                self._run = replace(run, needs_device=heading.is_search)
                 if heading.out:
                     run_directory.begin(heading.out, self.record())
-            case Progress(tally, hits, passing):
+            case Progress(tally, hits, samples, passing, evidence):
+                self._samples.update(samples)
+                self._evidence += [evidence] if evidence != Evidence() else []
                 self.tally.add(tally)
                 self._passing.update(passing)
                 for key, count in hits.items():
@@ -77,24 +92,44 @@ class Recorder:
             case Pending(finding):
                 stale = self._pending.pop(runner, None)
                 if finding is not None:
-                    name = identity.free_id(
-                        replace(finding, id=f"{finding.id}-unshrunk"), self.findings
-                    )
-                    self._pending[runner] = self._keep(replace(finding, id=name)).id
-                self._remove(stale)
+                    self._hold(runner, finding, stale)
+                else:
+                    self._to_corpus(None, stale)
+                self._release(stale)
             case Found(finding):
                 before = set(self.findings)
                 stored = self._add(finding, self.heading.most_joined)
-                self._remove(self._pending.pop(runner, None))
-                if stored.id not in before:
-                    if self.heading.corpus:
-                        corpus.add(self.heading.corpus, stored)
-                    return stored
+                stale = self._pending.pop(runner, None)
+                self._to_corpus(stored if stored.id not in before else None, stale)
+                self._release(stale)
+                return stored if stored.id not in before else None
             case Gap(finding):
                 self._gaps.setdefault(finding.op, finding)
+            case Unproven(problem) if self._run is not None:
+                self._run = replace(self._run, problem=problem)
             case Audited():
                 self._audited.append(event)
         return None
+
+    def _hold(self, runner: Hashable, finding: Finding, stale: _Held | None) -> None:
+        name = identity.free_id(replace(finding, id=f"{finding.id}-unshrunk"), self.findings)
+        named = replace(finding, id=name)
+        self._pending[runner] = _Held(name, self._to_corpus(named, stale))
+        self._keep(named)
+
+    def _to_corpus(self, finding: Finding | None, stale: _Held | None) -> Path | None:
+        """Add a finding in place of the unshrunk one that stood for it."""
+        folder, old = self.heading.corpus, stale and stale.in_corpus
+        place = corpus.add(folder, finding) if folder and finding else None
+        if old and folder and finding and corpus.place_of(folder, finding) == old:
+            run_directory.write_finding(old, finding)
+            return old
+        if old:
+            run_directory.remove_finding(old)
+        return place
+
+    def _release(self, held: _Held | None) -> None:
+        self._remove(held.id if held else None)
 
     def _add(self, finding: Finding, most_joined: int | None) -> Finding:
         name, *gone = identity.add(self._groups, finding, most_joined)
@@ -131,9 +166,23 @@ class Recorder:
         cells: dict[str, Counter[str]] = defaultdict(Counter)
         for cause, counts in self._hits.items():
             cells[self._by_cause.get(cause, "")].update(counts)
-        findings = (replace(each, cells=dict(cells[each.id])) for each in self.findings.values())
+        samples: Counter[tuple[str, str]] = Counter()
+        for key, count in self._samples.items():
+            cause, _, fate = key.partition(" ")
+            samples[self._by_cause.get(cause, ""), fate] += count
+        findings = (
+            replace(
+                each,
+                cells=dict(cells[name]),
+                sampled=(samples[name, "fail"], samples[name, "pass"]),
+            )
+            for name, each in self.findings.items()
+        )
         seconds = round(time.monotonic() - self._began, 3)
-        return Record((replace(run, seconds=seconds, tally=self.tally),), in_order(findings))
+        # One shard is whole by itself. Only a merge can miss the others.
+        return Record(
+            (replace(run, seconds=seconds, tally=self.tally),), in_order(findings), is_partial=True
+        )
 
     def finish(self, *, is_complete: bool) -> Record:
         assert self._run is not None
@@ -150,9 +199,12 @@ class Recorder:
         )
         nodes = tuple(map(self._node, self._audited))
         run = replace(self._run, is_complete=is_complete, fixed=fixed, nodes=nodes)
-        record = self.record(replace(run, unreached=self._unreached()))
+        evidence = sum(self._evidence, Evidence())
+        record = self.record(replace(run, unreached=self._unreached(), evidence=evidence))
         if self.heading.out:
             run_directory.finish(self.heading.out, record)
+        if self._lock is not None:
+            os.close(self._lock)
         return record
 
     def _node(self, audited: Audited) -> AuditedNode:
@@ -175,15 +227,3 @@ class Recorder:
             )
         )
         return tuple(each for each in labels if each not in self.tally.reached)
-
-    def exit_status(self, record: Record) -> int:
-        """0 for no new finding, 1 for findings, and 2 if the run proves nothing."""
-        if (
-            self.heading.is_search
-            and record.is_idle
-            and all(each.verdict in GAPS for each in record.new)
-        ):
-            return 2
-        if record.new:
-            return 1
-        return 0 if record.runs[0].is_complete else 2

@@ -7,14 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from harness.errors import UsageError
+from harness.events import Said, Unproven
 from harness.run.runner import Runner
-from harness.triage.confirm import FEW, MOST
+from harness.triage.confirm import Repeats
+from harness.verdict.examiner import Setup
 from reference.answer import Answer, Outputs
 from reference.case import Case
 from reference.compare import wrong_elements
 from reference.dtypes import components
 from reference.graph import evaluate
-from reference.model import StoredModel
 from reference.parsing import from_model
 from reports import run_directory
 from reports.record import onnx_folder
@@ -34,7 +35,7 @@ class Item:
     """
 
     name: str
-    stored: StoredModel
+    setup: Setup
     case: Case | None
     finding: Finding | None
     objection: str
@@ -70,15 +71,16 @@ def _items(folder: Path, given: Path) -> list[Item]:
         read_within(given if given.is_dir() else folder, folder / onnx_folder.MODEL)
         files = onnx_folder.read_folder(folder)
         finding = from_files(files, folder) if "finding.json" in files else None
-        sets, items = onnx_folder.data_sets(files), []
         if finding and finding.foreign:
-            return [Item(str(folder), finding.stored, None, finding, "")]
-        for each in sets:
+            return [Item(str(folder), Setup(finding.stored), None, finding, "")]
+        sets, runs, items = onnx_folder.data_sets(files), onnx_folder.runs(files), []
+        # Data sets run in order on one loaded model. A finding's earlier ones are only its past.
+        for number, each in enumerate(sets, len(runs) - len(sets)):
             case = from_model(each.stored.model, each.stored.feeds)
-            objection = _objection(evaluate(case), each.outputs)
-            name = str(folder / each.name if len(sets) > 1 else folder)
-            items.append(Item(name, each.stored, case, finding, objection))
-        return items
+            name = str(folder / each.name if len(sets) > 1 and not finding else folder)
+            setup = Setup(each.stored, tuple(runs[:number]))
+            items.append(Item(name, setup, case, finding, _objection(evaluate(case), each.outputs)))
+        return items[-1:] if finding else items
 
 
 def _objection(answer: Answer, stored: Outputs) -> str:
@@ -96,13 +98,21 @@ def _objection(answer: Answer, stored: Outputs) -> str:
     return f"here it is the actual value.\n  {lines}"
 
 
-def replay(runner: Runner, item: Item) -> str:
-    """Run one item, report it if it fails, and say how it fared."""
-    if item.case is None:
-        return "not run, since this release does not know its operator"
-    times = MOST if item.finding and item.finding.is_flaky else FEW
-    again = runner.replay(item.case, item.stored, times, item.finding)
-    shown = (again.failed or again.results)[0]
+def replay(runner: Runner, items: Sequence[Item]) -> None:
+    """Run each item, report it if it fails, and say how it fared."""
+    has_run = False
+    for item in items:
+        fate = "not run, since this release does not know its operator"
+        if item.case is not None:
+            again = runner.replay(item.case, item.setup, item.finding)
+            fate, has_run = _fate(item, again), has_run or not again.shown.is_gap
+        runner.emit(Said(f"{item.name}: {fate}"))
+    if not has_run:
+        runner.emit(Unproven("the target ran none of the cases"))
+
+
+def _fate(item: Item, again: Repeats) -> str:
+    shown = again.shown
     verdict = shown.verdict.name
     if not again.failed:
         fate = f"fixed ({verdict})" if item.finding and not shown.is_gap else verdict

@@ -1,26 +1,30 @@
 """The one runner behind pytest and the command line: cases in, events out."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from harness.errors import UsageError
 from harness.events import Emit, Gap, Progress, Started
 from harness.run.counting import Counting
+from harness.run.guard import Guard, digest_of
 from harness.target.supervisor import Supervisor
 from harness.target.targets import Target
-from harness.triage.confirm import Confirmer, Repeats
+from harness.triage.confirm import FEW, MOST, Confirmer, Repeats
 from harness.triage.diagnose import undiagnosed
+from harness.triage.known import KnownCauses
 from harness.triage.triage import Triage
-from harness.verdict.examiner import Examiner, Result
+from harness.triage.witnesses import Witnesses
+from harness.verdict.examiner import AS_USUAL, Examiner, Result, Setup
 from harness.verdict.judge import Policy
 from harness.verdict.probe import Probe
 from harness.verdict.slowness import Slowness
 from reference.case import Case
 from reference.cells import Cell, usual_cell
-from reference.model import StoredModel
 from reports.record.baseline import Baseline
 from reports.record.cause import Cause
+from reports.record.evidence import Evidence
 from reports.record.finding import Finding
 from strategies import matrix
 from strategies.ops import RECIPES
@@ -29,6 +33,8 @@ from strategies.selection import Selection
 _PROGRESS_SECONDS = 0.25
 # `check` leaves a cell after this many forms if the target runs none of them.
 _GAP_FORMS = 7
+# Proving the witnesses may add this share to a run's time, or else this many seconds.
+_PROVING_SHARE, _PROVING_SECONDS = 0.1, 3
 
 
 @dataclass(frozen=True)
@@ -48,18 +54,28 @@ class Runner:
         policy = Policy(options.target.is_ours, options.strict, options.require_device)
         probe = Probe(supervisor, self._baseline.supported)
         self._examiner = examiner = Examiner(supervisor, probe, policy)
-        self._triage = Triage(examiner, supervisor, self._baseline, options.shrink_seconds, emit)
+        self._confirmer = Confirmer(examiner, supervisor)
+        self._known = known = KnownCauses(self._baseline)
+        self._witnesses = witnesses = Witnesses(examiner, self._confirmer)
+        self._triage = Triage(examiner, supervisor, known, witnesses, options.shrink_seconds, emit)
+        self._guard = Guard(self._baseline, known, self._triage, examiner, supervisor)
         self._slowness = Slowness(examiner, supervisor)
         self._counting = Counting(probe, exact=policy.exact)
-        self._passing: list[str] = []
+        self._evidence = Evidence()
         self._ops_with_gap: set[str] = set()
-        self._flushed = time.monotonic()
+        self._flushed = self._proved = time.monotonic()
         emit(Started(supervisor.info))
 
     def finish(self) -> None:
-        late = self._supervisor.tool_report(1)
+        """Hand over all that is still held. More cases may follow."""
         self.flush()
-        if late:
+        seconds = max(_PROVING_SHARE * (time.monotonic() - self._proved), _PROVING_SECONDS)
+        self._evidence += Evidence(self._witnesses.take(seconds))
+        self._proved = time.monotonic()
+        self.flush()
+
+    def check_tool(self) -> None:
+        if late := self._supervisor.tool_report(1):
             raise UsageError(f"the wrapping tool reported this after the last case:\n{late.stderr}")
 
     def close(self) -> None:
@@ -74,42 +90,60 @@ class Runner:
         """Build the operator's kernels, and run a case by which to check the worker's health."""
         self._examiner.examine([RECIPES[op].plainest(usual_cell(op, self.selection.cells))])
 
-    def recheck_baseline(self) -> None:
-        """Run each selected entry's reproducer, to report the entry as known or as fixed."""
-        for entry in self._baseline.entries:
-            if any(map(entry.covers, self.selection.cells)) and (case := entry.case()):
-                results = self.run([case], count=False)
-                if results and not any(each.fails or each.is_gap for each in results):
-                    self._passing.append(entry.id)
+    def recheck_baseline(self, job: int = 0, jobs: int = 1) -> None:
+        self._guard.recheck(self.selection, partial(self.run, count=False), slice(job, None, jobs))
 
     def check(self, cell: Cell) -> list[Result]:
-        """Run a cell of the fixed matrix."""
+        """Run a cell of the fixed matrix, and note which of its cases passed."""
         results: list[Result] = []
-        for number, cases in enumerate(matrix.batches(cell), 1):
+        is_remembered = str(cell) in self._baseline.checked
+        batches = matrix.batches(cell)
+        done: list[list[Case]] = []
+        passed_before: set[Case] | None = set()
+        if is_remembered:
+            batches = iter(every := list(batches))
+            if (passed_before := self._guard.passed_in(cell, every)) is None:
+                self._counting.note("stale", 1)
+        for cases in batches:
+            done.append(cases)
             if self.selection.admits(cases[0]):
-                results += self.run(cases)
-            if number == _GAP_FORMS and all(each.is_gap for each in results):
+                results += self.run(cases, passed_before=passed_before or ())
+            if len(done) == _GAP_FORMS and not passed_before and all(r.is_gap for r in results):
                 break
+        passed = {each.case for each in results if each.verdict.name in ("pass", "unspecified")}
+        cases = [case for batch in done for case in batch]
+        bits = sum(1 << number for number, case in enumerate(cases) if case in passed)
+        self._evidence += Evidence(
+            checked={str(cell): f"{digest_of(cases)}:{bits:x}" if bits else ""}
+        )
         return results
 
-    def run(self, cases: Sequence[Case], *, count: bool = True) -> list[Result]:
+    def run(
+        self,
+        cases: Sequence[Case],
+        setup: Setup = AS_USUAL,
+        *,
+        count: bool = True,
+        passed_before: Collection[Case] = (),
+    ) -> list[Result]:
         """Judge cases that share a model, and turn every new failure into a finding."""
         if self._slowness.is_too_large(cases[0]):
-            self._counting.add_unjudged("too slow", len(cases))
+            self._counting.note("too slow", len(cases))
             return []
-        wanted = [case for case in cases if not self._triage.skips(case)]
-        self._counting.add_unjudged("skipped", len(cases) - len(wanted))
-        results = self._examiner.examine(wanted) if wanted else []
+        is_guarded = setup.passed_before
+        wanted = [c for c in cases if is_guarded or c in passed_before or not self._triage.skips(c)]
+        self._counting.note("skipped", len(cases) - len(wanted))
+        results = self._examiner.examine(wanted, setup, passed_before) if wanted else []
         if results and results[-1].hangs:
             last = results.pop()
-            hang = last if self._triage.is_known(last) else self._slowness.hang_in(last)
+            hang = last if self._known.match(last) else self._slowness.hang_in(last)
             results += [hang] if hang else []
-            self._counting.add_unjudged(
-                "skipped" if hang else "too slow", len(wanted) - len(results)
-            )
-        if count:
+            self._counting.note("skipped" if hang else "too slow", len(wanted) - len(results))
+        if count and results:
             self._counting.add(results)
-        for result in results:
+            self._witnesses.offer(results[0], self._known.causes(cases[0].op))
+        probed = [r for r in self._examiner.take_probed() if r.case.op in self.selection.operators]
+        for result in (*results, *probed):
             if result.is_evidence and result.is_gap and result.case.op not in self._ops_with_gap:
                 self._emit_gap(result)
             if result.fails:
@@ -118,18 +152,19 @@ class Runner:
             self.flush()
         return results
 
-    def replay(
-        self, case: Case, stored: StoredModel, times: int, earlier: Finding | None
-    ) -> Repeats:
-        """Run a stored case several times, and report it if it fails."""
+    def replay(self, case: Case, setup: Setup, earlier: Finding | None) -> Repeats:
+        """Run a stored case several times, alone and then after its past. Report it if it fails."""
         self.warm_up(case.op)
-        again = Confirmer(self._examiner, self._supervisor).repeat(case, times, stored)
-        shown = (again.failed or again.results)[0]
+        times = MOST if earlier and earlier.is_flaky else FEW
+        again = self._confirmer.repeat(case, replace(setup, past=()), 1 if setup.past else times)
+        if setup.past and not again.failed:
+            again = self._confirmer.repeat(case, setup, times)
+        shown = again.shown
         self._counting.add([shown])
         if shown.fails:
             found = self._triage.finding(shown, undiagnosed(shown))
-            found = replace(found, stored=stored, is_flaky=not again.is_steady, is_shrunk=False)
-            if earlier and shown.failure in [cause.failure for cause in earlier.causes]:
+            found = replace(found, is_flaky=not again.is_steady, is_shrunk=False)
+            if earlier and any(shown.has_failure_of(cause) for cause in earlier.causes):
                 found = replace(
                     found, id=earlier.id, causes=earlier.causes, is_shrunk=earlier.is_shrunk
                 )
@@ -147,7 +182,10 @@ class Runner:
         self.emit(Gap(finding))
 
     def flush(self) -> None:
-        self.emit(Progress(self._counting.take(), dict(self._triage.hits), tuple(self._passing)))
-        self._flushed = time.monotonic()
-        self._triage.hits.clear()
-        self._passing.clear()
+        triage, guard, samples = self._triage, self._guard, self._witnesses.samples
+        evidence = self._evidence + Evidence(broken=tuple(guard.broken))
+        tally = self._counting.take()
+        self.emit(Progress(tally, dict(triage.hits), dict(samples), tuple(guard.passing), evidence))
+        self._evidence, self._flushed = Evidence(), time.monotonic()
+        for each in (triage.hits, samples, guard.broken, guard.passing):
+            each.clear()

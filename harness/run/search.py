@@ -10,8 +10,10 @@ import numpy as np
 from hypothesis import strategies as st
 
 from harness.run.runner import Runner
-from reference.case import Case
+from harness.verdict.examiner import Setup
 from reference.cells import cell_of, usual_cell
+from reports.record.finding import Finding
+from strategies.choices import Seeded
 from strategies.forms import Form, forms
 from strategies.ops import RECIPES
 from strategies.plans import Plan
@@ -20,6 +22,7 @@ from strategies.steering import Steering
 # New values are far cheaper than a new form, unless it is large.
 _CASES_PER_FORM = {"tiny": 8, "small": 7, "medium": 3}
 _PLANS_PER_STEERING, _FORMS_PER_EXAMPLE = 120, 30
+_FORMS_PER_SIBLING = 6
 _MOST_IDLE_FORMS = 1000
 _SETTINGS = hypothesis.settings(
     database=None,
@@ -71,13 +74,14 @@ class Search:
             op: Steering([cell for cell in self._selection.cells if cell.op == op])
             for op in self._selection.operators
         }
+        self._choices = Seeded(int(self._rng.integers(2**31)))
         self._forms = self._endless_forms()
         self._unvisited = list(self._selection.operators)
 
-    def replay(self, corpus: Sequence[Case]) -> None:
-        for case in corpus:
-            if self._selection.has(cell_of(case)):
-                self._runner.run([case], count=False)
+    def replay(self, corpus: Sequence[Finding]) -> None:
+        for finding in corpus:
+            if self._selection.has(cell_of(finding.case)):
+                self._runner.run([finding.case], Setup(past=finding.past), count=False)
 
     def run(self, budget: Budget) -> None:
         deadline, left, idle = time.monotonic() + budget.seconds, budget.cases, 0
@@ -105,4 +109,7 @@ class Search:
                 plans += steering.plans(count, self._rng)
             plans = [plans[number] for number in self._rng.permutation(len(plans))]
             drawn = draw_forms(plans, int(self._rng.integers(2**31)))
-            yield from (form for form in drawn if self._selection.admits(form.blank))
+            for form in (each for each in drawn if self._selection.admits(each.blank)):
+                yield form
+                if self._choices.one_in(_FORMS_PER_SIBLING):
+                    yield from form.siblings(self._choices, self._selection.cells)

@@ -123,7 +123,7 @@ class Process:
         if code is None:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self._child, signal.SIGKILL)
-            self._end_parent()
+            self.end_parent()
             return "the worker's parent process died"
         if code >= 0:
             return f"exited with status {code}"
@@ -157,7 +157,7 @@ class Process:
     def last_words(self) -> str:
         return (self.output().strip().splitlines() or ["nothing"])[-1]
 
-    def _end_parent(self) -> None:
+    def end_parent(self) -> None:
         if self._parent is not None:
             self._control.close()
             try:
@@ -169,6 +169,6 @@ class Process:
 
     def close(self) -> None:
         self.end_child()
-        self._end_parent()
+        self.end_parent()
         self._log.close()
         self.scratch.cleanup()

@@ -1,11 +1,10 @@
 """Running models on a target so that nothing it does costs more than the case at hand."""
 
 import time
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
-
-import onnx
 
 from harness.errors import UsageError
 from harness.target import tools
@@ -14,6 +13,7 @@ from harness.target.process import Overrun, Process
 from harness.target.targets import Target
 from harness.target.worker.wire import Tensor, pack, unpack
 from reference.dtypes import Array
+from reference.model import StoredModel
 
 _START_SECONDS = 600
 _MOST_CANARY_BYTES = _MOST_HARMLESS = 1024
@@ -21,8 +21,10 @@ _NO_NUMBERS = str.maketrans("", "", "0123456789,- ")
 # compute-sanitizer reports from another process, a moment after the kernel has finished.
 _TOOL_DELAY, _TOOL_PATIENCE = 0.1, 3
 _KEPT_REPORT = 4000
+_MOST_HISTORY, _MOST_HISTORY_BYTES = 4096, 2**26
 
-_Request = tuple[str, bytes, list[dict[str, Tensor]], bool, int]
+# The fields of the worker's Request.
+_Request = tuple[str, bytes, list[dict[str, Tensor]], bool, int, bool]
 
 
 class Supervisor:
@@ -35,6 +37,8 @@ class Supervisor:
         self._prepared: set[str] = set()
         self._harmless: set[str] = set()
         self._canary: _Request | None = None
+        self._history: deque[StoredModel] = deque()
+        self._history_bytes = 0
         try:
             self.info = target.info(self._start())
         except BaseException:
@@ -48,6 +52,21 @@ class Supervisor:
         """The next case runs in a fresh process."""
         self._process.end_child()
 
+    def relaunch(self) -> None:
+        """As `restart`, but not as a fork of the same parent, and so at other addresses."""
+        self.restart()
+        self._process.end_parent()
+
+    def history(self) -> tuple[StoredModel, ...]:
+        """The latest runs of the present worker."""
+        return tuple(self._history) if self._process.has_child else ()
+
+    def _remember(self, runs: Sequence[StoredModel]) -> None:
+        self._history.extend(runs)
+        self._history_bytes += sum(map(_bytes_of, runs))
+        while len(self._history) > _MOST_HISTORY or self._history_bytes > _MOST_HISTORY_BYTES:
+            self._history_bytes -= _bytes_of(self._history.popleft())
+
     @contextmanager
     def wary(self, is_needed: bool = True) -> Iterator[None]:
         was_wary, self.is_wary = self.is_wary, self.is_wary or is_needed
@@ -56,6 +75,7 @@ class Supervisor:
 
     def _start(self) -> dict[str, str]:
         self._process.fork()
+        self._history, self._history_bytes = deque(), 0
         self._prepared = {"Identity"}
         return self._set_up(
             {**self._target.worker_settings(), "scratch": self._process.scratch.name}
@@ -83,19 +103,21 @@ class Supervisor:
     def run(
         self,
         op: str,
-        model: onnx.ModelProto,
-        feeds: Sequence[Mapping[str, Array]],
+        runs: Sequence[StoredModel],
         *,
         optimise: bool = True,
         seconds: float | None = None,
     ) -> list[Outcome]:
-        """An outcome for each set of feeds, up to the first that hangs: the rest likely would."""
-        packed = [{name: pack(array) for name, array in each.items()} for each in feeds]
-        serialized = model.SerializeToString()
+        """An outcome for each run of one model, up to the first that hangs: more likely would."""
+        packed = [{name: pack(array) for name, array in run.feeds.items()} for run in runs]
+        serialized = runs[0].model.SerializeToString()
         outcomes: list[Outcome] = []
         one_by_one = self.is_wary or bool(self._target.wrap)
+        self.prepare(op)
+        self._remember(runs)
         while rest := packed[len(outcomes) :]:
-            request = (op, serialized, rest[:1] if one_by_one else rest, optimise, 0)
+            some = rest[:1] if one_by_one else rest
+            request = (op, serialized, some, optimise, 0, len(some) < len(rest))
             outcomes += self._checked(request, seconds or self.seconds_per_case)
             if outcomes[-1].status == "timeout":
                 break
@@ -103,7 +125,14 @@ class Supervisor:
 
     def time(self, op: str, model: bytes, feeds: Mapping[str, Array], runs: int) -> Outcome:
         """An outcome that has the times of up to `runs` runs, and no output."""
-        request = (op, model, [{name: pack(array) for name, array in feeds.items()}], True, runs)
+        request = (
+            op,
+            model,
+            [{name: pack(array) for name, array in feeds.items()}],
+            True,
+            runs,
+            False,
+        )
         return self._exchange(request, _START_SECONDS)[0]
 
     def _checked(self, request: _Request, seconds: float) -> list[Outcome]:
@@ -131,7 +160,7 @@ class Supervisor:
         first = outcomes[0]
         is_small = sum(len(each[2]) for each in request[2][0].values()) < _MOST_CANARY_BYTES
         if self._canary is None and first.outputs and is_small:
-            self._canary = (*request[:2], request[2][:1], True, 0)
+            self._canary = (*request[:2], request[2][:1], True, 0, False)
         return outcomes
 
     def _sickness(self, seconds: float) -> Outcome | None:
@@ -187,3 +216,7 @@ class Supervisor:
         if tensors := reply.pop("outputs", ()):
             return Outcome(outputs=tuple(map(unpack, tensors)), **reply)
         return Outcome(stderr=self._process.output(), **reply)
+
+
+def _bytes_of(run: StoredModel) -> int:
+    return run.model.ByteSize() + sum(each.nbytes for each in run.feeds.values())

@@ -1,14 +1,26 @@
-"""The one policy for flakiness: a failure is steady if it fails every time in a fresh worker."""
+"""The one policy for flakiness.
 
-from dataclasses import dataclass
+A failure is steady if it fails every time in a fresh worker, alone or after some earlier runs. It
+is flaky if no such sequence repeats it.
+"""
+
+import contextlib
+import math
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from harness.target.supervisor import Supervisor
-from harness.verdict.examiner import Examiner, Result
-from reference.case import Case
-from reference.model import StoredModel
+from harness.triage.past import shortest_past
+from harness.verdict.examiner import Examiner, Result, Setup
+from reference.case import Case, CaseError
+from reference.parsing import from_model
 
 # Runs of a case: at first, where luck would cost a false cause, and to call a flaky fault fixed.
-FEW, MANY, MOST = 3, 12, 20
+FEW, MANY, MOST = 3, 12, 40
+# The cases before a crash that may have left the worker to die.
+_SUSPICIOUS_CASES = 16
+# How often a try of a flaky case may wrongly pass for a pass.
+_MISSED = 0.02
 
 
 @dataclass(frozen=True)
@@ -20,8 +32,21 @@ class Repeats:
         return [each for each in self.results if each.fails]
 
     @property
+    def shown(self) -> Result:
+        return (self.failed or self.results)[0]
+
+    @property
     def is_steady(self) -> bool:
         return len(self.failed) == len(self.results)
+
+    @property
+    def tries(self) -> int:
+        """How often to run a case like this before believing that it passes."""
+        if self.is_steady:
+            return 1
+        # The rate is halved, since so few runs may have overestimated it.
+        rate = len(self.failed) / len(self.results) / 2
+        return min(math.ceil(math.log(_MISSED) / math.log1p(-rate)), MOST)
 
 
 @dataclass(frozen=True)
@@ -29,20 +54,47 @@ class Confirmer:
     examiner: Examiner
     supervisor: Supervisor
 
-    def repeat(self, case: Case, times: int = FEW, stored: StoredModel | None = None) -> Repeats:
+    def repeat(self, case: Case, setup: Setup, times: int = FEW) -> Repeats:
         """Run a case where no earlier one can be to blame. One hang is enough: each costs time."""
         self.supervisor.restart()
         results: list[Result] = []
-        with self.supervisor.wary():
+        with self.supervisor.wary(not setup.past):
             while len(results) < times and not (results and results[0].hangs):
-                results += self.examiner.examine([case], stored=stored)
+                results += self.examiner.examine([case], setup)
         return Repeats(results)
 
-    def culprit(self, victim: Result, earlier: list[Case]) -> Result | None:
+    def confirm(self, result: Result, times: int = FEW) -> Repeats:
+        """Runs that show the failure, if any do. They may have a past, or be of an earlier case."""
+        result = replace(
+            result,
+            setup=replace(result.setup, past=()),
+            earlier=result.setup.past or result.earlier,
+        )
+        (first,) = self.repeat(result.case, result.setup, 1).results
+        if first.fails:
+            alone = self.repeat(result.case, result.setup, times - 1) if times > 1 else Repeats([])
+            if alone.is_steady:
+                return Repeats([first, *alone.results])
+        elif sequence := self._culprit(result) or self._with_past(result):
+            return sequence
+        return Repeats([first, *self.repeat(result.case, result.setup, MOST).results])
+
+    def _culprit(self, victim: Result) -> Repeats | None:
         """The earlier case that left the worker to die on a later one."""
-        for case in reversed(earlier) if victim.verdict.name == "crash" else ():
-            (result,) = self.repeat(case, 1).results
-            if result.verdict.name == "crash":
-                self.supervisor.is_wary = True
-                return result
+        recent = victim.earlier[-_SUSPICIOUS_CASES:] if victim.verdict.name == "crash" else ()
+        for each in reversed(recent):
+            with contextlib.suppress(CaseError):  # A probe of a neighbour is no case.
+                again = self.repeat(from_model(each.model, each.feeds), Setup(), 1)
+                if again.shown.verdict.name == "crash":
+                    self.supervisor.is_wary = True
+                    return again
         return None
+
+    def _with_past(self, result: Result) -> Repeats | None:
+        alone = self.repeat(result.case, result.setup, MANY).results
+        # No past explains a case that fails and then passes again.
+        if any(a.fails and not b.fails for a, b in pairwise(alone)):
+            return None
+        past = shortest_past(self.examiner, result)
+        again = past and self.repeat(result.case, replace(result.setup, past=past), FEW)
+        return again if again and again.is_steady else None

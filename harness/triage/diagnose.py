@@ -7,13 +7,18 @@ from collections.abc import Mapping, Sequence
 from harness.triage.shrink import Trial
 from harness.verdict.examiner import Result
 from reference.case import Case
+from reference.cells import rank_of
 from reference.dtypes import identical
+from reference.ops import OPERATORS
+from reference.roles import Option
 from reference.traits import Setting, Traits, Weight
 from reports.record.cause import REWRITTEN_WRONGLY, Cause, Where
 from strategies import profile, vicinity
+from strategies.choices import Seeded
 
 # Each try of a hang costs seconds, so this many agreeing values speak for all of a setting's.
 _SAMPLED_VALUES = 2
+_WALK_STEPS, _MORE_FAILURES, _CONTROLS = 12, 3, 3
 
 
 def undiagnosed(result: Result) -> Cause:
@@ -22,10 +27,19 @@ def undiagnosed(result: Result) -> Cause:
     return Cause(*result.failure, result.traits, where)
 
 
+def seen_only(result: Result) -> Cause:
+    """For a failure that cannot be varied: the mode and type in which it was seen."""
+    where = {name: (value,) for name, value in result.settings.items() if name in ("mode", "type")}
+    return Cause(*result.failure, {}, where)
+
+
 def diagnose(trial: Trial, shrunk: Result, seconds: float) -> Cause:
     deadline = time.monotonic() + seconds
-    needs, witness = _needs(trial, shrunk, deadline - seconds / 2)
-    failing = [shrunk] if witness is shrunk or trial.seconds else [shrunk, witness]
+    needs, broader = _needs(trial, shrunk, deadline - seconds / 2)
+    failing = [shrunk]
+    if not trial.start.hangs:
+        failing += [] if broader is shrunk else [broader]
+        failing += _others_like(trial, broader, needs, deadline - seconds / 2)
     if shrunk.verdict.symptom == REWRITTEN_WRONGLY:
         # A wrongly rewritten graph is wrong whatever its pads and sizes; they only let it show.
         needs = {name: weight for name, weight in needs.items() if weight > Weight.INCIDENTAL}
@@ -39,28 +53,46 @@ def _needs(trial: Trial, shrunk: Result, deadline: float) -> tuple[Traits, Resul
     A shrunk case has some traits only because it is small, such as an axis of length 1. They are
     dropped one after another: two that can each be spared may not both be.
     """
-    needs, witness = dict(shrunk.traits), shrunk
+    needs, failing = dict(shrunk.traits), shrunk
     while True:
-        for case in vicinity.nearby(witness.case):
+        for case in vicinity.nearby(failing.case):
             if time.monotonic() > deadline:
-                return needs, witness
+                return needs, failing
             traits = trial.traits(case)
             if traits is None or needs.keys() <= traits.keys():
                 continue
             if trial.is_alike(result := trial.run(case)):
                 needs = {name: weight for name, weight in needs.items() if name in traits}
-                witness = result
+                failing = result
                 break
         else:
-            return needs, witness
+            return needs, failing
 
 
-def _variations(failing: Sequence[Result]) -> dict[str, dict[Setting, list[Case]]]:
+def _others_like(trial: Trial, failing: Result, needs: Traits, deadline: float) -> list[Result]:
+    """More failures with the same needs, from a short random walk.
+
+    One tiny case passes under many a setting by chance.
+    """
+    found, choices = [failing], Seeded(0)
+    for _ in range(_WALK_STEPS):
+        case = vicinity.step(found[-1].case, choices)
+        traits = trial.traits(case) if time.monotonic() < deadline else None
+        if (
+            traits is not None
+            and needs.keys() <= traits.keys()
+            and rank_of(case) == rank_of(failing.case)
+        ):
+            found += filter(trial.is_alike, [trial.run(case)])
+    return found[1:][-_MORE_FAILURES:]
+
+
+def _variations(results: Sequence[Result]) -> dict[str, dict[Setting, list[Case]]]:
     found: dict[str, dict[Setting, list[Case]]] = defaultdict(lambda: defaultdict(list))
-    for result in failing:
+    for result in results:
         for name, case in vicinity.variations(result.case):
             value = profile.settings(case)[name]
-            if value != failing[0].settings[name]:
+            if value != results[0].settings.get(name):
                 found[name][value].append(case)
     return found
 
@@ -68,8 +100,23 @@ def _variations(failing: Sequence[Result]) -> dict[str, dict[Setting, list[Case]
 def _where(trial: Trial, failing: Sequence[Result], needs: Traits, deadline: float) -> Where:
     """For each setting that matters, the values with which the failure was seen."""
     own, where = failing[0], {}
+    # Passes near the failure. Under a value where these fail too, it is another fault that shows.
+    near = [each for each in trial.passed if each.settings == own.settings]
+    lacking = [each for each in near if not needs.keys() <= each.traits.keys()]
+    controls = _variations((lacking or near)[-_CONTROLS:])
+    paths = ("mode", *OPERATORS[own.case.op].named(Option))
     for name, options in _variations(failing).items():
+        if name not in own.settings:
+            continue
         alike, matters = _vary(trial, name, options, deadline)
+        if name in paths and not trial.start.hangs:
+            spoiled = [
+                v
+                for v in alike
+                if any(trial.run(c).fails for c in controls[name][v] if trial.traits(c) is not None)
+            ]
+            alike = {value: each for value, each in alike.items() if value not in spoiled}
+            matters |= bool(spoiled)
         if name == "mode":
             # Modes are separate code, so one that could not be tried is not taken to be faulty.
             if len(alike) == 1 and _may_be_two_faults(own, next(iter(alike.values())), needs):
@@ -87,7 +134,7 @@ def _vary(
     alike: dict[Setting, Result] = {}
     matters = False
     for value in reversed(list(options)):
-        if name != "mode" and trial.seconds and not matters and len(alike) >= _SAMPLED_VALUES:
+        if name != "mode" and trial.start.hangs and not matters and len(alike) >= _SAMPLED_VALUES:
             break
         if time.monotonic() > deadline:
             return alike, True  # What was not tried is not claimed.

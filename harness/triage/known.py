@@ -8,7 +8,8 @@ from reference.case import Case
 from reference.graph import evaluate
 from reports.record import identity
 from reports.record.baseline import Baseline, Entry
-from reports.record.cause import Cause
+from reports.record.cause import AFTER_OTHER_MODEL, AFTER_RERUN, Cause
+from reports.record.evidence import op_of
 from strategies import profile
 from strategies.ops import RECIPES
 
@@ -20,12 +21,14 @@ def _is_power(number: int, base: int) -> bool:
     return any(number == base**power for power in range(number.bit_length()))
 
 
-@dataclass
+@dataclass(eq=False)
 class Known:
     """A cause, and how the cases that meet it have fared."""
 
     cause: Cause
     entry: Entry | None = None
+    # If set, the one symptom that the cause's coarser one stands for.
+    symptom: str = ""
     failed: int = 0
     tried: int = 0
     skipped: int = 0
@@ -65,23 +68,55 @@ class Known:
 class KnownCauses:
     def __init__(self, baseline: Baseline) -> None:
         self._all = [Known(cause, entry) for entry in baseline.entries for cause in entry.causes]
+        self._has_evidence = {op_of(each) for each in baseline.witnesses}
 
-    def add(self, cause: Cause) -> Known:
-        self._all.append(Known(cause))
+    def add(self, cause: Cause, entry: Entry | None = None) -> Known:
+        self._all.append(Known(cause, entry))
         return self._all[-1]
 
-    def failing_like(self, failure: tuple[str, str, str]) -> list[Known]:
-        return [each for each in self._all if each.cause.failure == failure]
+    def causes(self, op: str) -> list[Cause]:
+        return [each.cause for each in self._all if each.cause.op == op]
 
-    def match(self, result: Result, failure: tuple[str, str, str] | None = None) -> Known | None:
-        """The most specific cause that the result meets, of those with its failure or this one."""
-        met = [
+    def has_past(self, op: str) -> bool:
+        return any(each.symptom in (AFTER_RERUN, AFTER_OTHER_MODEL) for each in self.causes(op))
+
+    def failing_like(self, result: Result, *, is_flaky: bool = False) -> list[Known]:
+        alike = (each for each in self._all if result.has_failure_of(each.cause, is_flaky=is_flaky))
+        return [each for each in alike if each.symptom in ("", result.verdict.symptom)]
+
+    def met_by(self, result: Result, *, is_flaky: bool = False) -> list[Known]:
+        return [
             each
-            for each in self.failing_like(failure or result.failure)
+            for each in self.failing_like(result, is_flaky=is_flaky)
             # Traits are costly, and are not worked out for a cause that needs none.
             if each.cause.is_met(result.traits if each.cause.needs else (), result.settings)
         ]
+
+    def match(self, result: Result, *, is_flaky: bool = False) -> Known | None:
+        """The most specific cause that the failure meets."""
+        met = self.met_by(result, is_flaky=is_flaky)
         return max(met, key=lambda each: len(each.cause.needs), default=None)
+
+    def sharpen(self, entry: Entry, reproduced: Result) -> None:
+        """Narrow an entry of format 1 by what its reproducer shows, such as a signal or an error."""
+        own = [each for each in self._all if each.entry is entry]
+        for each in own:
+            if (
+                reproduced.fails
+                and each.cause.symptom == reproduced.coarse_symptom != reproduced.verdict.symptom
+            ):
+                each.symptom = reproduced.verdict.symptom
+        if reproduced.verdict.name == "pass" and entry.is_shrunk:
+            # A cause without traits has only its reproducer to go by, and that now passes.
+            void = [k for k in own if not k.cause.needs and k.cause.admits(reproduced.settings)]
+            self._all = [each for each in self._all if each not in void]
+
+    def entry_of_the_same_fault(self, cause: Cause) -> Entry | None:
+        """Only witnesses can catch a second fault that passes for another way into a known one."""
+        entries = (
+            each.entry for each in self._all if each.entry and cause.op in self._has_evidence
+        )
+        return next((each for each in entries if identity.is_another_way(each.causes, cause)), None)
 
     def account_for(self, result: Result) -> bool:
         known = self.match(result)

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
 from harness.verdict.examiner import Examiner, Result
@@ -19,15 +19,15 @@ from strategies import profile, vicinity
 class Trial:
     """Trying cases near one failure without drifting to another fault.
 
-    No case may meet one of the `other` causes. `seconds` limits each try, and a flaky failure gets
-    several `tries`.
+    No case may meet one of the `other` causes. A flaky failure gets several `tries`. `passed`
+    collects the cases that passed.
     """
 
     examiner: Examiner
     start: Result
     others: Sequence[Cause] = ()
-    seconds: float | None = None
     tries: int = 1
+    passed: list[Result] = field(default_factory=list)
 
     def traits(self, case: Case) -> Traits | None:
         """None for a case that would say nothing about this failure."""
@@ -41,9 +41,11 @@ class Trial:
 
     def run(self, case: Case) -> Result:
         for _ in range(self.tries):
-            (result,) = self.examiner.examine([case], seconds=self.seconds)
+            (result,) = self.examiner.examine([case], replace(self.start.setup, stored=None))
             if self.is_alike(result):
                 break
+        if result.verdict.name == "pass" and result.answer.outputs and self.tries == 1:
+            self.passed.append(result)
         return result
 
     def is_alike(self, result: Result) -> bool:
@@ -95,7 +97,7 @@ def shrink(
 def in_usual_type(trial: Trial, shrunk: Result, cause: Cause) -> Result:
     """The same failure in the most familiar type, if its cause allows that."""
     usual = usual_cell(shrunk.case.op).type
-    if type_of(shrunk.case) != usual and not trial.seconds:
+    if type_of(shrunk.case) != usual and not shrunk.hangs:
         for name, case in vicinity.variations(shrunk.case):
             if name == "type" and type_of(case) == usual and trial.traits(case) is not None:
                 result = trial.run(case)

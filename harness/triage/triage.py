@@ -6,17 +6,19 @@ from dataclasses import replace
 
 from harness.events import Emit, Found, Pending
 from harness.target.supervisor import Supervisor
-from harness.triage.confirm import FEW, MANY, Confirmer
-from harness.triage.diagnose import diagnose, undiagnosed
+from harness.triage.confirm import FEW, MANY, Confirmer, Repeats
+from harness.triage.diagnose import diagnose, seen_only, undiagnosed
 from harness.triage.known import Known, KnownCauses
+from harness.triage.past import diagnose_sequence, shrink_sequence
 from harness.triage.shrink import Trial, in_usual_type, shrink
+from harness.triage.witnesses import Witnesses
 from harness.verdict.examiner import Examiner, Result
 from reference.case import Case
 from reference.cells import cell_of
 from reference.model import StoredModel, to_model
 from reports.record import identity
-from reports.record.baseline import Baseline, Entry
-from reports.record.cause import REWRITTEN_WRONGLY, Cause, flaky
+from reports.record.baseline import Entry
+from reports.record.cause import REWRITTEN_WRONGLY, UNLIKE_BASELINE, Cause, flaky
 from reports.record.finding import Finding
 
 
@@ -27,25 +29,23 @@ class Triage:
         self,
         examiner: Examiner,
         supervisor: Supervisor,
-        baseline: Baseline,
+        known: KnownCauses,
+        witnesses: Witnesses,
         seconds: float,
         emit: Emit,
     ) -> None:
         self._examiner, self._supervisor, self._emit = examiner, supervisor, emit
-        self._seconds, self._baseline = seconds, baseline
+        self._known, self._witnesses, self._seconds = known, witnesses, seconds
         self._confirmer = Confirmer(examiner, supervisor)
-        self._known = KnownCauses(baseline)
         self._findings: dict[str, Finding] = {}
         self._met: set[str] = set()
+        self._is_holding = False
         self.hits: Counter[str] = Counter()
 
     def take_met(self) -> dict[str, Finding]:
         """The findings that cases have met since the last call, by the key of the cause met."""
         met, self._met = self._met, set()
         return {key: self._findings[key] for key in sorted(met)}
-
-    def is_known(self, result: Result) -> bool:
-        return self._known.match(result) is not None
 
     def skips(self, case: Case) -> bool:
         if known := self._known.skipping(case):
@@ -54,141 +54,184 @@ class Triage:
 
     def handle(self, result: Result) -> None:
         """Count a failure under its cause, which is worked out and reported if it is new."""
-        # A hang was confirmed when it was told from slowness.
-        confirmed = result if self.is_known(result) or result.hangs else self._confirmed(result)
-        if confirmed is None:
-            return
-        known = self._known.match(confirmed)
-        if new := (self._other_fault(known, confirmed) if known else confirmed):
-            self._hold(new)
-            with self._supervisor.wary(new.verdict.name == "crash"):
-                self._report_new(new)
-        elif confirmed is not result:
-            self._emit(Pending(None))
+        known = self._known.match(result)
+        if known and known.entry and result.setup.passed_before:
+            self.report_regression(result, result.verdict.symptom)
+        elif known:
+            self._count_or_look(known, result)
+        elif (
+            result.hangs and not result.setup.past
+        ):  # It was confirmed when it was told from slowness.
+            self._report_new(result)
+        else:
+            self._handle_unconfirmed(result)
+        if self._is_holding:
+            self._hold(None)
 
-    def _confirmed(self, result: Result) -> Result | None:
-        """The failure as a fresh worker shows it. None if it is flaky, and now reported as that."""
-        earlier = list(self._examiner.recent)
-        was_flaky = self._known.match(result, flaky(result.failure))
-        if not was_flaky:
+    def _handle_unconfirmed(self, result: Result) -> None:
+        was_flaky = self._known.match(result, is_flaky=True)
+        if not (was_flaky or self._known.has_past(result.case.op)):
             self._hold(result)
-        again = self._confirmer.repeat(result.case, MANY if was_flaky else FEW)
-        if again.is_steady:
-            return again.failed[0]
-        if not (was_flaky or again.failed) and (
-            culprit := self._confirmer.culprit(result, earlier)
-        ):
-            return culprit
-        self._report_flaky(result, is_repeatable=bool(again.failed))
-        return None
+        again = self._confirmer.confirm(result, MANY if was_flaky else FEW)
+        if not again.is_steady:
+            self._report_flaky(result, again)
+        elif known := self._known.match(again.shown):
+            self._count_or_look(known, again.shown)
+        elif again.shown.setup.past:
+            self._report_sequence(again.shown)
+        else:
+            self._report_new(again.shown)
 
-    def _hold(self, result: Result) -> None:
-        self._emit(Pending(replace(self.finding(result, undiagnosed(result)), is_shrunk=False)))
+    def _hold(self, result: Result | None) -> None:
+        """Have a failure kept as it is, in case the run ends before it is shrunk."""
+        self._is_holding = result is not None
+        raw = self.finding(result, undiagnosed(result)) if result else None
+        self._emit(Pending(replace(raw, is_shrunk=False) if raw else None))
 
-    def _other_fault(self, known: Known, result: Result) -> Result | None:
+    def _count_or_look(self, known: Known, result: Result) -> None:
         """Count a failure under a cause that it meets, unless a closer look shows another fault.
 
-        Ever fewer failures are shrunk to see. One that cannot lose a structural trait which the
-        cause does not need is another fault, and is returned.
+        Ever fewer failures are shrunk to see. One that cannot lose a trait which the cause does not
+        need is another fault.
         """
         is_first, shown = known.cause.key not in self._findings, result
-        if (known.is_worth_a_closer_look(result) or is_first) and not result.hangs:
+        is_due = known.is_worth_a_closer_look(result) or is_first
+        if is_due and not (result.hangs or result.setup.past):
             trial = Trial(self._examiner, result)
             shrunk = shrink(
                 trial, self._seconds, lambda r: not is_first and self._known.account_for(r)
             )
             if not self._known.account_for(shrunk) and self._needs_more(trial, shrunk):
-                return shrunk
+                self._report_new(shrunk)
+                return
             shown = shrunk if self._known.match(shrunk) is known else result
         if is_first:
             self._report(self.finding(shown, known.cause), known.entry)
+        self._witnesses.offer_wrong(known.cause, result)
         known.failed += 1
         self._count(known.cause, result.case)
-        return None
 
     def _needs_more(self, trial: Trial, shrunk: Result) -> bool:
         """Whether what the shrunk case really needs goes beyond every cause that it began in."""
-        if not all(map(trial.is_alike, self._confirmer.repeat(shrunk.case).results)):
+        if not all(map(trial.is_alike, self._confirmer.repeat(shrunk.case, shrunk.setup).results)):
             return False
-        cause, start = diagnose(trial, shrunk, self._seconds), trial.start
-        known = [each.cause for each in self._known.failing_like(cause.failure)]
-        met = [each for each in known if each.is_met(start.traits, start.settings)]
-        return not any(identity.needs_no_more(cause, each) for each in met)
+        cause = diagnose(trial, shrunk, self._seconds)
+        return not any(
+            identity.needs_no_more(cause, k.cause) for k in self._known.met_by(trial.start)
+        )
 
     def _trial(self, result: Result, tries: int = 1) -> Trial:
         # Keeping out of other causes stops a new fault from shrinking into a known one.
-        known = [each.cause for each in self._known.failing_like(result.failure)]
+        known = [each.cause for each in self._known.failing_like(result)]
         others = [each for each in known if not each.is_met(result.traits, result.settings)]
-        # Versions of a small case that hangs need not be given the whole timeout.
-        seconds = max(self._supervisor.seconds_per_case / 20, 0.2) if result.hangs else None
-        return Trial(self._examiner, result, others, seconds, tries)
+        return Trial(self._examiner, result, others, tries)
 
     def _report_new(self, result: Result) -> None:
-        trial = self._trial(result)
-        shrunk = shrink(trial, self._seconds)
-        again = self._confirmer.repeat(shrunk.case, FEW if result.verdict.name == "crash" else MANY)
-        if not again.is_steady:
-            # Shrinking can end where a sound fault shows only by chance, as a stray read does.
-            shrunk, again = result, self._confirmer.repeat(result.case, MANY)
-        if not again.is_steady:
-            self._report_flaky(result, is_repeatable=False)
+        self._hold(result)
+        is_crash, trial = result.verdict.name == "crash", self._trial(result)
+        with self._supervisor.wary(is_crash):
+            shrunk = shrink(trial, self._seconds)
+            # A hang is confirmed with the whole timeout, though it was shrunk with a part.
+            setup = replace(result.setup, seconds=None)
+            again = self._confirmer.repeat(shrunk.case, setup, FEW if is_crash else MANY)
+            if not again.is_steady:
+                # Shrinking can end where a sound fault shows only by chance, as a stray read does.
+                shrunk, again = result, self._confirmer.repeat(result.case, setup, MANY)
+            if not again.is_steady:
+                self._report_flaky(result, again)
+                return
+            shrunk = next(filter(trial.is_alike, again.results), shrunk)
+            seconds, began = self._seconds * (2 if result.hangs else 1), time.monotonic()
+            cause = diagnose(trial, shrunk, seconds)
+            is_diagnosed = time.monotonic() < began + seconds
+            shown = in_usual_type(trial, shrunk, cause)
+        finding = replace(self.finding(shown, cause), is_diagnosed=is_diagnosed)
+        self._add(replace(finding, needs_optimiser=self._needs_optimiser(shrunk)), result)
+        self._witnesses.offer_near(cause, trial.passed)
+        self._witnesses.offer_wrong(cause, shown)
+
+    def _report_sequence(self, result: Result) -> None:
+        self._hold(result)
+        shrunk = shrink_sequence(self._examiner, result, self._seconds)
+        alone = self._confirmer.repeat(shrunk.case, replace(shrunk.setup, past=()), 1)
+        if alone.failed or not self._confirmer.repeat(shrunk.case, shrunk.setup).is_steady:
+            shrunk = result
+        self._add(
+            self.finding(shrunk, diagnose_sequence(self._examiner, shrunk, self._seconds)), result
+        )
+
+    def _report_flaky(self, result: Result, again: Repeats) -> None:
+        """It is shrunk and diagnosed with many tries, if it failed again at all."""
+        if known := self._known.match(result, is_flaky=True):
+            if known.cause.key not in self._findings:
+                finding = replace(self.finding(result, known.cause), is_flaky=True, is_shrunk=False)
+                self._report(finding, known.entry)
+            self._count(known.cause, result.case)
             return
-        shrunk = next(filter(trial.is_alike, again.results), shrunk)
-        seconds, began = self._seconds * (2 if result.hangs else 1), time.monotonic()
-        known = self._known.add(diagnose(trial, shrunk, seconds))
-        is_diagnosed = time.monotonic() < began + seconds
-        finding = self.finding(in_usual_type(trial, shrunk, known.cause), known.cause)
-        optimiser = self._needs_optimiser(shrunk)
-        self._report(replace(finding, needs_optimiser=optimiser, is_diagnosed=is_diagnosed))
-        known.failed += 1
-        self._count(known.cause, result.case)
+        shown, cause = result, seen_only(result)
+        if again.failed:
+            trial = self._trial(result, again.tries)
+            shown = shrink(trial, self._seconds)
+            cause = diagnose(trial, shown, self._seconds)
+        finding = self.finding(shown, replace(cause, symptom=flaky(cause.symptom)))
+        self._add(replace(finding, is_flaky=True, is_shrunk=bool(again.failed)), result)
 
-    def _needs_optimiser(self, result: Result) -> bool | None:
-        if not self._examiner.has_optimiser:
-            return None
-        (plain,) = self._examiner.examine([result.case], optimise=False)
-        return not plain.fails or result.verdict.symptom == REWRITTEN_WRONGLY
+    def report_regression(self, result: Result, symptom: str) -> None:
+        """A failure that an entry would cover, but that the baseline's evidence contradicts.
 
-    def _report_flaky(self, result: Result, *, is_repeatable: bool) -> None:
-        """What a flaky failure depends on cannot be told, so each symptom has just one cause."""
-        failure = flaky(result.failure)
-        known = self._known.match(result, failure) or self._known.add(Cause(*failure, {}, {}))
-        if known.cause.key not in self._findings:
-            shown = shrink(self._trial(result, 2 * FEW), self._seconds) if is_repeatable else result
-            finding = self.finding(shown, known.cause)
-            self._report(replace(finding, is_flaky=True, is_shrunk=is_repeatable), known.entry)
-        else:
-            self._emit(Pending(None))
-        self._count(known.cause, result.case)
+        It is not shrunk, since that would lead to the entry's own fault. A flaky one is no proof.
+        """
+        cause = replace(seen_only(result), symptom=f"{symptom}{UNLIKE_BASELINE}")
+        if cause.key not in self._findings:
+            is_luck = self._known.match(result, is_flaky=True)
+            if is_luck or not self._confirmer.repeat(result.case, result.setup, MANY).is_steady:
+                self.handle(replace(result, setup=replace(result.setup, passed_before=False)))
+                return
+            self._report(replace(self.finding(result, cause), is_shrunk=False))
+        self._count(cause, result.case)
 
     def report_replayed(self, result: Result, finding: Finding) -> None:
         """Report a stored case as it is, without shrinking it."""
         known = self._known.match(result)
-        known = known or (
-            self._known.match(result, flaky(result.failure)) if finding.is_flaky else None
-        )
+        known = known or (self._known.match(result, is_flaky=True) if finding.is_flaky else None)
         finding = replace(finding, needs_optimiser=self._needs_optimiser(result))
         self._count(self._report(finding, known.entry if known else None).causes[0], result.case)
 
+    def _needs_optimiser(self, result: Result) -> bool | None:
+        if not self._examiner.has_optimiser:
+            return None
+        (plain,) = self._examiner.examine([result.case], replace(result.setup, optimise=False))
+        return not (plain.fails or plain.is_gap) or result.verdict.symptom == REWRITTEN_WRONGLY
+
     def finding(self, result: Result, cause: Cause) -> Finding:
-        target, outcome = self._supervisor.info, result.outcome
+        target, outcome, setup = self._supervisor.info, result.outcome, result.setup
         return Finding(
             identity.id_for(cause, target),
             target,
             (cause,),
-            StoredModel(*to_model(result.case)),
+            setup.stored or StoredModel(*to_model(result.case)),
             outcome.outputs,
             outcome.message or outcome.fault,
             outcome.stderr,
+            past=setup.past,
             traits=tuple(result.traits),
             settings=result.settings,
         )
 
+    def _add(self, finding: Finding, first: Result) -> None:
+        """Report a new cause. It may be another way into a fault that the baseline knows."""
+        (cause,) = finding.causes
+        entry = None if first.setup.passed_before else self._known.entry_of_the_same_fault(cause)
+        self._known.add(cause, entry).failed += 1
+        self._report(finding, entry and replace(entry, causes=(*entry.causes, cause)))
+        self._count(cause, first.case)
+
     def _report(self, finding: Finding, entry: Entry | None = None) -> Finding:
-        finding = entry.adopt(finding) if entry else finding
-        self._findings |= {cause.key: finding for cause in finding.causes}
-        self._emit(Found(finding))
-        return finding
+        adopted = entry.adopt(finding) if entry else finding
+        self._findings |= {cause.key: adopted for cause in adopted.causes}
+        self._is_holding = False
+        self._emit(Found(adopted))
+        return adopted
 
     def _count(self, cause: Cause, case: Case) -> None:
         self.hits[f"{cause.key} {cell_of(case)}"] += 1

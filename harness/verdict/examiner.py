@@ -1,31 +1,56 @@
 """Putting cases to a target, and having them judged."""
 
-from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from harness.target.outcome import Outcome
 from harness.target.supervisor import Supervisor
-from harness.verdict.judge import Policy, Verdict, judge
+from harness.verdict import symptoms
+from harness.verdict.judge import Facts, Policy, Verdict, judge
 from harness.verdict.probe import Probe
 from reference.answer import Answer
 from reference.case import Case
 from reference.graph import evaluate
 from reference.model import StoredModel, feeds_of, model_of
+from reference.ops import OPERATORS
 from reference.traits import Setting, Traits
-from reports.record.cause import GAPS
+from reports.record.cause import AFTER_OTHER_MODEL, AFTER_RERUN, GAPS, WRONG_VALUES, Cause, flaky
+from reports.record.onnx_folder import loads
 from strategies import profile
 
-_REMEMBERED_CASES = 16
+# Earlier runs, in order. Neighbours with equal models share one load.
+Past = tuple[StoredModel, ...]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How a case is run.
+
+    `stored` is run as it is, in place of our own model. With a `past`, a fresh worker runs that
+    first. `passed_before` says that the baseline has the case as a pass.
+    """
+
+    stored: StoredModel | None = None
+    past: Past = ()
+    optimise: bool = True
+    seconds: float | None = None
+    passed_before: bool = False
+
+
+AS_USUAL = Setup()
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
+    """For a failure, `earlier` is what its worker had run before, as far as that is remembered."""
+
     case: Case
     answer: Answer
     outcome: Outcome
     verdict: Verdict
+    setup: Setup = AS_USUAL
+    earlier: Past = ()
 
     @property
     def fails(self) -> bool:
@@ -34,6 +59,23 @@ class Result:
     @property
     def failure(self) -> tuple[str, str, str]:
         return self.case.op, self.verdict.name, self.verdict.symptom
+
+    def has_failure_of(self, cause: Cause, *, is_flaky: bool = False) -> bool:
+        """Whether it fails as the cause does, which may have the coarser symptom of format 1."""
+        if (cause.op, cause.verdict) != self.failure[:2]:
+            return False
+        own = [self.verdict.symptom, self.coarse_symptom]
+        # Any wrong result may by chance look like a well-known mistake.
+        own += [WRONG_VALUES] if own[0] in OPERATORS[cause.op].deviations else []
+        return cause.symptom in (map(flaky, own) if is_flaky else own)
+
+    @cached_property
+    def coarse_symptom(self) -> str:
+        return symptoms.in_format_1(self.verdict.symptom, self.outcome.message)
+
+    @property
+    def is_rerun(self) -> bool:
+        return self.verdict.symptom == AFTER_RERUN
 
     @property
     def is_gap(self) -> bool:
@@ -62,38 +104,61 @@ class Examiner:
     def __init__(self, supervisor: Supervisor, probe: Probe, policy: Policy) -> None:
         self._supervisor, self._probe, self._policy = supervisor, probe, policy
         self.has_optimiser = supervisor.info.optimization not in ("", "none")
-        # For finding the culprit when a case crashes only because of an earlier one.
-        self.recent: deque[Case] = deque(maxlen=_REMEMBERED_CASES)
 
     def examine(
-        self,
-        cases: Sequence[Case],
-        *,
-        stored: StoredModel | None = None,
-        optimise: bool = True,
-        seconds: float | None = None,
+        self, cases: Sequence[Case], setup: Setup = AS_USUAL, passed_before: Collection[Case] = ()
     ) -> list[Result]:
-        """A result for each case, up to the first that hangs.
-
-        `cases` differ only in their feeds. `stored` is run as it is, in place of our own model.
-        """
+        """A result for each case, up to the first that hangs. The cases share one loaded model."""
         answers, op = [evaluate(case) for case in cases], cases[0].op
-        model = stored.model if stored else model_of(cases[0], answers[0].outputs)
-        feeds = [stored.feeds] if stored else [feeds_of(case) for case in cases]
-        outcomes = self._supervisor.run(op, model, feeds, optimise=optimise, seconds=seconds)
-        self.recent.extend(cases)
+        model = setup.stored.model if setup.stored else model_of(cases[0], answers[0].outputs)
+        runs = [setup.stored or StoredModel(model, feeds_of(case)) for case in cases]
+        earlier = self._supervisor.history()
+        outcomes = self._run(op, runs, setup)
+        is_rerun = all(each.model == model for each in setup.past)
+        after = "" if not setup.past else AFTER_RERUN if is_rerun else AFTER_OTHER_MODEL
         results: list[Result] = []
-        for case, answer, fed, outcome in zip(cases, answers, feeds, outcomes, strict=False):
+        for case, answer, run, outcome in zip(cases, answers, runs, outcomes, strict=False):
             # A model that did not load has failed all its cases for one reason.
             if not (outcome.at_load and results and results[-1].answer.kind == answer.kind):
-                facts = self._probe.facts(case, answer, outcome)
-            verdict = judge(answer, outcome, self._policy, facts)
-            is_wrong = verdict.name in ("mismatch", "refused")
-            if is_wrong and case.is_graph and optimise and self.has_optimiser:
-                (plain,) = self._supervisor.run(op, model, [fed], optimise=False)
-                verdict = judge(answer, outcome, self._policy, replace(facts, unoptimised=plain))
-            if facts.runs_at:
-                hint = f"The same case runs on the device at opset {facts.runs_at}."
-                outcome = replace(outcome, message=f"{hint} {outcome.message}")
-            results.append(Result(case, answer, outcome, verdict))
+                facts = replace(self._probe.facts(case, answer, outcome), after=after)
+            own = replace(setup, passed_before=True) if case in passed_before else setup
+            result = self._judged(Result(case, answer, outcome, Verdict(""), own), run, facts)
+            results.append(
+                replace(result, earlier=(*earlier, *runs[: len(results)]))
+                if result.fails
+                else result
+            )
         return results
+
+    def _run(self, op: str, runs: Sequence[StoredModel], setup: Setup) -> list[Outcome]:
+        if setup.past:
+            self._supervisor.restart()
+        *others, last = loads([*setup.past, *runs]) if setup.past else [list(runs)]
+        for load in others:
+            self._supervisor.run(load[0].model.graph.name, load, optimise=setup.optimise)
+        outcomes = self._supervisor.run(op, last, optimise=setup.optimise, seconds=setup.seconds)
+        # A hang in the past stands for the case's own.
+        return outcomes[len(last) - len(runs) :] or outcomes[-1:]
+
+    def _judged(self, result: Result, run: StoredModel, facts: Facts) -> Result:
+        case, answer, outcome, setup = result.case, result.answer, result.outcome, result.setup
+        if setup.passed_before and answer.kind == "defined":
+            facts = replace(facts, is_lost=True)
+        verdict = judge(case, answer, outcome, self._policy, facts)
+        may_be_rewritten = case.is_graph and setup.optimise and self.has_optimiser
+        if may_be_rewritten and verdict.name in ("mismatch", "refused") and not setup.past:
+            (plain,) = self._supervisor.run(case.op, [run], optimise=False)
+            verdict = judge(case, answer, outcome, self._policy, replace(facts, unoptimised=plain))
+        if facts.runs_at:
+            hint = f"The same case runs on the device at opset {facts.runs_at}."
+            outcome = replace(outcome, message=f"{hint} {outcome.message}")
+        return Result(case, answer, outcome, verdict, setup)
+
+    def take_probed(self) -> list[Result]:
+        """The results of the probes since the last call. They can be wrong like any other."""
+        policy = Policy(self._policy.exact)
+        return [
+            Result(*each, judge(*each, policy), earlier=self._supervisor.history())
+            for each in self._probe.take_runs()
+            if each[2].status not in GAPS and not each[2].is_load_error
+        ]

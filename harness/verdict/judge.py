@@ -1,20 +1,16 @@
 """The one place that settles a verdict. It runs nothing: what takes more runs comes as Facts."""
 
-import re
 from dataclasses import dataclass
 
 from harness.target.outcome import Outcome
+from harness.verdict import symptoms
 from reference.answer import Answer
+from reference.case import Case
 from reference.compare import wrong_elements
 from reference.dtypes import identical
-from reports.record.cause import GAPS, REWRITTEN_WRONGLY
+from reports.record.cause import GAPS, REWRITTEN_WRONGLY, UNLIKE_BASELINE, WRONG_VALUES
 
 _GAP_SYMPTOMS = {"unsupported": "is not implemented", "fallback": "runs on another device"}
-# What differs between two cases that meet the same error: paths, shapes, types, modes and numbers.
-_PARTICULARS = re.compile(
-    r"\S*[/\\]\S*|\[[^\[\]]*\]|<[^<>]*>|\{[^{}]*\}|\([-\d, .?]*\)|'[^' ]*'|\S*\d\S*"
-    r"|\b(?:float|double|half|bool|string|object|(?:bi)?linear|nearest|(?:bi)?cubic)\b"
-)
 
 
 @dataclass(frozen=True)
@@ -34,10 +30,12 @@ class Facts:
     is_absent: bool | None = None
     # A lower opset at which this very case runs on the device.
     runs_at: int | None = None
-    # The baseline has the case's cell on the device, and it no longer is.
+    # The baseline has this case, or its cell's plainest, on the device.
     is_lost: bool = False
     # The same case with the optimiser off.
     unoptimised: Outcome | None = None
+    # It was run after others, without which it passes: AFTER_RERUN or AFTER_OTHER_MODEL.
+    after: str = ""
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,9 @@ class Verdict:
     is_identical: bool = False
 
 
-def judge(answer: Answer, outcome: Outcome, policy: Policy, facts: Facts = Facts()) -> Verdict:
+def judge(
+    case: Case, answer: Answer, outcome: Outcome, policy: Policy, facts: Facts = Facts()
+) -> Verdict:
     status: str = outcome.status
     if status == "error" and facts.is_absent:
         status = "unsupported"
@@ -60,14 +60,18 @@ def judge(answer: Answer, outcome: Outcome, policy: Policy, facts: Facts = Facts
 
     if status in GAPS:
         return _gap(status, policy, facts)
-    if status in ("crash", "timeout"):
-        return Verdict(status, "crashes" if status == "crash" else "hangs", fails=True)
-    if status == "error":
-        verdict = _refusal(answer, outcome, policy)
+    if status == "crash":
+        verdict = Verdict(status, symptoms.of_crash(case.op, outcome.message), fails=True)
+    elif status == "timeout":
+        verdict = Verdict(status, "hangs", fails=True)
+    elif status == "error":
+        verdict = _refusal(case, answer, outcome, policy)
     else:
         verdict = _result(answer, outcome, policy)
-    if facts.unoptimised and judge(answer, facts.unoptimised, policy) != verdict:
-        # One bad rewrite gives all sorts of errors and results, so they share a symptom.
+    # Stale state, or one bad rewrite, gives all sorts of errors and results. They share a symptom.
+    if verdict.fails and facts.after:
+        return Verdict(verdict.name, facts.after, fails=True)
+    if facts.unoptimised and judge(case, answer, facts.unoptimised, policy) != verdict:
         return Verdict(verdict.name, REWRITTEN_WRONGLY, fails=True)
     return verdict
 
@@ -77,13 +81,13 @@ def _gap(status: str, policy: Policy, facts: Facts) -> Verdict:
     if facts.runs_at:
         return Verdict("opset-hole", f"{symptom}, unlike at a lower opset", fails=True)
     if facts.is_lost:
-        return Verdict(status, f"{symptom}, unlike in the baseline", fails=True)
+        return Verdict(status, symptom + UNLIKE_BASELINE, fails=True)
     return Verdict(status, symptom, fails=policy.require_device)
 
 
-def _refusal(answer: Answer, outcome: Outcome, policy: Policy) -> Verdict:
+def _refusal(case: Case, answer: Answer, outcome: Outcome, policy: Policy) -> Verdict:
     if answer.kind == "defined" or (policy.exact and answer.outputs):
-        return Verdict("refused", f"raises {gist(outcome.message)}", fails=True)
+        return Verdict("refused", symptoms.of_refusal(case.op, outcome.message), fails=True)
     return Verdict("pass" if answer.kind == "invalid" else "unspecified")
 
 
@@ -116,14 +120,4 @@ def _mismatch(answer: Answer, outcome: Outcome, policy: Policy) -> str:
     if not any(mask.any() for mask in wrong):
         return ""
     tolerance = None if policy.exact else answer.tolerance
-    return (tolerance and tolerance.deviation(actual)) or "returns wrong values"
-
-
-def gist(message: str) -> str:
-    """An error's type and its last words, without the particulars of the case."""
-    kind, _, text = message.partition(": ")
-    text = text.rpartition("Status Message:")[2]
-    for _ in range(2):  # Brackets nest.
-        text = _PARTICULARS.sub(" ", text)
-    words = re.findall(r"[^\W\d]+", text)
-    return f"{kind}: {' '.join(words[-14:])}".removesuffix(": ")
+    return (tolerance and tolerance.deviation(actual)) or WRONG_VALUES

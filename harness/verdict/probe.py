@@ -10,7 +10,7 @@ from reference.answer import Answer, Outputs
 from reference.case import OPSETS, Case
 from reference.cells import Cell, cell_of, cells, data_of, mode_of, rank_of, usual_cell, with_opset
 from reference.graph import as_case, evaluate, trace
-from reference.model import feeds_of, model_of
+from reference.model import StoredModel, feeds_of, model_of
 from reference.ops import DEFAULT_OPERATORS
 from reference.schema import violation
 from reports.record.cause import GAPS
@@ -26,6 +26,12 @@ class Probe:
         self._supervisor, self._supported = supervisor, supported
         self._statuses: dict[Key, str] = {}
         self._ever_ran: dict[Key, bool] = {}
+        self._runs: list[tuple[Case, Answer, Outcome]] = []
+
+    def take_runs(self) -> list[tuple[Case, Answer, Outcome]]:
+        """The cases that were run since the last call, for someone to judge."""
+        runs, self._runs = self._runs, []
+        return runs
 
     def facts(self, case: Case, answer: Answer, outcome: Outcome) -> Facts:
         is_absent = None
@@ -49,13 +55,19 @@ class Probe:
         tensors = [(array.dtype, array.ndim) for _, array in case.given()]
         key = (case.op, case.opset, "" if outputs else mode_of(case), *tensors)
         if key not in self._statuses:
-            outcome = self._run(case, outputs or evaluate(case).outputs)
+            outcome = self._load(case, outputs) if outputs else self._run(case, evaluate(case))
             is_absent = outcome.status == "unsupported" or outcome.is_load_error
             self._statuses[key] = "absent" if is_absent else outcome.status
         return self._statuses[key]
 
-    def _run(self, case: Case, outputs: Outputs) -> Outcome:
-        return self._supervisor.run(case.op, model_of(case, outputs), [feeds_of(case)])[0]
+    def _load(self, case: Case, outputs: Outputs) -> Outcome:
+        return self._supervisor.run(
+            case.op, [StoredModel(model_of(case, outputs), feeds_of(case))]
+        )[0]
+
+    def _run(self, case: Case, answer: Answer) -> Outcome:
+        self._runs.append((case, answer, self._load(case, answer.outputs)))
+        return self._runs[-1][2]
 
     def _runs_lower(self, case: Case) -> int | None:
         """The nearest lower opset at which this very case runs on the device."""
@@ -64,7 +76,7 @@ class Probe:
             lower = with_opset(case, opset)
             key = _kernel(lower)
             if self._ever_ran.get(key, True) and (answer := evaluate(lower)).kind == "defined":
-                if self._run(lower, answer.outputs).status == "output":
+                if self._run(lower, answer).status == "output":
                     self._ever_ran[key] = True
                     return opset
                 self._ever_ran.setdefault(key, False)

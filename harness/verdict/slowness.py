@@ -1,6 +1,7 @@
 """Telling a slow target from one that hangs: a large case that takes long is no fault."""
 
 import time
+from dataclasses import replace
 
 from harness.target.supervisor import Supervisor
 from harness.verdict.examiner import Examiner, Result
@@ -9,11 +10,11 @@ from reference.cells import data_elements, mode_of, rank_of
 from reference.graph import evaluate
 from strategies import vicinity
 
-# A version of a case counts as slow if it takes this share of the timeout, and this many times as
-# long as the quickest: the first rules out noise, and the second a fixed cost for each case.
-_SLOW_SHARE, _SLOW_FACTOR = 1 / 30, 5
-# Time may grow faster than size, so cases are given up well below the size that would time out.
+# A case that timed out is expected to need at most this many times what the last smaller version
+# took, scaled by the square of their sizes. It is given that long, but at most this many timeouts.
 _MARGIN = 4
+# Versions of a case that hangs get this share of the timeout, or more on a slow target.
+_SHARE_FOR_VERSIONS, _LEAST_SECONDS = 1 / 20, 0.2
 _SMALL = 32
 
 
@@ -39,25 +40,28 @@ class Slowness:
     def hang_in(self, timed_out: Result) -> Result | None:
         """The smallest version of the case that hangs, or None if the target is only slow.
 
-        The case is halved again and again, and the versions run from the smallest up. A slow target
-        takes ever longer over them; one that hangs goes from quick to never.
+        The case is halved again and again, and the versions run from the smallest up, until one
+        times out. A slow target gets through that one too, given the time that the others suggest.
         """
-        limit = self._supervisor.seconds_per_case
-        quickest = limit
-        for case in reversed(_halvings(timed_out.case)):
+        limit, taken, work = self._supervisor.seconds_per_case, 0.0, 1
+        for case in [*reversed(_halvings(timed_out.case)), timed_out.case]:
+            growth = _work(case) / work
+            if taken * growth > limit:
+                break
             self._supervisor.prepare(case.op)
+            patience = min(max(_MARGIN * taken * growth**2, limit), _MARGIN * limit)
             began = time.monotonic()
-            (result,) = self._examiner.examine([case])
-            taken = time.monotonic() - began
+            (result,) = self._examiner.examine([case], replace(timed_out.setup, seconds=patience))
             if result.hangs:
-                return result
-            quickest = min(quickest, taken)
-            if taken > max(_SLOW_SHARE * limit, _SLOW_FACTOR * quickest):
-                too_much = min(_work(timed_out.case), int(_work(case) * limit / taken / _MARGIN))
-                limits = self._limits.setdefault((case.op, mode_of(case)), [])
-                limits.append((rank_of(case), too_much))
-                return None
-        return timed_out
+                seconds = max(_SHARE_FOR_VERSIONS * limit, _LEAST_SECONDS, _MARGIN * taken * growth)
+                return replace(result, setup=replace(result.setup, seconds=min(seconds, limit)))
+            taken, work = time.monotonic() - began, max(_work(case), 1)
+            if taken > limit:
+                break
+        # Half of what would just time out leaves room for a machine's ups and downs.
+        too_much = min(_work(timed_out.case), int(work * limit / taken / 2))
+        self._limits.setdefault((case.op, mode_of(case)), []).append((rank_of(case), too_much))
+        return None
 
 
 def _halvings(case: Case) -> list[Case]:

@@ -1,12 +1,12 @@
-"""The findings that a team knows of, and the support that it relies on."""
+"""The findings that a team knows of, the support that it relies on, and the evidence for both."""
 
 import base64
+import difflib
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,24 +19,35 @@ from reference.graph import evaluate
 from reference.model import StoredModel
 from reference.ops import OPERATORS
 from reference.parsing import from_model, read_tensor
-from reports.record import identity
-from reports.record.cause import Cause, parse_cause
-from reports.record.files import FORMAT, parse_versioned, reading, write_atomically
+from reference.traits import Vocabulary, Weight
+from reports.record import evidence
+from reports.record.cause import FLAKY, VERDICTS, Cause, parse_cause
+from reports.record.files import parse_versioned, reading, write_atomically
 from reports.record.finding import ID_PATTERN, Finding
-from reports.record.run import Record
 
-_MOST_REPRODUCER_BYTES = 2048
-_ENTRY_KEYS = {"id", "title", "reason", "op", "verdict", "when", "reproducer"}
+FORMAT = 2
+_MOST_MODEL_BYTES, _MOST_RUNS = 2048, 8
+_ENTRY_KEYS = ("id", "title", "reason", "op", "verdict", "when", "reproducer", "from_format")
 
 
 @dataclass(frozen=True)
 class Entry:
-    """`reproducer` is a packed model, or "" for a case too large to keep here."""
+    """`reproducer` has a packed model for each run, or is "" for a case too large to keep here.
+    An entry that `is_coarse` comes from format 1, whose symptoms said less."""
 
     id: str
     causes: tuple[Cause, ...]
     reason: str = ""
     reproducer: str = ""
+    is_coarse: bool = False
+
+    @property
+    def is_flaky(self) -> bool:
+        return any(cause.symptom.endswith(FLAKY) for cause in self.causes)
+
+    @property
+    def is_shrunk(self) -> bool:
+        return not (self.is_flaky or any(cause.is_one_case for cause in self.causes))
 
     def covers(self, cell: Cell) -> bool:
         return any(cause.op == cell.op and cause.admits(cell._asdict()) for cause in self.causes)
@@ -45,57 +56,50 @@ class Entry:
         """The finding as this entry's, and so as known."""
         return replace(finding, id=self.id, causes=self.causes, is_known=True, reason=self.reason)
 
-    def case(self) -> Case | None:
-        if not self.reproducer or self.causes[0].op not in OPERATORS:
-            return None
-        packed = base64.b64decode(self.reproducer, validate=True)
+    def runs(self) -> tuple[StoredModel, ...]:
+        """The reproducer's past, and then its case."""
         try:
-            data = zlib.decompressobj().decompress(packed, _MOST_REPRODUCER_BYTES)
+            return tuple(map(_unpacked, self.reproducer.split()))
         except zlib.error as error:
             raise ValueError(f"the reproducer of {self.id} is damaged") from error
-        model = onnx.load_model_from_string(data)
-        inputs = {each.name for each in model.graph.input}
-        feeds = {t.name: read_tensor(t) for t in model.graph.initializer if t.name in inputs}
-        return from_model(model, feeds)
+
+    def case(self) -> Case | None:
+        runs = self.runs() if self.causes[0].op in OPERATORS else ()
+        return from_model(runs[-1].model, runs[-1].feeds) if runs else None
 
 
-def _packed(stored: StoredModel) -> str:
-    """The model with its feeds as default values, which is how ONNX spells a graph input's."""
-    model = onnx.ModelProto()
-    model.CopyFrom(stored.model)
-    model.graph.initializer.extend(
-        map(numpy_helper.from_array, stored.feeds.values(), stored.feeds)
-    )
-    data = model.SerializeToString()
-    is_small = len(data) <= _MOST_REPRODUCER_BYTES
-    return base64.b64encode(zlib.compress(data, 9)).decode() if is_small else ""
+def _unpacked(text: str) -> StoredModel:
+    data = zlib.decompressobj().decompress(base64.b64decode(text, validate=True), _MOST_MODEL_BYTES)
+    model = onnx.load_model_from_string(data)
+    inputs, initializers = {each.name for each in model.graph.input}, model.graph.initializer
+    feeds = {each.name: read_tensor(each) for each in initializers if each.name in inputs}
+    for number in reversed(range(len(initializers))):
+        if initializers[number].name in inputs:
+            del initializers[number]
+    return StoredModel(model, feeds)
+
+
+def pack_reproducer(finding: Finding) -> str:
+    """Each model has its feeds as default values, which is how ONNX spells a graph input's."""
+    found = []
+    for run in (*finding.past, finding.stored):
+        model = onnx.ModelProto()
+        model.CopyFrom(run.model)
+        model.graph.initializer.extend(map(numpy_helper.from_array, run.feeds.values(), run.feeds))
+        found.append(model.SerializeToString())
+    if len(found) > _MOST_RUNS or max(map(len, found)) > _MOST_MODEL_BYTES:
+        return ""
+    return " ".join(base64.b64encode(zlib.compress(each, 9)).decode() for each in found)
 
 
 @dataclass(frozen=True)
 class Baseline:
+    """`checked` and `witnesses` are as in Evidence."""
+
     entries: tuple[Entry, ...] = ()
     supported: frozenset[Cell] = frozenset()
-
-
-def accept(baseline: Baseline, record: Record, *, drop_fixed: bool = False) -> Baseline:
-    """`baseline` with the record's findings and support. Reasons and unmet entries stay."""
-    fixed = {each.id for each in record.fixed if drop_fixed}
-    entries = {each.id: each for each in baseline.entries if each.id not in fixed}
-    for finding in record.findings:
-        same = (e for e in entries.values() if identity.is_same_entry(e.id, e.causes, finding))
-        entry = next(same, Entry(identity.free_id(finding, entries), ()))
-        causes = reduce(identity.joined, finding.causes, entry.causes)
-        reproducer = entry.reproducer or _packed(finding.stored)
-        entries[entry.id] = replace(entry, causes=causes, reproducer=reproducer)
-    tally = record.tally
-    # A cell in which nothing ran on the device any more has lost its support, with consent.
-    outcomes = [key.split(" ") for key in tally.cells]
-    lost = {
-        cell for cell, verdict in outcomes if verdict in ("unsupported", "fallback", "opset-hole")
-    }
-    kept = {cell for cell in baseline.supported if str(cell) not in lost}
-    supported = frozenset(kept | set(map(Cell.parse, tally.supported)))
-    return Baseline(tuple(entries[name] for name in sorted(entries)), supported)
+    checked: Mapping[str, str] = field(default_factory=dict)
+    witnesses: tuple[str, ...] = ()
 
 
 def _support_rows(supported: Iterable[Cell]) -> list[dict[str, Any]]:
@@ -116,30 +120,34 @@ def _support_rows(supported: Iterable[Cell]) -> list[dict[str, Any]]:
 def write(baseline: Baseline, path: Path, title: Callable[[Sequence[Cause]], str]) -> None:
     """One line for each cause and each row, so that a change is a small diff."""
 
-    def listing(items: Iterable[str], indent: str) -> str:
+    def listing(items: Iterable[str], indent: str, brackets: str = "[]") -> str:
         lines = ",\n".join(f"{indent}  {each}" for each in items)
-        return f"[\n{lines}\n{indent}]" if lines else "[]"
+        return f"{brackets[0]}\n{lines}\n{indent}{brackets[1]}" if lines else brackets
 
     def line(value: object) -> str:
         return json.dumps(value, ensure_ascii=False)
 
+    def mapping(parts: Mapping[str, str], indent: str) -> str:
+        return listing((f"{line(key)}: {text}" for key, text in parts.items()), indent, "{}")
+
     def entry_text(entry: Entry) -> str:
         op, verdict, _ = entry.causes[0].failure
-        simple = {"id": entry.id, "title": title(entry.causes), "reason": entry.reason}
-        simple |= {"op": op, "verdict": verdict}
-        parts = {name: line(value) for name, value in simple.items()}
-        parts["when"] = listing((line(each.conditions()) for each in entry.causes), "      ")
+        simple = {"id": entry.id, "title": title(entry.causes), "reason": entry.reason, "op": op}
+        parts = {name: line(value) for name, value in {**simple, "verdict": verdict}.items()}
+        parts["when"] = listing((line(each.conditions(verdict)) for each in entry.causes), "      ")
         parts["reproducer"] = line(entry.reproducer)
-        return "{\n" + ",\n".join(f'      "{k}": {v}' for k, v in parts.items()) + "\n    }"
+        return mapping(parts | ({"from_format": "1"} if entry.is_coarse else {}), "    ")
 
-    known = listing(map(entry_text, baseline.entries), "  ")
-    supported = listing(map(line, _support_rows(baseline.supported)), "  ")
-    text = f'{{\n  "format": {FORMAT},\n  "known": {known},\n  "supported": {supported}\n}}\n'
-    write_atomically(path, text)
-
-
-def read(path: Path) -> Baseline:
-    return parse(read_bytes(path), path)
+    sections = {
+        "format": line(FORMAT),
+        "known": listing(map(entry_text, baseline.entries), "  "),
+        "supported": listing(map(line, _support_rows(baseline.supported)), "  "),
+        "checked": mapping(
+            {cell: line(bits) for cell, bits in sorted(baseline.checked.items())}, "  "
+        ),
+        "witnesses": listing(map(line, evidence.packed(baseline.witnesses)), "  "),
+    }
+    write_atomically(path, mapping(sections, "") + "\n")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -147,52 +155,106 @@ def read_bytes(path: Path) -> bytes:
         return path.read_bytes()
 
 
-def parse(data: bytes, name: object) -> Baseline:
+@dataclass(frozen=True)
+class _Names:
+    """A misspelt name must not silently widen an entry, or be dropped on the next write.
+
+    `start` is where in the file's `text` the part that is checked begins.
+    """
+
+    text: str
+    start: int = 0
+
+    def at(self, value: object) -> "_Names":
+        found = self.text.find(json.dumps(value, ensure_ascii=False), self.start)
+        return _Names(self.text, max(found, self.start))
+
+    def check(self, what: str, names: Iterable[object], valid: Collection[object]) -> None:
+        for name in (each for each in names if each not in valid):
+            line = self.text.count("\n", 0, self.at(name).start) + 1
+            (nearest,) = difflib.get_close_matches(str(name), list(map(str, valid)), 1, 0)
+            raise ValueError(f"line {line}: the {what} {name!r} is unknown (is it {nearest!r}?)")
+
+
+def parse(data: bytes, name: object, vocabulary: Callable[[str], Vocabulary]) -> Baseline:
+    """`vocabulary` gives the traits and settings of an operator."""
     with reading(f"the baseline {name}", "mend it, or make a new one with `onnx-parity accept`"):
-        document = parse_versioned(data, name)
-        _only(document, {"format", "known", "supported"})
-        entries = tuple(map(_parse_entry, document["known"]))
+        document = parse_versioned(data, name, FORMAT)
+        names = _Names(data.decode(json.detect_encoding(data)))
+        names.check("key", document, ("format", "known", "supported", "checked", "witnesses"))
+        entries = tuple(
+            _parse_entry(
+                {"from_format": document["format"], **each}, names.at(each.get("id")), vocabulary
+            )
+            for each in document["known"]
+        )
         if len({each.id for each in entries}) < len(entries):
             raise ValueError("two entries have the same id")
-        supported = [cell for row in document.get("supported", []) for cell in _parse_row(row)]
-        return Baseline(entries, frozenset(supported))
+        rows = document.get("supported", [])
+        supported = frozenset(c for row in rows for c in _parse_row(row, names.at("supported")))
+        witnesses = tuple(evidence.unpacked(document.get("witnesses", [])))
+        for witness in (each for each in witnesses if evidence.op_of(each) in OPERATORS):
+            evidence.parse_witness(witness)
+        checked = dict(document.get("checked", {}))
+        if not all(map(evidence.CHECKED.fullmatch, checked.values())):
+            raise ValueError('a line of "checked" is damaged')
+        return Baseline(entries, supported, checked, witnesses)
 
 
-def _only(document: Mapping[str, Any], keys: set[str]) -> None:
-    """A misspelt key must not silently widen an entry, or be dropped on the next write."""
-    if unknown := sorted(document.keys() - keys):
-        raise ValueError(
-            f"the key {unknown[0]!r} is unknown (use one of {', '.join(sorted(keys))})"
-        )
+def _is_known_operator(op: str, names: _Names) -> bool:
+    """An operator of a later release is kept as it is, unless it looks like a slip of the pen."""
+    if not onnx.defs.has(op) and difflib.get_close_matches(
+        op.lower(), [n.lower() for n in OPERATORS]
+    ):
+        names.check("operator", [op], OPERATORS)
+    return op in OPERATORS
 
 
-def _parse_entry(document: Mapping[str, Any]) -> Entry:
-    _only(document, _ENTRY_KEYS)
+def _parse_entry(
+    document: Mapping[str, Any], names: _Names, vocabulary: Callable[[str], Vocabulary]
+) -> Entry:
+    names.check("key", document, _ENTRY_KEYS)
+    names.check("verdict", [document["verdict"]], VERDICTS)
+    known = vocabulary(document["op"]) if _is_known_operator(document["op"], names) else None
     for each in document["when"]:
-        _only(each, {"symptom", "needs", "where"})
-        if not all(isinstance(some, list) for some in each["where"].values()):
-            raise ValueError('each value in "where" must be a list')
+        _check_conditions(each, names, known)
     causes = tuple(parse_cause(document, each) for each in document["when"])
-    entry = Entry(
-        document["id"], causes, str(document.get("reason", "")), document.get("reproducer", "")
-    )
+    reason, reproducer = str(document.get("reason", "")), document.get("reproducer", "")
+    entry = Entry(document["id"], causes, reason, reproducer, document["from_format"] == 1)
     if not (ID_PATTERN.fullmatch(entry.id) and causes):
-        raise ValueError(f'the entry {entry.id!r} needs a lower-case id, an "op" and a "when"')
+        raise ValueError(f'the entry {entry.id!r} needs a lower-case id and a "when"')
     if case := entry.case():
         evaluate(case)
     return entry
 
 
-def _parse_row(row: Mapping[str, Any]) -> list[Cell]:
-    _only(row, {"op", "modes", "opsets", "types"})
+def _check_conditions(
+    conditions: Mapping[str, Any], names: _Names, known: Vocabulary | None
+) -> None:
+    names.check("key", conditions, ("verdict", "symptom", "needs", "where"))
+    needs, where = conditions["needs"], conditions["where"]
+    names.check("weight", map(str.lower, needs.values()), [each.name.lower() for each in Weight])
+    if not all(isinstance(some, list) for some in where.values()):
+        raise ValueError('each value in "where" must be a list')
+    if known is not None:
+        names.check("trait", needs, known.traits)
+        names.check("setting", where, known.settings)
+        # An invalid case can have any mode or type.
+        if not any(trait.endswith("(invalid)") for trait in needs):
+            for setting, values in where.items():
+                names.check(setting, values, known.settings[setting])
+
+
+def _parse_row(row: Mapping[str, Any], names: _Names) -> list[Cell]:
+    names.check("key", row, ("op", "modes", "opsets", "types"))
     found = [
         Cell(row["op"], opset, type_, mode)
         for opset in row["opsets"]
         for type_ in row["types"]
         for mode in row["modes"] or [""]
     ]
-    # An operator of a later release is kept as it is.
-    known = set(cells(row["op"]) if row["op"] in OPERATORS else found)
-    if unknown := [cell for cell in found if cell not in known]:
-        raise ValueError(f'"supported" names {unknown[0]}, which does not exist')
+    if _is_known_operator(row["op"], names):
+        known = cells(row["op"])
+        names.check("type", row["types"], {cell.type for cell in known})
+        names.check("mode", row["modes"], {cell.mode for cell in known})
     return found

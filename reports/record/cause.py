@@ -17,12 +17,16 @@ VERDICTS = (
     *("fallback", "unsupported", "accepted-invalid"),
 )
 GAPS = ("fallback", "unsupported")
+WRONG_VALUES = "returns wrong values"
 REWRITTEN_WRONGLY = "goes wrong when the optimiser rewrites the graph"
+AFTER_RERUN = "goes wrong when a loaded model is run again"
+AFTER_OTHER_MODEL = "goes wrong after another model has run"
+# These two are added to a symptom.
+UNLIKE_BASELINE, FLAKY = ", unlike in the baseline", " now and then"
 
 
-def flaky(failure: tuple[str, str, str]) -> tuple[str, str, str]:
-    """The operator, verdict and symptom of a failure that does not repeat."""
-    return failure[0], failure[1], f"{failure[2]} now and then"
+def flaky(symptom: str) -> str:
+    return symptom + FLAKY
 
 
 def digest(value: object) -> str:
@@ -48,14 +52,22 @@ class Cause:
     def failure(self) -> tuple[str, str, str]:
         return self.op, self.verdict, self.symptom
 
+    @property
+    def is_one_case(self) -> bool:
+        """Whether nothing was varied, so that the cause only describes its case."""
+        has_all = {"type", "opset", "rank", "shapes"} <= self.where.keys()
+        return has_all and all(len(values) == 1 for values in self.where.values())
+
     def admits(self, settings: Mapping[str, Setting]) -> bool:
         return all(settings[name] in some for name, some in self.where.items() if name in settings)
 
     def is_met(self, traits: Collection[str], settings: Mapping[str, Setting]) -> bool:
         return all(name in traits for name in self.needs) and self.admits(settings)
 
-    def conditions(self) -> dict[str, Any]:
+    def conditions(self, verdict: str) -> dict[str, Any]:
+        """As stored under a finding or an entry that has `verdict`."""
         return {
+            **({} if self.verdict == verdict else {"verdict": self.verdict}),
             "symptom": self.symptom,
             "needs": {name: weight.name.lower() for name, weight in self.needs.items()},
             "where": self.where,
@@ -63,11 +75,12 @@ class Cause:
 
 
 def parse_cause(failure: Mapping[str, Any], conditions: Mapping[str, Any]) -> Cause:
-    if failure["verdict"] not in VERDICTS:
-        raise ValueError(f"the verdict {failure['verdict']!r} is not one of {', '.join(VERDICTS)}")
+    verdict = conditions.get("verdict", failure["verdict"])
+    if verdict not in VERDICTS:
+        raise ValueError(f"the verdict {verdict!r} is not one of {', '.join(VERDICTS)}")
     return Cause(
         str(failure["op"]),
-        str(failure["verdict"]),
+        verdict,
         str(conditions["symptom"]),
         {str(name): Weight[weight.upper()] for name, weight in conditions["needs"].items()},
         {str(name): tuple(some) for name, some in conditions["where"].items()},

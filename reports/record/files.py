@@ -11,8 +11,6 @@ from google.protobuf.message import DecodeError
 
 from reference.case import CaseError
 
-FORMAT = 1
-
 
 class FormatError(ValueError):
     """A file is missing, damaged, foreign or too new. The message says which, and what to do."""
@@ -42,6 +40,15 @@ def reading(what: object, remedy: str) -> Iterator[None]:
         raise FormatError(f"{what} cannot be used: {error}; {remedy}") from error
 
 
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """A full disk is otherwise reported without the name of a file."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(f"cannot write {path}: {error.strerror or error}") from error
+
+
 def read_within(folder: Path, path: Path) -> bytes:
     """A link in a folder from elsewhere must not make us read other files."""
     if not path.resolve().is_relative_to(folder.resolve()):
@@ -49,13 +56,13 @@ def read_within(folder: Path, path: Path) -> bytes:
     return path.read_bytes()
 
 
-def parse_versioned(data: bytes, what: object) -> dict[str, Any]:
+def parse_versioned(data: bytes, what: object, newest: int = 1) -> dict[str, Any]:
     document = json.loads(data)
     if not isinstance(document, dict) or type(document.get("format")) is not int:
         raise ValueError('it has no "format" number, so onnx-parity did not write it')
-    if document["format"] > FORMAT:
+    if document["format"] > newest:
         raise FormatError(
-            f"{what} has format {document['format']}, and this release reads up to {FORMAT}; "
+            f"{what} has format {document['format']}, and this release reads up to {newest}; "
             "upgrade onnx-parity"
         )
     return document
@@ -64,5 +71,6 @@ def parse_versioned(data: bytes, what: object) -> dict[str, Any]:
 def write_atomically(path: Path, text: str) -> None:
     """A reader, or a kill, meets the old file or the new one and never half of one."""
     partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(text, encoding="utf-8", errors="replace")
-    os.replace(partial, path)
+    with writing(path):
+        partial.write_text(text, encoding="utf-8", errors="replace")
+        os.replace(partial, path)

@@ -15,8 +15,9 @@ from reference.ops import OPERATORS
 from reference.parsing import from_model
 from reports.record import onnx_folder
 from reports.record.cause import Cause, parse_cause
-from reports.record.files import FORMAT, parse_versioned
+from reports.record.files import parse_versioned
 
+_LEAST_SAMPLE = 8
 ID_PATTERN = re.compile(r"[a-z0-9][a-z0-9-]{0,99}")
 
 
@@ -67,6 +68,8 @@ class Finding:
     actual: Outputs = ()
     message: str = ""
     stderr: str = ""
+    # What must run before the case for it to fail.
+    past: tuple[StoredModel, ...] = ()
     is_shrunk: bool = True
     # False if time ran out before every setting had been varied.
     is_diagnosed: bool = True
@@ -76,6 +79,8 @@ class Finding:
     # Whether it goes away with the optimiser off. None for a target that has no such switch.
     needs_optimiser: bool | None = None
     cells: Mapping[str, int] = field(default_factory=dict)
+    # Of a sample of cases that met its causes: how many failed, and how many passed.
+    sampled: tuple[int, int] = (0, 0)
     # Those of the stored case.
     traits: tuple[str, ...] = ()
     settings: Mapping[str, str | int] = field(default_factory=dict)
@@ -93,6 +98,12 @@ class Finding:
     @property
     def path(self) -> str:
         return f"findings/{self.id}"
+
+    @property
+    def is_loose(self) -> bool:
+        """Whether most cases that meet its conditions pass, so that it needs something more."""
+        failed, passed = self.sampled
+        return passed > max(failed, _LEAST_SAMPLE) and not (self.is_flaky or self.past)
 
     @property
     def size(self) -> int:
@@ -118,14 +129,16 @@ _PLAIN_FIELDS = {
 def to_json(finding: Finding) -> str:
     cause = finding.causes[0]
     document = {
-        "format": FORMAT,
+        # A release that knows no past would run the wrong case, so it must refuse these.
+        "format": 2 if finding.past else 1,
         "id": finding.id,
         "op": cause.op,
         "verdict": cause.verdict,
-        "when": [each.conditions() for each in finding.causes],
+        "when": [each.conditions(cause.verdict) for each in finding.causes],
         "target": asdict(finding.target),
         **{key: getattr(finding, name) for key, (name, _) in _PLAIN_FIELDS.items()},
         "needs_optimiser": finding.needs_optimiser,
+        "sampled": finding.sampled,
         "traits": finding.traits,
         "settings": finding.settings,
         "cells": dict(sorted(finding.cells.items())),
@@ -135,22 +148,28 @@ def to_json(finding: Finding) -> str:
 
 def to_files(finding: Finding) -> dict[str, bytes]:
     """Everything that the finding is made of; exports are derived from these."""
-    files = finding.foreign or onnx_folder.to_files(finding.stored, finding.answer.outputs)
+    files = finding.foreign or onnx_folder.to_files(
+        finding.stored, finding.answer.outputs, finding.past
+    )
     actual = {onnx_folder.actual_name(n): each for n, each in enumerate(finding.actual)}
     written = {name: onnx_folder.tensor_bytes(each) for name, each in actual.items()}
     return {**files, **written, "finding.json": to_json(finding).encode()}
 
 
 def from_files(files: onnx_folder.Files, what: object) -> Finding:
-    document = parse_versioned(files["finding.json"], what)
+    document = parse_versioned(files["finding.json"], what, newest=2)
     if not ID_PATTERN.fullmatch(document["id"]):
         raise ValueError(f"{document['id']!r} is not a finding's id")
+    *past, stored = onnx_folder.runs(files)
+    failed, passed = document.get("sampled", (0, 0))
     finding = Finding(
         document["id"],
         parse_target_info(document["target"]),
         tuple(parse_cause(document, each) for each in document["when"]),
-        onnx_folder.data_sets(files)[0].stored,
+        stored,
         onnx_folder.tensors(files, onnx_folder.actual_name),
+        past=tuple(past),
+        sampled=(int(failed), int(passed)),
         needs_optimiser=document["needs_optimiser"],
         traits=tuple(map(str, document["traits"])),
         settings=dict(document["settings"]),

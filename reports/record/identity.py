@@ -7,11 +7,21 @@ from functools import reduce
 from reference.ops import OPERATORS
 from reference.roles import Option
 from reference.traits import Traits, Weight, of_weight
-from reports.record.cause import REWRITTEN_WRONGLY, Cause, digest
+from reports.record.cause import (
+    AFTER_OTHER_MODEL,
+    AFTER_RERUN,
+    FLAKY,
+    GAPS,
+    REWRITTEN_WRONGLY,
+    UNLIKE_BASELINE,
+    Cause,
+    digest,
+)
 from reports.record.finding import Finding, TargetInfo
 
 # These symptoms say what the fault is. The others only say how it happened to show.
-_DIAGNOSES = {REWRITTEN_WRONGLY, *(d for each in OPERATORS.values() for d in each.deviations)}
+_NAMES = (REWRITTEN_WRONGLY, AFTER_RERUN, AFTER_OTHER_MODEL)
+_DEVIATIONS = {each for operator in OPERATORS.values() for each in operator.deviations}
 # A setting that is narrowed to at most this many values says something about a fault.
 _FEW_VALUES = 4
 
@@ -25,12 +35,18 @@ def id_for(cause: Cause, target: TargetInfo) -> str:
 
 def kind(cause: Cause) -> tuple[str, str, str]:
     """Causes of different kinds are never one finding."""
-    return cause.op, cause.verdict, cause.symptom if cause.symptom in _DIAGNOSES else ""
+    if cause.symptom in (AFTER_RERUN, AFTER_OTHER_MODEL):  # Stale state can do anything.
+        return cause.op, "", cause.symptom
+    if cause.symptom.endswith(UNLIKE_BASELINE):
+        return cause.op, cause.verdict, UNLIKE_BASELINE
+    # An error message is all but a name.
+    is_telling = cause.symptom in (*_NAMES, *_DEVIATIONS) or cause.verdict == "refused"
+    return cause.op, cause.verdict, cause.symptom.removesuffix(FLAKY) if is_telling else ""
 
 
 def _is_vague(cause: Cause) -> bool:
     """Many faults give wrong values or crash, while an error message is all but a name."""
-    return cause.verdict in ("mismatch", "crash", "timeout") and cause.symptom != REWRITTEN_WRONGLY
+    return cause.verdict in ("mismatch", "crash", "timeout") and cause.symptom not in _NAMES
 
 
 def extras(cause: Cause, traits: Traits, implies: Mapping[str, Sequence[str]]) -> frozenset[str]:
@@ -57,32 +73,63 @@ def includes(wide: Cause, narrow: Cause) -> bool:
     )
 
 
+def _telling(cause: Cause) -> tuple[frozenset[str], frozenset[str]]:
+    """The structural and the notable traits that a cause needs.
+
+    How large a case must be depends on its type, so any size counts as one notable trait.
+    """
+    sizes = {name for name in cause.needs if name.endswith("elements or more")}
+    notable = of_weight(cause.needs, Weight.NOTABLE) | ({"a size"} if sizes else set())
+    return of_weight(cause.needs, Weight.STRUCTURAL) - sizes, notable
+
+
 def _are_two_ways(a: Cause, b: Cause) -> bool:
     """Whether two causes need so nearly the same that they are two ways into one fault."""
-    structural, other = (of_weight(each.needs, Weight.STRUCTURAL) for each in (a, b))
+    if kind(a) != kind(b):
+        return False
+    (structural, notable), (other, other_notable) = _telling(a), _telling(b)
+    if a.symptom.endswith(UNLIKE_BASELINE):
+        return True
     if not (_is_vague(a) and _is_vague(b)):
-        return a.failure == b.failure and (structural <= other or other <= structural)
-    first, second = (of_weight(each.needs, Weight.NOTABLE) for each in (a, b))
-    if kind(a) != kind(b) or structural != other or not (first <= second or second <= first):
+        return structural <= other or other <= structural
+    # An option, like a mode, selects code of its own.
+    named = OPERATORS[a.op].named(Option) if a.op in OPERATORS else {}
+    defaults = {name: role.values[0] for name, role in named.items()}
+    options = defaults.keys()
+    first, second = notable | (options & a.where.keys()), other_notable | (options & b.where.keys())
+    if structural != other or not (first <= second or second <= first):
         return False
     common = {name: set(a.where[name]) & set(b.where[name]) for name in a.where.keys() & b.where}
-    narrow = [n for n in common if max(len(a.where[n]), len(b.where[n])) <= _FEW_VALUES]
+    few = (n for n in common if max(len(a.where[n]), len(b.where[n])) <= _FEW_VALUES)
+    unusual = (n for n in few if n != "mode" and common[n] and defaults.get(n) not in common[n])
     # Two faults rarely need the same unusual thing, but often sit in different modes or types.
     if (
         structural
-        or (first and second)
-        or any(common[n] and n.endswith(("type", "rank")) for n in narrow)
+        or notable & other_notable
+        or any(n.endswith(("type", "rank")) or n in options for n in unusual)
     ):
         return True
-    options = OPERATORS[a.op].named(Option) if a.op in OPERATORS else {}
-    return all(common.get(name, True) for name in ("mode", "type", *options))
+    paths = [{name for name in ("mode", *options) if name in each.where} for each in (a, b)]
+    is_on_one_path = paths[0] == paths[1] or bool(paths[0] & paths[1])
+    return is_on_one_path and all(common.get(name, True) for name in ("mode", "type", *options))
+
+
+def is_another_way(causes: Sequence[Cause], new: Cause) -> bool:
+    """Whether a run would have put `new` with these causes. What is flaky, or a gap, never is."""
+    is_sound = new.verdict not in GAPS and not new.symptom.endswith(FLAKY)
+    return is_sound and any(
+        each.failure == new.failure and _are_two_ways(each, new) for each in causes
+    )
 
 
 def _accounts_for(one: Finding, other: Finding) -> bool:
     """Whether one fault would fail the other's case anyway, so nothing tells them apart."""
     is_diagnosed = one.is_shrunk and not one.is_flaky
     is_met = any(cause.is_met(other.traits, other.settings) for cause in one.causes)
-    return kind(one.causes[0]) == kind(other.causes[0]) and is_diagnosed and is_met
+    # Any wrong result may by chance look like a well-known mistake.
+    mine, theirs = kind(one.causes[0]), kind(other.causes[0])
+    is_alike = mine == theirs or (mine == (*theirs[:2], "") and theirs[2] in _DEVIATIONS)
+    return is_alike and is_diagnosed and is_met
 
 
 def is_same_fault(a: Finding, b: Finding) -> bool:
@@ -121,12 +168,15 @@ def joined(causes: Sequence[Cause], new: Cause) -> tuple[Cause, ...]:
 
 def merged(group: Sequence[Finding]) -> Finding:
     """One finding with the causes of all, under the first one's id and with the best reproducer."""
-    best = min(group, key=lambda each: (not each.is_shrunk, each.is_flaky, each.size))
+    best = min(
+        group, key=lambda each: (not each.is_shrunk, each.is_flaky, len(each.past), each.size)
+    )
     causes = reduce(joined, (c for each in group for c in each.causes), best.causes)
     cells: dict[str, int] = {}
     for cell, count in (pair for each in group for pair in each.cells.items()):
         cells[cell] = cells.get(cell, 0) + count
-    return replace(best, id=group[0].id, causes=causes, cells=cells)
+    failed, passed = (sum(each.sampled[side] for each in group) for side in (0, 1))
+    return replace(best, id=group[0].id, causes=causes, cells=cells, sampled=(failed, passed))
 
 
 # Findings of one fault, under the id of the first.

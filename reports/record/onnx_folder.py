@@ -1,18 +1,20 @@
 """ONNX's test-data layout: model.onnx beside test_data_set_N/{input_N.pb, output_N.pb}."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count, takewhile
+from itertools import count, groupby, takewhile
 from pathlib import Path
 
 import onnx
 from onnx import numpy_helper
 
 from reference.answer import Outputs
+from reference.case import CaseError
 from reference.dtypes import Array
+from reference.graph import evaluate
 from reference.model import OUTPUT, StoredModel, lowest_ir_version
-from reference.parsing import opset_of, read_tensor
+from reference.parsing import from_model, opset_of, read_tensor
 from reports.record.files import read_within
 
 MODEL = "model.onnx"
@@ -46,18 +48,51 @@ def tensors(files: Files, name_of: Callable[[int], str]) -> Outputs:
     return tuple(parse_tensor(files[name]) for name in names)
 
 
-def to_files(stored: StoredModel, outputs: Outputs) -> dict[str, bytes]:
-    files = {MODEL: stored.model.SerializeToString()}
-    for number, (name, array) in enumerate(stored.feeds.items()):
-        files[f"{FIRST_SET}/input_{number}.pb"] = tensor_bytes(array, name)
-    for number, (value, array) in enumerate(zip(stored.model.graph.output, outputs, strict=False)):
-        files[f"{FIRST_SET}/output_{number}.pb"] = tensor_bytes(array, value.name)
+def loads(runs: Sequence[StoredModel]) -> list[list[StoredModel]]:
+    """Neighbouring runs of one model share a load."""
+    return [list(each) for _, each in groupby(runs, lambda run: run.model)]
+
+
+def to_files(
+    stored: StoredModel, outputs: Outputs, past: Sequence[StoredModel] = ()
+) -> dict[str, bytes]:
+    """The case is the last data set. Other models of its past go to earlier_0, earlier_1, ..."""
+    files, found = {}, loads([*past, stored])
+    for number, load in enumerate(found):
+        prefix = "" if load is found[-1] else f"earlier_{number}/"
+        files[prefix + MODEL] = load[0].model.SerializeToString()
+        for place, run in enumerate(load):
+            folder = f"{prefix}test_data_set_{place}"
+            for index, (name, array) in enumerate(run.feeds.items()):
+                files[f"{folder}/input_{index}.pb"] = tensor_bytes(array, name)
+            expected = outputs if run is stored else _expected(run)
+            for index, (value, array) in enumerate(
+                zip(run.model.graph.output, expected, strict=False)
+            ):
+                files[f"{folder}/output_{index}.pb"] = tensor_bytes(array, value.name)
     return files
+
+
+def _expected(run: StoredModel) -> Outputs:
+    try:
+        return evaluate(from_model(run.model, run.feeds)).outputs
+    except CaseError:
+        return ()
+
+
+def runs(files: Files) -> list[StoredModel]:
+    """Those of the earlier models, and then the data sets of the folder's own."""
+    prefixes = takewhile(lambda each: each + MODEL in files, (f"earlier_{n}/" for n in count()))
+    parts = [
+        {n.removeprefix(p): data for n, data in files.items() if n.startswith(p)} for p in prefixes
+    ]
+    return [each.stored for part in (*parts, files) for each in data_sets(part)]
 
 
 def read_folder(folder: Path) -> dict[str, bytes]:
     """The files of a folder in this layout, or of a finding's."""
     paths = [folder / MODEL, *folder.glob("test_data_set_*/*.pb"), *folder.glob("actual*.pb")]
+    paths += [*folder.glob(f"earlier_*/{MODEL}"), *folder.glob("earlier_*/test_data_set_*/*.pb")]
     paths += [path for name in ("finding.json", *EXPORTS) if (path := folder / name).exists()]
     return {path.relative_to(folder).as_posix(): read_within(folder, path) for path in paths}
 

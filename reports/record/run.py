@@ -7,8 +7,8 @@ from typing import Any
 
 from reference.cells import Cell
 from reports.record import identity
-from reports.record.cause import VERDICTS
-from reports.record.files import FORMAT
+from reports.record.cause import GAPS, VERDICTS
+from reports.record.evidence import Evidence
 from reports.record.finding import Finding, TargetInfo, parse_target_info
 
 
@@ -77,9 +77,15 @@ class Run:
     nodes: tuple[AuditedNode, ...] = ()
     # Whether it proves nothing unless a defined case runs on the device.
     needs_device: bool = True
+    # Any other reason why it proves nothing.
+    problem: str = ""
+    # Kept in a file of its own.
+    evidence: Evidence = field(default_factory=Evidence)
 
     def to_json(self) -> dict[str, Any]:
-        return {**asdict(replace(self, tally=Tally())), "tally": self.tally.to_json()}
+        plain = asdict(replace(self, tally=Tally(), evidence=Evidence()))
+        del plain["evidence"]
+        return {**plain, "tally": self.tally.to_json()}
 
 
 def parse_run(document: Mapping[str, Any]) -> Run:
@@ -95,14 +101,20 @@ def parse_run(document: Mapping[str, Any]) -> Run:
         tuple(map(str, document["unreached"])),
         tuple(Fixed(**each) for each in document["fixed"]),
         tuple(AuditedNode(**each) for each in document["nodes"]),
-        bool(document.get("needs_device", document["command"] != "replay")),
+        bool(document.get("needs_device", document["command"] not in ("replay", "audit"))),
+        str(document.get("problem", "")),
     )
 
 
 @dataclass(frozen=True)
 class Record:
+    """`absent` are folders that were to be merged and hold no run. With `is_partial`, missing runs
+    are no problem."""
+
     runs: tuple[Run, ...]
     findings: tuple[Finding, ...]
+    absent: tuple[str, ...] = ()
+    is_partial: bool = False
 
     @property
     def new(self) -> list[Finding]:
@@ -131,8 +143,33 @@ class Record:
         return sorted({each for run in self.runs for each in run.unreached if each not in reached})
 
     @property
+    def evidence(self) -> Evidence:
+        return sum((run.evidence for run in self.runs), Evidence())
+
+    @property
+    def problems(self) -> list[str]:
+        """Why a lack of findings would prove nothing."""
+        found = [] if self.is_partial else [f"{folder} holds no run" for folder in self.absent]
+        parts = self.by_target()
+        for label, part in parts.items():
+            own = [run.problem for run in part.runs if run.problem]
+            own += [f"{_name(run)} was cut short" for run in part.runs if not run.is_complete]
+            own += ["no defined case ran on the device"] if part.is_idle else []
+            own += [] if self.is_partial else _missing_shards(part.runs)
+            found += [f"{each} on {label}" if len(parts) > 1 else each for each in own]
+        return list(dict.fromkeys(found))
+
+    @property
     def is_idle(self) -> bool:
         return any(run.needs_device for run in self.runs) and not self.tally.on_device.total()
+
+    @property
+    def status(self) -> int:
+        """The exit status: 1 for a new finding, else 2 if the record proves nothing, else 0."""
+        # That nothing ran is itself reported as findings, but it is no fault that was found.
+        if self.new and not (self.is_idle and all(each.verdict in GAPS for each in self.new)):
+            return 1
+        return 2 if self.problems else 0
 
     def by_target(self) -> dict[str, "Record"]:
         return {
@@ -146,9 +183,10 @@ class Record:
     def summary(self) -> dict[str, Any]:
         tally = self.tally
         return {
-            "format": FORMAT,
+            "format": 1,
             "cases": tally.cases,
             "seconds": round(sum(run.seconds for run in self.runs), 3),
+            "problems": self.problems,
             "verdicts": dict(tally.verdicts.most_common()),
             "findings": [
                 {
@@ -165,6 +203,24 @@ class Record:
             "fixed": [asdict(each) for each in self.fixed],
             "runs": [run.to_json() for run in self.runs],
         }
+
+
+def _name(run: Run) -> str:
+    return f"shard {run.shard}" if run.shard else "the run"
+
+
+def _missing_shards(runs: Sequence[Run]) -> list[str]:
+    present = {tuple(map(int, run.shard.split("/"))) for run in runs if run.shard}
+    totals = sorted({total for _, total in present})
+    missing = [
+        f"{n}/{total}" for total in totals for n in range(1, total + 1) if (n, total) not in present
+    ]
+    shown = ", ".join(missing if len(missing) <= 8 else [*missing[:8], "..."])
+    return (
+        [f"shard {shown} is missing" if len(missing) == 1 else f"shards {shown} are missing"]
+        if missing
+        else []
+    )
 
 
 def merge_records(records: Sequence[Record]) -> Record:

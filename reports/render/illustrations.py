@@ -7,11 +7,19 @@ from reports.record.finding import Finding
 from reports.render import pictures
 from reports.render.ops import NOTES
 from reports.render.pictures import Index, Notes
-from reports.render.text import difference, input_label, output_label, show_graph
+from reports.render.text import (
+    difference,
+    input_label,
+    output_label,
+    printable,
+    show_graph,
+    show_past,
+)
 
 
 @dataclass(frozen=True)
 class Illustration:
+    past: Sequence[str] = ()
     graph: Sequence[str] = ()
     inputs: Sequence[pictures.Grid] = ()
     outputs: Sequence[pictures.Grid] = ()
@@ -49,9 +57,10 @@ def illustrate(finding: Finding) -> Illustration:
         for word, some in (("expected", expected), ("actual", finding.actual))
         for number, array in enumerate(some)
     ]
+    past = list(map(printable, show_past(finding)))
     if found is None:
-        return Illustration(show_graph(case), inputs, outputs, notes=notes)
+        return Illustration(past, show_graph(case), inputs, outputs, notes=notes)
     heat_map = (
         pictures.heat_map(found.wrong[found.output]) if outputs[found.output].is_window else ""
     )
-    return Illustration(show_graph(case), inputs, outputs, heat_map, found.allowed, at, notes)
+    return Illustration(past, show_graph(case), inputs, outputs, heat_map, found.allowed, at, notes)

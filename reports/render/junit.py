@@ -9,6 +9,7 @@ from reports.render.text import printable, show_finding
 
 def junit(record: Record) -> str:
     root = ElementTree.Element("testsuites", name="onnx-parity")
+    problems = record.problems
     for label, part in record.by_target().items():
         suite = ElementTree.SubElement(root, "testsuite", name=printable(label))
         description = printable(wording.describe_target(part.runs[0].target))
@@ -29,9 +30,12 @@ def junit(record: Record) -> str:
                 if standing.status not in ("pass", "partial"):
                     names = "".join(f", see {each.id}" for each in standing.findings[:3])
                     ElementTree.SubElement(case, "skipped", message=standing.status + names)
-        if part.is_idle:
-            case = ElementTree.SubElement(suite, "testcase", classname="run", name="on the device")
-            ElementTree.SubElement(case, "error", message="No defined case ran on the device.")
+        for number, problem in enumerate(problems, 1):
+            case = ElementTree.SubElement(
+                suite, "testcase", classname="run", name=f"problem {number}"
+            )
+            ElementTree.SubElement(case, "error", message=printable(problem))
+        problems = []  # They concern the whole record, so only the first suite has them.
         suite.set("time", f"{sum(run.seconds for run in part.runs):.3f}")
         tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
         for name, tag in tags.items():

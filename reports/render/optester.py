@@ -9,10 +9,12 @@ from onnx import numpy_helper
 
 from reference.answer import Outputs
 from reference.case import Case
-from reference.dtypes import Array, bit_width, bits, is_float, type_name
+from reference.compare import fits
+from reference.dtypes import Array, bit_width, bits, is_float, onnx_code, type_name
 from reference.model import declared_outputs
 from reference.schema import input_name, schema
 from reports.record.finding import Finding
+from reports.record.onnx_folder import loads
 from reports.render import wording
 from reports.render.expectation import expectation
 from reports.render.templating import environment
@@ -45,11 +47,10 @@ _PROVIDERS = {
 }
 
 
-def string_literal(text: str) -> str:
+def string_literal(text: str | bytes) -> str:
     """Octal escapes have a fixed length, so the next character cannot join one."""
-    safe = (
-        chr(b) if 32 <= b < 127 and chr(b) not in '"\\?' else f"\\{b:03o}" for b in text.encode()
-    )
+    data = text.encode() if isinstance(text, str) else text
+    safe = (chr(b) if 32 <= b < 127 and chr(b) not in '"\\?' else f"\\{b:03o}" for b in data)
     return f'"{"".join(safe)}"'
 
 
@@ -117,6 +118,15 @@ def _obstacle(case: Case, outputs: Outputs) -> str:
     return ""
 
 
+def _obstacle_to_sequence(finding: Finding) -> str:
+    feeds = [array for run in (*finding.past, finding.stored) for array in run.feeds.values()]
+    if any(each.dtype == object for each in feeds):
+        return "This fault needs earlier runs on strings, which are not written out here."
+    if sum(each.size for each in (*feeds, *finding.answer.outputs)) > _MOST_ELEMENTS:
+        return f"These runs have more than {_MOST_ELEMENTS:,} elements, too many to write out."
+    return ""
+
+
 def optester(finding: Finding) -> str:
     case, wanted = finding.case, expectation(finding)
     empty = tuple(np.empty(0, dtype) for dtype, _ in declared_outputs(case, ()))
@@ -128,11 +138,28 @@ def optester(finding: Finding) -> str:
         tolerance = float(np.abs(np.array(list(wanted.intervals.values())).T - centres).max())
     is_ort = finding.target.kind == "ort"
     provider = finding.target.provider if is_ort else "CPUExecutionProvider"
+    heading = textwrap.wrap(f"{wording.title(finding.causes)}. {wording.rule(finding)}", 96)
+    name = "".join(word.capitalize() for word in finding.id.split("-"))
+    name = f"Case{name}" if name[0].isdigit() else name
+    if finding.past and not (obstacle := _obstacle_to_sequence(finding)):
+        return environment.get_template("sequence.cc.jinja").render(
+            heading=heading,
+            name=name,
+            provider=provider,
+            loads=loads([*finding.past, finding.stored]),
+            expectation=wanted,
+            expected=finding.answer.outputs,
+            wrong=finding.actual if fits(finding.actual, finding.answer.outputs) else (),
+            literal=string_literal,
+            bytes=lambda data: f"std::string({string_literal(data)}, {len(data)})",
+            raw=lambda array: numpy_helper.from_array(array).raw_data,
+            code=onnx_code,
+        )
     return environment.get_template("optester.cc.jinja").render(
         finding=finding,
         case=case,
-        heading=textwrap.wrap(f"{wording.title(finding.causes)}. {wording.rule(finding)}", 96),
-        name="".join(word.capitalize() for word in finding.id.split("-")),
+        heading=heading,
+        name=name,
         obstacle=obstacle,
         names=[input_name(case.op, index) for index in range(len(case.inputs))],
         outputs=list(zip((each.name for each in schema(case.op).outputs), outputs, strict=False)),

@@ -8,7 +8,7 @@ from onnx import TensorProto
 
 from reference.dtypes import Array, onnx_code
 from reports.record.finding import Finding
-from reports.record.onnx_folder import tensor_bytes
+from reports.record.onnx_folder import loads, tensor_bytes
 from reports.render import wording
 from reports.render.expectation import expectation
 from reports.render.templating import environment
@@ -30,7 +30,7 @@ def _tensor(array: Array) -> str:
     return f"tensor({_blob(tensor_bytes(array, ''))})"
 
 
-environment.filters["tensor"] = _tensor
+environment.filters |= {"tensor": _tensor, "blob": _blob}
 
 
 def repro(finding: Finding) -> str:
@@ -51,9 +51,11 @@ def repro(finding: Finding) -> str:
         kind=target.kind if target.kind in _KINDS else "user",
         heading=heading,
         expectation=expectation(finding),
-        model=_blob(finding.stored.model.SerializeToString()),
+        loads=loads([*finding.past, finding.stored]),
         is_wrapped="--wrap" in arguments,
         is_native=all(
-            onnx_code(t.dtype) <= TensorProto.COMPLEX128 for _, t in finding.case.given()
+            onnx_code(t.dtype) <= TensorProto.COMPLEX128
+            for run in (*finding.past, finding.stored)
+            for t in run.feeds.values()
         ),
     )

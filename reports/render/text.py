@@ -3,18 +3,20 @@
 import json
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from reference.answer import Answer, Outputs
-from reference.case import Case
+from reference.case import Case, CaseError
 from reference.compare import fits, wrong_elements
 from reference.dtypes import Array, bit_width, bits, components, element_at, is_float, type_name
+from reference.parsing import from_model
 from reference.schema import input_name
 from reports.record.finding import Finding
 from reports.render import wording
 
-_MOST_SHOWN = 48
+_MOST_SHOWN, _MOST_RUNS_SHOWN = 48, 3
 _UNUSUAL = re.compile(r"[^\n\t -~]")
 
 
@@ -123,10 +125,23 @@ def show_outcome(answer: Answer, actual: Outputs, *, exact: bool) -> list[str]:
     return lines
 
 
+def show_past(finding: Finding) -> list[str]:
+    lines, runs = [], (*finding.past, finding.stored)
+    for run, following in pairwise(runs[: _MOST_RUNS_SHOWN + 1]):
+        try:
+            lines += show_case(from_model(run.model, run.feeds))
+        except CaseError:  # It was a probe of another operator.
+            lines.append(run.model.graph.name)
+        is_same = run.model == following.model
+        lines.append("then, on the same loaded model:" if is_same else "then, on another model:")
+    more = len(finding.past) - _MOST_RUNS_SHOWN
+    return [*lines, f"{wording.count(more, 'more run')}, and then:"] if more > 0 else lines
+
+
 def show_evidence(finding: Finding) -> str:
     if finding.foreign:
         return f"This release does not know {finding.op}. Upgrade onnx-parity to see the case."
-    lines = show_case(finding.case)
+    lines = [*show_past(finding), *show_case(finding.case)]
     lines += show_outcome(finding.answer, finding.actual, exact=finding.target.is_exact)
     if finding.message:
         lines.append(f"the target said: {finding.message}")

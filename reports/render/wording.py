@@ -8,10 +8,12 @@ from itertools import groupby
 from reference.cells import types
 from reference.ops import OPERATORS
 from reference.traits import Weight, wording_of
-from reports.record.cause import Cause
+from reports.record.cause import FLAKY, UNLIKE_BASELINE, Cause
 from reports.record.finding import Finding, TargetInfo
 from reports.record.run import Record
 
+# A search with fewer cases than this has not even met each kind of input once.
+_FEW_CASES = 500
 HOST_NOTICE = "The host target runs the CUDA sources on the CPU. This is no evidence about a GPU."
 
 
@@ -49,19 +51,12 @@ def _setting(cause: Cause, name: str) -> str:
     return f"{name}={'|'.join(map(str, values))}"
 
 
-def _is_one_case(cause: Cause) -> bool:
-    """Whether nothing was varied, so that the cause only describes its case."""
-    return {"type", "opset", "rank", "shapes"} <= cause.where.keys() and all(
-        len(values) == 1 for values in cause.where.values()
-    )
-
-
 def depends_on(cause: Cause) -> str:
     """For example: needs mode=wrap and a negative begin pad; any type; opsets 19-25."""
     settings = [_setting(cause, name) for name in cause.where if name not in ("type", "opset")]
     needs = [*settings, *_without_implied(cause.needs)]
     rest = [_setting(cause, n) if n in cause.where else f"any {n}" for n in ("type", "opset")]
-    verb = "seen with" if _is_one_case(cause) else "needs"
+    verb = "seen with" if cause.is_one_case else "needs"
     return "; ".join([f"{verb} {_and(needs) or 'nothing special'}", *rest])
 
 
@@ -78,16 +73,30 @@ def title(causes: Sequence[Cause]) -> str:
         for name, values in first.where.items()
         if (len(values) <= (1 if needs else 2) or (name == "rank" and not needs))
         and all(each.where.get(name) == values for each in causes)
-        and (name == "mode" or not _is_one_case(first))
+        and (name == "mode" or not first.is_one_case)
     ]
     conditions = _and([*settings, *_without_implied(needs)][:4])
-    failure = f"{first.op} {first.symptom}"
-    if first.symptom.startswith("raises "):
-        failure = f"{first.op} refuses a valid case"
+    # What follows a colon is an error's own words, which are shown with the case.
+    brief = (
+        "refuses a valid case"
+        if first.symptom.startswith("raises ")
+        else first.symptom.partition(": ")[0]
+    )
+    suffix = next((s for s in (UNLIKE_BASELINE, FLAKY) if first.symptom.endswith(s)), "")
+    failure = f"{first.op} {brief.removesuffix(suffix)}{suffix}"
     return f"{failure} with {conditions}" if conditions else failure
 
 
+def looseness(finding: Finding) -> str:
+    failed, passed = finding.sampled
+    return (
+        "Its conditions do not separate failing from passing cases: "
+        f"of {failed + passed:,} sampled cases that meet them, {passed:,} pass."
+    )
+
+
 def remarks(finding: Finding) -> list[str]:
+    earlier = count(len(finding.past), "earlier run")
     candidates = {
         "Flaky: this case fails on some runs only.": finding.is_flaky,
         "This case was not shrunk, so its conditions are those of this one case.": (
@@ -96,6 +105,8 @@ def remarks(finding: Finding) -> list[str]:
         "Not every setting was varied in time, so it may need less (--shrink-time).": (
             not finding.is_diagnosed
         ),
+        looseness(finding): finding.is_loose,
+        f"It passes alone, and fails after {earlier}.": finding.past,
         "It goes away with graph optimisation off.": finding.needs_optimiser is True,
         "It stays with graph optimisation off.": finding.needs_optimiser is False,
         f"Known: {finding.reason or 'no reason given'}": finding.is_known,
@@ -139,10 +150,8 @@ def result(record: Record) -> str:
     sentence = f"{found} in {count(tally.cases, 'case')} on {_and(list(record.by_target()))}"
     if others:
         sentence += f" ({', '.join(others)})"
-    if record.is_idle:
-        sentence += ", but no defined case ran on the device"
-    if not all(run.is_complete for run in record.runs):
-        sentence += "; the run was cut short"
+    if record.problems:
+        sentence += f", but {_and(record.problems)}"
     return f"{sentence}."
 
 
@@ -154,8 +163,13 @@ def caveats(record: Record) -> list[str]:
         "rewritten": "cases had their node folded or fused away, and say nothing of its kernel.",
         "skipped": "more cases were not run, because they would meet a known crash or hang.",
         "too slow": "more cases were given up: the target is too slow for their size (--timeout).",
+        "stale": "cells have stale evidence: the baseline was made with other cases. Only its "
+        "witnesses guard them, until you accept a new `check`.",
     }
     lines = [f"{counts[name]:,} {text}" for name, text in texts.items() if counts[name]]
+    judged = record.tally.on_device.total()
+    if 0 < judged < _FEW_CASES and any(run.seed is not None for run in record.runs):
+        lines.append(f"Warning: only {count(judged, 'defined case')} ran, too few to show much.")
     if counts["bounded"]:
         share = counts["bounded identical"] / counts["bounded"]
         lines.append(

@@ -148,19 +148,19 @@ def _smaller_without_table(case: Case) -> Iterator[Case]:
 
 def nearby(case: Case) -> Iterator[Case]:
     """Cases, maybe larger, that may lack a trait which this one has by chance."""
-    if (node := node_of(case)) is None or not node.rows:
+    if (node := node_of(case)) is None:
         return
     for axis, row in enumerate(node.rows):
         yield from (with_row(node, axis, each) for each in _similar(row))
     idle = [node.operator.idle(row.length) for row in node.rows]
-    for name in node.rows[0]._fields[1:]:
+    for name in node.operator.idle(1)._fields[1:]:
         pairs = zip(node.rows, idle, strict=True)
         yield rewritten(node, [r._replace(**{name: getattr(i, name)}) for r, i in pairs], node.axes)
     operands = node.operator.inputs(case, roles.Broadcast)
     if len(operands) > 1 and not case.is_graph:
         (first, _, a), (second, _, b) = operands[:2]
         yield case.with_inputs({first: b, second: a})
-    if not case.is_graph:
+    if not any(each.op == "Transpose" for each in case.graph.neighbours):
         rank = len(node.rows)
         mirrored = [rank - 1 - each % rank - rank * (each < 0) for each in node.axes]
         yield rewritten(node, node.rows[::-1], mirrored, np.transpose)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from reference import roles
-from reference.answer import Answer
+from reference.answer import Answer, Rule
 from reference.case import Case
 from reference.cells import data_of
 from reference.dtypes import Array, bit_width, components, float_info, is_float
@@ -13,6 +13,10 @@ from reference.kit import Node
 from reference.schema import input_name, schema
 from reference.traits import Checklist
 from strategies.shapes import LONG_AXIS
+
+
+def of_rule(rule: Rule) -> str:
+    return f"{rule.name} ({rule.kind})"
 
 
 def of_case(case: Case, answer: Answer) -> Checklist:
@@ -23,7 +27,7 @@ def of_case(case: Case, answer: Answer) -> Checklist:
     optional = {i: p.name for i, p in enumerate(schema(case.op).inputs) if not p.is_required}
     return Checklist(
         structural={
-            f"{answer.rule.name} ({answer.kind})": answer.kind != "defined",
+            of_rule(answer.rule): answer.kind != "defined",
             **{f"a neighbouring {node.op}": True for node in case.graph.neighbours},
             **{f"the {name} input": case.optional(i) is not None for i, name in optional.items()},
             "an empty input": any(each.size == 0 for each in inputs),

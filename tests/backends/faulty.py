@@ -200,3 +200,15 @@ further_faults = partial(
     Slice=_slice_in_32_bits,
     GatherElements=_no_negative_index,
 )
+
+
+def slow_and_deadlocks(model, feeds):
+    size = sum(each.size for each in feeds.values())
+    time.sleep(3600 if size > 2000 else size / 20_000)
+    return correct(model, feeds)
+
+
+def rows_up_to_65535(model, feeds):
+    outputs = correct(model, feeds)
+    outputs[0][65535:] = 0
+    return outputs

@@ -114,3 +114,19 @@ def test_a_far_result_at_the_end_of_the_range_may_round_outwards():
     allowed = tolerance(x, grid, mode="cubic", padding_mode="reflection")
     assert allowed.accepts(grid_sample(x, grid, "cubic", "reflection")).item()
     assert not allowed.accepts(np.full((1, 1, 1), -1.38, np.float16)).item()
+
+
+def test_the_taps_of_six_axes_may_be_summed_one_by_one():
+    x = np.full((1, 1, *[1] * 6), 54.0)
+    allowed = tolerance(x, np.full((1, *[1] * 6, 6), 0.1), padding_mode="border")
+    assert allowed.accepts(np.full(x.shape, 53.999999999999915)).item()
+    assert not allowed.accepts(np.full(x.shape, 53.99999999999)).item()
+
+
+def test_a_flushed_subnormal_counts_with_its_weight():
+    # With a weight above 1, the largest subnormal gives a normal result, or 0 if it is flushed.
+    x = np.array([[[-0.0, 1.1754942e-38]]], np.float32)
+    allowed = tolerance(
+        x, np.full((1, 1, 1), 0.85, np.float32), mode="cubic", padding_mode="border"
+    )
+    assert allowed.accepts(np.zeros((1, 1, 1), np.float32)).item()

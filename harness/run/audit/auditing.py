@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.events import Audited
+from harness.events import Audited, Unproven
 from harness.run.audit.configuring import configure
 from harness.run.audit.nodes import Node
 from harness.run.runner import Runner
@@ -16,6 +16,7 @@ from reference.schema import input_name
 from reports.record.run import AuditedNode
 
 RIGHT = "right on the device"
+_UNTESTED = {"not tested", "unsupported", "falls back", "does not load as stored", "invalid"}
 
 
 def audit_nodes(runner: Runner, nodes: Sequence[Node]) -> None:
@@ -25,6 +26,8 @@ def audit_nodes(runner: Runner, nodes: Sequence[Node]) -> None:
         if key not in done:
             done[key] = _audit(runner, node)
         runner.emit(replace(done[key], node=replace(done[key].node, name=node.name)))
+    if nodes and {each.node.status for each in done.values()} <= _UNTESTED:
+        runner.emit(Unproven("no node was tested on the device"))
 
 
 def _configuration(node: Node) -> object:
@@ -54,8 +57,8 @@ def _audit(runner: Runner, node: Node) -> Audited:
         if node.obstacle:
             raise CaseError(node.obstacle)
         batches, assumptions = configure(node)
-        for batch in batches:
-            evaluate(batch[0])
+        for case in (case for batch in batches for case in batch):
+            evaluate(case)
     except CaseError as error:
         return Audited(AuditedNode(node.name, node.op, "not tested", str(error)), ())
     runner.warm_up(node.op)
@@ -88,7 +91,7 @@ def _status(results: Sequence[Result]) -> tuple[str, str]:
         if result.fails and not result.is_gap:
             return "wrong", f"it {result.verdict.symptom}"
     gaps = [each for each in results if each.is_gap]
-    for result in results:
+    for result in results if len(gaps) < len(results) else ():
         # Where single outputs are open, that comes from the generated data and not from the node.
         if result.answer.kind != "defined" and result.answer.tolerance is None:
             fate = {"output": "runs", "error": "refuses", "fallback": "falls back on"}

@@ -8,6 +8,7 @@ from harness.run.audit.nodes import Node
 from harness.run.audit.operands import SHORTENED, Guess
 from reference.case import Case, CaseError
 from reference.cells import cell_of, data_elements, form_of, rank_of
+from reference.model import model_of
 from reference.ops import OPERATORS
 from reference.roles import Values
 from strategies.choices import Seeded
@@ -34,7 +35,10 @@ def configure(node: Node) -> tuple[list[list[Case]], list[str]]:
         notes.append(
             f"tested alone, though an optimiser may merge it with {', '.join(node.neighbours)}"
         )
-    batches = {form_of(cases[0]): cases for cases in found}
+    # Forms that share a model run on one load of it, as a server's requests do.
+    batches: dict[bytes, list[Case]] = {}
+    for cases in {form_of(cases[0]): cases for cases in found}.values():
+        batches.setdefault(model_of(cases[0], ()).SerializeToString(), []).extend(cases)
     return list(batches.values()), list(dict.fromkeys(notes))
 
 

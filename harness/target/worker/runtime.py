@@ -36,6 +36,8 @@ class Request:
     optimise: bool
     # For a benchmark: how often to run at most, after warming up. Outputs are then not wanted.
     timed_runs: int = 0
+    # Whether the model stays loaded, because more feeds for it follow.
+    is_continued: bool = False
 
 
 @dataclass(frozen=True)

@@ -21,10 +21,12 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from .runtime import CannotStart, Request, Runtime, failure_of
+from .runtime import CannotStart, Feeds, Reply, Request, Runtime, failure_of
 from .wire import Channel
 
 Start = Callable[[dict[str, Any]], Runtime]
+# The models that stay loaded from one request to the next.
+Loaded = dict[bytes, Callable[[Feeds], Reply]]
 
 
 def main() -> None:
@@ -93,26 +95,29 @@ def _serve(start: Start, channel: Channel) -> None:
     try:
         runtime = start(channel.receive())
         channel.send(runtime.description)
+        loaded: Loaded = {}
         while True:
             message = channel.receive()
             if isinstance(message, str):
                 runtime.prepare(message)
                 channel.send({})
             else:
-                _run(runtime, Request(*message), channel)
+                _run(runtime, Request(*message), channel, loaded)
     except CannotStart as error:
         channel.send(str(error))
 
 
-def _run(runtime: Runtime, request: Request, channel: Channel) -> None:
+def _run(runtime: Runtime, request: Request, channel: Channel, loaded: Loaded) -> None:
     """Answer each set of feeds as soon as it has run, so that a crash is blamed rightly."""
     try:
-        run = runtime.load(request)
+        run = loaded.pop(request.model, None) or runtime.load(request)
     except Exception as error:
         reply = {**failure_of(error), "at_load": True}
         for _ in request.feeds:
             channel.send(reply)
         return
+    if request.is_continued:
+        loaded[request.model] = run
     for number, feeds in enumerate(request.feeds, 1):
         try:
             reply = {"status": "output", **vars(run(feeds))}

@@ -135,6 +135,7 @@ def nearby(case: Case) -> Iterator[Case]:
             yield _with(case, grown, grid)
             # Far faults depend on how the position rounds, so the longer axis needs other tries.
             yield from (_with(case, grown, _scaled(grid, scale)) for scale in (-1, 0.7, 3))
+            yield _with(case, grown, _scaled(grid, 1, 0.3))
     for scale in (0.3, 0.6, 0.9, -0.6, 1.1):
         yield _with(case, x, _scaled(grid, scale))
     for shift in (0.1, -0.2):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from harness.bench.mutants import MUTANTS
-from harness.bench.mutation import plant
+from harness.bench.planting import Copy
 from reference.cells import data_elements
 from tests.support import ENVIRONMENT, ROOT, command, execute
 
@@ -14,7 +14,7 @@ BY_NAME = {each.name: each for each in MUTANTS}
 
 
 def planted(name, folder):
-    plant(BY_NAME[name], folder)
+    Copy.planted([BY_NAME[name]], folder)
     return {**ENVIRONMENT, "PYTHONPATH": str(folder)}
 
 
@@ -33,6 +33,7 @@ def test_every_mutant_still_fits_its_source():
         "sample-reflection-on-one-pixel-5d",
         "xor-broadcast-wrong-in-one-order",
         "xor-writes-past-the-end",
+        "pad-cache-keeps-the-first-pads",
     ],
 )
 def test_fuzz_finds(tmp_path, name):

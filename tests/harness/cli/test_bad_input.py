@@ -121,7 +121,7 @@ def test_a_truncated_file(refuses, tmp_path, pattern, line, share):
 )
 def test_a_newer_format(refuses, tmp_path, pattern, line):
     (path,) = tmp_path.glob(pattern)
-    path.write_text(json.dumps({**json.loads(path.read_text()), "format": 2}))
+    path.write_text(json.dumps({**json.loads(path.read_text()), "format": 3}))
     refuses(line, "upgrade onnx-parity")
 
 
@@ -189,3 +189,12 @@ def test_help_imports_nothing_heavy():
         "import sys, harness.cli.app; assert not {'numpy', 'onnx', 'hypothesis'} & set(sys.modules)"
     )
     assert execute([sys.executable, "-c", script], None).status == 0
+
+
+def test_inputs_are_bound_by_their_names(tmp_path):
+    folder = save_case(tmp_path / "case", PAD) / "test_data_set_0"
+    first, second = (folder / "input_0.pb").read_bytes(), (folder / "input_1.pb").read_bytes()
+    (folder / "input_0.pb").write_bytes(second)
+    (folder / "input_1.pb").write_bytes(first)
+    ran = execute(command("replay", "case", "--target", faulty("correct")), tmp_path)
+    assert ran.status == 0 and "case: pass" in ran.text, ran.text

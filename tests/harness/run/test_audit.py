@@ -101,3 +101,90 @@ def test_a_model_from_pytorch(tmp_path):
     # An optimiser may merge the two Pads, and each is tested alone.
     assumed = ("Pad", "right under assumptions")
     assert found == [assumed, assumed, ("GridSample", "right on the device")], ran.text
+
+
+def audit(tmp_path, text, target="correct", opsets='"" : 19'):
+    onnx.save(
+        parser.parse_model(f"<ir_version: 10, opset_import: [{opsets}]> {text}"),
+        tmp_path / "m.onnx",
+    )
+    return parity(tmp_path / "out", "audit", "m.onnx", "--target", faulty(target))
+
+
+def statuses(ran):
+    return [node.status for node in ran.record.runs[0].nodes]
+
+
+PLAIN = "g (float[2, 3] x) => (float[?, ?] y) <int64[4] p = {0, 1, 0, 1}> { y = Pad(x, p) }"
+
+
+@pytest.mark.parametrize("batch", ["2", "N"])
+def test_pads_that_follow_from_a_static_length_are_known(tmp_path, batch):
+    text = f"""g (float[{batch}, 3] x) => (float[?, ?] y)
+        <int64[1] one = {{1}}, int64[1] eight = {{8}}, int64[3] zeros = {{0, 0, 0}}> {{
+        shape = Shape(x)
+        width = Gather(shape, one)
+        minus = Neg(width)
+        rest = Mod(minus, eight)
+        p = Concat<axis = 0>(zeros, rest)
+        y = Pad<mode = "reflect">(x, p)
+    }}"""
+    assert statuses(audit(tmp_path, text)) == ["relies on an unspecified corner"]
+
+
+def test_each_long_axis_is_kept_in_some_case(tmp_path):
+    ran = audit(tmp_path, PLAIN.replace("[2, 3]", "[90000, 800]"), "rows_up_to_65535")
+    assert statuses(ran) == ["wrong"], ran.text
+
+
+@pytest.mark.parametrize(("call", "opset"), [("local.F(x)", 19), ('local.F<m = "wrap">(x)', 20)])
+def test_a_function_is_tested_as_it_is_called(tmp_path, call, opset):
+    text = f"""g (float[4] x) => (float[?] y) {{ y = {call} }}
+        <domain: "local", opset_import: ["" : 19]>
+        F<m: string = "wrap">(a) => (b) {{
+            p = Constant<value_ints = [-1, 2]>()
+            b = Pad<mode: string = @m>(a, p)
+        }}"""
+    ran = audit(tmp_path, text, "wrap_before_crop", f'"" : {opset}, "local" : 1')
+    assert statuses(ran) == ["wrong"], ran.text
+
+
+def test_a_model_of_which_nothing_was_tested_is_not_green(tmp_path):
+    assert audit(tmp_path, PLAIN, "pad_falls_back").status == 2
+    text = "g (float[1] x, float[1] g) => (float[?] y) { y = com.microsoft.GridSample(x, g) }"
+    ran = audit(tmp_path, text, opsets='"" : 13, "com.microsoft" : 1')
+    assert (
+        ran.status == 2 and "not tested: it is the GridSample of the domain com.micro" in ran.text
+    )
+
+
+def test_later_opsets(tmp_path):
+    audit(tmp_path, PLAIN, opsets='"" : 26')
+    ran = parity(tmp_path / "out", "audit", "m.onnx", "--target", "host")
+    assert (ran.status, statuses(ran)) == (0, ["right on the device"]), ran.text
+    ran = audit(tmp_path, PLAIN, opsets='"" : 99')
+    assert ran.status == 2 and "too old for opset 99" in ran.text and "Traceback" not in ran.text
+
+
+def test_a_node_beside_one_that_it_may_be_merged_with_says_so(tmp_path):
+    text = """g (float[1, 1, 4] x) => (float[?, ?, ?] y) <int64[6] p = {0, 0, 1, 0, 0, 1}> {
+        t = Pad(x, p)
+        y = AveragePool<ceil_mode = 1, kernel_shape = [3]>(t)
+    }"""
+    ran = audit(tmp_path, text)
+    assert statuses(ran) == ["right under assumptions"] and "tested alone" in ran.text
+
+
+def test_external_pads_are_read_through_a_caches_links(tmp_path):
+    model = parser.parse_model(f'<ir_version: 10, opset_import: ["" : 19]> {PLAIN}')
+    model.graph.initializer[0].CopyFrom(numpy_helper.from_array(np.array([0, 1, 0, 1]), "p"))
+    (tmp_path / "blobs").mkdir()
+    (tmp_path / "snapshot").mkdir()
+    onnx.save(
+        model, tmp_path / "blobs" / "m", save_as_external_data=True, location="d", size_threshold=0
+    )
+    for name in ("m", "d"):
+        (tmp_path / "snapshot" / name).symlink_to(f"../blobs/{name}")
+    ran = parity(tmp_path / "out", "audit", "snapshot/m", "--target", faulty("correct"))
+    assert (ran.status, statuses(ran)) == (2, ["does not load as stored"]), ran.text
+    assert not ran.record.runs[0].nodes[0].assumptions

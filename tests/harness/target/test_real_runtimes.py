@@ -16,7 +16,7 @@ import pytest
 from harness.target.supervisor import Supervisor
 from harness.target.targets import Target
 from reference import Case, evaluate, to_model
-from reference.model import model_of
+from reference.model import StoredModel, model_of
 from tests.known_cases import BY_ID, KNOWN, array_of, case_of
 from tests.support import XOR, check, execute, parity, save_case
 
@@ -111,7 +111,9 @@ def test_a_type_that_numpy_lacks_is_fed(tmp_path, onnxruntime):
     data = np.array([1.5], ml_dtypes.bfloat16)
     model = model_of(Case("Identity", 21, (data,)), (data,))
     supervisor = Supervisor(Target("ort-cpu"))
-    ((output,),) = (each.outputs for each in supervisor.run("Identity", model, [{"input": data}]))
+    ((output,),) = (
+        each.outputs for each in supervisor.run("Identity", [StoredModel(model, {"input": data})])
+    )
     supervisor.close()
     assert (output.dtype, output.tolist()) == (data.dtype, [1.5])
 
@@ -157,3 +159,23 @@ def test_the_input_of_a_reported_fault_in_a_random_generator(tmp_path, target, o
     save_case(tmp_path / "case", case, np.array(expected))
     ran = parity(tmp_path / "out", "replay", "case", "--target", target)
     assert (ran.status, ran.summary["verdicts"]) == (0, {"pass": 1}), ran.text
+
+
+FAILS_ONCE = """
+import onnxruntime as ort
+create = ort.InferenceSession._create_inference_session
+def fail_at_first(self, *args):
+    if not hasattr(self, "has_failed"):
+        self.has_failed, self._fallback_providers = True, ["CPUExecutionProvider"]
+        raise RuntimeError("the provider did not start")
+    create(self, *args)
+ort.InferenceSession._create_inference_session = fail_at_first
+"""
+
+
+@pytest.mark.parametrize("python", [sys.executable, *OTHER_PYTHONS], ids=lambda each: each[-24:])
+def test_a_failed_load_is_not_retried_on_the_cpu(tmp_path, python, onnxruntime):
+    (tmp_path / "sitecustomize.py").write_text(FAILS_ONCE)
+    wrap = f"env PYTHONPATH={tmp_path}"
+    ran = check(tmp_path / "out", "ort-cpu", "--python", python, "--wrap", wrap, *XOR)
+    assert ran.status == 2 and "pass" not in ran.summary["verdicts"], ran.text

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from harness.cli.options import read_baseline
 from reports.record import baseline
 from reports.render import wording
 from tests.support import WRAP, check, command, execute, faulty, fuzz
@@ -50,12 +51,12 @@ def test_a_fixed_entry_is_named_and_reasons_survive(tmp_path, accepted):
         "--baseline",
         edited,
     )
-    (entry,) = baseline.read(edited).entries
+    (entry,) = read_baseline(edited).entries
     assert ran.status == 0 and f"fixed: {entry.id}" in ran.text
     execute(command("accept", "out", "--baseline", edited), tmp_path)
-    assert baseline.read(edited).entries == (entry,) and entry.reason == "später"
+    assert read_baseline(edited).entries == (entry,) and entry.reason == "später"
     execute(command("accept", "out", "--baseline", edited, "--drop-fixed"), tmp_path)
-    assert baseline.read(edited).entries == ()
+    assert read_baseline(edited).entries == ()
 
 
 def test_losing_support_is_a_finding(tmp_path):
@@ -79,10 +80,10 @@ def test_losing_support_is_a_finding(tmp_path):
     ids=["crlf", "byte-order mark", "utf-16", "blank lines"],
 )
 def test_a_baseline_as_editors_save_it(accepted, save):
-    assert baseline.parse(save(accepted.read_text()), "known.json") == baseline.read(accepted)
+    assert read_baseline(accepted, save(accepted.read_text())) == read_baseline(accepted)
 
 
 def test_writing_is_stable(tmp_path, accepted):
-    baseline.write(baseline.read(accepted), tmp_path / "again.json", wording.title)
+    baseline.write(read_baseline(accepted), tmp_path / "again.json", wording.title)
     assert (tmp_path / "again.json").read_text() == accepted.read_text()
-    assert json.loads(accepted.read_text())["format"] == 1
+    assert json.loads(accepted.read_text())["format"] == 2

@@ -28,7 +28,7 @@ class Faulty:
     def __init__(self, fails):
         self.fails = fails
 
-    def examine(self, cases, **_):
+    def examine(self, cases, setup=None):
         (case,) = cases
         answer = evaluate(case)
         verdict = (

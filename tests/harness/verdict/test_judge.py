@@ -3,8 +3,14 @@ import numpy as np
 import pytest
 
 from harness.target.outcome import Outcome
-from harness.verdict.judge import Policy, gist, judge
+from harness.verdict.judge import Policy
+from harness.verdict.judge import judge as judge_case
+from harness.verdict.symptoms import gist
 from reference import Case, evaluate
+
+
+def judge(answer, outcome, policy):
+    return judge_case(Case("Pad", 19, ()), answer, outcome, policy)
 
 
 def unchanged(data):
@@ -86,6 +92,6 @@ def test_a_stray_write_fails_a_right_output():
 
 
 def test_one_error_has_one_gist():
-    one = gist("Fail: /src/pad.cc:12 Pad<float> got shape {2,3} on axis 1 for float16")
-    assert one == gist("Fail: /build/pad.cc:14 Pad<double> got shape {7} on axis 0 for int8")
-    assert one != gist("Fail: /src/pad.cc:12 Pad<float> unknown mode")
+    one = gist("Pad", "Fail: /src/pad.cc:12 Pad<float> got shape {2,3} on axis 1 for float16")
+    assert one == gist("Pad", "Fail: /build/pad.cc:14 Pad<double> got shape {7} on axis 0 for int8")
+    assert one != gist("Pad", "Fail: /src/pad.cc:12 Pad<float> unknown mode")

@@ -14,12 +14,12 @@ from tests.known_cases import BY_ID, case_of
 def failing_to_load(is_broken):
     """A supervisor whose target cannot load the models with certain operators."""
 
-    def run(op, model, feeds, **_):
-        ops = {node.op_type for node in model.graph.node}
+    def run(op, runs, **_):
+        ops = {node.op_type for node in runs[0].model.graph.node}
         status = "error" if is_broken(ops) else "output"
         return [Outcome(status, message="Fail: no", at_load=status == "error")]
 
-    return SimpleNamespace(run=run, info=SimpleNamespace(optimization=""))
+    return SimpleNamespace(run=run, history=tuple, info=SimpleNamespace(optimization=""))
 
 
 @pytest.mark.parametrize(

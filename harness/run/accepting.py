@@ -1,0 +1,90 @@
+"""What `accept` does: a run's findings and evidence become part of a baseline."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import reduce
+
+from harness.triage.witnesses import Keys, cover, keys_of
+from reference.cells import Cell
+from reference.graph import evaluate
+from reference.ops import OPERATORS
+from reports.record import identity
+from reports.record.baseline import Baseline, Entry, pack_reproducer
+from reports.record.cause import GAPS, UNLIKE_BASELINE, Cause
+from reports.record.evidence import op_of, parse_witness
+from reports.record.run import Record
+from strategies import profile
+
+# For each cause: the passing witnesses nearest to it, and wrong results.
+_NEAREST, _WRONG = 6, 8
+
+
+def accepted(baseline: Baseline, record: Record, *, drop_fixed: bool) -> Baseline:
+    """`baseline` with the record's findings, support and evidence. Reasons and entries stay."""
+    fixed = {each.id for each in record.fixed if drop_fixed}
+    entries = {each.id: each for each in baseline.entries if each.id not in fixed}
+    # To accept a regression is to drop the evidence against it. An entry would hide the next one.
+    faults = [
+        f
+        for f in record.findings
+        if f.is_known or not f.causes[0].symptom.endswith(UNLIKE_BASELINE)
+    ]
+    for finding in faults:
+        same = (e for e in entries.values() if identity.is_same_entry(e.id, e.causes, finding))
+        entry = next(same, Entry(identity.free_id(finding, entries), ()))
+        causes = reduce(identity.joined, finding.causes, entry.causes)
+        reproducer = entry.reproducer or pack_reproducer(finding)
+        entries[entry.id] = replace(entry, causes=causes, reproducer=reproducer)
+
+    tally, evidence = record.tally, record.evidence
+    # A cell in which nothing ran on the device any more has lost its support, with consent.
+    outcomes = [key.split(" ") for key in tally.cells]
+    lost = {cell for cell, verdict in outcomes if verdict in (*GAPS, "opset-hole")}
+    lost |= {cell for each in record.new if each.verdict in GAPS for cell in each.cells}
+    supported = {cell for cell in baseline.supported if str(cell) not in lost}
+    supported |= set(map(Cell.parse, tally.supported))
+    checked = {
+        cell: bits for cell, bits in {**baseline.checked, **evidence.checked}.items() if bits
+    }
+
+    new = [cause for each in faults if not each.is_known for cause in each.causes]
+    kept = [w for w in baseline.witnesses if w not in evidence.broken and not _meets(w, new)]
+    known = [cause for entry in entries.values() for cause in entry.causes]
+    witnesses = _chosen(dict.fromkeys([*kept, *evidence.witnesses]), known)
+    ordered = tuple(entries[name] for name in sorted(entries))
+    return Baseline(ordered, frozenset(supported), checked, tuple(sorted(witnesses)))
+
+
+def _meets(witness: str, causes: Sequence[Cause]) -> bool:
+    own = [cause for cause in causes if cause.op == op_of(witness) and cause.op in OPERATORS]
+    if not own:
+        return False
+    case, _ = parse_witness(witness)
+    traits, settings = profile.traits(case, evaluate(case)), profile.settings(case)
+    return any(cause.is_met(traits, settings) for cause in own)
+
+
+def _chosen(witnesses: Iterable[str], causes: Sequence[Cause]) -> set[str]:
+    """Jobs, shards and earlier runs bring much the same, so most can go."""
+    chosen = {each for each in witnesses if op_of(each) not in OPERATORS}
+    for op in OPERATORS:
+        own = [cause for cause in causes if cause.op == op]
+        passing: dict[str, Keys] = {}
+        near: dict[tuple[str, bool], list[tuple[int, int, str]]] = {}
+        for witness in (each for each in witnesses if op_of(each) == op):
+            case, returned = parse_witness(witness)
+            traits, settings = profile.traits(case, evaluate(case)), profile.settings(case)
+            if not returned:
+                passing[witness] = keys_of(witness, traits, settings, own)
+            for cause in own:
+                misses = len(cause.needs.keys() - traits) + (not cause.admits(settings))
+                if not (returned and misses):
+                    # Of wrong results the longest tell most, and of passes the shortest.
+                    order = -len(witness) if returned else len(witness)
+                    near.setdefault((cause.key, bool(returned)), []).append(
+                        (misses, order, witness)
+                    )
+        chosen.update(cover(passing))
+        for (_, is_wrong), found in near.items():
+            chosen.update(each[-1] for each in sorted(found)[: _WRONG if is_wrong else _NEAREST])
+    return chosen
