@@ -97,12 +97,11 @@ class Recorder:
                     self._to_corpus(None, stale)
                 self._release(stale)
             case Found(finding):
-                before = set(self.findings)
-                stored = self._add(finding, self.heading.most_joined)
+                added = self._add(finding, self.heading.most_joined)
                 stale = self._pending.pop(runner, None)
-                self._to_corpus(stored if stored.id not in before else None, stale)
+                self._to_corpus(added, stale)
                 self._release(stale)
-                return stored if stored.id not in before else None
+                return added
             case Gap(finding):
                 self._gaps.setdefault(finding.op, finding)
             case Unproven(problem) if self._run is not None:
@@ -131,19 +130,21 @@ class Recorder:
     def _release(self, held: _Held | None) -> None:
         self._remove(held.id if held else None)
 
-    def _add(self, finding: Finding, most_joined: int | None) -> Finding:
-        name, *gone = identity.add(self._groups, finding, most_joined)
-        self._by_cause |= {c.key: name for each in self._groups[name] for c in each.causes}
-        stored = self._keep(identity.merged(self._groups[name]))
-        for each in gone:
-            self._remove(each)
-        return stored
+    def _add(self, finding: Finding, most_joined: int | None) -> Finding | None:
+        """Returns the finding that the record did not have before, if there is one."""
+        before = set(self._groups)
+        names = identity.add(self._groups, finding, most_joined)
+        for name in names:
+            self._by_cause |= {c.key: name for each in self._groups[name] for c in each.causes}
+            self._keep(identity.merged(self._groups[name]))
+        for name in before - self._groups.keys():
+            self._remove(name)
+        return next((self.findings[name] for name in names if name not in before), None)
 
-    def _keep(self, finding: Finding) -> Finding:
+    def _keep(self, finding: Finding) -> None:
         self.findings[finding.id] = finding
         if self.heading.out:
             run_directory.write_finding(self.heading.out / finding.path, finding)
-        return finding
 
     def _remove(self, name: str | None) -> None:
         """The summary never lists a finding whose folder is gone."""

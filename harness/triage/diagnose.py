@@ -108,7 +108,7 @@ def _where(trial: Trial, failing: Sequence[Result], needs: Traits, deadline: flo
     for name, options in _variations(failing).items():
         if name not in own.settings:
             continue
-        alike, matters = _vary(trial, name, options, deadline)
+        alike, matters = _vary(trial, name, options, needs, deadline)
         if name in paths and not trial.start.hangs:
             spoiled = [
                 v
@@ -128,7 +128,7 @@ def _where(trial: Trial, failing: Sequence[Result], needs: Traits, deadline: flo
 
 
 def _vary(
-    trial: Trial, name: str, options: Mapping[Setting, list[Case]], deadline: float
+    trial: Trial, name: str, options: Mapping[Setting, list[Case]], needs: Traits, deadline: float
 ) -> tuple[dict[Setting, Result], bool]:
     """The values of one setting that fail alike, and whether any was seen not to."""
     alike: dict[Setting, Result] = {}
@@ -142,11 +142,16 @@ def _vary(
         for case in options[value]:
             if trial.traits(case) is not None:
                 result = trial.run(case)
-                if trial.is_alike(result):
+                # In another mode, a failure without what this one needs is another fault's.
+                if trial.is_alike(result) and (
+                    name != "mode" or needs.keys() <= result.traits.keys()
+                ):
                     alike[value] = result
                     break
                 # Another fault says nothing about this one, nor does a kernel that is absent.
-                is_hidden = result.fails or (result.is_gap and name.endswith(("type", "opset")))
+                is_hidden = result.fails or (
+                    result.is_gap and name.endswith(("type", "opset", "rank"))
+                )
                 has_passed |= not is_hidden or trial.start.is_gap
         matters |= has_passed and value not in alike
     return alike, matters

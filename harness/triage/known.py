@@ -98,7 +98,7 @@ class KnownCauses:
         return max(met, key=lambda each: len(each.cause.needs), default=None)
 
     def sharpen(self, entry: Entry, reproduced: Result) -> None:
-        """Narrow an entry of format 1 by what its reproducer shows, such as a signal or an error."""
+        """Narrow an entry of format 1 by what its reproducer shows: a signal, or an error."""
         own = [each for each in self._all if each.entry is entry]
         for each in own:
             if (

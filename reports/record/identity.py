@@ -3,10 +3,11 @@
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import chain
 
 from reference.ops import OPERATORS
 from reference.roles import Option
-from reference.traits import Traits, Weight, of_weight
+from reference.traits import Setting, Traits, Weight, of_weight
 from reports.record.cause import (
     AFTER_OTHER_MODEL,
     AFTER_RERUN,
@@ -83,35 +84,58 @@ def _telling(cause: Cause) -> tuple[frozenset[str], frozenset[str]]:
     return of_weight(cause.needs, Weight.STRUCTURAL) - sizes, notable
 
 
+def _options(op: str) -> dict[str, Setting]:
+    """The operator's options, with their defaults."""
+    named = OPERATORS[op].named(Option) if op in OPERATORS else {}
+    return {name: role.values[0] for name, role in named.items()}
+
+
+def _is_on_more_paths(cause: Cause, other: Cause) -> bool:
+    """Whether a cause holds in a mode, or with an option, in which the other does not."""
+    paths = (name for name in ("mode", *_options(cause.op)) if name in other.where)
+    return any(not set(cause.where.get(n, [None])) <= set(other.where[n]) for n in paths)
+
+
+def _cross(a: Cause, b: Cause) -> bool:
+    """Modes and options select code, so these are in different code: all of cubic, say, and all of
+    reflection."""
+    return _is_on_more_paths(a, b) and _is_on_more_paths(b, a)
+
+
+def _share_something_unusual(a: Cause, b: Cause) -> bool:
+    """Whether both need the same few types or ranks, or an option that is not the default."""
+    defaults = _options(a.op)
+    for name in a.where.keys() & b.where.keys():
+        common = set(a.where[name]) & set(b.where[name])
+        is_few = max(len(a.where[name]), len(b.where[name])) <= _FEW_VALUES
+        is_telling = name.endswith(("type", "rank")) or name in defaults
+        if is_telling and is_few and common and defaults.get(name) not in common:
+            return True
+    return False
+
+
 def _are_two_ways(a: Cause, b: Cause) -> bool:
     """Whether two causes need so nearly the same that they are two ways into one fault."""
     if kind(a) != kind(b):
         return False
-    (structural, notable), (other, other_notable) = _telling(a), _telling(b)
     if a.symptom.endswith(UNLIKE_BASELINE):
         return True
+    (structural, notable), (other, other_notable) = _telling(a), _telling(b)
     if not (_is_vague(a) and _is_vague(b)):
         return structural <= other or other <= structural
-    # An option, like a mode, selects code of its own.
-    named = OPERATORS[a.op].named(Option) if a.op in OPERATORS else {}
-    defaults = {name: role.values[0] for name, role in named.items()}
-    options = defaults.keys()
+    options = _options(a.op).keys()
     first, second = notable | (options & a.where.keys()), other_notable | (options & b.where.keys())
     if structural != other or not (first <= second or second <= first):
         return False
-    common = {name: set(a.where[name]) & set(b.where[name]) for name in a.where.keys() & b.where}
-    few = (n for n in common if max(len(a.where[n]), len(b.where[n])) <= _FEW_VALUES)
-    unusual = (n for n in few if n != "mode" and common[n] and defaults.get(n) not in common[n])
     # Two faults rarely need the same unusual thing, but often sit in different modes or types.
-    if (
-        structural
-        or notable & other_notable
-        or any(n.endswith(("type", "rank")) or n in options for n in unusual)
-    ):
+    if structural or notable & other_notable or _share_something_unusual(a, b):
         return True
     paths = [{name for name in ("mode", *options) if name in each.where} for each in (a, b)]
     is_on_one_path = paths[0] == paths[1] or bool(paths[0] & paths[1])
-    return is_on_one_path and all(common.get(name, True) for name in ("mode", "type", *options))
+    has_common_type = "type" not in a.where.keys() & b.where.keys() or any(
+        each in b.where["type"] for each in a.where["type"]
+    )
+    return is_on_one_path and has_common_type and not _cross(a, b)
 
 
 def is_another_way(causes: Sequence[Cause], new: Cause) -> bool:
@@ -125,7 +149,10 @@ def is_another_way(causes: Sequence[Cause], new: Cause) -> bool:
 def _accounts_for(one: Finding, other: Finding) -> bool:
     """Whether one fault would fail the other's case anyway, so nothing tells them apart."""
     is_diagnosed = one.is_shrunk and not one.is_flaky
-    is_met = any(cause.is_met(other.traits, other.settings) for cause in one.causes)
+    is_met = any(
+        cause.is_met(other.traits, other.settings) and not _cross(cause, other.causes[0])
+        for cause in one.causes
+    )
     # Any wrong result may by chance look like a well-known mistake.
     mine, theirs = kind(one.causes[0]), kind(other.causes[0])
     is_alike = mine == theirs or (mine == (*theirs[:2], "") and theirs[2] in _DEVIATIONS)
@@ -133,12 +160,42 @@ def _accounts_for(one: Finding, other: Finding) -> bool:
 
 
 def is_same_fault(a: Finding, b: Finding) -> bool:
-    if a.target.label != b.target.label or a.is_known != b.is_known:
+    if (a.op, a.target.label, a.is_known) != (b.op, b.target.label, b.is_known):
         return False
     if a.is_known:
         return a.id == b.id
     is_related = any(_are_two_ways(first, second) for first in a.causes for second in b.causes)
     return is_related or _accounts_for(a, b) or _accounts_for(b, a)
+
+
+def _is_within(finding: Finding, wider: Finding) -> bool:
+    is_comparable = not finding.is_known and finding.target.label == wider.target.label
+    is_within = _accounts_for(wider, finding) and not _accounts_for(finding, wider)
+    return is_comparable and not wider.is_known and is_within
+
+
+def _leaders(findings: Sequence[Finding]) -> dict[int, int]:
+    """For each finding that lies within a wider one, the place of the one that it goes with.
+
+    Its case may show a second fault too, so it must not tie two findings together.
+    """
+    numbered = list(enumerate(findings))
+    widest = [(n, f) for n, f in numbered if not any(_is_within(f, each) for each in findings)]
+    widest.sort(key=lambda pair: [cause.key for cause in pair[1].causes], reverse=True)
+    return {n: m for m, wider in widest for n, each in numbered if _is_within(each, wider)}
+
+
+def _faults(findings: Sequence[Finding]) -> list[list[Finding]]:
+    """The findings of each fault. Which go together does not depend on their order."""
+    leaders = _leaders(findings)
+    parts: list[list[int]] = []
+    for number, new in enumerate(findings):
+        if number not in leaders:
+            same = [p for p in parts if any(is_same_fault(findings[n], new) for n in p)]
+            parts = [*(p for p in parts if p not in same), [*chain(*same), number]]
+    for part in parts:
+        part += [number for number, leader in leaders.items() if leader in part]
+    return [[findings[number] for number in part] for part in sorted(map(sorted, parts))]
 
 
 def is_same_entry(id_: str, causes: Sequence[Cause], finding: Finding) -> bool:
@@ -168,9 +225,9 @@ def joined(causes: Sequence[Cause], new: Cause) -> tuple[Cause, ...]:
 
 def merged(group: Sequence[Finding]) -> Finding:
     """One finding with the causes of all, under the first one's id and with the best reproducer."""
-    best = min(
-        group, key=lambda each: (not each.is_shrunk, each.is_flaky, len(each.past), each.size)
-    )
+    leaders = _leaders(group)
+    own = (each for number, each in enumerate(group) if number not in leaders)
+    best = min(own, key=lambda each: (not each.is_shrunk, each.is_flaky, len(each.past), each.size))
     causes = reduce(joined, (c for each in group for c in each.causes), best.causes)
     cells: dict[str, int] = {}
     for cell, count in (pair for each in group for pair in each.cells.items()):
@@ -184,18 +241,30 @@ Groups = dict[str, list[Finding]]
 
 
 def add(groups: Groups, new: Finding, most: int | None = None) -> list[str]:
-    """Put a finding with all others of its fault, joining up to `most` groups.
+    """Group a finding with those that are like it, taking up to `most` groups apart for that.
 
-    Returns the id of its group, and then those of the groups that have become part of it. Only
-    the findings as they came are compared, so the groups do not depend on their order.
+    Returns the ids of the groups that were made anew.
     """
-    same = [name for name, group in groups.items() if any(is_same_fault(f, new) for f in group)]
-    if not (same := same[:most]):
-        name = free_id(new, groups)
-        groups[name] = [replace(new, id=name)]
-        return [name]
-    groups[same[0]] += [*(each for name in same[1:] for each in groups.pop(name)), new]
-    return same
+    names: list[str] = []
+    pool = [new]
+    for finding in pool:  # It grows, until no other group has a finding like one in it.
+        for name, group in groups.items():
+            is_open = len(names) != most and name not in names
+            if is_open and any(is_same_fault(each, finding) for each in group):
+                names.append(name)
+                pool += group
+    old = [groups.pop(name) for name in list(groups) if name in names]
+    # The findings that gave their ids come first, so that the ids last.
+    ordered = [*(group[0] for group in old), *(each for group in old for each in group[1:]), new]
+    return _name(groups, _faults(ordered))
+
+
+def _name(groups: Groups, faults: Iterable[Sequence[Finding]]) -> list[str]:
+    names = []
+    for first, *rest in faults:
+        names.append(free_id(first, groups))
+        groups[names[-1]] = [replace(first, id=names[-1]), *rest]
+    return names
 
 
 def free_id(finding: Finding, taken: Container[str]) -> str:
@@ -207,6 +276,5 @@ def free_id(finding: Finding, taken: Container[str]) -> str:
 
 def grouped(findings: Iterable[Finding]) -> Groups:
     groups: Groups = {}
-    for finding in findings:
-        add(groups, finding)
+    _name(groups, _faults(list(findings)))
     return groups

@@ -1,6 +1,7 @@
 """Properties of the rules that say whether two findings are one fault."""
 
 from dataclasses import replace
+from itertools import permutations
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -48,11 +49,27 @@ def test_it_does_not_matter_which_of_two_comes_first(a, b):
 @QUICK
 @given(st.lists(findings(), min_size=2, max_size=6), st.randoms(use_true_random=False))
 def test_the_groups_do_not_depend_on_the_order(found, random):
-    def partition(some):
-        return {frozenset(f.message for f in group) for group in identity.grouped(some).values()}
+    def partition(groups):
+        return {frozenset(f.message for f in group) for group in groups.values()}
 
     found = [replace(each, message=str(number)) for number, each in enumerate(found)]
-    assert partition(found) == partition(random.sample(found, len(found)))
+    one_by_one = {}
+    for each in random.sample(found, len(found)):
+        identity.add(one_by_one, each)
+    assert partition(identity.grouped(found)) == partition(one_by_one)
+
+
+def test_a_case_that_shows_two_faults_does_not_join_them():
+    def sampling(own_mode, padding, **where):
+        cause = Cause("GridSample", "mismatch", "returns wrong values", {}, where)
+        return replace(BASE, causes=(cause,), settings={"mode": own_mode, "padding_mode": padding})
+
+    cubic = sampling("cubic", "zeros", mode=("cubic",))
+    reflection = sampling("linear", "reflection", padding_mode=("reflection",))
+    both = sampling("cubic", "reflection", mode=("cubic",), padding_mode=("reflection",))
+    for order in permutations([cubic, reflection, both]):
+        shown = [identity.merged(group).causes for group in identity.grouped(order).values()]
+        assert sorted(shown, key=str) == [cubic.causes, reflection.causes]
 
 
 @QUICK
