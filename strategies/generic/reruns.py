@@ -15,7 +15,8 @@ from strategies.values import placeholder
 
 def _settings(case: Case) -> list[int]:
     lists = OPERATORS[case.op].inputs(case, roles.PerAxis)
-    return [index for index, _, array in lists if array.size]
+    # An invalid case can have a list of any type.
+    return [index for index, _, array in lists if array.size and array.dtype.kind in "iu"]
 
 
 def is_open(case: Case) -> bool:

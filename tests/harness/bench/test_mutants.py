@@ -38,9 +38,9 @@ def test_every_mutant_still_fits_its_source():
 )
 def test_fuzz_finds(tmp_path, name):
     words = command("fuzz", "--target", "host", "--op", BY_NAME[name].op, "-j", 1, "--seed", 1)
-    ran = execute(
-        [*words, "--cases", "4000"], tmp_path, tmp_path / "parity-out", planted(name, tmp_path)
-    )
+    # Stale state shows early, and then each failure costs a search for its past.
+    words += ["--cases", "400" if BY_NAME[name].needs_a_past else "4000"]
+    ran = execute(words, tmp_path, tmp_path / "parity-out", planted(name, tmp_path))
     assert ran.status == 1 and len(ran.verdicts) <= 3, ran.text
     assert min(data_elements(each.case) for each in ran.record.findings) <= 16
 

@@ -95,9 +95,10 @@ def test_a_gap_fails_only_with_require_device(tmp_path):
 
 
 def test_an_accepted_invalid_case_fails_only_with_strict(tmp_path):
-    lax = check(tmp_path / "lax", faulty("correct"), *XOR)
+    selection = ("--op", "BitwiseXor", "--opset", 18)
+    lax = check(tmp_path / "lax", faulty("correct"), *selection)
     assert lax.status == 0 and lax.summary["verdicts"]["accepted-invalid"]
-    strict = check(tmp_path / "strict", faulty("correct"), *XOR, "--strict")
+    strict = check(tmp_path / "strict", faulty("correct"), *selection, "--strict")
     assert (strict.status, set(strict.verdicts)) == (1, {"accepted-invalid"})
 
 
