@@ -1,5 +1,6 @@
 import ast
 import faulthandler
+import os
 import re
 import shlex
 import subprocess
@@ -11,9 +12,10 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
-from reference import Case, evaluate
+from reference import Case, evaluate, to_model
 from reference.case import fingerprint
 from reference.cells import data_elements, type_of
+from reference.model import StoredModel
 from reference.ops import OPERATORS
 from reports import run_directory
 from reports.render import exports, markdown, wording
@@ -99,6 +101,34 @@ def test_optester_cases_compile(tmp_path):
     words += [f"-I{Path(__file__).parent}", "-x", "c++", "-"]
     done = subprocess.run(words, input="".join(sources), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[:3000]
+
+
+TEST_MAIN = """
+std::unique_ptr<Ort::Env> ort_env;
+int main(int count, char** words) {
+  testing::InitGoogleTest(&count, words);
+  ort_env = std::make_unique<Ort::Env>();
+  const int status = RUN_ALL_TESTS();
+  ort_env.reset();
+  return status;
+}
+"""
+
+
+def test_a_sequence_in_cpp_fails_only_on_a_wrong_result(tmp_path):
+    prefix = os.environ.get("ONNX_PARITY_TEST_ORT") or pytest.skip("no ONNX Runtime for C++")
+    wrap, other = (case_of(BY_ID[name]) for name in ("pad-wrap-plain", "gridsample-nearest-ties"))
+    past = tuple(StoredModel(*to_model(each)) for each in (other, wrap))
+    right, wrong = (finding(wrap, target(), name, past=past) for name in ("right", "wrong"))
+    # The runtime is right, so the second test is made to expect something else.
+    vars(wrong)["answer"] = replace(right.answer, outputs=wrong.actual)
+    source = optester(right) + optester(wrong) + TEST_MAIN
+    words = ["c++", "-std=c++17", "-Wall", "-Werror", "-x", "c++", "-", "-o", tmp_path / "test"]
+    words += [f"-I{prefix}/include", f"-I{prefix}/include/onnxruntime/core/session"]
+    words += [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lonnxruntime", "-lgtest"]
+    subprocess.run(words, input=source, text=True, check=True)
+    text = subprocess.run([tmp_path / "test"], capture_output=True, text=True).stdout
+    assert "OK ] OnnxParity.Right" in text and "FAILED  ] OnnxParity.Wrong" in text, text
 
 
 def test_optester_is_exact_where_the_verdict_was():
