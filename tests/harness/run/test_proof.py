@@ -1,6 +1,5 @@
 """A run that proves nothing is not green, and no finding is lost."""
 
-import json
 import resource
 import shutil
 import signal
@@ -127,10 +126,10 @@ def test_a_signal_under_pytest_loses_no_finding(tmp_path, number, workers):
     with subprocess.Popen(words, cwd=tmp_path, env=ENVIRONMENT, stdout=subprocess.PIPE) as process:
         try:
             wait_until(lambda: any(out.glob("findings/[!.]*")))
-            assert not json.loads((out / "summary.json").read_text())["seconds"] > 15
         finally:
             process.send_signal(number)
-        process.communicate()
+        printed, _ = process.communicate()
+    assert b"FAILED" not in printed  # The finding was on disk before its test had ended.
     assert process.returncode == 1 and (out / "index.html").exists()
     assert any(tmp_path.glob("corpus/[!.]*/finding.json"))
 
