@@ -86,7 +86,7 @@ def pytest_configure(config: pytest.Config) -> None:
             [from_files(each, "the corpus") for each in shared["corpus"]],
         )
         if not worker:
-            controller = _Controller(replace(heading, most_joined=1), options, shared)
+            controller = _Controller(replace(heading, grouping="join"), options, shared)
             config.pluginmanager.register(controller)
     except USER_ERRORS as error:
         pytest.exit(f"onnx-parity: {error}".replace("--out", "--parity-out"), returncode=2)

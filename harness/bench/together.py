@@ -23,6 +23,14 @@ def _failing(copy: Copy, run: Path) -> set[str]:
     return set(re.findall(r"findings/([\w-]+): (?:still failing|flaky)", text))
 
 
+def _repeated(copy: Copy, run: Path) -> set[str]:
+    """Those of a run's findings that a copy fails with the same symptom, and so under their ids."""
+    out = run.with_name(f"replayed-{copy.folder.name}")
+    copy.run("replay", run, "--out", out)
+    before, after = ({f.id for f in run_directory.read(each).findings} for each in (run, out))
+    return before & after
+
+
 def _plant_alone(mutants: Sequence[Mutant], scratch: str) -> dict[str, Copy]:
     return {each.name: Copy.planted([each], Path(scratch) / each.name) for each in mutants}
 
@@ -95,8 +103,8 @@ def groups(mutants: Sequence[Mutant], seed: int, seconds: float) -> dict[str, An
             copy = Copy.planted(group, Path(scratch) / f"{choice[0]}{choice[1]}")
             copy.run("fuzz", "--op", choice[0], "--seed", seed, "--time", seconds, core=core)
             run = copy.folder / "parity-out"
-            failed = {each.name: _failing(alone[each.name], run) for each in group}
-            # A mutant's own finding is one that no other of the group fails.
+            failed = {each.name: _repeated(alone[each.name], run) for each in group}
+            # A mutant's own finding is one that it repeats alone, and no other of the group does.
             shared = [name for each in failed.values() for name in each]
             lacking = [m for m, ids in failed.items() if not any(shared.count(n) == 1 for n in ids)]
             count = len(run_directory.read(run).findings)

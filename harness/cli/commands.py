@@ -98,7 +98,7 @@ def fuzz(flags: Flags, jobs: int | None) -> int:
 def replay(flags: Flags, paths: Sequence[Path]) -> int:
     options, items = parse_options(flags), replaying.load(paths)
 
-    heading = Heading("replay", flags.out, is_search=False, most_joined=0)
+    heading = Heading("replay", flags.out, is_search=False, grouping="alone")
     status = execute(heading, options, lambda runner, _: replaying.replay(runner, items), 1, paths)
     objections = [item for item in items if item.objection]
     for item in objections:

@@ -34,8 +34,8 @@ class Heading:
     corpus: Path | None = None
     # Whether it ranges over the selection, rather than over cases that the user brought.
     is_search: bool = True
-    # How many earlier findings a new one may join. pytest has printed their ids, so none may go.
-    most_joined: int | None = None
+    # pytest has printed the ids of earlier findings, so there none may go.
+    grouping: identity.Grouping = "regroup"
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Recorder:
                     self._to_corpus(None, stale)
                 self._release(stale)
             case Found(finding):
-                added = self._add(finding, self.heading.most_joined)
+                added = self._add(finding, self.heading.grouping)
                 stale = self._pending.pop(runner, None)
                 self._to_corpus(added, stale)
                 self._release(stale)
@@ -130,10 +130,10 @@ class Recorder:
     def _release(self, held: _Held | None) -> None:
         self._remove(held.id if held else None)
 
-    def _add(self, finding: Finding, most_joined: int | None) -> Finding | None:
+    def _add(self, finding: Finding, grouping: identity.Grouping) -> Finding | None:
         """Returns the finding that the record did not have before, if there is one."""
         before = set(self._groups)
-        names = identity.add(self._groups, finding, most_joined)
+        names = identity.add(self._groups, finding, grouping)
         for name in names:
             self._by_cause |= {c.key: name for each in self._groups[name] for c in each.causes}
             self._keep(identity.merged(self._groups[name]))
@@ -191,7 +191,7 @@ class Recorder:
             for op, finding in self._gaps.items():
                 is_failing = any(f.op == op and not f.is_known for f in self.findings.values())
                 if not self.tally.on_device[op] and not is_failing:
-                    self._add(finding, most_joined=0)
+                    self._add(finding, "alone")
         still = {each.id for each in self.findings.values()}
         fixed = tuple(
             Fixed(entry.id, wording.title(entry.causes), entry.reason)

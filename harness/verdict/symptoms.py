@@ -22,7 +22,8 @@ _PARTICULARS = re.compile(
     | \b\w+\([^()]*::[^()]*\) | [\w:~]*::[\w:~]*(?:\([^()]*\))?       # C++ signatures
     | \b(?:const|virtual|static|void|unsigned|signed|long|short|char)\b
     | \b\w*(?:_result|_before\d|_after\d|_token_\d)\w*                # our nodes' names
-    | \b(?:u?int|b?float|complex|[fiu]|bf|fp|cv_)\d\w* | \b0x[\da-f]+  # types, addresses
+    | (?:\b|_)(?:u?int|b?float|complex|[fiu]|bf|fp|cv_)\d\w*          # types, also in pad_f32_fast
+    | \b0x[\da-f]+                                                    # addresses
     | \b(?:int|float|double|half|bool|string|object|mlfloat16|nan|inf)\b
     """,
     re.IGNORECASE | re.VERBOSE,

@@ -21,6 +21,8 @@ WRONG_VALUES = "returns wrong values"
 REWRITTEN_WRONGLY = "goes wrong when the optimiser rewrites the graph"
 AFTER_RERUN = "goes wrong when a loaded model is run again"
 AFTER_OTHER_MODEL = "goes wrong after another model has run"
+# These say what the fault is. Other symptoms only say how it happened to show.
+NAMED_SYMPTOMS = (REWRITTEN_WRONGLY, AFTER_RERUN, AFTER_OTHER_MODEL)
 # These two are added to a symptom.
 UNLIKE_BASELINE, FLAKY = ", unlike in the baseline", " now and then"
 

@@ -42,8 +42,8 @@ def findings(draw):
 @QUICK
 @given(findings(), findings())
 def test_it_does_not_matter_which_of_two_comes_first(a, b):
-    assert identity.is_same_fault(a, b) == identity.is_same_fault(b, a)
-    assert identity.is_same_fault(a, a)
+    assert len(identity.grouped([a, b])) == len(identity.grouped([b, a]))
+    assert len(identity.grouped([a, a])) == 1
 
 
 @QUICK

@@ -95,3 +95,5 @@ def test_one_error_has_one_gist():
     one = gist("Pad", "Fail: /src/pad.cc:12 Pad<float> got shape {2,3} on axis 1 for float16")
     assert one == gist("Pad", "Fail: /build/pad.cc:14 Pad<double> got shape {7} on axis 0 for int8")
     assert one != gist("Pad", "Fail: /src/pad.cc:12 Pad<float> unknown mode")
+    built = [gist("Pad", f"Fail: pad_{each} hit a bad address") for each in ("u8_rows", "f32_any")]
+    assert built[0] == built[1] != gist("Pad", "Fail: copy_u8_rows hit a bad address")

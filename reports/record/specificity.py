@@ -1,0 +1,69 @@
+"""How much a cause says about its fault, in bits.
+
+A condition that one case in eight meets is worth three bits. Unrelated faults often share a
+common condition, such as a float type, and rarely a rare one, such as a NaN in cubic mode. The
+worth of traits and symptoms is an estimate, which `bench groups` and `bench mutants` put to the
+test.
+"""
+
+from dataclasses import replace
+from functools import cache
+from math import log2
+
+from reference.case import MAX_RANK, OPSETS
+from reference.ops import OPERATORS
+from reference.roles import Option
+from reference.schema import schema
+from reference.traits import Weight
+from reports.record.cause import FLAKY, NAMED_SYMPTOMS, WRONG_VALUES, Cause
+
+_DEVIATIONS = {each for operator in OPERATORS.values() for each in operator.deviations}
+_TRAIT_BITS = {Weight.INCIDENTAL: 0.5, Weight.NOTABLE: 3.0, Weight.STRUCTURAL: 3.0}
+# A case of one size has the traits of all smaller sizes, so each of them adds only a step.
+_SIZE_STEP_BITS = 1.25
+# A mode or an option selects code, and so says more than its few values suggest.
+_PATH_FACTOR = 1.5
+_OTHER_TYPES, _OTHER_VALUES = 4, 3
+
+
+def bits(cause: Cause) -> float:
+    traits = sum(
+        _SIZE_STEP_BITS if name.endswith("elements or more") else _TRAIT_BITS[weight]
+        for name, weight in cause.needs.items()
+    )
+    settings = sum(_setting_bits(cause.op, name, len(some)) for name, some in cause.where.items())
+    return _symptom_bits(cause) + traits + settings
+
+
+def in_common(a: Cause, b: Cause) -> Cause:
+    """The narrowest cause that holds wherever one of the two does."""
+    is_same = a.symptom.removesuffix(FLAKY) == b.symptom.removesuffix(FLAKY)
+    return replace(
+        a,
+        symptom=a.symptom if is_same else WRONG_VALUES,
+        needs={name: weight for name, weight in a.needs.items() if name in b.needs},
+        where={n: tuple({*some, *b.where[n]}) for n, some in a.where.items() if n in b.where},
+    )
+
+
+def _symptom_bits(cause: Cause) -> float:
+    symptom = cause.symptom.removesuffix(FLAKY)
+    # Any wrong result may by chance look like a well-known mistake.
+    if symptom == WRONG_VALUES or symptom in _DEVIATIONS:
+        return 0.5
+    # An error message is all but a name.
+    return 4.0 if symptom in NAMED_SYMPTOMS or cause.verdict == "refused" else 2.0
+
+
+@cache
+def _setting_bits(op: str, name: str, listed: int) -> float:
+    paths: dict[str, int] = {}
+    others = {"rank": MAX_RANK + 1, "opset": len(OPSETS)}
+    if operator := OPERATORS.get(op):
+        paths = {option: len(role.values) for option, role in operator.named(Option).items()}
+        paths["mode"] = len(operator.modes(OPSETS[-1]))
+        others["type"] = len(schema(op).inputs[operator.typed_by].types)
+    if name.endswith(" type"):
+        paths[name] = _OTHER_TYPES
+    factor, total = (_PATH_FACTOR, paths[name]) if name in paths else (1, others.get(name))
+    return factor * log2(max((total or _OTHER_VALUES) / listed, 1))
