@@ -36,13 +36,14 @@ def bits(cause: Cause) -> float:
 
 
 def in_common(a: Cause, b: Cause) -> Cause:
-    """The narrowest cause that holds wherever one of the two does."""
+    """What both causes say. Of a setting for which they share no value, that is nothing."""
     is_same = a.symptom.removesuffix(FLAKY) == b.symptom.removesuffix(FLAKY)
+    agreed = [name for name, some in a.where.items() if set(some) & set(b.where.get(name, ()))]
     return replace(
         a,
         symptom=a.symptom if is_same else WRONG_VALUES,
         needs={name: weight for name, weight in a.needs.items() if name in b.needs},
-        where={n: tuple({*some, *b.where[n]}) for n, some in a.where.items() if n in b.where},
+        where={name: tuple({*a.where[name], *b.where[name]}) for name in agreed},
     )
 
 

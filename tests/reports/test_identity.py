@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import permutations
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -79,3 +80,78 @@ def test_joined_causes_are_met_by_the_same_cases(some, new, has, own):
         return {each.symptom for each in causes if each.is_met(has, own)}
 
     assert symptoms_met(identity.joined(some, new)) == symptoms_met([*some, new])
+
+
+def cause_of(op, *needs, symptom="returns wrong values", verdict="mismatch", **where):
+    return Cause(op, verdict, symptom, dict.fromkeys(needs, Weight.NOTABLE), where)
+
+
+def count_faults(*some):
+    return len(identity.grouped(replace(BASE, causes=(each,)) for each in some))
+
+
+CROP, GROW, NAN = "a negative pad", "a positive pad", "a NaN in the grid"
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        pytest.param(
+            cause_of("Pad", CROP, GROW, mode=("wrap",)),
+            cause_of("Pad", CROP, GROW, mode=("wrap",), rank=(2, 3)),
+            id="a special case",
+        ),
+        pytest.param(
+            cause_of("Pad", CROP, mode=("edge",)),
+            cause_of("Pad", CROP, mode=("edge",), symptom="returns the wrong shape"),
+            id="another symptom under the same conditions",
+        ),
+        pytest.param(
+            cause_of("Pad", "axes out of order"),
+            cause_of("Pad", "axes out of order", verdict="refused", symptom="bad pads"),
+            id="a misread parameter that trips a check",
+        ),
+    ],
+)
+def test_one_fault(a, b):
+    assert count_faults(a, b) == 1
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        pytest.param(
+            cause_of("Pad", CROP, mode=("wrap",)),
+            cause_of("Pad", "an axis of size 1", mode=("reflect",)),
+            id="other traits",
+        ),
+        pytest.param(
+            cause_of("GridSample", mode=("linear",), type=("bfloat16",)),
+            cause_of("GridSample", mode=("linear",), type=("float64", "uint8"), rank=(4, 5)),
+            id="one mode, but no type in common",
+        ),
+        pytest.param(
+            cause_of("GridSample"),
+            cause_of("GridSample", NAN, mode=("cubic",)),
+            id="a cause without conditions and a narrow one",
+        ),
+        pytest.param(
+            cause_of("Pad", CROP, verdict="refused", symptom="CUDA error 9"),
+            cause_of("Pad", CROP, verdict="refused", symptom="CUDA error 700"),
+            id="two errors",
+        ),
+        pytest.param(
+            cause_of("Pad", CROP),
+            cause_of("Pad", CROP, verdict="crash", symptom="dies with SIGSEGV"),
+            id="wrong values and a crash",
+        ),
+    ],
+)
+def test_two_faults(a, b):
+    assert count_faults(a, b) == 2
+
+
+def test_a_baseline_takes_no_new_error_for_a_way_into_wrong_values():
+    known = cause_of("Pad", CROP, mode=("wrap",))
+    assert identity.is_another_way([known], replace(known, where={"mode": ("wrap", "edge")}))
+    assert not identity.is_another_way([known], replace(known, verdict="refused", symptom="error"))
