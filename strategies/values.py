@@ -98,7 +98,7 @@ def plain(dtype: DType, shape: Sequence[int], position: int = 0) -> Array:
 def numbered(dtype: DType, numbers: Array) -> Array:
     """For each number from 0 up, a small positive value; they repeat only when the type is full."""
     if dtype.kind == "O":
-        return np.array([f"s{number + 1}" for number in numbers.tolist()], object)
+        return np.asarray(_ordinary_strings()[numbers % len(_ordinary_strings())])
     if dtype.kind == "b":
         return np.asarray(numbers % 3 != 1)
     if dtype.itemsize == 1:
@@ -128,6 +128,12 @@ def _counting_limit(dtype: DType) -> int:
     if is_integer(dtype):
         return min(integer_range(dtype)[1], 2**24 - 3)
     return min(int(2 / float(float_info(dtype).eps)), 2**24) - 3
+
+
+@cache
+def _ordinary_strings() -> Array:
+    """They are made once, or shrinking a long tensor of strings would take many seconds."""
+    return np.array([f"s{number}" for number in range(1, 2**12 - 2)], object)
 
 
 @cache

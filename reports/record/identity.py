@@ -62,15 +62,20 @@ def needs_no_more(cause: Cause, other: Cause) -> bool:
     return of_weight(cause.needs, Weight.STRUCTURAL) <= other.needs.keys()
 
 
+def _is_within(narrow: Cause, wide: Cause) -> bool:
+    """Whether `wide` admits all the settings that `narrow` does."""
+    return all(
+        set(narrow.where.get(name, [None])) <= set(some) for name, some in wide.where.items()
+    )
+
+
 def includes(wide: Cause, narrow: Cause) -> bool:
     """Whether `wide` accounts for every case that meets `narrow`."""
     return (
         wide.failure == narrow.failure
         and needs_no_more(narrow, wide)
         and wide.needs.keys() <= narrow.needs.keys()
-        and all(
-            set(narrow.where.get(name, [None])) <= set(some) for name, some in wide.where.items()
-        )
+        and _is_within(narrow, wide)
     )
 
 
@@ -88,10 +93,17 @@ def _likeness(wide: Cause, narrow: Cause) -> float:
 
 
 def is_another_way(causes: Sequence[Cause], new: Cause) -> bool:
-    """Whether a run would have put `new` with these causes. What is flaky, or a gap, never is."""
-    is_sound = new.verdict not in GAPS and not new.symptom.endswith(FLAKY)
-    return is_sound and any(
-        each.failure == new.failure and _likeness(each, new) >= _ALIKE for each in causes
+    """Whether a baseline's entry with these causes takes `new` too.
+
+    It is stricter than a run's grouping, because a wrong yes here is a false pass.
+    """
+    if new.verdict in GAPS or new.symptom.endswith(FLAKY):
+        return False
+    alike = (c for c in causes if c.failure == new.failure and _likeness(c, new) >= _ALIKE)
+    # A diagnosis may have a trait too many, or a type too few. With both, it is another fault's.
+    return any(
+        of_weight(new.needs, Weight.NOTABLE) <= each.needs.keys() or _is_within(new, each)
+        for each in alike
     )
 
 

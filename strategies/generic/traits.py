@@ -75,7 +75,7 @@ def is_stretched(node: Node[Any], index: int) -> bool:
 @np.errstate(all="ignore")
 def of_values(array: Array) -> Checklist:
     if array.dtype.kind == "O":
-        is_odd = any(not (text.isascii() and text.isalnum()) for text in array.flat)
+        is_odd = any(not (text.isascii() and text.isalnum()) for text in set(array.flat))
         return Checklist(notable={"unusual strings": is_odd})
     parts = components(array)
     wide = parts.astype(np.float64)

@@ -155,3 +155,12 @@ def test_a_baseline_takes_no_new_error_for_a_way_into_wrong_values():
     known = cause_of("Pad", CROP, mode=("wrap",))
     assert identity.is_another_way([known], replace(known, where={"mode": ("wrap", "edge")}))
     assert not identity.is_another_way([known], replace(known, verdict="refused", symptom="error"))
+
+
+def test_a_baseline_takes_no_cause_that_has_both_another_trait_and_other_types():
+    known = cause_of("Pad", "constant_value", mode=("constant",), type=("float64",))
+    more_types = replace(known, where={**known.where, "type": ("float32", "float64")})
+    another_trait = replace(known, needs={**known.needs, "-0.0": Weight.NOTABLE})
+    assert identity.is_another_way([known], more_types)
+    assert identity.is_another_way([known], another_trait)
+    assert not identity.is_another_way([known], replace(more_types, needs=another_trait.needs))

@@ -3,9 +3,10 @@
 import contextlib
 from itertools import chain
 
+import numpy as np
 import pytest
 
-from reference import CaseError, evaluate, to_model
+from reference import Case, CaseError, evaluate, to_model
 from reference.cells import cell_of, data_elements
 from reference.ops import OPERATORS
 from strategies import profile, vicinity
@@ -28,3 +29,10 @@ def test_every_edit_gives_a_case_that_can_be_judged_or_is_refused(op):
                 to_model(edited)
                 judged += 1
     assert judged > 1000
+
+
+@pytest.mark.parametrize(("dtype", "is_tie"), [("float32", True), ("float64", False)])
+def test_a_point_is_halfway_if_rounding_in_its_type_makes_it_so(dtype, is_tie):
+    grid = np.full((1, 1, 1), 1 + 2**-23, dtype)
+    case = Case("GridSample", 20, (np.ones((1, 1, 1), "float32"), grid), {"mode": "nearest"})
+    assert ("a point halfway between pixels" in profile.traits(case, evaluate(case))) == is_tie

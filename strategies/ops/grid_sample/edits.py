@@ -47,10 +47,12 @@ def traits(node: Node[None]) -> Checklist:
         or ((np.abs(positions) > last + 2**20) & np.isfinite(positions)).any(),
         "a position beyond 2^53": ((np.abs(positions) >= 2.0**53) & np.isfinite(positions)).any(),
     }
+    # A point that is nearly halfway becomes a tie in a kernel that works in float32.
+    rounded = sampler.positions(points_of(grid, np.promote_types(grid.dtype, np.float32))[1])
     notable = {
         "an image axis of length 1": 1 in sampler.lengths,
         "a point halfway between pixels": sampler.mode == "nearest"
-        and (positions % 1 == 0.5).any(),
+        and ((positions % 1 == 0.5) | (rounded % 1 == 0.5)).any(),
         "several batch entries": x.shape[0] > 1,
         "several channels": x.shape[1] > 1,
     }
