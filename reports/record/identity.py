@@ -20,7 +20,8 @@ from reports.record.finding import Finding, TargetInfo
 from reports.record.specificity import bits, in_common
 
 # Two causes are one fault if they have this share of what they say in common.
-_ALIKE = 0.6
+# `bench groups` shows distinct faults joined below it, and single ones split above it.
+_ALIKE = 0.57
 # A fault shows under narrower conditions in some cases than in others, so what only the narrower
 # cause says counts this little against a match.
 _WEIGHT_OF_THE_REST = 0.25
