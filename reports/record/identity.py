@@ -20,8 +20,7 @@ from reports.record.finding import Finding, TargetInfo
 from reports.record.specificity import bits, in_common
 
 # Two causes are one fault if they have this share of what they say in common.
-# `bench groups` shows distinct faults joined below it, and single ones split above it.
-_ALIKE = 0.57
+_ALIKE = 0.6
 # A fault shows under narrower conditions in some cases than in others, so what only the narrower
 # cause says counts this little against a match.
 _WEIGHT_OF_THE_REST = 0.25

@@ -36,9 +36,12 @@ def bits(cause: Cause) -> float:
 
 
 def in_common(a: Cause, b: Cause) -> Cause:
-    """What both causes say. Of a setting for which they share no value, that is nothing."""
+    """What both causes say."""
     is_same = a.symptom.removesuffix(FLAKY) == b.symptom.removesuffix(FLAKY)
-    agreed = [name for name, some in a.where.items() if set(some) & set(b.where.get(name, ()))]
+    agreed = [name for name in a.where if name in b.where]
+    # Types are so many that any two short lists of them would together still seem to say much.
+    if "type" in agreed and set(a.where["type"]).isdisjoint(b.where["type"]):
+        agreed.remove("type")
     return replace(
         a,
         symptom=a.symptom if is_same else WRONG_VALUES,
