@@ -48,6 +48,17 @@ jobs:
             runs
             corpus
 
+  slow-tests:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: pip install ".[cpu]"
+      - run: pytest -n auto -m slow
+
   # For those with a GPU runner: set the repository variable GPU_RUNNER to its label.
   gpu:
     if: vars.GPU_RUNNER != ''

@@ -69,6 +69,11 @@ def _is_within(narrow: Cause, wide: Cause) -> bool:
     )
 
 
+def _is_special_case(narrow: Cause, wide: Cause) -> bool:
+    needed = {name for name, weight in wide.needs.items() if weight > Weight.INCIDENTAL}
+    return needed <= narrow.needs.keys() and _is_within(narrow, wide)
+
+
 def includes(wide: Cause, narrow: Cause) -> bool:
     """Whether `wide` accounts for every case that meets `narrow`."""
     return (
@@ -79,8 +84,9 @@ def includes(wide: Cause, narrow: Cause) -> bool:
     )
 
 
-def _likeness(wide: Cause, narrow: Cause) -> float:
+def _likeness(a: Cause, b: Cause) -> float:
     """The share of what two causes say that they have in common."""
+    wide, narrow = sorted([a, b], key=bits)
     common = in_common(wide, narrow)
     # A misread parameter gives wrong values in some cases, and trips a later check in others.
     is_misread = {wide.verdict, narrow.verdict} == {"mismatch", "refused"}
@@ -88,7 +94,10 @@ def _likeness(wide: Cause, narrow: Cause) -> float:
         return 0
     if wide.symptom.endswith(UNLIKE_BASELINE):
         return 1
-    least, most = sorted([bits(wide), bits(narrow)])
+    # It needs more than the wider one, and yet shows where that does not.
+    if not (is_misread or needs_no_more(narrow, wide) or _is_within(narrow, wide)):
+        return 0
+    least, most = bits(wide), bits(narrow)
     return bits(common) / min(least + _WEIGHT_OF_THE_REST * (most - least), _ENOUGH_BITS)
 
 
@@ -127,23 +136,34 @@ def _precedence(finding: Finding) -> tuple[bool, bool, float, list[str], tuple[s
     return not finding.is_shrunk, finding.is_flaky, least, keys, *case
 
 
-def _best_match(leaders: Sequence[Finding], finding: Finding) -> int | None:
-    matches = [_match(leader, finding) for leader in leaders]
-    return matches.index(max(matches)) if max(matches, default=0) >= _ALIKE else None
+def _fit(fault: Sequence[Finding], new: Finding) -> float:
+    """Its likeness to the fault's leader, or to a member of which it is a special case.
+
+    With any other member, a case that shows two faults would tie them.
+    """
+    wider = [each for each in fault if _is_special_case(new.causes[0], each.causes[0])]
+    return max(_match(each, new) for each in (min(fault, key=_precedence), *wider))
 
 
-def _faults(findings: Sequence[Finding]) -> list[list[Finding]]:
+def _best_fit(faults: Iterable[Sequence[Finding]], new: Finding) -> int | None:
+    fits = [_fit(fault, new) for fault in faults]
+    return fits.index(max(fits)) if max(fits, default=0) >= _ALIKE else None
+
+
+def _faults(findings: Sequence[Finding], runs: Sequence[int] | None = None) -> list[list[Finding]]:
     """The findings of each fault. Which go together does not depend on their order.
 
-    Each is compared with a fault's leader alone, or a case that shows two faults would tie them.
+    `runs` says which run reported each. What one run told apart stays apart.
     """
+    runs = runs or range(len(findings))
     parts: list[list[int]] = []
     for number in sorted(range(len(findings)), key=lambda n: _precedence(findings[n])):
-        place = _best_match([findings[part[0]] for part in parts], findings[number])
+        free = [part for part in parts if all(runs[n] != runs[number] for n in part)]
+        place = _best_fit(([findings[n] for n in part] for part in free), findings[number])
         if place is None:
             parts.append([number])
         else:
-            parts[place].append(number)
+            free[place].append(number)
     return [[findings[number] for number in part] for part in sorted(map(sorted, parts))]
 
 
@@ -198,8 +218,7 @@ def add(groups: Groups, new: Finding, grouping: Grouping = "regroup") -> list[st
     """Group a finding with those that are like it. Returns the ids of the groups that changed."""
     if grouping == "regroup":
         return _regroup(groups, new)
-    leaders = [min(group, key=_precedence) for group in groups.values()]
-    place = _best_match(leaders, new) if grouping == "join" else None
+    place = _best_fit(groups.values(), new) if grouping == "join" else None
     if place is None:
         return _name(groups, [[new]])
     name = list(groups)[place]
@@ -232,7 +251,9 @@ def free_id(finding: Finding, taken: Container[str]) -> str:
     return name
 
 
-def grouped(findings: Iterable[Finding]) -> Groups:
+def grouped(runs: Sequence[Sequence[Finding]]) -> Groups:
+    """The findings of several runs, by fault."""
     groups: Groups = {}
-    _name(groups, _faults(list(findings)))
+    findings = [each for run in runs for each in run]
+    _name(groups, _faults(findings, [number for number, run in enumerate(runs) for _ in run]))
     return groups

@@ -226,7 +226,7 @@ def _missing_shards(runs: Sequence[Run]) -> list[str]:
 def merge_records(records: Sequence[Record]) -> Record:
     if len(records) == 1:
         return records[0]
-    groups = identity.grouped(each for record in records for each in record.findings)
+    groups = identity.grouped([record.findings for record in records])
     runs = tuple(run for each in records for run in each.runs)
     return Record(runs, in_order(map(identity.merged, groups.values())))
 

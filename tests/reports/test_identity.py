@@ -22,6 +22,10 @@ traits = st.sets(st.sampled_from(sorted(TRAITS)), max_size=3)
 case_settings = st.fixed_dictionaries({name: st.sampled_from(v) for name, v in VALUES.items()})
 
 
+def grouped(found):
+    return identity.grouped([[each] for each in found])
+
+
 @st.composite
 def causes(draw):
     some = {
@@ -43,8 +47,8 @@ def findings(draw):
 @QUICK
 @given(findings(), findings())
 def test_it_does_not_matter_which_of_two_comes_first(a, b):
-    assert len(identity.grouped([a, b])) == len(identity.grouped([b, a]))
-    assert len(identity.grouped([a, a])) == 1
+    assert len(grouped([a, b])) == len(grouped([b, a]))
+    assert len(grouped([a, a])) == 1
 
 
 @QUICK
@@ -57,7 +61,7 @@ def test_the_groups_do_not_depend_on_the_order(found, random):
     one_by_one = {}
     for each in random.sample(found, len(found)):
         identity.add(one_by_one, each)
-    assert partition(identity.grouped(found)) == partition(one_by_one)
+    assert partition(grouped(found)) == partition(one_by_one)
 
 
 def test_a_case_that_shows_two_faults_does_not_join_them():
@@ -69,7 +73,7 @@ def test_a_case_that_shows_two_faults_does_not_join_them():
     reflection = sampling("linear", "reflection", padding_mode=("reflection",))
     both = sampling("cubic", "reflection", mode=("cubic",), padding_mode=("reflection",))
     for order in permutations([cubic, reflection, both]):
-        shown = [identity.merged(group).causes for group in identity.grouped(order).values()]
+        shown = [identity.merged(group).causes for group in grouped(order).values()]
         assert sorted(shown, key=str) == [cubic.causes, reflection.causes]
 
 
@@ -87,7 +91,7 @@ def cause_of(op, *needs, symptom="returns wrong values", verdict="mismatch", **w
 
 
 def count_faults(*some):
-    return len(identity.grouped(replace(BASE, causes=(each,)) for each in some))
+    return len(grouped(replace(BASE, causes=(each,)) for each in some))
 
 
 CROP, GROW, NAN = "a negative pad", "a positive pad", "a NaN in the grid"
@@ -164,3 +168,9 @@ def test_a_baseline_takes_no_cause_that_has_both_another_trait_and_other_types()
     assert identity.is_another_way([known], more_types)
     assert identity.is_another_way([known], another_trait)
     assert not identity.is_another_way([known], replace(more_types, needs=another_trait.needs))
+
+
+def test_what_one_run_told_apart_stays_apart_when_runs_are_merged():
+    a, b = (replace(BASE, causes=(cause_of("Pad", CROP, rank=(n,)),), id=f"r{n}") for n in (1, 2))
+    assert len(identity.grouped([[a], [b]])) == 1
+    assert len(identity.grouped([[a, b], [a]])) == 2

@@ -18,7 +18,7 @@ def test_a_correct_backend_gets_no_finding(tmp_path):
 @pytest.mark.parametrize(
     ("op", "need"),
     [
-        ("Slice", "a bound or step of 2^31 - 1 or more"),
+        pytest.param("Slice", "a bound or step of 2^31 - 1 or more", marks=pytest.mark.slow),
         ("GatherElements", "a negative index"),
         ("TopK", "equal values on the axis"),
     ],

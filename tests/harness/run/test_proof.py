@@ -91,6 +91,7 @@ def test_a_replay_that_ran_nothing(tmp_path):
     assert ran.status == 2 and "ran none" in ran.text, ran.text
 
 
+@pytest.mark.slow
 def test_a_deadlock_on_a_slow_target_is_no_slowness(tmp_path):
     limits = ("--timeout", 0.5, "--shrink-time", 1)
     ran = check(tmp_path / "out", faulty("slow_and_deadlocks"), *XOR, *limits)

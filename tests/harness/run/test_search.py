@@ -29,6 +29,7 @@ SUITE = [
 ]
 
 
+@pytest.mark.slow
 def test_one_fault_in_every_type_and_opset_is_one_finding(tmp_path):
     ran = fuzz(tmp_path / "out", faulty("wrap_before_crop"), "--op", "Pad", cases=3000)
     (finding,) = ran.record.findings
@@ -41,12 +42,14 @@ def test_one_fault_in_every_type_and_opset_is_one_finding(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["two_faults", "two_faults_in_wrap"])
+@pytest.mark.slow
 def test_two_faults_in_one_operator_stay_two(tmp_path, name):
     ran = fuzz(tmp_path / "out", faulty(name), "--op", "Pad", "--type", "float32", cases=3000)
     cropped = sorted("a negative pad" in each.causes[0].needs for each in ran.record.findings)
     assert cropped == [False, True], ran.text
 
 
+@pytest.mark.slow
 def test_a_seed_repeats_its_cases_and_no_seed_does_not(tmp_path):
     def tally(name, *arguments):
         words = command("fuzz", "--cases", 600, "-j", 2, "--target", faulty("wrap_before_crop"))
@@ -122,6 +125,7 @@ def test_a_signal_loses_no_finding_and_leaves_no_worker(tmp_path, number, name):
     assert parity(out, "report", out).status == 1 and (out / "index.html").exists()
 
 
+@pytest.mark.slow
 def test_pytest_fails_the_cell_and_says_how_to_replay(tmp_path):
     selection = ["--parity-op=pad", "--parity-opset=19", "--parity-type=int8", "-k", "not fuzz"]
     target = f"--parity-target={faulty('wrap_before_crop')}"
@@ -147,6 +151,7 @@ def test_pytest_does_not_pass_by_skipping(tmp_path, target, status):
     assert ran.status == status and "Traceback" not in ran.text, ran.text
 
 
+@pytest.mark.slow
 def test_a_campaign_over_two_socket_workers_gives_one_report(tmp_path):
     servers, specs = [], []
     try:

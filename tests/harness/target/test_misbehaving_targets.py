@@ -9,9 +9,10 @@ from reference.cells import data_elements
 from tests.support import WRAP, XOR, check, faulty, fuzz, parity
 
 
-def test_a_correct_backend_gets_no_finding(tmp_path):
-    ran = fuzz(tmp_path / "out", faulty("correct"), cases=8000)
-    assert (ran.status, ran.verdicts, ran.summary["cases"]) == (0, [], 8000), ran.text
+@pytest.mark.parametrize("cases", [2000, pytest.param(20000, marks=pytest.mark.slow)])
+def test_a_correct_backend_gets_no_finding(tmp_path, cases):
+    ran = fuzz(tmp_path / "out", faulty("correct"), cases=cases)
+    assert (ran.status, ran.verdicts, ran.summary["cases"]) == (0, [], cases), ran.text
     assert ran.record.tally.counts["bounded identical"] < 0.9 * ran.record.tally.counts["bounded"]
 
 
@@ -19,9 +20,9 @@ def test_a_correct_backend_gets_no_finding(tmp_path):
     ("name", "verdict", "words"),
     [
         ("segfaults", "crash", "SIGSEGV"),
-        ("aborts", "crash", "SIGABRT"),
+        pytest.param("aborts", "crash", "SIGABRT", marks=pytest.mark.slow),
         ("exits", "crash", "exited with status 0"),
-        ("hoards", "crash", "more than 120 MB"),
+        pytest.param("hoards", "crash", "more than 120 MB", marks=pytest.mark.slow),
         ("poisons", "crash", "illegal memory access"),
         ("poisons_later", "crash", "illegal memory access"),
         ("hangs", "timeout", "no answer within 1 s"),
@@ -61,12 +62,14 @@ def test_nonsense_is_a_mismatch(tmp_path, name):
     assert not any(key.endswith(" pass") for key in ran.record.tally.cells)
 
 
+@pytest.mark.slow
 def test_a_slow_target_is_not_taken_for_one_that_hangs(tmp_path):
     ran = check(tmp_path / "out", faulty("slow"), *XOR, "--timeout", 0.5)
     assert (ran.status, ran.verdicts) == (0, []), ran.text
     assert ran.record.tally.counts["too slow"] > 0 and "too slow" in ran.text
 
 
+@pytest.mark.slow
 def test_a_flaky_failure_is_one_finding_and_marked(tmp_path):
     ran = fuzz(tmp_path / "out", faulty("flaky"), *WRAP, cases=400)
     assert any(each.is_flaky for each in ran.record.findings), ran.text
@@ -141,6 +144,7 @@ def run(model, feeds):
 """
 
 
+@pytest.mark.slow
 def test_a_wrapping_tools_errors_are_blamed_on_the_case(tmp_path):
     compiler = shutil.which("gcc") or pytest.skip("no gcc")
     (tmp_path / "peek.c").write_text(STRAY_READ)

@@ -1,16 +1,17 @@
 """Reports of wrapping tools, printed by a stand-in so that the tests need neither tool."""
 
+import numpy as np
 import pytest
 
-from tests.support import BACKENDS, XOR, check
+from reference import Case
+from tests.support import BACKENDS, parity, save_case
 
 REPORTING = """
 import os, sys
 sys.path.insert(0, {backends!r})
 import independent
 def run(model, feeds):
-    if feeds["A"].ndim == 3:
-        os.write(2, {report!r}.encode())
+    os.write(2, {report!r}.encode())
     return independent.run(model, feeds)
 """
 UNINITIALISED = """==2919== Conditional jump or move depends on uninitialised value(s)
@@ -41,6 +42,9 @@ RACE = (
 )
 def test_which_reports_are_blamed_on_the_case(tmp_path, report, message):
     (tmp_path / "reporting.py").write_text(REPORTING.format(backends=str(BACKENDS), report=report))
-    ran = check(tmp_path / "out", "reporting.py:run", *XOR, "--wrap", "env", "--shrink-time", 0.5)
+    stored = save_case(tmp_path / "case", Case("BitwiseXor", 18, (np.ones(2, "int32"),) * 2))
+    target = ("--target", "reporting.py:run", "--wrap", "env")
+    ran = parity(tmp_path / "out", "replay", stored, *target)
     assert ran.status == bool(message), ran.text
-    assert all(each.message.startswith(message) for each in ran.record.findings)
+    starts = [each.message.startswith(message) for each in ran.record.findings]
+    assert starts == ([True] if message else [])

@@ -26,10 +26,14 @@ def accept(ran):
     ("first", "second", "selection"),
     [
         (hiding("two_results"), hiding("computes_or"), XOR),
-        (hiding("aborts_rarely"), hiding("segfaults_there"), XOR),
+        pytest.param(
+            hiding("aborts_rarely"), hiding("segfaults_there"), XOR, marks=pytest.mark.slow
+        ),
         (hiding("error_9"), hiding("error_700"), XOR),
         (hiding("wrong_last"), hiding("all_zero"), XOR),
-        (hiding("flaky_int8"), hiding("flaky_int8_and_int32"), INTEGERS),
+        pytest.param(
+            hiding("flaky_int8"), hiding("flaky_int8_and_int32"), INTEGERS, marks=pytest.mark.slow
+        ),
         (faulty("correct"), hiding("no_broadcast"), XOR),
         (faulty("correct"), hiding("no_volumes"), VOLUMES),
     ],
@@ -74,6 +78,7 @@ def test_stale_evidence_is_named_and_the_witnesses_still_guard(tmp_path):
         ("aborts_rarely", "aborts_and_segfaults", "crash", "crashes"),
     ],
 )
+@pytest.mark.slow
 def test_format_1_takes_evidence_from_its_reproducer(tmp_path, first, second, verdict, symptom):
     accept(check(tmp_path / "run", hiding(first), *XOR))
     entry = json.loads((tmp_path / "known.json").read_text())["known"][0]
@@ -122,10 +127,11 @@ def test_three_faults_in_sampling_are_three_findings(tmp_path):
         for cause in (each.causes[0] for each in ran.record.findings)
     ]
     assert len(places) == 3, ran.text
-    assert {("nearest",), ("cubic",)} < {mode for mode, _ in places}, ran.text
+    assert {mode for mode, padding in places if not padding} == {("nearest",), ("cubic",)}, ran.text
     assert ("reflection",) in [padding for _, padding in places], ran.text
 
 
+@pytest.mark.slow
 def test_a_fault_with_many_ways_to_it_stays_known(tmp_path):
     selection = ("--op", "GridSample", "--type", "float32,float64", "--mode", "linear")
     accept(fuzz(tmp_path / "run", hiding("many_ways"), *selection, cases=600))

@@ -44,6 +44,7 @@ def test_the_finding_holds_the_sequence_and_every_export_runs_it(tmp_path, name,
         assert execute([sys.executable, "-c", script], tmp_path).status == status
 
 
+@pytest.mark.slow
 def test_a_search_finds_it_and_a_baseline_knows_it(tmp_path):
     quick = (*PAD, "--mode", "edge", "--shrink-time", 1)
     assert fuzz(tmp_path / "out", stateful("KeepsFirstPads"), *quick, cases=200).status == 1
