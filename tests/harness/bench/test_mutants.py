@@ -28,9 +28,9 @@ def test_every_mutant_still_fits_its_source():
     "name",
     [
         "pad-wrap-writes-nothing",
-        "pad-4d-fast-path-ignores-a-crop",
-        "pad-no-opset-24-25",
-        "sample-reflection-on-one-pixel-5d",
+        pytest.param("pad-4d-fast-path-ignores-a-crop", marks=pytest.mark.slow),
+        pytest.param("pad-no-opset-24-25", marks=pytest.mark.slow),
+        pytest.param("sample-reflection-on-one-pixel-5d", marks=pytest.mark.slow),
         "xor-broadcast-wrong-in-one-order",
         "xor-writes-past-the-end",
         "pad-cache-keeps-the-first-pads",

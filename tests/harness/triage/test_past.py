@@ -21,7 +21,7 @@ def stateful(name):
 @pytest.mark.parametrize(
     ("name", "earlier"),
     [
-        ("KeepsFirstShape", "test_data_set_1"),
+        pytest.param("KeepsFirstShape", "test_data_set_1", marks=pytest.mark.slow),
         ("KeepsFirstPads", "test_data_set_1"),
         ("RepeatsFirstOutput", "test_data_set_1"),
         ("cache_ignores_mode", "earlier_0/model.onnx"),
