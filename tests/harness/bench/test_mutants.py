@@ -27,13 +27,13 @@ def test_every_mutant_still_fits_its_source():
 @pytest.mark.parametrize(
     "name",
     [
-        "pad-wrap-writes-nothing",
+        pytest.param("pad-wrap-writes-nothing", marks=pytest.mark.slow),
         pytest.param("pad-4d-fast-path-ignores-a-crop", marks=pytest.mark.slow),
         pytest.param("pad-no-opset-24-25", marks=pytest.mark.slow),
         pytest.param("sample-reflection-on-one-pixel-5d", marks=pytest.mark.slow),
-        "xor-broadcast-wrong-in-one-order",
+        pytest.param("xor-broadcast-wrong-in-one-order", marks=pytest.mark.slow),
         "xor-writes-past-the-end",
-        "pad-cache-keeps-the-first-pads",
+        pytest.param("pad-cache-keeps-the-first-pads", marks=pytest.mark.slow),
     ],
 )
 def test_fuzz_finds(tmp_path, name):

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from xml.etree import ElementTree
 
 import numpy as np
@@ -118,13 +119,19 @@ def test_an_attribute_means_the_same_however_it_is_spelled(attributes):
 
 
 @pytest.mark.parametrize(
-    ("number", "workers"), [(signal.SIGINT, []), (signal.SIGTERM, ["-n", "1"])], ids=["int", "term"]
+    ("number", "workers"),
+    [(signal.SIGINT, []), pytest.param(signal.SIGTERM, ["-n", "1"], marks=pytest.mark.slow)],
+    ids=["int", "term"],
 )
 def test_a_signal_under_pytest_loses_no_finding(tmp_path, number, workers):
-    options = ["--parity-time=600", "--parity-op=Pad", "--parity-corpus=corpus", *workers]
+    options = ["--parity-time=120", "--parity-op=Pad", "--parity-corpus=corpus", *workers]
     words = [*SUITE, f"--parity-target={faulty('wrap_before_crop')}", *options]
     out = tmp_path / "parity-out"
-    with subprocess.Popen(words, cwd=tmp_path, env=ENVIRONMENT, stdout=subprocess.PIPE) as process:
+    # A shell's background job ignores SIGINT, and so would all that it starts.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        words, cwd=tmp_path, env=ENVIRONMENT, stdout=subprocess.PIPE, preexec_fn=heed
+    ) as process:
         try:
             wait_until(lambda: any(out.glob("findings/[!.]*")))
         finally:

@@ -71,6 +71,7 @@ def test_a_seed_repeats_its_cases_and_no_seed_does_not(tmp_path):
     assert merged.record.unreached
 
 
+@pytest.mark.slow
 def test_a_corpus_is_replayed_first(tmp_path):
     target = faulty("wrap_before_crop")
     fuzz(tmp_path / "first", target, *WRAP, "--corpus", "corpus", cases=300)

@@ -97,6 +97,7 @@ def test_a_gap_fails_only_with_require_device(tmp_path):
     assert ran.record.findings[0].causes[0].where == {"type": ("int8",)}
 
 
+@pytest.mark.slow
 def test_an_accepted_invalid_case_fails_only_with_strict(tmp_path):
     selection = ("--op", "BitwiseXor", "--opset", 18)
     lax = check(tmp_path / "lax", faulty("correct"), *selection)

@@ -30,12 +30,12 @@ def accept(ran):
             hiding("aborts_rarely"), hiding("segfaults_there"), XOR, marks=pytest.mark.slow
         ),
         (hiding("error_9"), hiding("error_700"), XOR),
-        (hiding("wrong_last"), hiding("all_zero"), XOR),
+        pytest.param(hiding("wrong_last"), hiding("all_zero"), XOR, marks=pytest.mark.slow),
         pytest.param(
             hiding("flaky_int8"), hiding("flaky_int8_and_int32"), INTEGERS, marks=pytest.mark.slow
         ),
         (faulty("correct"), hiding("no_broadcast"), XOR),
-        (faulty("correct"), hiding("no_volumes"), VOLUMES),
+        pytest.param(faulty("correct"), hiding("no_volumes"), VOLUMES, marks=pytest.mark.slow),
     ],
     ids=lambda each: each.rpartition(":")[2] if isinstance(each, str) else "",
 )
@@ -119,6 +119,7 @@ def test_three_errors_are_three_findings(tmp_path):
     assert ran.verdicts == ["refused"] * 3, ran.text
 
 
+@pytest.mark.slow
 def test_three_faults_in_sampling_are_three_findings(tmp_path):
     selection = ("--op", "GridSample", "--opset", 20, "--type", "float32")
     ran = fuzz(tmp_path / "run", hiding("three_sampling_faults"), *selection, cases=1000)

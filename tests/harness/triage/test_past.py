@@ -23,7 +23,7 @@ def stateful(name):
     [
         pytest.param("KeepsFirstShape", "test_data_set_1", marks=pytest.mark.slow),
         ("KeepsFirstPads", "test_data_set_1"),
-        ("RepeatsFirstOutput", "test_data_set_1"),
+        pytest.param("RepeatsFirstOutput", "test_data_set_1", marks=pytest.mark.slow),
         ("cache_ignores_mode", "earlier_0/model.onnx"),
     ],
 )
