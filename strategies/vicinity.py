@@ -7,7 +7,7 @@ import numpy as np
 
 from reference import roles
 from reference.case import OPSETS, SOURCES, Case, fingerprint
-from reference.cells import with_mode, with_opset
+from reference.cells import rank_of, with_mode, with_opset
 from reference.dtypes import Array, DType, bit_width, dtype_of
 from reference.ops import OPERATORS
 from reference.schema import exists, input_name, schema
@@ -70,7 +70,7 @@ def variations(case: Case) -> Iterator[tuple[str, Case]]:
     yield from (("opset", with_opset(case, opset)) for opset in OPSETS)
     for name, option in operator.named(roles.Option).items():
         yield from ((name, case.with_attributes(**{name: value})) for value in option.values)
-    yield from (("rank", each) for each in RECIPES[case.op].other_ranks(case))
+    yield from (("rank", each) for each in _other_ranks(case))
     yield "shapes", replace(case, symbolic=not case.symbolic)
     for index, _ in case.given()[1:]:
         for source in SOURCES:
@@ -81,6 +81,15 @@ def variations(case: Case) -> Iterator[tuple[str, Case]]:
         for type_ in allowed[OPSETS[-1]]:
             moved = with_opset(case, next(n for n, types in allowed.items() if type_ in types))
             yield from ((name, each) for each in _retyped(moved, group, dtype_of(type_)))
+
+
+def _other_ranks(case: Case, *, only_lower: bool = False) -> Iterator[Case]:
+    """A recipe goes only one rank down, where another fault may hide this one."""
+    others = list(RECIPES[case.op].other_ranks(case))
+    lower = [each for each in others if rank_of(each) < rank_of(case)]
+    yield from lower if only_lower else others
+    if lower:
+        yield from _other_ranks(lower[0], only_lower=True)
 
 
 def _retyped(case: Case, group: Mapping[int, Array], dtype: DType) -> Iterator[Case]:

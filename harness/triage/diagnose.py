@@ -148,13 +148,18 @@ def _vary(
                 ):
                     alike[value] = result
                     break
-                # Another fault says nothing about this one, nor does a kernel that is absent.
-                is_hidden = result.fails or (
-                    result.is_gap and name.endswith(("type", "opset", "rank"))
-                )
-                has_passed |= not is_hidden or trial.start.is_gap
+                has_passed |= _rules_out(result, trial.start, name)
         matters |= has_passed and value not in alike
     return alike, matters
+
+
+def _rules_out(result: Result, failure: Result, name: str) -> bool:
+    """Whether a result that is unlike the failure shows that setting `name` ends it."""
+    # Wrong values are another fault's, but they prove that the case was not refused.
+    if failure.is_gap or (failure.verdict.name, result.verdict.name) == ("refused", "mismatch"):
+        return True
+    # Any other fault may hide this one, and so may a kernel that is absent.
+    return not (result.fails or (result.is_gap and name.endswith(("type", "opset", "rank"))))
 
 
 def _may_be_two_faults(one: Result, other: Result, needs: Traits) -> bool:
