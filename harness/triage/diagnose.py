@@ -90,7 +90,8 @@ def _others_like(trial: Trial, failing: Result, needs: Traits, deadline: float) 
 def _variations(results: Sequence[Result]) -> dict[str, dict[Setting, list[Case]]]:
     found: dict[str, dict[Setting, list[Case]]] = defaultdict(lambda: defaultdict(list))
     for result in results:
-        for name, case in vicinity.variations(result.case):
+        # A nearby failure may itself have another rank.
+        for name, case in [("rank", result.case), *vicinity.variations(result.case)]:
             value = profile.settings(case)[name]
             if value != results[0].settings.get(name):
                 found[name][value].append(case)

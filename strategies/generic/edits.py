@@ -12,6 +12,7 @@ import numpy as np
 from reference import roles
 from reference.answer import Rule
 from reference.case import MAX_RANK, Case
+from reference.cells import data_of
 from reference.dtypes import Array, identical
 from reference.kit import Node
 from reference.ops import OPERATORS
@@ -150,6 +151,7 @@ def nearby(case: Case) -> Iterator[Case]:
     """Cases, maybe larger, that may lack a trait which this one has by chance."""
     if (node := node_of(case)) is None:
         return
+    yield from _as_large_as_output(node)
     for axis, row in enumerate(node.rows):
         yield from (with_row(node, axis, each) for each in _similar(row))
     idle = [node.operator.idle(row.length) for row in node.rows]
@@ -166,6 +168,14 @@ def nearby(case: Case) -> Iterator[Case]:
         yield rewritten(node, node.rows[::-1], mirrored, np.transpose)
         if rank < MAX_RANK:
             yield _with_idle_rows(node, 0, 1)
+
+
+def _as_large_as_output(node: Node[Any]) -> Iterator[Case]:
+    """The plainest cases with an output of this size, which may be all that the fault needs."""
+    output = None if node.case.is_graph else node.operator.evaluate(node.case).output
+    if output is not None and output.size > max(each.size for each in data_of(node.case).values()):
+        for shape in ((output.size,), output.shape):
+            yield rewritten(node, [node.operator.idle(length) for length in shape], [0], np.ravel)
 
 
 def _similar(row: Any) -> Iterator[Any]:

@@ -1,6 +1,7 @@
 """What a diagnosis says, against made-up faults that need no target."""
 
 import numpy as np
+import pytest
 
 from harness.target.outcome import Outcome
 from harness.triage.diagnose import diagnose
@@ -23,3 +24,28 @@ def test_wrong_values_show_where_a_refusal_ends():
     one, examiner = np.ones((1,) * 6, np.int32), RefusesHighRanks()
     (start,) = examiner.examine([Case("BitwiseXor", 18, (one, one))])
     assert diagnose(Trial(examiner, start), start, seconds=60).where == {"rank": (5, 6, 7, 8)}
+
+
+class WrongPast500Outputs:
+    def examine(self, cases, setup=None):
+        (case,) = cases
+        answer = evaluate(case)
+        fails = answer.output is not None and answer.output.size > 500
+        name = "mismatch" if fails else "pass"
+        return [Result(case, answer, Outcome("output"), Verdict(name, name, fails))]
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        Case("Pad", 19, (np.ones((2, 1, 1), np.int32), np.array([1, 3, 4, 1, 7, 7]))),
+        Case("BitwiseXor", 18, (np.ones((23, 1), np.int32), np.ones((1, 22), np.int32))),
+    ],
+    ids=["padded", "broadcast"],
+)
+def test_what_only_makes_the_output_large_is_no_condition(case):
+    examiner = WrongPast500Outputs()
+    (start,) = examiner.examine([case])
+    cause = diagnose(Trial(examiner, start), start, seconds=60)
+    assert all(name.endswith("elements or more") for name in cause.needs)
+    assert "rank" not in cause.where or 1 in cause.where["rank"]
