@@ -88,8 +88,9 @@ def _likeness(a: Cause, b: Cause) -> float:
     """The share of what two causes say that they have in common."""
     wide, narrow = sorted([a, b], key=bits)
     common = in_common(wide, narrow)
-    # A misread parameter gives wrong values in some cases, and trips a later check in others.
-    is_misread = {wide.verdict, narrow.verdict} == {"mismatch", "refused"}
+    # A misread parameter gives wrong values in some cases, and misleads a later check in others.
+    verdicts = {wide.verdict, narrow.verdict}
+    is_misread = verdicts in ({"mismatch", "refused"}, {"mismatch", "accepted-invalid"})
     if kind(wide) != kind(narrow) and not (is_misread and of_weight(common.needs, Weight.NOTABLE)):
         return 0
     if wide.symptom.endswith(UNLIKE_BASELINE):

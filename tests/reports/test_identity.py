@@ -115,6 +115,11 @@ CROP, GROW, NAN = "a negative pad", "a positive pad", "a NaN in the grid"
             cause_of("Pad", "axes out of order", verdict="refused", symptom="bad pads"),
             id="a misread parameter that trips a check",
         ),
+        pytest.param(
+            cause_of("Pad", "axes out of order"),
+            cause_of("Pad", "axes out of order", verdict="accepted-invalid", symptom="a result"),
+            id="a misread parameter that slips past a check",
+        ),
     ],
 )
 def test_one_fault(a, b):
