@@ -109,7 +109,9 @@ def is_another_way(causes: Sequence[Cause], new: Cause) -> bool:
     """
     if new.verdict in GAPS or new.symptom.endswith(FLAKY):
         return False
-    alike = (c for c in causes if c.failure == new.failure and _likeness(c, new) >= _ALIKE)
+    if all(each.failure != new.failure for each in causes):
+        return False
+    alike = (each for each in causes if _likeness(each, new) >= _ALIKE)
     # A diagnosis may have a trait too many, or a type too few. With both, it is another fault's.
     return any(
         of_weight(new.needs, Weight.NOTABLE) <= each.needs.keys() or _is_within(new, each)

@@ -3,6 +3,7 @@
 No edit knows what a column means. The reference says what has become of each edited case.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 from typing import Any
@@ -23,6 +24,8 @@ from strategies.generic.tables import plain_input
 
 # What happens to a tensor that has an axis for each row.
 Move = Callable[[Array], Array]
+# Lengthening every axis at once multiplies their growth, and the output may be far larger still.
+_MOST_ROOMY_ELEMENTS = 4096
 
 
 def node_of(case: Case) -> Node[Any] | None:
@@ -95,7 +98,7 @@ def smaller(case: Case) -> Iterator[Case]:
             yield rewritten(node, node.rows, node.axes[:at] + node.axes[at + 1 :])
     yield from _without_rows(node)
     if len(node.rows) > 1 and not case.is_graph:
-        merged = node.rows[-1]._replace(length=int(np.prod([row.length for row in node.rows])))
+        merged = node.rows[-1]._replace(length=math.prod(row.length for row in node.rows))
         yield rewritten(node, [merged], [0], np.ravel)
     for axis, row in enumerate(node.rows):
         yield from (with_row(node, axis, operator.idle(length)) for length in (1, row.length))
@@ -154,6 +157,10 @@ def nearby(case: Case) -> Iterator[Case]:
     yield from _as_large_as_output(node)
     for axis, row in enumerate(node.rows):
         yield from (with_row(node, axis, each) for each in _similar(row))
+    # A trait that several rows have goes only if all of them change.
+    roomy = [row._replace(length=max(row.length, _reach(row) + 1)) for row in node.rows]
+    if math.prod(row.length for row in roomy) <= _MOST_ROOMY_ELEMENTS:
+        yield rewritten(node, roomy, node.axes)
     idle = [node.operator.idle(row.length) for row in node.rows]
     for name in node.operator.idle(1)._fields[1:]:
         pairs = zip(node.rows, idle, strict=True)
@@ -178,10 +185,14 @@ def _as_large_as_output(node: Node[Any]) -> Iterator[Case]:
             yield rewritten(node, [node.operator.idle(length) for length in shape], [0], np.ravel)
 
 
+def _reach(row: Any) -> int:
+    """The largest of a row's numbers, but for those that no short axis could match."""
+    return max((abs(each) for each in row[1:] if abs(each) < 64), default=0)
+
+
 def _similar(row: Any) -> Iterator[Any]:
     length, *numbers = row
-    longest = max((abs(each) for each in numbers if abs(each) < 64), default=0)
-    for extra in dict.fromkeys((1, 2, 3, 2 * longest + 1)):
+    for extra in dict.fromkeys((1, 2, 3, 2 * _reach(row) + 1)):
         yield row._make([length + extra, *numbers])
         yield row._make([length + extra, *(each + extra * (each > 0) for each in numbers)])
     for changed in ([-n for n in numbers], [abs(n) for n in numbers], numbers[::-1]):

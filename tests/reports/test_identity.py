@@ -166,6 +166,16 @@ def test_a_baseline_takes_no_new_error_for_a_way_into_wrong_values():
     assert not identity.is_another_way([known], replace(known, verdict="refused", symptom="error"))
 
 
+def test_a_baseline_takes_a_symptom_of_one_cause_under_the_conditions_of_another():
+    wrong = cause_of("Pad", "axes out of order")
+    error = {"verdict": "refused", "symptom": "bad pads"}
+    seen = replace(cause_of("Pad", "axes out of order", "a", mode=("edge",)), **error)
+    new = replace(cause_of("Pad", "axes out of order", CROP), **error)
+    assert identity.is_another_way([wrong, seen], new)
+    assert not identity.is_another_way([wrong], new)
+    assert not identity.is_another_way([wrong, seen], replace(cause_of("Pad", CROP), **error))
+
+
 def test_a_baseline_takes_no_cause_that_has_both_another_trait_and_other_types():
     known = cause_of("Pad", "constant_value", mode=("constant",), type=("float64",))
     more_types = replace(known, where={**known.where, "type": ("float32", "float64")})
