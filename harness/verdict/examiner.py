@@ -71,7 +71,7 @@ class Result:
 
     @cached_property
     def coarse_symptom(self) -> str:
-        return symptoms.in_format_1(self.verdict.symptom, self.outcome.message)
+        return symptoms.in_format_1(self.verdict.symptom, self.outcome)
 
     @property
     def is_rerun(self) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gpu_impl.guarded import LEFT_UNWRITTEN
 from harness.target.outcome import Outcome
 from harness.verdict import symptoms
 from reference.answer import Answer
@@ -101,7 +102,8 @@ def _result(answer: Answer, outcome: Outcome, policy: Policy) -> Verdict:
     is_identical = len(actual) == len(answer.outputs) and all(
         map(identical, actual, answer.outputs)
     )
-    symptom = outcome.fault
+    # An unwritten element is wrong even when its poison happens to be the right value.
+    symptom = WRONG_VALUES if outcome.fault == LEFT_UNWRITTEN else outcome.fault
     if not is_identical and (actual or not symptom):
         symptom = _mismatch(answer, outcome, policy) or symptom
     if symptom:

@@ -6,9 +6,12 @@ Baselines store symptoms, so a change here makes known faults new.
 import re
 from functools import cache
 
+from gpu_impl.guarded import LEFT_UNWRITTEN
+from harness.target.outcome import Outcome
 from reference.ops import OPERATORS
 from reference.roles import Mode, Option
 from reference.schema import schema
+from reports.record.cause import WRONG_VALUES
 
 _MOST_WORDS = 40
 _CODE = re.compile(
@@ -80,13 +83,15 @@ _PARTICULARS_IN_FORMAT_1 = re.compile(
 )
 
 
-def in_format_1(symptom: str, message: str) -> str:
-    """The coarser symptom that baselines of format 1 have for the same failure."""
+def in_format_1(symptom: str, outcome: Outcome) -> str:
+    """The symptom, mostly a coarser one, that baselines of format 1 have for the same failure."""
+    if (symptom, outcome.fault) == (WRONG_VALUES, LEFT_UNWRITTEN):
+        return LEFT_UNWRITTEN
     if symptom.startswith(("crashes", "uses too much")):
         return "crashes"
     if not symptom.startswith("refuses"):
         return symptom
-    kind, _, text = message.partition(": ")
+    kind, _, text = outcome.message.partition(": ")
     text = text.rpartition("Status Message:")[2]
     for _ in range(2):
         text = _PARTICULARS_IN_FORMAT_1.sub(" ", text)

@@ -2,11 +2,14 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from gpu_impl.guarded import LEFT_UNWRITTEN
 from harness.target.outcome import Outcome
+from harness.verdict.examiner import Result
 from harness.verdict.judge import Policy
 from harness.verdict.judge import judge as judge_case
 from harness.verdict.symptoms import gist
 from reference import Case, evaluate
+from reports.record.cause import Cause
 
 
 def judge(answer, outcome, policy):
@@ -97,3 +100,17 @@ def test_one_error_has_one_gist():
     assert one != gist("Pad", "Fail: /src/pad.cc:12 Pad<float> unknown mode")
     built = [gist("Pad", f"Fail: pad_{each} hit a bad address") for each in ("u8_rows", "f32_any")]
     assert built[0] == built[1] != gist("Pad", "Fail: copy_u8_rows hit a bad address")
+
+
+def test_an_unwritten_output_has_one_symptom_even_if_its_poison_is_the_right_value():
+    poison = np.array([0xA5], np.uint8)
+    outcome = Outcome("output", (poison,), fault=LEFT_UNWRITTEN)
+    lucky, usual = (judge(unchanged(x), outcome, Policy(True)) for x in (poison, poison + 1))
+    assert lucky == usual and lucky.fails
+
+
+def test_a_format_1_entry_for_an_unwritten_output_is_still_met():
+    case = Case("Pad", 25, (np.array([0xA5], np.uint8), np.zeros(2, np.int64)))
+    answer, outcome = evaluate(case), Outcome("output", case.inputs[:1], fault=LEFT_UNWRITTEN)
+    result = Result(case, answer, outcome, judge(answer, outcome, Policy(True)))
+    assert result.has_failure_of(Cause("Pad", "mismatch", LEFT_UNWRITTEN, {}, {}))
