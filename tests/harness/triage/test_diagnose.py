@@ -9,6 +9,7 @@ from harness.triage.shrink import Trial
 from harness.verdict.examiner import Result
 from harness.verdict.judge import Verdict
 from reference import Case, evaluate
+from tests.harness.triage.made_up import Faulty
 
 
 class RefusesHighRanks:
@@ -26,18 +27,6 @@ def test_wrong_values_show_where_a_refusal_ends():
     assert diagnose(Trial(examiner, start), start, seconds=60).where == {"rank": (5, 6, 7, 8)}
 
 
-class WrongWhere:
-    def __init__(self, is_wrong):
-        self.is_wrong = is_wrong
-
-    def examine(self, cases, setup=None):
-        (case,) = cases
-        answer = evaluate(case)
-        fails = answer.output is not None and self.is_wrong(case.tensor(0), answer.output)
-        name = "mismatch" if fails else "pass"
-        return [Result(case, answer, Outcome("output"), Verdict(name, name, fails))]
-
-
 @pytest.mark.parametrize(
     "case",
     [
@@ -47,16 +36,20 @@ class WrongWhere:
     ids=["padded", "broadcast"],
 )
 def test_what_only_makes_the_output_large_is_no_condition(case):
-    examiner = WrongWhere(lambda data, output: output.size > 500)
+    examiner = Faulty(lambda case, answer: any(each.size > 500 for each in answer.outputs))
     (start,) = examiner.examine([case])
     cause = diagnose(Trial(examiner, start), start, seconds=60)
     assert all(name.endswith("elements or more") for name in cause.needs)
     assert "rank" not in cause.where or 1 in cause.where["rank"]
 
 
+def grows_three_axes(case, answer):
+    return any(sum(np.less(case.tensor(0).shape, each.shape)) >= 3 for each in answer.outputs)
+
+
 def test_a_trait_that_several_axes_share_is_dropped_from_all_at_once():
     pads = np.array([1, 1, 1, 0, 0, 0])
-    examiner = WrongWhere(lambda data, output: sum(np.less(data.shape, output.shape)) >= 3)
+    examiner = Faulty(grows_three_axes)
     (start,) = examiner.examine([Case("Pad", 19, (np.ones((1, 1, 1), np.int32), pads))])
     assert "a padded axis of length 1" in start.traits
     assert "a padded axis of length 1" not in diagnose(Trial(examiner, start), start, 60).needs

@@ -5,15 +5,13 @@ import zlib
 import numpy as np
 import pytest
 
-from harness.target.outcome import Outcome
 from harness.triage.shrink import Trial, shrink, size_of
-from harness.verdict.examiner import Result
-from harness.verdict.judge import Verdict
 from reference import evaluate
 from reference.case import fingerprint
 from reference.cells import cell_of, data_elements
 from reference.ops import OPERATORS
 from reference.traits import Weight, of_weight
+from tests.harness.triage.made_up import Faulty
 from tests.sampling import sample
 
 FAULTS = {
@@ -22,19 +20,6 @@ FAULTS = {
     "three axes": lambda case, answer: np.count_nonzero(np.array(case.tensor(0).shape) > 1) > 2,
     "no pattern": lambda case, answer: zlib.crc32(fingerprint(case).encode()) % 3 == 0,
 }
-
-
-class Faulty:
-    def __init__(self, fails):
-        self.fails = fails
-
-    def examine(self, cases, setup=None):
-        (case,) = cases
-        answer = evaluate(case)
-        verdict = (
-            Verdict("mismatch", "wrong", True) if self.fails(case, answer) else Verdict("pass")
-        )
-        return [Result(case, answer, Outcome("output"), verdict)]
 
 
 @pytest.mark.parametrize("op", OPERATORS)
