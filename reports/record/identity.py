@@ -17,7 +17,7 @@ from reports.record.cause import (
     digest,
 )
 from reports.record.finding import Finding, TargetInfo
-from reports.record.specificity import bits, in_common
+from reports.record.specificity import bits, in_common, is_size
 
 # Two causes are one fault if they have this share of what they say in common.
 _ALIKE = 0.6
@@ -70,7 +70,8 @@ def _is_within(narrow: Cause, wide: Cause) -> bool:
 
 
 def _is_special_case(narrow: Cause, wide: Cause) -> bool:
-    needed = {name for name, weight in wide.needs.items() if weight > Weight.INCIDENTAL}
+    """A failure that shows in smaller tensors than `wide` needs is no special case of it."""
+    needed = {n for n, weight in wide.needs.items() if weight > Weight.INCIDENTAL or is_size(n)}
     return needed <= narrow.needs.keys() and _is_within(narrow, wide)
 
 

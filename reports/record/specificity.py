@@ -26,9 +26,13 @@ _PATH_FACTOR = 1.5
 _OTHER_TYPES, _OTHER_VALUES = 4, 3
 
 
+def is_size(trait: str) -> bool:
+    return trait.endswith("elements or more")
+
+
 def bits(cause: Cause) -> float:
     traits = sum(
-        _SIZE_STEP_BITS if name.endswith("elements or more") else _TRAIT_BITS[weight]
+        _SIZE_STEP_BITS if is_size(name) else _TRAIT_BITS[weight]
         for name, weight in cause.needs.items()
     )
     settings = sum(_setting_bits(cause.op, name, len(some)) for name, some in cause.where.items())

@@ -189,3 +189,15 @@ def test_what_one_run_told_apart_stays_apart_when_runs_are_merged():
     a, b = (replace(BASE, causes=(cause_of("Pad", CROP, rank=(n,)),), id=f"r{n}") for n in (1, 2))
     assert len(identity.grouped([[a], [b]])) == 1
     assert len(identity.grouped([[a, b], [a]])) == 2
+
+
+def test_a_cause_that_mixes_two_faults_does_not_draw_in_a_smaller_one():
+    def sized(*sizes, **where):
+        needs = {f"{size} elements or more": Weight.INCIDENTAL for size in sizes}
+        return Cause("Pad", "mismatch", "returns wrong values", needs, where)
+
+    large = sized("16", "64", "256", "1,024")
+    mixed = sized("16", "64", "256", type=("int16", "uint16", "int64", "uint64", "float64"))
+    narrow = replace(sized("16", "64", type=("int16", "uint16")), symptom="depends on alignment")
+    assert count_faults(large, mixed) == 1
+    assert count_faults(large, mixed, narrow) == 2
