@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 
 from reference import neighbours
 from reference.answer import Answer, Outputs, Rule
-from reference.case import ALONE, OPSETS, Case, CaseError, Neighbour, check_limits, numbered_names
+from reference.case import ALONE, Case, CaseError, Neighbour, check_limits, numbered_names
 from reference.dtypes import Array
 from reference.ops import OPERATORS
-from reference.schema import check_known, exists, input_name, schema, violation
+from reference.schema import input_name, violation
+from reference.scope import check_scope
 
 RESULT = "result"
 
@@ -30,19 +30,6 @@ def evaluate(case: Case) -> Answer:
     if broken := violation(case):
         return Answer(broken)
     return OPERATORS[case.op].evaluate(case)
-
-
-@cache
-def check_scope(op: str, opset: int) -> None:
-    if op not in OPERATORS:
-        raise CaseError(f"{op} is not one of {', '.join(OPERATORS)}")
-    check_known(opset)
-    known = {schema(op, each).version for each in OPSETS if exists(op, each)}
-    if exists(op, opset) and schema(op, opset).version not in known:
-        raise CaseError(
-            f"{op} at opset {opset} differs from the versions in opsets {OPSETS[0]}-{OPSETS[-1]}; "
-            "convert the model with onnx.version_converter"
-        )
 
 
 def trace(case: Case) -> tuple[Answer, Tensors]:

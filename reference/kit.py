@@ -51,7 +51,7 @@ class Operator:
 
     `row` makes the row that does nothing to an axis of some length; None means no table.
     `typed_by` is the input whose type is the cell's. `deviations` are the mistakes that the
-    operator's tolerance can name.
+    operator's tolerance can name. `only_integers` leaves the schema's other types uncovered.
     """
 
     name: str
@@ -60,6 +60,7 @@ class Operator:
     roles: Mapping[str, Role]
     typed_by: int = 0
     deviations: tuple[str, ...] = ()
+    only_integers: bool = False
 
     @cache  # noqa: B019  (operators live as long as the process)
     def role(self, index: int) -> Role | None:

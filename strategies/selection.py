@@ -22,6 +22,8 @@ class Selection:
     opsets: tuple[int, ...] = ()
     types: tuple[str, ...] = ()
     modes: tuple[str, ...] = ()
+    # Whether chains of several operators are drawn too.
+    graphs: bool = False
 
     def has(self, cell: Cell) -> bool:
         wanted = (self.ops or DEFAULT_OPERATORS, self.opsets, self.types, self.modes)

@@ -12,10 +12,10 @@ from onnx import helper
 from harness.run.audit import folding, loading
 from reference.case import MAX_RANK, CaseError, Source
 from reference.dtypes import Array, DType
-from reference.graph import check_scope
 from reference.neighbours import NEIGHBOURS
 from reference.ops import DEFAULT_OPERATORS
 from reference.parsing import ONNX_DOMAINS, attributes_of, opset_of
+from reference.scope import check_scope
 from reports.record.files import reading
 
 _MERGEABLE = (*NEIGHBOURS, "Cast", "QuantizeLinear", "DequantizeLinear")
