@@ -76,7 +76,7 @@ def _run(nodes: Sequence[Neighbour], tensors: Tensors, opset: int) -> Rule | Non
             answer = evaluate(alone)
         else:
             answer = neighbours.evaluate(node, [array for _, array in alone.given()], opset)
-        if not answer.outputs:
+        if not answer.outputs or (answer.kind == "unspecified" and answer.tolerance):
             return answer.rule
         if answer.kind != "defined" or answer.tolerance or len(node.outputs) > len(answer.outputs):
             raise CaseError(f"the neighbouring {node.op} does not have one exact result")

@@ -1,18 +1,26 @@
 """An operator: its roles, its rows, and the rule that gives its result."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from reference import roles
 from reference.answer import Answer, Rule
-from reference.case import Case
-from reference.dtypes import Array
+from reference.case import Case, CaseError, check_limits
+from reference.dtypes import Array, is_integer
 from reference.roles import Role, Row, Table
 from reference.schema import input_name, schema
 
 R = TypeVar("R", bound=Role)
+
+
+class Plain(NamedTuple):
+    """One axis, of which only the length matters."""
+
+    length: int
 
 
 class Span(NamedTuple):
@@ -52,6 +60,8 @@ class Operator:
     `row` makes the row that does nothing to an axis of some length; None means no table.
     `typed_by` is the input whose type is the cell's. `deviations` are the mistakes that the
     operator's tolerance can name. `only_integers` leaves the schema's other types uncovered.
+    `layout` reads the table of an operator whose inputs do not each have an axis for each row.
+    `outputs` counts a node's outputs, where the schema leaves their number open.
     """
 
     name: str
@@ -61,6 +71,8 @@ class Operator:
     typed_by: int = 0
     deviations: tuple[str, ...] = ()
     only_integers: bool = False
+    layout: Callable[[Case], Table[Any] | Rule] | None = None
+    outputs: Callable[[Case], int] | None = None
 
     @cache  # noqa: B019  (operators live as long as the process)
     def role(self, index: int) -> Role | None:
@@ -83,6 +95,13 @@ class Operator:
         assert self.row is not None
         return self.row(length)
 
+    def output_count(self, case: Case) -> int:
+        return self.outputs(case) if self.outputs else len(schema(self.name).outputs)
+
+    @cached_property
+    def is_along_one_axis(self) -> bool:
+        return bool(self.named(roles.Axis) or self.named(roles.AxisInput))
+
     @cached_property
     def mode_attribute(self) -> str:
         return next(iter(self.named(roles.Mode)), "")
@@ -93,6 +112,8 @@ class Operator:
 
     def evaluate(self, case: Case) -> Answer:
         """For a lone node that fits the schema. Invalid outranks unspecified, and that defined."""
+        if self.only_integers and not is_integer(dtype := case.tensor(self.typed_by).dtype):
+            raise CaseError(f"{self.name} is covered on integers only, so not on {dtype}")
         node = self.read(case)
         if isinstance(node, Rule):
             return Answer(node)
@@ -113,7 +134,13 @@ class Operator:
                 return role.unknown
         if self.row is None:
             return Node((), (), case, self)
-        shapes = [array.shape for _, _, array in self.inputs(case, roles.Data)]
+        if self.layout is not None:
+            table = self.layout(case)
+            if isinstance(table, Rule):
+                return table
+            return Node(table.rows, table.axes, case, self, parts=table.parts)
+        spans = (role.spans(array) for _, role, array in self.inputs(case, Role))
+        shapes = [each for each in spans if each is not None]
         rank = max(map(len, shapes))
         axes, doubt = self._axes(case, rank)
         if doubt is roles.BAD_AXES:
@@ -132,6 +159,8 @@ class Operator:
         for name, role in self.roles.items():
             if isinstance(role, roles.Axis):
                 axes = [attribute_of(case, name)]
+            elif isinstance(role, roles.AxisInput):
+                axes = case.tensor(self.index(name)).ravel().tolist()[:1] or [rank]
             elif isinstance(role, roles.Axes):
                 if (given := case.optional(self.index(name))) is not None:
                     axes = given.tolist() if given.ndim == 1 else [rank]
@@ -156,10 +185,11 @@ class Operator:
             for index, role, array in self.inputs(case, roles.Data)
         }
         for index, integers, array in self.inputs(case, roles.Integers):
-            inputs[index] = roles.saturated(integers.entries(table), array.dtype)
-        for name in self.named(roles.Axis):
-            if table.axes[0] != attribute_of(case, name):
-                case = case.with_attributes(**{name: table.axes[0]})
+            inputs[index] = integers.array(table, array)
+        for name, derived in self.named(roles.Derived).items():
+            is_absent = derived.is_optional and name not in case.attributes
+            if not is_absent and (value := derived.value(table)) != attribute_of(case, name):
+                case = case.with_attributes(**{name: value})
         return case.with_inputs(inputs)
 
 
@@ -168,7 +198,27 @@ def operator(
     row: Callable[[int], Any] | None,
     typed_by: int = 0,
     deviations: tuple[str, ...] = (),
-    **operands: Role,
+    *,
+    only_integers: bool = False,
+    layout: Callable[[Case], Table[Any] | Rule] | None = None,
+    outputs: Callable[[Case], int] | None = None,
+    **roles_by_name: Role,
 ) -> Callable[[Callable[[Node[Any]], Answer]], Operator]:
     """Make an Operator of the function that is its rule."""
-    return lambda rule: Operator(name, rule, row, operands, typed_by, deviations)
+    return lambda rule: Operator(
+        name, rule, row, roles_by_name, typed_by, deviations, only_integers, layout, outputs
+    )
+
+
+def along(shape: Sequence[int], axis: int, parts: Sequence[int] = ()) -> Table[Plain] | Rule:
+    """For a layout: the table of a tensor and one of its axes."""
+    if not -len(shape) <= axis < len(shape):
+        return roles.BAD_AXES
+    return Table(tuple(map(Plain, shape)), (axis,), parts=tuple(parts))
+
+
+def operands(node: Node[Span]) -> list[Array]:
+    """The node's inputs, broadcast to their common shape."""
+    shape = [row.length for row in node.rows]
+    check_limits(shape, "the output")
+    return [np.broadcast_to(array, shape) for _, array in node.case.given()]

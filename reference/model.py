@@ -13,6 +13,7 @@ from reference.case import Case, CaseError, Neighbour, numbered_names
 from reference.cells import data_of, rank_of
 from reference.dtypes import Array, DType, dtype_of, onnx_code
 from reference.graph import RESULT, evaluate
+from reference.ops import OPERATORS
 from reference.schema import check_known, input_name, schema
 
 OUTPUT = "output"
@@ -89,10 +90,9 @@ def declared_outputs(case: Case, outputs: Outputs) -> list[tuple[DType, int]]:
         return [(each.dtype, each.ndim) for each in outputs]
     found = schema(case.op)
     types = {p.type_parameter: a.dtype for i, a in reversed(case.given()) if (p := found.input(i))}
-    return [
-        (types.get(each.type_parameter, dtype_of(each.types[0])), rank_of(case))
-        for each in found.outputs
-    ]
+    last = len(found.outputs) - 1
+    declared = (found.outputs[min(n, last)] for n in range(OPERATORS[case.op].output_count(case)))
+    return [(types.get(p.type_parameter, dtype_of(p.types[0])), rank_of(case)) for p in declared]
 
 
 def _add_nodes(graph: onnx.GraphProto, case: Case, output_count: int) -> tuple[str, ...]:
@@ -102,7 +102,7 @@ def _add_nodes(graph: onnx.GraphProto, case: Case, output_count: int) -> tuple[s
         "" if array is None else around.operands.get(index, input_name(case.op, index))
         for index, array in enumerate(case.inputs)
     )
-    count = len(schema(case.op).outputs) if around.outputs else output_count
+    count = OPERATORS[case.op].output_count(case) if around.outputs else output_count
     results = numbered_names(RESULT if around.after else OUTPUT, count)
     for number, node in enumerate(around.before):
         _add_node(graph, node, f"{node.op}_before{number}")

@@ -7,8 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from reference.answer import Answer, Rule
 from reference.case import CaseError, Neighbour, check_limits
-from reference.dtypes import Array, float_info, integer_range, is_float, is_integer, type_name
-from reference.roles import NO_BROADCAST
+from reference.dtypes import Array, float_info, is_float, type_name
 from reference.schema import exists, schema
 
 GRAPH = Rule(
@@ -18,12 +17,9 @@ GRAPH = Rule(
     "Explicit padding takes part in a pool like any other element, and integer Div truncates "
     "toward zero.",
 )
-BAD_DIVISION = Rule(
-    "unspecified", "an impossible division", "Division by zero, or of the least integer by -1."
-)
 
 _FIXED = {"auto_pad": "NOTSET", "ceil_mode": 0, "group": 1, "storage_order": 0}
-_READ = {"count_include_pad", "dilations", "kernel_shape", "pads", "perm", "strides"}
+_READ = {"count_include_pad", "dilations", "kernel_shape", "pads", "strides"}
 
 
 def evaluate(node: Neighbour, inputs: Sequence[Array], opset: int) -> Answer:
@@ -40,24 +36,7 @@ def evaluate(node: Neighbour, inputs: Sequence[Array], opset: int) -> Answer:
         raise
     except (ValueError, KeyError, IndexError, TypeError) as error:
         raise CaseError(f"{node.op} does not fit its input: {error}") from error
-    return Answer(result) if isinstance(result, Rule) else Answer(GRAPH, (result,))
-
-
-def _divide(node: Neighbour, a: Array, b: Array) -> Array | Rule:
-    if not is_integer(a.dtype) or a.dtype != b.dtype:
-        raise CaseError("only a Div of two integers of one type is known")
-    try:
-        shape = np.broadcast_shapes(a.shape, b.shape)
-    except ValueError:
-        return NO_BROADCAST
-    check_limits(shape, "the output of Div")
-    if np.any((b == 0) | ((a == integer_range(a.dtype)[0]) & (b == -1))):
-        return BAD_DIVISION
-    return np.asarray((a - np.fmod(a, b)) // b)
-
-
-def _transpose(node: Neighbour, tensor: Array) -> Array:
-    return tensor.transpose(node.attributes.get("perm")).copy()
+    return Answer(GRAPH, (result,))
 
 
 def _small_integers(tensor: Array, op: str) -> Array:
@@ -122,9 +101,7 @@ def _check_exact(reach: Array, tensor: Array, op: str) -> None:
         raise CaseError(f"the sums of {op} are too large to be exact in {tensor.dtype}")
 
 
-NEIGHBOURS: dict[str, Callable[..., Array | Rule]] = {
-    "Div": _divide,
-    "Transpose": _transpose,
+NEIGHBOURS: dict[str, Callable[..., Array]] = {
     "MaxPool": _max_pool,
     "AveragePool": _average_pool,
     "Conv": _conv,

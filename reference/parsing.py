@@ -13,7 +13,7 @@ from reference.dtypes import Array
 from reference.graph import RESULT
 from reference.model import subject_name
 from reference.neighbours import NEIGHBOURS
-from reference.ops import OPERATORS
+from reference.ops import DEFAULT_OPERATORS, OPERATORS
 from reference.schema import attribute_value, input_name
 
 ONNX_DOMAINS = ("", "ai.onnx")
@@ -86,6 +86,8 @@ def from_model(model: onnx.ModelProto, feeds: Mapping[str, Array]) -> Case:
         tuple(each[1] if each else "feed" for each in found),
         is_symbolic,
     )
+    if (count := OPERATORS[case.op].output_count(case)) != len(subject.outputs):
+        raise CaseError(f"the {case.op} node has {len(subject.outputs)} outputs, and needs {count}")
     read = dict.fromkeys(name for node in (*before, *after) for name in node.inputs)
     constants = {name: leaves[name][0] for name in read if name in leaves and name not in origins}
     around = Graph(before, dict(enumerate(subject.inputs)), after, outputs, constants)
@@ -106,7 +108,8 @@ def _split(
     places = [at for at, node in enumerate(nodes) if node.op_type in OPERATORS and node.input]
     if not places:
         raise CaseError(f"the model must have a node of {', '.join(OPERATORS)}")
-    at = next((at for at in places if nodes[at].name == subject_name(nodes[at].op_type)), places[0])
+    named = [at for at in places if nodes[at].name == subject_name(nodes[at].op_type)]
+    at = (named or [at for at in places if nodes[at].op_type in DEFAULT_OPERATORS] or places)[0]
     found = [Neighbour(n.op_type, tuple(n.input), tuple(n.output), attributes_of(n)) for n in nodes]
     return tuple(found[:at]), found[at], tuple(found[at + 1 :])
 

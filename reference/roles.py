@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from reference.answer import AGREEMENT, SILENCE, Rule
-from reference.dtypes import Array, DType, integer_range
+from reference.dtypes import Array, DType, float_info, integer_range, is_integer
 
 # A NamedTuple of integers whose first column is `length`.
 Row = TypeVar("Row", bound=Any)
@@ -36,6 +36,12 @@ RANK_ZERO = Rule(
     "unspecified", "rank 0", "A scalar may be refused. A result must be the input.", SILENCE
 )
 WRONG_RANK = Rule("invalid", "inputs of different ranks", "The inputs must have the same rank.")
+UNEQUAL_SHAPES = Rule(
+    "invalid", "shapes that do not agree", "Axes that belong together must have the same length."
+)
+BAD_INDEX = Rule(
+    "invalid", "an index out of range", "An index into an axis of length D lies in [-D, D-1]."
+)
 NO_BROADCAST = Rule(
     "invalid",
     "shapes that do not broadcast",
@@ -45,10 +51,14 @@ NO_BROADCAST = Rule(
 
 @dataclass(frozen=True)
 class Table(Generic[Row]):
-    """`axes` are the rows that the node names, in its order and maybe counted from the end."""
+    """`axes` are the rows that the node names, in its order and maybe counted from the end.
+
+    `parts` are the lengths into which the node's axis is divided, if it is.
+    """
 
     rows: tuple[Row, ...]
     axes: tuple[int, ...]
+    parts: tuple[int, ...] = field(default=(), kw_only=True)
 
     @property
     def axis(self) -> int:
@@ -74,9 +84,17 @@ class Role:
         """Those that are worded for the input `name`."""
         return ()
 
+    def spans(self, array: Array) -> tuple[int, ...] | None:
+        """The shape that the input brings into the table, if it brings one."""
+        return None
+
 
 class Values(Role):
     """An input whose elements are data, and no part of the case's form."""
+
+
+class Pair(Values):
+    """Two elements."""
 
 
 @dataclass(frozen=True)
@@ -109,42 +127,82 @@ class Data(Tensor):
 
     column: str = "length"
 
+    def spans(self, array: Array) -> tuple[int, ...]:
+        return array.shape
+
     def read(self, sheet: Sheet, name: str, index: int, array: Array) -> Rule | None:
         if array.ndim != len(sheet.rows):
             return WRONG_RANK
         for row, length in zip(sheet.rows, array.shape, strict=True):
-            row[self.column] = length
+            if row.setdefault(self.column, length) != length:
+                return UNEQUAL_SHAPES
         return None
 
+    def places(self, table: Table[Any], index: int) -> Sequence[int]:
+        """The row of each of its axes."""
+        return range(len(table.rows))
+
     def shape(self, table: Table[Any], index: int) -> list[int]:
-        return [max(getattr(row, self.column), 0) for row in table.rows]
+        return [max(getattr(table.rows[at], self.column), 0) for at in self.places(table, index)]
+
+
+@dataclass(frozen=True)
+class Part(Data):
+    """A tensor with an axis for each row whose column `group` is one of `groups`."""
+
+    groups: tuple[int, ...] = field(kw_only=True)
+
+    def places(self, table: Table[Any], index: int) -> Sequence[int]:
+        rows = list(enumerate(table.rows))
+        return [at for group in self.groups for at, row in rows if row.group == group]
 
 
 class Indices(Data):
-    """Data whose elements are places on the node's axis, from -length to length - 1."""
+    """Data whose elements are places on the node's axis, from -length to length - 1.
+
+    With a `first` of 1, they are counts instead, from 1 to the length.
+    """
+
+    first = 0
+
+    def lengths(self, table: Table[Any]) -> list[int]:
+        """Those of the axes that are indexed. Several make the tensor's last axis a tuple."""
+        return [table.rows[table.axis].length]
+
+    def fits(self, table: Table[Any], indices: Array) -> bool:
+        lengths = np.array(self.lengths(table), np.int64)
+        return bool(((-lengths <= indices) & (indices < lengths)).all())
 
 
 class Broadcast(Data):
     """One of the operands that NumPy broadcasting brings to a common shape. Its rows are Spans."""
 
     def read(self, sheet: Sheet, name: str, index: int, array: Array) -> Rule | None:
+        return self.enter(sheet, index, array.shape)
+
+    def enter(self, sheet: Sheet, index: int, own: Sequence[int]) -> Rule | None:
         for back, row in enumerate(reversed(sheet.rows), 1):
             lengths = {shape[-back] for shape in sheet.shapes if len(shape) >= back} - {1}
             if len(lengths) > 1:
                 return NO_BROADCAST
             row["length"] = min(lengths, default=1)
-            if back > array.ndim:
+            if back > len(own):
                 row["absent"] = row.get("absent", 0) | 1 << index
-            if back > array.ndim or array.shape[-back] != row["length"]:
+            if back > len(own) or own[-back] != row["length"]:
                 row["stretched"] = row.get("stretched", 0) | 1 << index
         return None
 
+    def places(self, table: Table[Any], index: int) -> Sequence[int]:
+        present = (at for at, row in enumerate(table.rows) if not row.absent >> index & 1)
+        return range(next(present, len(table.rows)), len(table.rows))
+
     def shape(self, table: Table[Any], index: int) -> list[int]:
-        lengths: list[int] = []
-        for row in table.rows:
-            if lengths or not row.absent >> index & 1:
-                lengths.append(1 if row.stretched >> index & 1 else row.length)
-        return lengths
+        rows = (table.rows[at] for at in self.places(table, index))
+        return [1 if row.stretched >> index & 1 else row.length for row in rows]
+
+
+class Shift(Broadcast):
+    """An operand whose elements count bits, and so are below their type's width."""
 
 
 class Integers(Role):
@@ -152,6 +210,29 @@ class Integers(Role):
 
     def entries(self, table: Table[Any]) -> list[int]:
         return list(table.axes)
+
+    def array(self, table: Table[Any], like: Array) -> Array:
+        return saturated(self.entries(table), like.dtype)
+
+
+@dataclass(frozen=True)
+class Single(Integers):
+    """One setting, in a scalar. `noun` is what rules call it."""
+
+    noun: str
+
+    def read(self, sheet: Sheet, name: str, index: int, array: Array) -> Rule | None:
+        return Scalar(self.noun).read(sheet, name, index, array)
+
+    def rules(self, name: str) -> Sequence[Rule]:
+        return Scalar(self.noun).rules(name)
+
+    def array(self, table: Table[Any], like: Array) -> Array:
+        return super().array(table, like).reshape(like.shape if like.size == 1 else ())
+
+
+class AxisInput(Single):
+    """Names the one row along which the operator works."""
 
 
 @dataclass(frozen=True)
@@ -185,8 +266,19 @@ class PerAxis(Integers):
         return [getattr(table.rows[axis], column) for column in self.columns for axis in table.axes]
 
 
-class Axis(Role):
+@dataclass(frozen=True)
+class Derived(Role):
+    """An attribute that is written from the table. An optional one may be absent, and stays so."""
+
+    value: Callable[[Table[Any]], Any]
+    is_optional: bool = False
+
+
+@dataclass(frozen=True)
+class Axis(Derived):
     """An attribute that names the one row along which the operator works."""
+
+    value: Callable[[Table[Any]], Any] = lambda table: table.axes[0]
 
 
 @dataclass(frozen=True)
@@ -206,6 +298,13 @@ class Mode(Role):
 
 
 def saturated(numbers: Sequence[int], dtype: DType) -> Array:
-    """Settings in an integer type. Beyond its range, they become its ends."""
-    low, high = integer_range(dtype)
+    """Settings in a numeric type. Beyond its range, they become its ends."""
+    low, high = whole_range(dtype)
     return np.array([min(max(each, low), high) for each in numbers], dtype)
+
+
+def whole_range(dtype: DType) -> tuple[int, int]:
+    """The least and the greatest whole number of an integer or float type."""
+    if is_integer(dtype):
+        return integer_range(dtype)
+    return -int(float_info(dtype).max), int(float_info(dtype).max)

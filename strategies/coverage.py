@@ -13,7 +13,7 @@ from reference.ops import OPERATORS
 from reference.schema import schema
 from reference.traits import Setting
 from strategies import profile
-from strategies.generic.edits import node_of
+from strategies.generic.contents import node_of
 from strategies.ops import RECIPES
 from strategies.shapes import BANDS, band_of
 
@@ -33,7 +33,7 @@ def _ranges(op: str) -> Mapping[str, tuple[Setting, ...]]:
         "size": (*BANDS, "long"),
         "empty": ("no", "yes"),
         "row length": ("odd", "even", "multiple of 16"),
-        "source": SOURCES,
+        "source": SOURCES if inputs[1:] or inputs[0].is_variadic else SOURCES[:1],
         **{name: role.values for name, role in operator.named(roles.Option).items()},
         **{f"{each.name} type": each.types for each in others if len(each.types) > 1},
         **{name: options for name, (options, _) in recipe.covers.items()},

@@ -47,6 +47,10 @@ def generic_knobs(op: str) -> Knobs:
     return knobs | {name: dict.fromkeys(role.values, 1) for name, role in options.items()}
 
 
+def ranks_from(least: int) -> Mapping[int, float]:
+    return {rank: weight for rank, weight in _COMMON_KNOBS["rank"].items() if rank >= least}
+
+
 def in_proportion(weights: Mapping[Any, float], count: int, offset: float = 0.5) -> list[Any]:
     """`count` options, each as often as its weight says. `offset` settles the rounding."""
     ends = list(zip(weights, accumulate(weights.values()), strict=True))

@@ -9,7 +9,7 @@ from reference.kit import attribute_of
 from reference.ops import OPERATORS
 from reference.schema import input_name, schema
 from reference.traits import Setting, Traits, Weight
-from strategies.generic import edits
+from strategies.generic import contents
 from strategies.generic import traits as generic
 from strategies.ops import RECIPES
 
@@ -30,7 +30,7 @@ def by_type_parameter(case: Case) -> dict[str, dict[int, Array]]:
 def traits(case: Case, answer: Answer) -> Traits:
     lists = [generic.of_case(case, answer)]
     lists += map(generic.of_values, by_type_parameter(case)["type"].values())
-    if (node := edits.node_of(case)) is not None:
+    if (node := contents.node_of(case)) is not None:
         lists += [*generic.of_roles(node), RECIPES[case.op].traits(node)]
     return {trait: weight for each in lists for trait, weight in each.present().items()}
 

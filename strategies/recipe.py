@@ -11,9 +11,14 @@ from reference.dtypes import Array
 from reference.kit import Node
 from reference.traits import Checklist, Setting
 from strategies.choices import Choices
-from strategies.generic import edits, invalid, tables
+from strategies.generic import contents, edits, invalid
 from strategies.plans import Knobs, Plan, generic_knobs
 from strategies.values import Filling
+
+
+def never(settings: Mapping[str, Any]) -> bool:
+    """For an operator that is defined under all settings, on scalars too."""
+    return False
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class Recipe:
     # These add to the generic knobs, or replace them.
     own_knobs: Knobs = field(default_factory=dict)
 
-    fill: Callable[[Plan, Case, int, Filling], Array] = tables.fill
+    fill: Callable[[Plan, Case, int, Filling], Array] = contents.fill
     flawed: Callable[[Case, Choices], Case] = invalid.flawed
     smaller: Callable[[Case], Iterator[Case]] = edits.smaller
     nearby: Callable[[Case], Iterator[Case]] = edits.nearby

@@ -12,6 +12,9 @@ from strategies.plans import Plan
 BANDS = {"tiny": 16, "small": 512, "medium": 8192, "large": 100_000}
 LONG_AXIS = 65_536
 
+# Settings at the ends of int32 and int64, and those that a narrower type takes for small.
+EXTREMES = (2**31 - 1, 2**63 - 1, 2**31, 2**32, 2**32 + 1, 2**63 - 2)
+
 _SHORT = (1, 2, 3, 2, 3, 4, 5, 1, 2, 3, 4, 6, 7)
 # Vector, warp and block widths, and their common multiples.
 _WIDTHS: list[int] = sorted(2**power * factor for power in range(2, 19) for factor in (1, 3))
@@ -45,6 +48,11 @@ def band_of(shapes: Sequence[Sequence[int]]) -> str:
     return next((name for name, most in BANDS.items() if elements <= most), "large")
 
 
+def signed(choices: Choices, number: int) -> int:
+    """The number, or its counterpart at the negative end of a type."""
+    return -1 - number if choices.one_in(2) else number
+
+
 def width(choices: Choices, least: int) -> int:
     """A length of about `least`, mostly on or next to a width that kernels care about."""
     if choices.integer(0, 2) == 0:
@@ -75,13 +83,25 @@ def shape(choices: Choices, rank: int, size: Size, bulk: int | None = None) -> l
 
 
 def planned(plan: Plan, choices: Choices) -> list[int]:
-    """A shape with the plan's rank and size, and aligned or empty as it says."""
+    """A shape with the plan's rank and size, and aligned or empty as it says.
+
+    A plan for a node in a graph may give the shape itself.
+    """
+    if "shape" in plan.knobs:
+        return list(plan.knobs["shape"])
     lengths = shape(choices, plan.knobs["rank"], plan.knobs["size"])
     if plan.knobs["aligned"]:
         align(choices, lengths)
     if plan.knobs["empty"] == "input" and lengths:
         lengths[choices.integer(0, len(lengths) - 1)] = 0
     return lengths
+
+
+def axis_of(choices: Choices, lengths: Sequence[int]) -> int:
+    """An axis to work along: mostly the longest, which is where algorithms differ."""
+    if choices.one_in(3) or 0 in lengths:
+        return choices.integer(0, len(lengths) - 1)
+    return lengths.index(max(lengths))
 
 
 def fit(lengths: Sequence[int], budget: int, keep: Collection[int] = ()) -> list[int]:

@@ -92,7 +92,8 @@ def _edges(dtype: DType) -> list[Array]:
 def plain(dtype: DType, shape: Sequence[int], position: int = 0) -> Array:
     """1, 2, 3, ... for a first input, and 16, 32, 48, ... or 99, ... for later ones."""
     step = (1, 16, 99)[min(position, 2)]
-    return numbered(dtype, np.arange(1, math.prod(shape) + 1) * step - 1).reshape(shape)
+    numbers = np.arange(1, math.prod(shape) + 1) * step - 1 + max(position - 2, 0)
+    return numbered(dtype, numbers).reshape(shape)
 
 
 def numbered(dtype: DType, numbers: Array) -> Array:

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-import numpy as np
-
 from reference import roles
 from reference.case import OPSETS, SOURCES, Case, fingerprint
 from reference.cells import rank_of, with_mode, with_opset
@@ -13,17 +11,18 @@ from reference.ops import OPERATORS
 from reference.schema import exists, input_name, schema
 from strategies.choices import Choices
 from strategies.generic import graphs, tensors
+from strategies.generic.contents import plain_input
 from strategies.ops import RECIPES
 from strategies.profile import by_type_parameter
 from strategies.values import STYLES, Filling, plain, values
 
-_SIMPLE_INDICES = (1, -1, 2, -2)
+_SIMPLE_INDICES = (0, 1, -1, 2, -2)
 
 
 def with_plain_data(case: Case) -> Case:
     """Plain values in the inputs that have the cell's type."""
     own = by_type_parameter(case)["type"]
-    return case.with_inputs({i: plain(array.dtype, array.shape, i) for i, array in own.items()})
+    return case.with_inputs({index: plain_input(case, index) for index in own})
 
 
 def smaller(case: Case) -> Iterator[Case]:
@@ -32,13 +31,14 @@ def smaller(case: Case) -> Iterator[Case]:
     yield from graphs.with_fewer_nodes(case)
     yield with_plain_data(case)
     yield from RECIPES[case.op].smaller(case)
-    for index, array in by_type_parameter(case)["type"].items():
-        for simpler in tensors.simpler_values(array, plain(array.dtype, array.shape, index)):
+    own = by_type_parameter(case)["type"]
+    for index in dict.fromkeys([*own, *(i for i, _, _ in operator.inputs(case, roles.Data))]):
+        is_count = isinstance(operator.role(index), roles.Indices | roles.Shift)
+        ladder = _SIMPLE_INDICES if is_count else tensors.ODD_VALUES
+        for simpler in tensors.simpler_values(case.tensor(index), plain_input(case, index), ladder):
             yield case.with_inputs({index: simpler})
-    for index, _, array in operator.inputs(case, roles.Indices):
-        for simpler in tensors.simpler_values(array, np.zeros_like(array), _SIMPLE_INDICES):
-            yield case.with_inputs({index: simpler})
-    yield from (case.with_attributes(**{name: None}) for name in operator.named(roles.Option))
+    for name in (*operator.named(roles.Option), *operator.named(roles.Derived)):
+        yield case.with_attributes(**{name: None})
     yield replace(case, symbolic=False)
     yield from (case.with_source(index, "feed") for index, _ in case.given())
 
@@ -96,7 +96,10 @@ def _retyped(case: Case, group: Mapping[int, Array], dtype: DType) -> Iterator[C
     role = OPERATORS[case.op].role(min(group))
     if isinstance(role, roles.Integers):
         yield case.with_inputs(
-            {i: roles.saturated(a.ravel().tolist(), dtype) for i, a in group.items()}
+            {
+                i: roles.saturated(a.ravel().tolist(), dtype).reshape(a.shape)
+                for i, a in group.items()
+            }
         )
         return
     if OPERATORS[case.op].typed_by in group:

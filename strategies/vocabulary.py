@@ -1,6 +1,6 @@
 """The names that a baseline may use for an operator, so that a misspelt one is noticed."""
 
-import inspect
+import sys
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
@@ -14,7 +14,7 @@ from reference.cells import usual_cell
 from reference.graph import evaluate
 from reference.ops import OPERATORS
 from reference.traits import Setting, Vocabulary
-from strategies.generic import edits, traits
+from strategies.generic import contents, traits
 from strategies.ops import RECIPES
 
 # Far more than there are. A baseline may come from a machine with a newer onnx.
@@ -29,7 +29,7 @@ def vocabulary(op: str) -> Vocabulary:
 def _traits(op: str) -> set[str]:
     """A checklist names its traits whether or not the case has them."""
     operator, case = OPERATORS[op], RECIPES[op].plainest(usual_cell(op))
-    node = edits.node_of(case)
+    node = contents.node_of(case)
     assert node is not None
     every = tuple(Neighbour(name, (), ()) for name in (*neighbours.NEIGHBOURS, *OPERATORS))
     lists = [
@@ -38,7 +38,8 @@ def _traits(op: str) -> set[str]:
         *traits.of_roles(node),
         RECIPES[op].traits(node),
     ]
-    modules = (inspect.getmodule(operator.rule), roles, schema, neighbours)
+    # Operators share rules, so those of the whole reference count.
+    modules = [each for name, each in sys.modules.items() if name.startswith("reference.")]
     rules = [each for module in modules for each in vars(module).values() if isinstance(each, Rule)]
     rules += [rule for name, role in operator.roles.items() for rule in role.rules(name)]
     return {*(trait for each in lists for trait in each.ids()), *map(traits.of_rule, rules)}

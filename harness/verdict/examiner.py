@@ -110,7 +110,9 @@ class Examiner:
     ) -> list[Result]:
         """A result for each case, up to the first that hangs. The cases share one loaded model."""
         answers, op = [evaluate(case) for case in cases], cases[0].op
-        model = setup.stored.model if setup.stored else model_of(cases[0], answers[0].outputs)
+        # An index out of range can leave the first case without outputs, whose ranks others need.
+        outputs = next((each.outputs for each in answers if each.outputs), ())
+        model = setup.stored.model if setup.stored else model_of(cases[0], outputs)
         runs = [setup.stored or StoredModel(model, feeds_of(case)) for case in cases]
         earlier = self._supervisor.history()
         outcomes = self._run(op, runs, setup)

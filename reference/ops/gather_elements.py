@@ -1,13 +1,13 @@
 """GatherElements."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from reference.answer import SILENCE, Answer, Rule
 from reference.dtypes import Array
 from reference.kit import Node, operator
-from reference.roles import Axis, Data, Indices
+from reference.roles import Axis, Data, Indices, Table
 
 GATHERED = Rule(
     "defined",
@@ -24,7 +24,7 @@ EMPTY_BUT_LONGER = Rule(
     "unspecified",
     "empty indices that are longer than the data",
     "Empty indices that are longer than the data on another axis may be refused. A result must "
-    "be empty, in their shape.",
+    "be as if they were not.",
     SILENCE,
 )
 
@@ -36,15 +36,18 @@ class Pick(NamedTuple):
     picked: int = 1
 
 
+def is_longer(table: Table[Any]) -> bool:
+    """Whether the indices are longer than the data on another axis than the node's."""
+    return any(row.picked > row.length for at, row in enumerate(table.rows) if at != table.axis)
+
+
 @operator("GatherElements", Pick, data=Data(), indices=Indices("picked"), axis=Axis())
 def gather_elements(node: Node[Pick]) -> Answer:
     indices, length = node.case.tensor(1), node.rows[node.axis].length
-    others = [row for axis, row in enumerate(node.rows) if axis != node.axis]
-    is_longer = any(row.picked > row.length for row in others)
     if indices.size == 0:
         empty = np.empty(indices.shape, node.data.dtype)
-        return Answer(EMPTY_BUT_LONGER if is_longer else GATHERED, (empty,))
-    if is_longer or indices.min() < -length or indices.max() >= length:
+        return Answer(EMPTY_BUT_LONGER if is_longer(node) else GATHERED, (empty,))
+    if is_longer(node) or indices.min() < -length or indices.max() >= length:
         return Answer(BAD_INDEX)
     places: list[Array] = list(np.indices(indices.shape, sparse=True))
     places[node.axis] = indices

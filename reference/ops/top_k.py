@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reference.answer import SILENCE, Answer, Outputs, Rule, Tolerance
-from reference.dtypes import Array, is_float, same_elements
+from reference.corners import comparable, is_minus_zero, is_plus_zero
+from reference.dtypes import Array, same_elements
 from reference.kit import Node, operator
 from reference.roles import Axis, Data, Option, PerAxis
 
@@ -47,7 +48,7 @@ def top_k(node: Node[Line]) -> Answer:
     length, k = node.rows[node.axis]
     if not 0 <= k <= length:
         return Answer(BAD_K)
-    keys = np.moveaxis(_comparable(node.data), node.axis, -1)
+    keys = np.moveaxis(comparable(node.data), node.axis, -1)
     if node.attribute("largest"):
         # Reversed before and after, a stable sort descends and keeps the lower index first.
         order = length - 1 - np.argsort(keys[..., ::-1], kind="stable")[..., ::-1]
@@ -64,11 +65,6 @@ def top_k(node: Node[Line]) -> Answer:
     return Answer(SELECTED, outputs, tolerance=None if is_fixed else allowed)
 
 
-def _comparable(array: Array) -> Array:
-    with np.errstate(invalid="ignore"):
-        return array.astype(np.float64) if is_float(array.dtype) else array
-
-
 @dataclass(frozen=True, eq=False)
 class _Orders(Tolerance):
     """The freedom that NaN, the two zeros and sorted=0 leave, line by line along the axis."""
@@ -79,11 +75,11 @@ class _Orders(Tolerance):
     is_sorted: bool
 
     def has_nan(self) -> Array:
-        return np.asarray(np.isnan(_comparable(self.data)).any(self.axis, keepdims=True))
+        return np.asarray(np.isnan(comparable(self.data)).any(self.axis, keepdims=True))
 
     def has_both_zeros(self) -> Array:
-        keys = _comparable(self.data)
-        minus, plus = (keys == 0) & np.signbit(keys), (keys == 0) & ~np.signbit(keys)
+        keys = comparable(self.data)
+        minus, plus = is_minus_zero(keys), is_plus_zero(keys)
         return np.asarray(minus.any(self.axis, keepdims=True) & plus.any(self.axis, keepdims=True))
 
     def accepts(self, actual: Outputs) -> Outputs:
@@ -96,7 +92,7 @@ class _Orders(Tolerance):
         return is_right | self.has_nan(), is_on_axis & (is_chosen | self.has_nan())
 
     def _is_either_zero(self, values: Array) -> Array:
-        return np.asarray((_comparable(values) == 0) & self.has_both_zeros())
+        return np.asarray((comparable(values) == 0) & self.has_both_zeros())
 
     def _are_chosen(self, indices: Array) -> Array:
         """Whether each index is the reference's, where one zero is as good as another."""
@@ -117,10 +113,10 @@ class _Orders(Tolerance):
         place = np.unravel_index(flat_index, self.indices.shape)
         line: Any = (*place[: self.axis], slice(None), *place[self.axis + 1 :])
         data, chosen = self.data[line], self.indices[line]
-        if np.isnan(_comparable(data)).any():
+        if np.isnan(comparable(data)).any():
             return np.arange(len(data)) if output else None
         if self.is_sorted:
             chosen = chosen[place[self.axis], None]
-        if (_comparable(data[chosen]) == 0).any():
-            chosen = np.union1d(chosen, np.flatnonzero(_comparable(data) == 0))
+        if (comparable(data[chosen]) == 0).any():
+            chosen = np.union1d(chosen, np.flatnonzero(comparable(data) == 0))
         return np.asarray(chosen if output else data[chosen])

@@ -5,54 +5,81 @@ No edit knows what a column means. The reference says what has become of each ed
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations
+from dataclasses import replace
+from itertools import accumulate, combinations, pairwise
 from typing import Any
 
 import numpy as np
 
 from reference import roles
-from reference.answer import Rule
 from reference.case import MAX_RANK, Case
-from reference.cells import data_of
+from reference.cells import data_elements, data_of
 from reference.dtypes import Array, identical
 from reference.kit import Node
 from reference.ops import OPERATORS
 from reference.roles import Table
-from reference.schema import schema, violation
-from strategies.generic import graphs, tensors
-from strategies.generic.tables import plain_input
+from reference.schema import schema
+from strategies.generic import graphs, indices, tensors
+from strategies.generic.contents import node_of, plain_values
 
 # What happens to a tensor that has an axis for each row.
 Move = Callable[[Array], Array]
 # Lengthening every axis at once multiplies their growth, and the output may be far larger still.
 _MOST_ROOMY_ELEMENTS = 4096
-
-
-def node_of(case: Case) -> Node[Any] | None:
-    """The case's table, if its inputs have a meaning."""
-    node = violation(case) or OPERATORS[case.op].read(graphs.as_subject_sees(case))
-    return None if isinstance(node, Rule) or node.doubt is roles.REPEATED_AXIS else node
+# An axis that moves from one input to another multiplies that one's size.
+_MOST_ELEMENTS = 2**21
 
 
 def rewritten(
-    node: Node[Any], rows: Sequence[Any], axes: Sequence[int], move: Move = lambda array: array
+    node: Node[Any],
+    rows: Sequence[Any],
+    axes: Sequence[int],
+    move: Move = lambda array: array,
+    parts: Sequence[int] = (),
 ) -> Case:
     """The node with other rows and axes. Its data is moved, and then cut or extended to fit."""
-    table, op = Table(tuple(rows), tuple(axes)), node.case.op
+    table, operator = Table(tuple(rows), tuple(axes)), node.operator
+    if node.parts:
+        table = replace(table, parts=_refitted(parts or node.parts, table.rows[table.axis].length))
+    shapes = (role.shape(table, i) for i, role, _ in operator.inputs(node.case, roles.Data))
+    if sum(map(math.prod, shapes)) > max(_MOST_ELEMENTS, 2 * data_elements(node.case)):
+        return graphs.as_graph_receives(node.case)
 
     def data(index: int, old: Array, shape: list[int]) -> Array:
-        base = plain_input(op, index, old.dtype, shape)
-        if identical(old, plain_input(op, index, old.dtype, old.shape)):
+        role = operator.role(index)
+        assert isinstance(role, roles.Data)
+        base = plain_values(role, table, index, old.dtype, shape)
+        if identical(old, plain_values(role, node, index, old.dtype, old.shape)):
             return base
-        full = old.reshape((1,) * (len(node.rows) - old.ndim) + old.shape)
-        new = tensors.laid_over(move(full), base)
-        if isinstance(node.operator.role(index), roles.Indices):
-            before, after = node.rows[node.axis].length, rows[table.axis].length
-            if 0 < after < before:  # Indices that were on the axis stay on it.
-                return np.where(np.abs(new) <= before, np.fmod(new, after), new).astype(new.dtype)
+        before, after = _by_row(role, node, index, old), _by_row(role, table, index, base)
+        if before is None or after is None:
+            new = tensors.laid_over(old, base)
+        else:
+            new = tensors.laid_over(move(before), after).reshape(shape)
+        if isinstance(role, roles.Indices):
+            return indices.kept_in_range(role, node, table, new)
         return new
 
-    return graphs.as_graph_receives(node.operator.write(node.case, table, data))
+    return graphs.as_graph_receives(operator.write(node.case, table, data))
+
+
+def _by_row(role: roles.Data, table: Table[Any], index: int, array: Array) -> Array | None:
+    """The tensor with exactly one axis for each row. None if one of its own axes has no row."""
+    places = role.places(table, index)
+    if len(places) != array.ndim:
+        return None
+    lengths = dict(zip(places, array.shape, strict=True))
+    return array.reshape([lengths.get(at, 1) for at in range(len(table.rows))])
+
+
+def _refitted(parts: Sequence[int], total: int) -> tuple[int, ...]:
+    """Parts in about the same proportion that add up to `total`. None becomes empty needlessly."""
+    least = [min(each, 1) for each in parts]
+    least = least if sum(least) <= total else [0] * len(parts)
+    ends = list(accumulate(each - kept for each, kept in zip(parts, least, strict=True)))
+    spare = total - sum(least)
+    marks = [0, *(end * spare // max(ends[-1], 1) for end in ends[:-1]), spare]
+    return tuple(kept + b - a for kept, (a, b) in zip(least, pairwise(marks), strict=True))
 
 
 def with_row(node: Node[Any], axis: int, row: Any, move: Move = lambda array: array) -> Case:
@@ -64,7 +91,7 @@ def _without_rows(node: Node[Any]) -> Iterator[Case]:
     for gone in range(rank):
         places = [(each % rank, each < 0) for each in node.axes if each % rank != gone]
         axes = [at - (at > gone) - (rank - 1) * is_negative for at, is_negative in places]
-        if axes or not node.operator.named(roles.Axis):
+        if axes or not node.operator.is_along_one_axis:
             rows = node.rows[:gone] + node.rows[gone + 1 :]
             yield rewritten(
                 graphs.without_axis(node, gone),
@@ -84,6 +111,10 @@ def _with_idle_rows(node: Node[Any], before: int, after: int) -> Case:
 def smaller(case: Case) -> Iterator[Case]:
     """Simpler cases, the boldest first."""
     node, operator = node_of(case), OPERATORS[case.op]
+    if schema(case.op).inputs[-1].is_variadic and not case.is_graph:
+        for some in _fewer(range(len(case.inputs))):
+            inputs, sources = (case.inputs[i] for i in some), map(case.source, some)
+            yield replace(case, inputs=tuple(inputs), sources=tuple(sources))
     for index, _ in case.given():
         if (parameter := schema(case.op).input(index)) and not parameter.is_required:
             fewer = case.with_inputs({index: None})
@@ -91,6 +122,7 @@ def smaller(case: Case) -> Iterator[Case]:
     if node is None:
         yield from _smaller_without_table(case)
         return
+    yield from _with_smaller_parts(node)
     places = [each % len(node.rows) for each in node.axes]
     yield from (rewritten(node, node.rows, axes) for axes in (places, sorted(places)))
     if operator.inputs(case, roles.Axes):
@@ -110,9 +142,34 @@ def smaller(case: Case) -> Iterator[Case]:
         yield from (with_row(node, axis, each) for each in _nearer_zero(row))
 
 
+def _fewer(items: Sequence[int]) -> Iterator[list[int]]:
+    """Shorter lists, none of them empty."""
+    yield from (list(items[piece]) for piece in tensors.cuts(len(items)))
+    yield from ([*items[:at], *items[at + 1 :]] for at in range(len(items)) if len(items) > 2)
+
+
+def _with_parts(node: Node[Any], parts: Sequence[int]) -> Case:
+    rows = list(node.rows)
+    rows[node.axis] = rows[node.axis]._replace(length=sum(parts))
+    return rewritten(node, rows, node.axes, parts=parts)
+
+
+def _with_smaller_parts(node: Node[Any]) -> Iterator[Case]:
+    parts = node.parts
+    if parts and node.operator.outputs:
+        yield from (_with_parts(node, each) for each in _fewer(parts))
+    if parts:
+        yield from (
+            _with_parts(node, each) for each in ([1] * len(parts), [min(n, 1) for n in parts])
+        )
+    for at, length in enumerate(parts):
+        for shorter in tensors.lower(length) if length else [1]:
+            yield _with_parts(node, [*parts[:at], shorter, *parts[at + 1 :]])
+
+
 def _as(node: Node[Any], case: Case) -> Case:
     """The node's table, written to a case that differs from its own in an omitted input."""
-    changed = Node(node.rows, node.axes, graphs.as_subject_sees(case), node.operator)
+    changed = replace(node, case=graphs.as_subject_sees(case))
     return rewritten(changed, node.rows, node.axes)
 
 
@@ -155,6 +212,9 @@ def nearby(case: Case) -> Iterator[Case]:
     if (node := node_of(case)) is None:
         return
     yield from _as_large_as_output(node)
+    if node.parts:
+        yield _with_parts(node, [max(node.parts)] * len(node.parts))
+        yield _with_parts(node, [length + 1 for length in node.parts])
     for axis, row in enumerate(node.rows):
         yield from (with_row(node, axis, each) for each in _similar(row))
     # A trait that several rows have goes only if all of them change.

@@ -1,16 +1,17 @@
 """Making a valid case invalid, or unspecified, by what its roles and its schema rule out."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from reference import roles
 from reference.case import OPSETS, Case
 from reference.dtypes import dtype_of
-from reference.kit import Operator
+from reference.kit import Operator, attribute_of
 from reference.ops import OPERATORS
 from strategies.choices import Choices
-from strategies.generic import edits
+from strategies.generic import contents, edits
 from strategies.values import placeholder
 
 
@@ -18,12 +19,15 @@ def flawed(case: Case, choices: Choices) -> Case:
     """`case` with one flaw. The reference says whether that really makes it invalid."""
     operator = OPERATORS[case.op]
     wrong = [*_wild_rows(case, choices), *_wrong_shapes(operator, case, choices)]
+    wrong += _wrong_settings(operator, case, choices)
     return choices.pick([*wrong, *wrong_attributes(case, choices), *_wrong_types(case, choices)])
 
 
 def _wild_rows(case: Case, choices: Choices) -> Iterator[Case]:
     """Settings that are too large for their axis, or for any."""
-    node = edits.node_of(case)
+    node = contents.node_of(case)
+    if OPERATORS[case.op].inputs(case, roles.Indices):
+        yield from (case, case)  # Its stray index comes with the values.
     if node is None or not node.axes:
         return
     axis = choices.pick(node.axes) % len(node.rows)
@@ -37,8 +41,24 @@ def _wild_rows(case: Case, choices: Choices) -> Iterator[Case]:
             yield edits.with_row(node, axis, row._replace(**{column: number}))
         extreme = choices.pick((2**63 - 1, -(2**63)))
         yield edits.with_row(node, axis, row._replace(**dict.fromkeys(columns, extreme)))
-    if node.operator.inputs(case, roles.Indices):
-        yield from (case, case)  # Its stray index comes with the values.
+
+
+def _wrong_settings(operator: Operator, case: Case, choices: Choices) -> Iterator[Case]:
+    """Other numbers in the attributes and inputs that belong to no one row."""
+    for name in operator.named(roles.Derived):
+        value = attribute_of(case, name) or 0
+        if isinstance(value, list):
+            wrong: Any = [*value[:-1], *choices.pick(([value[0]], [len(value)], [-1], [0, 0]))]
+        else:
+            wrong = choices.pick((value + 1, 0, -1))
+        yield case.with_attributes(**{name: wrong})
+    for index, role, array in operator.inputs(case, roles.Integers):
+        if not isinstance(role, roles.PerAxis | roles.Axes):
+            numbers = array.ravel().tolist() or [1]
+            for last in ([numbers[-1] + choices.pick((1, 9))], [-1 - numbers[-1]], [1, 2]):
+                changed = roles.saturated([*numbers[:-1], *last], array.dtype)
+                is_scalar = array.ndim == 0 and len(changed) == 1
+                yield case.with_inputs({index: changed.reshape(()) if is_scalar else changed})
 
 
 def _wrong_shapes(operator: Operator, case: Case, choices: Choices) -> Iterator[Case]:
@@ -65,12 +85,12 @@ def _wrong_shapes(operator: Operator, case: Case, choices: Choices) -> Iterator[
 
 def _with_last_axis(operator: Operator, case: Case, axis: int) -> Iterator[Case]:
     """`case` with its list of axes, given or not, ending in `axis`."""
-    node = edits.node_of(case)
+    node = contents.node_of(case)
     for name in operator.named(roles.Axes) if node and node.axes else ():
         assert node is not None
         index = operator.index(name)
-        like = case.optional(index)
-        dtype = case.tensor(1).dtype if like is None else like.dtype
+        likes = (each for each in (case.optional(index), case.optional(1)) if each is not None)
+        dtype = next((each.dtype for each in likes), np.int64)
         yield case.with_inputs({index: np.array([*node.axes[:-1], axis], dtype)})
 
 
@@ -100,11 +120,13 @@ def _wrong_types(case: Case, choices: Choices) -> Iterator[Case]:
 
 def doubtful(case: Case, choices: Choices) -> Case:
     """`case` with an input that the text leaves open, if one of its roles has such a corner."""
-    operator, node, options = OPERATORS[case.op], edits.node_of(case), []
+    operator, node, options = OPERATORS[case.op], contents.node_of(case), []
     for name in operator.named(roles.Scalar):
         dtype = case.tensor(operator.typed_by).dtype
         options.append(case.with_inputs({operator.index(name): placeholder(dtype, (1,))}))
-    if node is not None and len(node.axes) > 1:
+    for index, _, array in operator.inputs(case, roles.Single):
+        options.append(case.with_inputs({index: array.reshape(1)}))
+    if node is not None and len(node.axes) > 1 and operator.named(roles.Axes):
         again = node.axis - len(node.rows) * choices.integer(0, 1)
         options += _with_last_axis(operator, case, again)
         if not operator.inputs(case, roles.Axes):

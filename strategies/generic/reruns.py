@@ -14,7 +14,11 @@ from strategies.values import placeholder
 
 
 def _settings(case: Case) -> list[int]:
-    lists = OPERATORS[case.op].inputs(case, roles.PerAxis)
+    """The inputs that say how much to do, or else those that say where."""
+    operator = OPERATORS[case.op]
+    lists = operator.inputs(
+        case, roles.PerAxis if operator.named(roles.PerAxis) else roles.Integers
+    )
     # An invalid case can have a list of any type.
     return [index for index, _, array in lists if array.size and array.dtype.kind in "iu"]
 

@@ -1,40 +1,48 @@
-"""From a table of rows to a case, and from a role to its values."""
+"""From a table of rows to a case."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from reference import roles
-from reference.answer import Rule
 from reference.case import Case, Source
 from reference.cells import Cell, with_mode
-from reference.dtypes import Array, DType, dtype_of
-from reference.kit import attribute_of
+from reference.dtypes import Array, dtype_of
+from reference.kit import Plain, attribute_of
 from reference.ops import OPERATORS
 from reference.roles import Table
 from reference.schema import schema
+from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import graphs
+from strategies.generic.contents import plain_input
 from strategies.plans import Plan
-from strategies.values import STYLES, Filling, placeholder, plain, values
+from strategies.values import placeholder
 
 
 def written(
-    cell: Cell, table: Table[Any], optional: Collection[str] = (), index_type: str = "int64"
+    cell: Cell,
+    table: Table[Any],
+    optional: Collection[str] = (),
+    index_type: str = "int64",
+    count: int = 2,
 ) -> Case:
-    """A case with blank data. Of the optional inputs, it has those named."""
+    """A case with blank data. Of the optional inputs and attributes, it has those named.
+
+    A variadic input is given once for each of the table's parts, or else `count` times.
+    """
     operator, parameters = OPERATORS[cell.op], schema(cell.op, cell.opset).inputs
+    more = parameters[-1:] * ((len(table.parts) or count) - 1) * parameters[-1].is_variadic
     inputs: dict[int, Array | None] = {}
-    # A variadic input is given twice.
-    for index, each in enumerate((*parameters, *(p for p in parameters if p.is_variadic))):
+    for index, each in enumerate((*parameters, *more)):
         name = index_type if index_type in each.types else each.types[0]
         if each.type_parameter == parameters[operator.typed_by].type_parameter:
             name = cell.type
         if each.is_required or each.name in optional:
-            inputs[index] = placeholder(dtype_of(name), ())
+            is_pair = isinstance(operator.role(index), roles.Pair)
+            inputs[index] = placeholder(dtype_of(name), (2,) if is_pair else ())
+    derived = {n: role.value(table) for n, role in operator.named(roles.Derived).items()}
     case = with_mode(Case(cell.op, cell.opset, ()).with_inputs(inputs), cell.mode)
+    case = case.with_attributes(**{name: derived[name] for name in derived if name in optional})
     return operator.write(case, table, lambda _, old, shape: placeholder(old.dtype, shape))
 
 
@@ -45,37 +53,50 @@ def plain_case(cell: Cell, table: Table[Any], optional: Collection[str] = ()) ->
         "initializer" if isinstance(role(index), roles.Integers) else "feed"
         for index in range(len(case.inputs))
     ]
-    return with_plain_values(replace(case, sources=tuple(sources)))
+    plain = {i: plain_input(case, i) for i, _, _ in OPERATORS[cell.op].inputs(case, roles.Values)}
+    return replace(case.with_inputs(plain), sources=tuple(sources))
 
 
-def plain_input(op: str, index: int, dtype: DType, shape: list[int] | tuple[int, ...]) -> Array:
-    is_indices = isinstance(OPERATORS[op].role(index), roles.Indices)
-    return np.zeros(shape, dtype) if is_indices else plain(dtype, shape, index)
+def plain_matrix(cell: Cell, optional: Collection[str] = ()) -> Case:
+    """The plainest case of an operator whose rows are Plain. It works along the last axis."""
+    return plain_case(cell, Table((Plain(2), Plain(3)), (1,)), optional)
 
 
-def with_plain_values(case: Case) -> Case:
-    found = OPERATORS[case.op].inputs(case, roles.Values)
-    return case.with_inputs({i: plain_input(case.op, i, a.dtype, a.shape) for i, _, a in found})
+def of_any_shape(plan: Plan, choices: Choices) -> Case:
+    return assembled(plan, list(map(Plain, shapes.planned(plan, choices))), choices)
 
 
-def assembled(plan: Plan, rows: list[Any], choices: Choices, axis: int | None = None) -> Case:
+def along_any_axis(plan: Plan, choices: Choices) -> Case:
+    lengths = shapes.planned(plan, choices) or [1]
+    return assembled(plan, list(map(Plain, lengths)), choices, shapes.axis_of(choices, lengths))
+
+
+def assembled(
+    plan: Plan,
+    rows: Sequence[Any],
+    choices: Choices,
+    *named: int,
+    parts: Sequence[int] = (),
+    count: int = 2,
+) -> Case:
     """A case with blank data, whose axes, optional inputs and attributes are as the plan says.
 
-    `axis` is for an operator that works along one. With the knob `is_fixed`, only the first input
-    is fed.
+    `named` are the axes that the node names, by default all. With the knob `is_fixed`, only the
+    first input is fed.
     """
     operator, rank = OPERATORS[plan.cell.op], len(rows)
     optional = [name for name in operator.roles if plan.knobs.get(name, "omitted") != "omitted"]
-    axes = list(range(rank)) if axis is None else [axis]
+    axes = list(named or range(rank))
     for name in operator.named(roles.Axes):
         if plan.knobs[name] == "subset":
             axes = [at for at in axes if rows[at] != operator.idle(rows[at].length)] or axes[-1:]
         if plan.knobs[name] == "shuffled" or (name in optional and choices.one_in(3)):
             axes = choices.shuffled(axes)
-    if (axis is not None or optional) and choices.one_in(2):
+    if (named or optional) and choices.one_in(2):
         axes = [at - rank * choices.one_in(2) for at in axes]
     index_type = choices.pick(("int64", "int64", "int32"))
-    case = written(plan.cell, Table(tuple(rows), tuple(axes)), optional, index_type)
+    table = Table(tuple(rows), tuple(axes), parts=tuple(parts))
+    case = written(plan.cell, table, optional, index_type, count)
     if plan.knobs.get("is_fixed"):
         source: Source = "constant" if plan.knobs["source"] == "constant" else "initializer"
         case = replace(case, sources=("feed", *(source for _ in case.inputs[1:])))
@@ -86,7 +107,7 @@ def with_options(plan: Plan, case: Case, choices: Choices) -> Case:
     """The plan's mode and options. Attributes that have their default may be left out."""
     operator, defaults = OPERATORS[case.op], schema(case.op, case.opset).attributes
     planned = {name: plan.knobs[name] for name in operator.named(roles.Option)}
-    planned |= {name: attribute_of(case, name) for name in operator.named(roles.Axis)}
+    planned |= {name: attribute_of(case, name) for name in operator.named(roles.Derived)}
     case = with_mode(case, plan.cell.mode).with_attributes(**planned)
     if case.attributes and choices.integer(0, 2) == 0:
         needless = [
@@ -94,27 +115,3 @@ def with_options(plan: Plan, case: Case, choices: Choices) -> Case:
         ]
         return case.with_attributes(**dict.fromkeys(needless))
     return case
-
-
-def fill(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
-    like = case.tensor(index)
-    if isinstance(OPERATORS[case.op].role(index), roles.Indices):
-        return _indices(case, index, filling, may_stray=plan.knobs["kind"] == "invalid")
-    needed = graphs.fill(case, index, filling)
-    return values(like.dtype, like.shape, filling, index) if needed is None else needed
-
-
-def _indices(case: Case, index: int, filling: Filling, *, may_stray: bool) -> Array:
-    like, node, rng = case.tensor(index), OPERATORS[case.op].read(case), filling.rng(index)
-    length = 1 if isinstance(node, Rule) else max(node.rows[node.axis].length, 1)
-    style = STYLES[filling.style]
-    if style == "plain":
-        found = np.arange(like.size) % length
-    elif style == "boundaries":
-        found = rng.choice((0, length - 1, -1, -length), like.size)
-    else:
-        found = rng.integers(0 if style == "small" else -length, length, like.size)
-    if may_stray and like.size and filling.seed % 2:
-        strays = (length, -length - 1, 2 * length, 2**31 - 1, -(2**31), 2**32)
-        found[rng.integers(like.size)] = rng.choice(strays)
-    return np.asarray(found.astype(like.dtype).reshape(like.shape))

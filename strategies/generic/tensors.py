@@ -18,7 +18,7 @@ from reference.dtypes import (
 from strategies.values import plain
 
 # What an odd value is replaced by if a plain one will not do, so that one fault ends at one value.
-_ODD_VALUES = (300, 2**24 + 1, 2**32 + 1, 2**53 + 1, -1, 0.5, 0.1)
+ODD_VALUES = (300, 2**24 + 1, 2**32 + 1, 2**53 + 1, -1, 0.5, 0.1)
 _MOST_SINGLE_EDITS = 16
 
 
@@ -94,7 +94,7 @@ def _ladder(dtype: DType, numbers: tuple[float, ...]) -> Array:
 
 
 def simpler_values(
-    array: Array, base: Array, ladder: Sequence[float] = _ODD_VALUES
+    array: Array, base: Array, ladder: Sequence[float] = ODD_VALUES
 ) -> Iterator[Array]:
     """`array` with more of its elements as in `base`, or moved to earlier rungs of `ladder`."""
     flat, simple = array.ravel(), base.ravel()

@@ -45,7 +45,7 @@ def of_roles(node: Node[Any]) -> list[Checklist]:
     operator, case, rank = node.operator, node.case, len(node.rows)
     places = [axis % rank for axis in node.axes]
     found = []
-    is_along_one = bool(operator.named(roles.Axis))
+    is_along_one = operator.is_along_one_axis
     if is_along_one or operator.named(roles.Axes):
         notable = {
             "a negative axis": any(axis < 0 for axis in node.axes),
@@ -53,19 +53,38 @@ def of_roles(node: Node[Any]) -> list[Checklist]:
         }
         found.append(Checklist(notable=notable))
     if is_along_one:
-        incidental = {"the last axis": node.axis == rank - 1, "an outer axis": node.axis < rank - 1}
-        found.append(Checklist(incidental=incidental))
+        is_last = node.axis >= _last_row(node)
+        found.append(Checklist(incidental={"the last axis": is_last, "an outer axis": not is_last}))
+    if operator.outputs or schema(case.op).inputs[-1].is_variadic:
+        found.append(_of_count(len(node.parts or case.inputs), "out" if operator.outputs else "in"))
     for _, _, indices in operator.inputs(case, roles.Indices):
         found.append(Checklist(notable={"a negative index": (indices < 0).any()}))
     if operands := operator.inputs(case, roles.Broadcast):
         incidental = {
-            f"{input_name(case.op, i)} broadcast": is_stretched(node, i) for i, *_ in operands
+            f"{input_name(case.op, i)} broadcast": is_stretched(node, i)
+            for i, *_ in operands
+            if i <= len(schema(case.op).inputs)  # Of variadic inputs, only the first two.
         }
         ranks = {array.ndim for _, _, array in operands}
-        structural = {"broadcasting": any(incidental.values())}
+        structural = {"broadcasting": any(is_stretched(node, i) for i, *_ in operands)}
         incidental |= {"ranks that differ": len(ranks) > 1, "a scalar": 0 in ranks}
         found.append(Checklist(structural, incidental=incidental))
     return found
+
+
+def _last_row(node: Node[Any]) -> int:
+    """That of the first input, or the node's own if it is a new axis beyond those."""
+    role = node.operator.role(0)
+    assert isinstance(role, roles.Data)
+    return max([node.axis, *role.places(node, 0)])
+
+
+def _of_count(count: int, side: str) -> Checklist:
+    """Kernels pass a few pointers by value, and more than that in a table."""
+    return Checklist(
+        structural={f"more than 32 {side}puts": count > 32},
+        incidental={f"more than {least} {side}puts": count > least for least in (2, 4, 8, 16)},
+    )
 
 
 def is_stretched(node: Node[Any], index: int) -> bool:

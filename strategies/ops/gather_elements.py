@@ -19,7 +19,8 @@ KNOBS: Knobs = {
 }
 
 
-def build(plan: Plan, choices: Choices) -> Case:
+def rows_of(plan: Plan, choices: Choices) -> tuple[list[Pick], int]:
+    """The rows, and the axis."""
     lengths = shapes.planned(plan, choices) or [1]
     rows = [Pick(length, length) for length in lengths]
     if plan.knobs["across"] == "shorter":
@@ -32,6 +33,11 @@ def build(plan: Plan, choices: Choices) -> Case:
         rows[axis] = Pick(length, length + choices.integer(1, length + 2) if length else 0)
     elif along != "same":
         rows[axis] = Pick(length, min(1 if along == "one" else choices.integer(1, length), length))
+    return rows, axis
+
+
+def build(plan: Plan, choices: Choices) -> Case:
+    rows, axis = rows_of(plan, choices)
     return tables.assembled(plan, rows, choices, axis)
 
 
@@ -45,11 +51,13 @@ def traits(node: Node[Pick]) -> Checklist:
     )
 
 
-_PLAINEST = Table((Pick(2, 2), Pick(3, 3)), (0,))
-RECIPE = Recipe(
-    "GatherElements",
-    build,
-    plainest=lambda cell: tables.plain_case(cell, _PLAINEST),
-    traits=traits,
-    own_knobs=KNOBS,
+PLAINEST = Table((Pick(2, 2), Pick(3, 3)), (0,))
+RECIPES = (
+    Recipe(
+        "GatherElements",
+        build,
+        plainest=lambda cell: tables.plain_case(cell, PLAINEST),
+        traits=traits,
+        own_knobs=KNOBS,
+    ),
 )

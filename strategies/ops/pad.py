@@ -192,13 +192,15 @@ def _crop(node: Node[Extent]) -> str:
     return ("none", "begin", "end", "both")[begin + 2 * end]
 
 
-RECIPE = Recipe(
-    "Pad",
-    build,
-    plainest,
-    traits,
-    implies={"a pad longer than its axis": ("a positive pad", "a pad above 1")},
-    own_knobs=KNOBS,
-    covers={"crop": (tuple(KNOBS["crop"]), _crop)},
-    share=0.45,
+RECIPES = (
+    Recipe(
+        "Pad",
+        build,
+        plainest,
+        traits,
+        implies={"a pad longer than its axis": ("a positive pad", "a pad above 1")},
+        own_knobs=KNOBS,
+        covers={"crop": (tuple(KNOBS["crop"]), _crop)},
+        share=0.45,
+    ),
 )

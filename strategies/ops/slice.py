@@ -16,20 +16,14 @@ KNOBS: Knobs = {
     "bounds": {"inside": 5, "around": 3, "extreme": 2},
     "sliced": {"one": 2, "some": 2, "all": 1},
 }
-_EXTREMES = (2**31 - 1, 2**63 - 1, 2**31, 2**32, 2**32 + 1, 2**63 - 2)
-
-
-def _signed(choices: Choices, number: int) -> int:
-    """The number, or its counterpart at the negative end of a type."""
-    return -1 - number if choices.one_in(2) else number
 
 
 def _cut(plan: Plan, length: int, choices: Choices) -> Cut:
     bounds = plan.knobs["bounds"]
     step = 1 if plan.knobs["steps"] == "omitted" else choices.pick((1, -1, 2, -2, 3, -3, 1, -1))
     if plan.knobs["steps"] == "given" and choices.one_in(6):
-        large = _EXTREMES if bounds == "extreme" else (length + 1, max(length - 1, 1), 5, 16)
-        step = _signed(choices, choices.pick(large))
+        large = shapes.EXTREMES if bounds == "extreme" else (length + 1, max(length - 1, 1), 5, 16)
+        step = shapes.signed(choices, choices.pick(large))
     # Little is cut from either end, so that most of a large axis reaches the output.
     low = choices.integer(0, choices.pick((min(2, length - 1), length - 1)))
     high = length - choices.integer(0, choices.pick((min(2, length - low), length - low)))
@@ -39,7 +33,9 @@ def _cut(plan: Plan, length: int, choices: Choices) -> Cut:
             ends[side] = end - length if 0 <= end < length and choices.one_in(3) else end
         else:
             around = (length, length - 1, length + 1, 2 * length + 3, 0)
-            ends[side] = _signed(choices, choices.pick(around if bounds == "around" else _EXTREMES))
+            ends[side] = shapes.signed(
+                choices, choices.pick(around if bounds == "around" else shapes.EXTREMES)
+            )
     return Cut(length, ends[0], ends[1], step)
 
 
@@ -73,6 +69,8 @@ def traits(node: Node[Cut]) -> Checklist:
 
 
 _PLAINEST = Table((whole(2), Cut(3, 1, 3)), (0, 1))
-RECIPE = Recipe(
-    "Slice", build, lambda cell: tables.plain_case(cell, _PLAINEST), traits, own_knobs=KNOBS
+RECIPES = (
+    Recipe(
+        "Slice", build, lambda cell: tables.plain_case(cell, _PLAINEST), traits, own_knobs=KNOBS
+    ),
 )

@@ -14,7 +14,7 @@ from reference.ops import OPERATORS
 from reference.ops.grid_sample.rule import sampler_of
 from reference.ops.grid_sample.sampling import points_of
 from strategies import coverage, matrix
-from strategies.generic.edits import node_of
+from strategies.generic.contents import node_of
 from strategies.steering import Steering
 from tests.sampling import sample
 

@@ -134,18 +134,20 @@ def is_impossible(pair: Mapping[str, Any]) -> bool:
     )
 
 
-RECIPE = Recipe(
-    "GridSample",
-    build,
-    plainest,
-    edits.traits,
-    edits.IMPLIES,
-    KNOBS,
-    fill=fill,
-    flawed=flawed,
-    smaller=edits.smaller,
-    nearby=edits.nearby,
-    other_ranks=edits.other_ranks,
-    is_impossible=is_impossible,
-    share=0.4,
+RECIPES = (
+    Recipe(
+        "GridSample",
+        build,
+        plainest,
+        edits.traits,
+        edits.IMPLIES,
+        KNOBS,
+        fill=fill,
+        flawed=flawed,
+        smaller=edits.smaller,
+        nearby=edits.nearby,
+        other_ranks=edits.other_ranks,
+        is_impossible=is_impossible,
+        share=0.4,
+    ),
 )

@@ -1,0 +1,57 @@
+"""ArgMin and ArgMax."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from reference.answer import SILENCE, Answer, Rule
+from reference.corners import NAN, Corner, comparable, is_minus_zero, is_plus_zero, with_corners
+from reference.dtypes import Array, is_float
+from reference.kit import Node, Operator, Plain, operator
+from reference.roles import Axis, Data, Option
+
+FOUND = Rule(
+    "defined",
+    "the place of the least or greatest",
+    "Of equal values the first is chosen, or the last with select_last_index. Either of +0.0 and "
+    "-0.0 may count as the greater.",
+)
+OF_NOTHING = Rule("unspecified", "an empty axis", "An empty axis has no index.", SILENCE)
+
+
+def _place(node: Node[Plain], extreme: Callable[..., Array]) -> Answer:
+    length, keep = node.rows[node.axis].length, bool(node.attribute("keepdims"))
+    if not length:
+        return Answer(OF_NOTHING)
+
+    def chosen(mask: Array) -> Array:
+        if node.attribute("select_last_index"):
+            from_the_end = np.flip(mask, node.axis).argmax(node.axis, keepdims=keep)
+            return np.asarray(length - 1 - from_the_end, np.int64)
+        return np.asarray(mask.argmax(node.axis, keepdims=keep), np.int64)
+
+    def in_line(mask: Array) -> Array:
+        return np.asarray(mask.any(node.axis, keepdims=keep))
+
+    keys = comparable(node.data)
+    is_best = keys == extreme(keys, node.axis, keepdims=True)
+    output, corners = chosen(is_best), []
+    if is_float(keys.dtype):
+        corners.append(Corner(in_line(np.isnan(keys)), NAN, among=np.arange(length)))
+        for zeros in (is_best & is_minus_zero(keys), is_best & is_plus_zero(keys)):
+            corners.append(Corner(in_line(zeros) & (chosen(zeros) != output), other=chosen(zeros)))
+    return with_corners(FOUND, output, *corners)
+
+
+def _arg(name: str, extreme: Callable[..., Array]) -> Operator:
+    keep, last = Option((1, 0)), Option((0, 1))
+
+    @operator(name, Plain, data=Data(), axis=Axis(), keepdims=keep, select_last_index=last)
+    @np.errstate(invalid="ignore")
+    def rule(node: Node[Plain]) -> Answer:
+        return _place(node, extreme)
+
+    return rule
+
+
+arg_min, arg_max = _arg("ArgMin", np.min), _arg("ArgMax", np.max)

@@ -1,0 +1,39 @@
+"""CumSum, on integers."""
+
+import numpy as np
+
+from reference import overflow
+from reference.answer import Answer, Rule
+from reference.corners import Corner, with_corners
+from reference.dtypes import Array
+from reference.kit import Node, Plain, operator
+from reference.roles import AxisInput, Data, Option
+
+SUMMED = Rule(
+    "defined",
+    "a running sum",
+    "Each output is the exact sum of the elements up to its own along the axis: from the far end "
+    "with reverse, and without its own with exclusive.",
+)
+
+
+@operator(
+    "CumSum",
+    Plain,
+    only_integers=True,
+    x=Data(),
+    axis=AxisInput("list of one axis"),
+    exclusive=Option((0, 1)),
+    reverse=Option((0, 1)),
+)
+def cum_sum(node: Node[Plain]) -> Answer:
+    step = -1 if node.attribute("reverse") else 1
+
+    def add(values: Array) -> Array:
+        lines = np.moveaxis(values, node.axis, 0)[::step]
+        if node.attribute("exclusive"):
+            lines = np.concatenate([np.zeros_like(lines[:1]), lines[:-1]])
+        return np.moveaxis(lines.cumsum(0, values.dtype)[::step], 0, node.axis).copy()
+
+    corner = Corner(overflow.in_sum(node.data, add), overflow.OVERFLOW)
+    return with_corners(SUMMED, add(node.data), corner)

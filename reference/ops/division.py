@@ -1,0 +1,52 @@
+"""Div and Mod, on integers."""
+
+import numpy as np
+
+from reference.answer import SILENCE, Answer, Rule
+from reference.corners import Corner, with_corners
+from reference.dtypes import Array, integer_range
+from reference.kit import Node, Span, operands, operator
+from reference.overflow import OVERFLOW
+from reference.roles import Broadcast, Option
+
+TRUNCATED = Rule("defined", "a quotient", "Integer division truncates toward zero.")
+FLOORED = Rule(
+    "defined",
+    "a remainder",
+    "The remainder has the sign of the divisor, as Python's % has. Modulo -1 it is always 0.",
+)
+AS_IN_C = Rule(
+    "unspecified",
+    "fmod on integers",
+    "The text allows fmod=1 only for floats, though official tests use it on integers, so it may "
+    "be refused. A result must have the sign of the dividend, as in C.",
+    SILENCE,
+)
+BY_ZERO = Rule(
+    "unspecified",
+    "a divisor of 0",
+    "A division by 0 may have any value. The case may be refused, but must not crash; if it runs, "
+    "the other outputs are exact.",
+    SILENCE,
+)
+
+
+def _harmless(a: Array, b: Array) -> tuple[Array, Array]:
+    """The divisors with 1 wherever they would trap, and where the quotient overflows."""
+    overflows = np.asarray((a == integer_range(a.dtype)[0]) & (b == -1))
+    return np.where((b == 0) | overflows, 1, b), overflows
+
+
+@operator("Div", Span, only_integers=True, A=Broadcast(), B=Broadcast())
+def div(node: Node[Span]) -> Answer:
+    a, b = operands(node)
+    divisor, overflows = _harmless(a, b)
+    corners = Corner(np.asarray(b == 0), BY_ZERO), Corner(overflows, OVERFLOW)
+    return with_corners(TRUNCATED, (a - np.fmod(a, divisor)) // divisor, *corners)
+
+
+@operator("Mod", Span, only_integers=True, A=Broadcast(), B=Broadcast(), fmod=Option((0, 1)))
+def mod(node: Node[Span]) -> Answer:
+    a, b = operands(node)
+    rule, remainder = (AS_IN_C, np.fmod) if node.attribute("fmod") else (FLOORED, np.mod)
+    return with_corners(rule, remainder(a, _harmless(a, b)[0]), Corner(np.asarray(b == 0), BY_ZERO))

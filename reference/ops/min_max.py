@@ -1,0 +1,38 @@
+"""Min and Max."""
+
+from functools import reduce
+
+import numpy as np
+
+from reference.answer import Answer, Rule
+from reference.corners import comparable, order_corners, with_corners
+from reference.kit import Node, Span, operands, operator
+from reference.roles import Broadcast
+
+EXTREME = Rule(
+    "defined",
+    "the least or greatest",
+    "Each output is the least or the greatest of its operands, after NumPy broadcasting. Of +0.0 "
+    "and -0.0, either may be chosen.",
+)
+
+
+@np.errstate(invalid="ignore")
+def _extreme(node: Node[Span], function: np.ufunc) -> Answer:
+    # Operands are widened one at a time, since dozens of them may each fill the output.
+    given = operands(node)
+    output = np.array(reduce(function, map(comparable, given))).astype(node.data.dtype)
+    corners = order_corners(
+        output, lambda test: reduce(np.logical_or, (test(comparable(each)) for each in given))
+    )
+    return with_corners(EXTREME, output, *corners)
+
+
+@operator("Min", Span, data_0=Broadcast())
+def min_(node: Node[Span]) -> Answer:
+    return _extreme(node, np.minimum)
+
+
+@operator("Max", Span, data_0=Broadcast())
+def max_(node: Node[Span]) -> Answer:
+    return _extreme(node, np.maximum)

@@ -1,0 +1,67 @@
+"""ReverseSequence."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from reference.answer import SILENCE, Answer, Rule
+from reference.case import Case
+from reference.kit import Node, Plain, along, attribute_of, operator
+from reference.roles import UNEQUAL_SHAPES, Axis, Data, Derived, Indices, Table
+
+REVERSED = Rule(
+    "defined",
+    "reversed sequences",
+    "In each sequence of the batch, the first sequence_lens elements are reversed in time. The "
+    "others stay, and all are copied bit for bit.",
+)
+BAD_LAYOUT = Rule(
+    "invalid",
+    "no time and batch axis",
+    "The input has at least two axes. One of the first two is time, and the other the batch.",
+)
+BAD_LENGTH = Rule(
+    "unspecified",
+    "a length outside 1..T",
+    "The text does not say what a sequence that is empty, or longer than the time axis, gives.",
+    SILENCE,
+)
+
+
+def _batch_axis(table: Table[Any]) -> int:
+    return int(table.axis == 0 and len(table.rows) > 1)
+
+
+class Lengths(Indices):
+    first = 1
+
+    def places(self, table: Table[Any], index: int) -> Sequence[int]:
+        return [_batch_axis(table)]
+
+
+def _layout(case: Case) -> Table[Plain] | Rule:
+    shape = case.tensor(0).shape
+    time, batch = attribute_of(case, "time_axis"), attribute_of(case, "batch_axis")
+    if len(shape) < 2 or {time, batch} != {0, 1}:
+        return BAD_LAYOUT
+    return along(shape, time) if case.tensor(1).shape == (shape[batch],) else UNEQUAL_SHAPES
+
+
+@operator(
+    "ReverseSequence",
+    Plain,
+    layout=_layout,
+    input=Data(),
+    sequence_lens=Lengths(),
+    time_axis=Axis(lambda table: table.axis),
+    batch_axis=Derived(_batch_axis),
+)
+def reverse_sequence(node: Node[Plain]) -> Answer:
+    lengths, by_time = node.case.tensor(1), node.data.swapaxes(0, node.axis)
+    if ((lengths < 1) | (lengths > len(by_time))).any():
+        return Answer(BAD_LENGTH)
+    time = np.arange(len(by_time))[:, None]
+    sources = np.where(time < lengths, lengths - 1 - time, time)
+    output = by_time[sources, np.arange(len(lengths))]
+    return Answer(REVERSED, (output.swapaxes(0, node.axis).copy(),))

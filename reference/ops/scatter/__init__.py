@@ -1,0 +1,1 @@
+"""ScatterElements and ScatterND."""

@@ -1,0 +1,19 @@
+"""Where."""
+
+import numpy as np
+
+from reference.answer import Answer, Rule
+from reference.kit import Node, Span, operands, operator
+from reference.roles import Broadcast
+
+CHOSEN = Rule(
+    "defined",
+    "a choice",
+    "After NumPy broadcasting, each output is X where the condition holds and Y elsewhere, bit "
+    "for bit.",
+)
+
+
+@operator("Where", Span, typed_by=1, condition=Broadcast(), X=Broadcast(), Y=Broadcast())
+def where(node: Node[Span]) -> Answer:
+    return Answer(CHOSEN, (np.where(*operands(node)),))

@@ -1,0 +1,37 @@
+"""Dividing an axis among many inputs or outputs."""
+
+from reference.kit import Node, Plain
+from reference.traits import Checklist
+from strategies.choices import Choices
+from strategies.plans import Knobs, Plan
+
+COUNT_KNOBS: Knobs = {"count": {"two": 6, "few": 8, "one": 1, "many": 3, "dozens": 2}}
+KNOBS: Knobs = {**COUNT_KNOBS, "parts": {"equal": 4, "uneven": 5, "one large": 2, "some empty": 2}}
+_COUNTS = {"one": (1, 1), "two": (2, 2), "few": (3, 5), "many": (6, 18), "dozens": (30, 70)}
+
+
+def count(plan: Plan, choices: Choices) -> int:
+    return choices.integer(*_COUNTS[plan.knobs["count"]])
+
+
+def lengths(plan: Plan, total: int, choices: Choices) -> list[int]:
+    """Parts that add up to `total`, or to a little more if it has too few elements for them."""
+    number, pattern = count(plan, choices), plan.knobs["parts"]
+    if pattern == "equal" or not total:
+        return [-(-total // number)] * number
+    reach = 3 if pattern == "one large" else 2 * total // number
+    found = [choices.integer(1, reach) for _ in range(number)]
+    if pattern == "some empty":
+        found[choices.integer(0, number - 1)] = 0
+        found = [0 if choices.one_in(5) else each for each in found]
+    rest = choices.integer(0, number - 1)
+    found[rest] = max(found[rest] + total - sum(found), 1)
+    return found
+
+
+def traits(node: Node[Plain]) -> Checklist:
+    return Checklist(
+        structural={"an empty part": 0 in node.parts},
+        notable={"parts of different lengths": len(set(node.parts)) > 1},
+        incidental={"a part longer than 1": max(node.parts) > 1},
+    )

@@ -1,0 +1,26 @@
+"""BitwiseXor, BitwiseAnd, BitwiseOr and BitwiseNot."""
+
+from reference.case import Case
+from strategies import shapes
+from strategies.choices import Choices
+from strategies.generic import broadcasts, graphs, tables
+from strategies.plans import Knobs, Plan
+from strategies.recipe import Recipe, never
+
+
+def build_xor(plan: Plan, choices: Choices) -> Case:
+    if plan.knobs["kind"] != "graph":
+        return broadcasts.build(plan, choices)
+    lengths = shapes.planned(plan, choices)
+    pattern = choices.pick(("scalar", "scalar", "scalar", "row"))
+    rows = broadcasts.rows(plan.with_knobs(pattern=pattern, swapped=False), lengths, choices)
+    return graphs.after_a_division(tables.assembled(plan, rows, choices))
+
+
+_XOR_KNOBS: Knobs = {"kind": {"defined": 85, "graph": 10, "invalid": 5}}
+RECIPES = (
+    broadcasts.recipe("BitwiseXor", _XOR_KNOBS, build=build_xor, per_cell=64, share=0.15),
+    broadcasts.recipe("BitwiseAnd"),
+    broadcasts.recipe("BitwiseOr"),
+    Recipe("BitwiseNot", tables.of_any_shape, tables.plain_matrix, is_impossible=never),
+)

@@ -1,0 +1,33 @@
+"""Concat."""
+
+from reference.case import Case
+from reference.kit import Plain
+from reference.roles import Table
+from strategies import shapes
+from strategies.choices import Choices
+from strategies.generic import parts, tables
+from strategies.plans import Plan
+from strategies.recipe import Recipe
+
+
+def build(plan: Plan, choices: Choices) -> Case:
+    lengths = shapes.planned(plan, choices) or [1]
+    axis = choices.integer(0, len(lengths) - 1)
+    pieces = parts.lengths(plan, lengths[axis], choices)
+    if "shape" in plan.knobs:
+        pieces[0] = lengths[axis]
+    lengths[axis] = sum(pieces)
+    lengths = shapes.fit(lengths, 4 * shapes.BANDS["large"], keep=[axis])
+    return tables.assembled(plan, list(map(Plain, lengths)), choices, axis, parts=pieces)
+
+
+_PLAINEST = Table((Plain(2), Plain(3)), (1,), parts=(1, 2))
+RECIPES = (
+    Recipe(
+        "Concat",
+        build,
+        lambda cell: tables.plain_case(cell, _PLAINEST),
+        parts.traits,
+        own_knobs=parts.KNOBS,
+    ),
+)

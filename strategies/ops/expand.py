@@ -1,0 +1,31 @@
+"""Expand."""
+
+from reference.kit import Node, Span
+from reference.roles import Table
+from reference.traits import Checklist
+from strategies.generic import broadcasts, tables
+from strategies.generic.traits import is_stretched
+
+
+def traits(node: Node[Span]) -> Checklist:
+    entries, rank = len(node.case.tensor(1)), node.data.ndim
+    return Checklist(
+        structural={"a 1 in shape where the input is longer": is_stretched(node, 1)},
+        notable={"a shape with fewer axes than the input": entries < rank},
+        incidental={
+            "new axes": entries > rank,
+            "an empty output": any(not r.length for r in node.rows),
+        },
+    )
+
+
+_PLAINEST = Table((Span(2, stretched=1), Span(3)), (0, 1))
+RECIPES = (
+    broadcasts.recipe(
+        "Expand",
+        # Swapped, it is the input that is stretched.
+        {"swapped": {True: 4, False: 1}},
+        plainest=lambda cell: tables.plain_case(cell, _PLAINEST),
+        traits=traits,
+    ),
+)

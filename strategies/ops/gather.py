@@ -1,0 +1,53 @@
+"""Gather."""
+
+import math
+
+from reference.case import MAX_RANK, Case
+from reference.kit import Node
+from reference.ops.gather import OF_INDICES, Owned
+from reference.roles import Table
+from reference.traits import Checklist
+from strategies import shapes
+from strategies.choices import Choices
+from strategies.generic import tables
+from strategies.plans import Knobs, Plan
+from strategies.recipe import Recipe
+
+KNOBS: Knobs = {
+    "index rank": {1: 8, 0: 3, 2: 4, 3: 1, 5: 0.5},
+    "bulk": {"data": 3, "indices": 2, "both": 1},
+    "empty": {"no": 90, "input": 5, "indices": 5},
+}
+
+
+def build(plan: Plan, choices: Choices) -> Case:
+    lengths, bulk = shapes.planned(plan, choices) or [1], plan.knobs["bulk"]
+    axis = choices.integer(0, len(lengths) - 1)
+    rank = min(plan.knobs["index rank"], MAX_RANK + 1 - len(lengths))
+    size = choices.pick(shapes.SIZES["tiny"]) if bulk == "data" else plan.knobs["size"]
+    picks = shapes.shape(choices, rank, size)
+    if bulk == "indices" and "shape" not in plan.knobs:
+        lengths = shapes.fit(lengths, choices.pick((4, 16, 64)))
+    slice_size = math.prod(max(n, 1) for at, n in enumerate(lengths) if at != axis)
+    picks = shapes.fit(picks, max(4 * shapes.BANDS["large"] // slice_size, 1))
+    if picks and (plan.knobs["empty"] == "indices" or not lengths[axis]):
+        picks[choices.integer(0, rank - 1)] = 0
+    rows = [*map(Owned, lengths), *(Owned(length, OF_INDICES) for length in picks)]
+    return tables.assembled(plan, rows, choices, axis)
+
+
+def traits(node: Node[Owned]) -> Checklist:
+    picks = node.case.tensor(1)
+    return Checklist(
+        structural={"a scalar index": picks.ndim == 0},
+        notable={"indices with several axes": picks.ndim > 1},
+        incidental={"several indices": picks.size > 1, "an axis before it": node.axis > 0},
+    )
+
+
+_PLAINEST = Table((Owned(3), Owned(2), Owned(2, OF_INDICES)), (0,))
+RECIPES = (
+    Recipe(
+        "Gather", build, lambda cell: tables.plain_case(cell, _PLAINEST), traits, own_knobs=KNOBS
+    ),
+)

@@ -1,0 +1,69 @@
+"""GatherND, and the rows that it shares with ScatterND."""
+
+import math
+
+from reference.case import MAX_RANK
+from reference.kit import Node
+from reference.ops.gather_nd import BATCH, INDEXED, LISTED, SLICE, Grouped, lengths_in
+from reference.roles import Table
+from reference.traits import Checklist
+from strategies import shapes
+from strategies.choices import Choices
+from strategies.generic import tables
+from strategies.plans import Knobs, Plan
+from strategies.recipe import Recipe
+
+KNOBS: Knobs = {
+    "tuples": {"whole": 2, "one index": 2, "some": 3},
+    "listed rank": {1: 8, 0: 2, 2: 4, 3: 1, 5: 0.5},
+    "bulk": {"data": 3, "indices": 2},
+    "empty": {"no": 90, "input": 5, "indices": 5},
+}
+
+
+def rows_of(plan: Plan, choices: Choices) -> list[Grouped]:
+    lengths, knobs = shapes.planned(plan, choices) or [1], plan.knobs
+    batch = min(knobs.get("batch", 0), len(lengths) - 1)
+    most = len(lengths) - batch
+    end = batch + {"whole": most, "one index": 1, "some": choices.integer(1, most)}[knobs["tuples"]]
+    unlisted = lengths[:batch] + lengths[end:]
+    rank = min(knobs["listed rank"], MAX_RANK - 1 - batch, MAX_RANK - len(unlisted))
+    size = choices.pick(shapes.SIZES["tiny"]) if knobs["bulk"] == "data" else knobs["size"]
+    budget = 2 * shapes.BANDS["large"] // math.prod(max(length, 1) for length in unlisted)
+    if knobs.get("targets") == "distinct":
+        budget = min(budget, math.prod(lengths[batch:end]))
+    listed = shapes.fit(shapes.shape(choices, rank, size), max(budget, 1))
+    if listed and (knobs["empty"] == "indices" or 0 in lengths[batch:end]):
+        listed[choices.integer(0, rank - 1)] = 0
+    groups = {
+        BATCH: lengths[:batch],
+        INDEXED: lengths[batch:end],
+        SLICE: lengths[end:],
+        LISTED: listed,
+    }
+    return [Grouped(length, group) for group, some in groups.items() for length in some]
+
+
+def traits(node: Node[Grouped]) -> Checklist:
+    listed = lengths_in(node, LISTED)
+    return Checklist(
+        structural={"batch axes": lengths_in(node, BATCH)},
+        notable={"tuples of several indices": len(lengths_in(node, INDEXED)) > 1},
+        incidental={
+            "slices": lengths_in(node, SLICE),
+            "several tuples": math.prod(listed) > 1,
+            "tuples on several axes": len(listed) > 1,
+        },
+    )
+
+
+PLAINEST = Table((Grouped(3), Grouped(2, SLICE), Grouped(2, LISTED)), ())
+RECIPES = (
+    Recipe(
+        "GatherND",
+        lambda plan, choices: tables.assembled(plan, rows_of(plan, choices), choices),
+        lambda cell: tables.plain_case(cell, PLAINEST),
+        traits,
+        own_knobs={**KNOBS, "batch": {0: 5, 1: 3, 2: 2, 4: 0.5}},
+    ),
+)

@@ -1,0 +1,45 @@
+"""NonZero."""
+
+import numpy as np
+
+from reference.case import Case
+from reference.dtypes import Array, components, is_float, zeros
+from reference.kit import Node, Plain
+from reference.traits import Checklist
+from strategies.generic import broadcasts, contents, numbers, tables
+from strategies.plans import Plan
+from strategies.recipe import Recipe
+from strategies.values import Filling
+
+
+def fill(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
+    data, rng = contents.fill(plan, case, index, filling), filling.rng(index)
+    if data.dtype.kind == "b":
+        return numbers.mask(plan, data.shape, filling, index)
+    if data.dtype.kind == "c":  # Either part alone makes a number nonzero.
+        halves = components(data) * (rng.random(components(data).shape) < 0.7)
+        data = halves.view(data.dtype).reshape(data.shape)
+    zero = zeros((), data.dtype)
+    is_signed = filling.seed % 4 == 0 and (is_float(data.dtype) or data.dtype.kind == "c")
+    return np.where(numbers.mask(plan, data.shape, filling, 1), data, -zero if is_signed else zero)
+
+
+@np.errstate(invalid="ignore")
+def traits(node: Node[Plain]) -> Checklist:
+    is_zero = np.asarray(node.data == zeros((), node.data.dtype))
+    return Checklist(
+        notable={"nothing but zeros": is_zero.all()}, incidental={"a zero": is_zero.any()}
+    )
+
+
+RECIPES = (
+    Recipe(
+        "NonZero",
+        tables.of_any_shape,
+        tables.plain_matrix,
+        traits,
+        own_knobs={**numbers.MASK_KNOBS, "rank": broadcasts.KNOBS["rank"]},
+        fill=np.errstate(invalid="ignore")(fill),
+        is_impossible=lambda settings: settings.get("type") == "string",
+    ),
+)

@@ -1,0 +1,73 @@
+"""OneHot."""
+
+import numpy as np
+
+from reference.case import Case
+from reference.dtypes import Array, dtype_of, is_float
+from reference.kit import Node, Plain
+from reference.ops.one_hot import Classes
+from reference.roles import Table, saturated
+from reference.schema import schema
+from reference.traits import Checklist
+from strategies import shapes
+from strategies.choices import Choices
+from strategies.generic import contents, indices, tables
+from strategies.plans import Knobs, Plan, ranks_from
+from strategies.recipe import Recipe
+from strategies.values import Filling, placeholder
+
+# Runtimes have kernels for few combinations of the three types, mostly of the usual ones.
+_TYPES = dict.fromkeys(schema("OneHot").inputs[0].types, 0.5)
+_WEIGHTS = {"int64": 12, "int32": 4, "float32": 5}
+KNOBS: Knobs = {
+    "rank": ranks_from(1),
+    "indices type": {**_WEIGHTS, **_TYPES, **_WEIGHTS},
+    "depth type": {**_WEIGHTS, **_TYPES, **_WEIGHTS},
+    "strays": {0: 3, 1: 1, 4: 1},
+}
+
+
+def build(plan: Plan, choices: Choices) -> Case:
+    lengths = shapes.planned(plan, choices)
+    if "shape" in plan.knobs or (len(lengths) == 1 and plan.knobs["kind"] != "unspecified"):
+        axis = choices.integer(0, len(lengths))
+        lengths.insert(axis, choices.integer(1, 4))
+    else:
+        axis = len(lengths) - 1 if choices.one_in(3) else choices.integer(0, len(lengths) - 1)
+    case = tables.assembled(plan, list(map(Plain, lengths)), choices, axis)
+    of_indices, of_depth = (dtype_of(plan.knobs[f"{name} type"]) for name in ("indices", "depth"))
+    depth = saturated([lengths[axis]], of_depth).reshape(choices.pick(((), (1,))))
+    return case.with_inputs({0: placeholder(of_indices, case.tensor(0).shape), 1: depth})
+
+
+def fill(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
+    data, node = contents.fill(plan, case, index, filling), contents.node_of(case)
+    if index or node is None:
+        return data
+    data = indices.with_strays(Classes(), node, data, filling, plan.knobs.get("strays", 0))
+    if is_float(data.dtype) and plan.knobs["kind"] == "unspecified":
+        return np.asarray(data + filling.rng(index).choice((0, 0.5, -0.5), data.shape), data.dtype)
+    return data
+
+
+@np.errstate(invalid="ignore")
+def traits(node: Node[Plain]) -> Checklist:
+    given, depth = node.case.tensor(0).astype(np.float64), node.rows[node.axis].length
+    return Checklist(
+        structural={"an index out of range": ((given < -depth) | (given >= depth)).any()},
+        notable={"an index of 2^31 - 1 or more": (np.abs(given) >= 2**31 - 1).any()},
+        incidental={"a depth of shape [1]": node.case.tensor(1).ndim},
+    )
+
+
+_PLAINEST = Table((Plain(2), Plain(3)), (-1,))
+RECIPES = (
+    Recipe(
+        "OneHot",
+        build,
+        lambda cell: tables.plain_case(cell, _PLAINEST),
+        traits,
+        own_knobs=KNOBS,
+        fill=fill,
+    ),
+)

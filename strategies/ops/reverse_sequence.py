@@ -1,0 +1,49 @@
+"""ReverseSequence."""
+
+from reference.case import Case
+from reference.dtypes import Array
+from reference.kit import Node, Plain
+from reference.roles import Table
+from reference.traits import Checklist
+from strategies import shapes
+from strategies.choices import Choices
+from strategies.generic import contents, tables
+from strategies.plans import Plan, ranks_from
+from strategies.recipe import Recipe
+from strategies.values import Filling
+
+
+def build(plan: Plan, choices: Choices) -> Case:
+    lengths = shapes.planned(plan, choices)
+    rows = list(map(Plain, lengths + [1] * (2 - len(lengths))))
+    return tables.assembled(plan, rows, choices, choices.integer(0, 1))
+
+
+def fill(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
+    """A length out of range is unspecified here, and not invalid."""
+    is_open = plan.knobs["kind"] == "unspecified"
+    return contents.fill(
+        plan.with_knobs(kind="invalid" if is_open else "defined"), case, index, filling
+    )
+
+
+def traits(node: Node[Plain]) -> Checklist:
+    lengths, time = node.case.tensor(1), node.rows[node.axis].length
+    return Checklist(
+        structural={"the batch before time": node.axis == 1},
+        notable={"a sequence shorter than the time axis": (lengths < time).any()},
+        incidental={"a batch": len(lengths) > 1, "a sequence above 1": (lengths > 1).any()},
+    )
+
+
+_PLAINEST = Table((Plain(3), Plain(2)), (0,))
+RECIPES = (
+    Recipe(
+        "ReverseSequence",
+        build,
+        lambda cell: tables.plain_case(cell, _PLAINEST),
+        traits,
+        own_knobs={"rank": ranks_from(2)},
+        fill=fill,
+    ),
+)

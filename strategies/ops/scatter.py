@@ -1,0 +1,111 @@
+"""ScatterElements and ScatterND."""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from reference.case import Case
+from reference.cells import mode_of
+from reference.dtypes import Array, components, integer_range, is_integer
+from reference.kit import Node
+from reference.ops.gather_elements import Pick
+from reference.ops.scatter.rule import targets
+from reference.traits import Checklist
+from strategies.choices import Choices
+from strategies.generic import contents, numbers, tables
+from strategies.ops import gather_elements, gather_nd
+from strategies.plans import Knobs, Plan
+from strategies.recipe import Recipe
+from strategies.values import Filling, values
+
+KNOBS: Knobs = {
+    "targets": {"repeated": 3, "distinct": 2},
+    "terms": {"whole": 3, "tame": 2, "any": 1},
+    **numbers.ORDER_KNOBS,
+}
+
+
+def _settled(plan: Plan) -> Plan:
+    """Without a reduction, only distinct targets are defined."""
+    if plan.cell.mode != "none":
+        return plan
+    return plan.with_knobs(targets="any" if plan.knobs["kind"] == "unspecified" else "distinct")
+
+
+def build_elements(plan: Plan, choices: Choices) -> Case:
+    rows, axis = gather_elements.rows_of(plan, choices)
+    if _settled(plan).knobs["targets"] == "distinct" and rows[axis].picked > rows[axis].length:
+        rows[axis] = Pick(rows[axis].picked, rows[axis].length)
+    return tables.assembled(plan, rows, choices, axis)
+
+
+def build_nd(plan: Plan, choices: Choices) -> Case:
+    return tables.assembled(plan, gather_nd.rows_of(_settled(plan), choices), choices)
+
+
+def fill(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
+    like, mode, terms = case.tensor(index), mode_of(case), plan.knobs.get("terms", "whole")
+    if index != 1 and mode in ("min", "max"):
+        return numbers.ordered(plan, case, index, filling)
+    data = contents.fill(_settled(plan), case, index, filling)
+    if index == 1 or mode == "none" or like.dtype.kind in "bO" or terms == "any":
+        return data
+    # About so many terms meet in the busiest element.
+    crowd = 2 + 2 * math.ceil(case.tensor(2).size / max(case.tensor(0).size, 1))
+    if is_integer(like.dtype) and mode == "add":
+        return numbers.addable(plan, data, crowd, filling)
+    if terms == "tame" and not is_integer(like.dtype):
+        return values(like.dtype, like.shape, filling, index, tame=True)
+    return _whole(like, crowd if mode == "mul" else 0, filling.rng(index))
+
+
+def _whole(like: Array, factors: int, rng: np.random.Generator) -> Array:
+    """Whole numbers whose sum, or the product of so many `factors`, is mostly exact."""
+    high = integer_range(like.dtype)[1] if is_integer(like.dtype) else 256
+    most = max(int(high ** (1 / factors)), 2) if factors else 9
+    parts = rng.integers(1, most + 1, components(like).shape)
+    parts = np.where(rng.random(parts.shape) * factors > math.log2(high) / 2, 1, parts)
+    if like.dtype.kind != "u":
+        parts *= rng.choice((1, 1, -1), parts.shape)
+    numbers = parts[..., 0] + 1j * parts[..., 1] if like.dtype.kind == "c" else parts[..., 0]
+    return np.asarray(numbers).astype(like.dtype)
+
+
+def _traits(shared: Callable[[Node[Any]], Checklist], node: Node[Any]) -> Checklist:
+    places, found = targets(node), shared(node)
+    repeats = places is not None and len(np.unique(places)) < len(places)
+    return Checklist(
+        {**found.structural, "a repeated index": repeats}, found.notable, found.incidental
+    )
+
+
+def _is_impossible(settings: Mapping[str, Any]) -> bool:
+    type_, mode = settings.get("type", ""), settings.get("mode", "none")
+    has_no_order = type_.startswith("complex") and mode in ("min", "max")
+    has_no_sum = type_ in ("bool", "string") and mode != "none"
+    return bool(has_no_order or has_no_sum or settings.get("rank") == 0)
+
+
+RECIPES = (
+    Recipe(
+        "ScatterElements",
+        build_elements,
+        lambda cell: tables.plain_case(cell, gather_elements.PLAINEST),
+        partial(_traits, gather_elements.traits),
+        own_knobs={**gather_elements.KNOBS, **KNOBS},
+        fill=fill,
+        is_impossible=_is_impossible,
+    ),
+    Recipe(
+        "ScatterND",
+        build_nd,
+        lambda cell: tables.plain_case(cell, gather_nd.PLAINEST),
+        partial(_traits, gather_nd.traits),
+        own_knobs={**gather_nd.KNOBS, **KNOBS},
+        fill=fill,
+        is_impossible=_is_impossible,
+    ),
+)

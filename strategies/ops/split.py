@@ -1,0 +1,37 @@
+"""Split."""
+
+from reference.case import Case
+from reference.kit import Plain
+from reference.roles import Table
+from strategies import shapes
+from strategies.choices import Choices
+from strategies.generic import parts, tables
+from strategies.plans import Plan
+from strategies.recipe import Recipe
+
+
+def build(plan: Plan, choices: Choices) -> Case:
+    lengths = shapes.planned(plan, choices) or [1]
+    axis, is_listed = shapes.axis_of(choices, lengths), plan.knobs["split"] == "given"
+    pieces = parts.lengths(plan, lengths[axis], choices)
+    if not is_listed and plan.knobs["kind"] != "unspecified":
+        # Only such a length leaves something for the last part.
+        size = max(-(-sum(pieces) // len(pieces)), 1)
+        shortfall = choices.integer(0, min(size, len(pieces)) - 1)
+        pieces = [size] * (len(pieces) - 1) + [size - shortfall]
+    lengths[axis] = sum(pieces)
+    lengths = shapes.fit(lengths, 4 * shapes.BANDS["large"], keep=[axis])
+    plan = plan.with_knobs(num_outputs="omitted" if is_listed else "given")
+    return tables.assembled(plan, list(map(Plain, lengths)), choices, axis, parts=pieces)
+
+
+_PLAINEST = Table((Plain(2), Plain(4)), (1,), parts=(2, 2))
+RECIPES = (
+    Recipe(
+        "Split",
+        build,
+        lambda cell: tables.plain_case(cell, _PLAINEST, ["split"]),
+        parts.traits,
+        own_knobs={**parts.KNOBS, "split": {"given": 3, "omitted": 2}},
+    ),
+)

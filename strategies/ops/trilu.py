@@ -1,0 +1,62 @@
+"""Trilu."""
+
+import math
+
+from reference.case import Case
+from reference.kit import Node
+from reference.ops.trilu import Side
+from reference.roles import Table
+from reference.traits import Checklist
+from strategies import shapes
+from strategies.choices import Choices
+from strategies.generic import tables
+from strategies.plans import Knobs, Plan, ranks_from
+from strategies.recipe import Recipe
+
+KNOBS: Knobs = {
+    "rank": ranks_from(2),
+    "k": {"omitted": 1, "given": 5},
+    "diagonal": {"near": 4, "inside": 3, "corner": 3, "extreme": 2},
+    "square": {False: 3, True: 1},
+}
+
+
+def build(plan: Plan, choices: Choices) -> Case:
+    lengths = shapes.planned(plan, choices)
+    *batch, height, width = [1] * (2 - len(lengths)) + lengths
+    if plan.knobs["square"] and height * width and "shape" not in plan.knobs:
+        height = width = math.isqrt(height * width)
+    k = {
+        "near": choices.integer(-2, 2),
+        "inside": choices.integer(-height, width),
+        "corner": choices.pick((width, -height)) + choices.integer(-2, 2),
+        "extreme": shapes.signed(choices, choices.pick(shapes.EXTREMES)),
+    }[plan.knobs["diagonal"]]
+    return tables.assembled(plan, [*map(Side, (*batch, height)), Side(width, k)], choices)
+
+
+def traits(node: Node[Side]) -> Checklist:
+    (height, _), (width, k) = (Side(1), Side(1), *node.rows)[-2:]
+    return Checklist(
+        structural={"a k of 2^31 - 1 or more": abs(k) >= 2**31 - 1},
+        notable={"a negative k": k < 0, "a k outside the matrix": not -height < k < width and k},
+        incidental={
+            "a positive k": k > 0,
+            "more rows than columns": height > width,
+            "more columns than rows": width > height,
+            "a batch": node.data.size > height * width,
+        },
+    )
+
+
+_PLAINEST = Table((Side(2), Side(3)), (0, 1))
+RECIPES = (
+    Recipe(
+        "Trilu",
+        build,
+        lambda cell: tables.plain_case(cell, _PLAINEST),
+        traits,
+        own_knobs=KNOBS,
+        is_impossible=lambda settings: settings.get("type") == "string",
+    ),
+)

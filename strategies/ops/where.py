@@ -1,0 +1,14 @@
+"""Where."""
+
+from functools import partial
+
+from strategies.generic import broadcasts, numbers
+
+RECIPES = (
+    broadcasts.recipe(
+        "Where",
+        numbers.MASK_KNOBS,
+        build=partial(broadcasts.build, count=3),
+        fill=numbers.with_condition,
+    ),
+)
