@@ -126,6 +126,11 @@ def input_name(op: str, index: int) -> str:
     return f"{parameter.name}{index}" if parameter.is_variadic else parameter.name
 
 
+def output_name(op: str, index: int) -> str:
+    outputs = schema(op).outputs
+    return f"{outputs[-1].name}{index}" if outputs[-1].is_variadic else outputs[index].name
+
+
 def violation(case: Case) -> Rule | None:
     """The first thing that the schema alone rules out."""
     if not exists(case.op, case.opset):

@@ -12,7 +12,7 @@ from reference.case import Case
 from reference.compare import fits
 from reference.dtypes import Array, bit_width, bits, is_float, onnx_code, type_name
 from reference.model import declared_outputs
-from reference.schema import input_name, schema
+from reference.schema import input_name, output_name
 from reports.record.finding import Finding
 from reports.record.onnx_folder import loads
 from reports.render import wording
@@ -162,7 +162,7 @@ def optester(finding: Finding) -> str:
         name=name,
         obstacle=obstacle,
         names=[input_name(case.op, index) for index in range(len(case.inputs))],
-        outputs=list(zip((each.name for each in schema(case.op).outputs), outputs, strict=False)),
+        outputs=[(output_name(case.op, number), each) for number, each in enumerate(outputs)],
         expectation=wanted,
         tolerance=f"{min(tolerance * 1.001, 3e38):.6e}f" if tolerance else "",
         provider=provider,

@@ -14,10 +14,7 @@ def notes(finding: Finding, at: Index) -> Notes:
     case, expected, actual = finding.case, finding.answer.outputs, finding.actual
     if not (fits(actual, expected) and expected[0].size):
         return Notes()
-    focus = {
-        index: tuple(min(i, n - 1) for i, n in zip(at[len(at) - x.ndim :], x.shape, strict=True))
-        for index, x in case.given()
-    }
+    focus = {index: _place_in(array.shape, at) for index, array in case.given()}
     elements = [(input_name(case.op, i), element_at(array, focus[i])) for i, array in case.given()]
     elements += [("expected", element_at(expected[0], at)), ("actual", element_at(actual[0], at))]
     digits = [(name, f"{int(bits(e)):0{bit_width(e.dtype)}b}") for name, e in elements]
@@ -31,6 +28,12 @@ def notes(finding: Finding, at: Index) -> Notes:
         legend={"tap": "the operands of the first wrong element"},
         bit_rows=[(name, _runs(text, differs)) for name, text in digits],
     )
+
+
+def _place_in(shape: Sequence[int], at: Index) -> Index:
+    """The element of an operand that is broadcast to the output's `at`."""
+    padded = (0,) * len(shape) + at
+    return tuple(min(i, n - 1) for i, n in zip(padded[len(at) :], shape, strict=True))
 
 
 def _runs(digits: str, differs: Sequence[bool]) -> list[tuple[str, bool]]:

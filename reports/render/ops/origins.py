@@ -1,0 +1,88 @@
+"""The input elements from which the first wrong output should have come."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from reference.dtypes import Array
+from reference.kit import Node
+from reference.ops import OPERATORS
+from reference.ops.reduce import reduced_axes
+from reference.ops.scatter.rule import targets
+from reference.schema import schema
+from reports.record.finding import Finding
+from reports.render.pictures import Index, Marker, Notes
+from reports.render.text import difference
+
+
+def _marked(masks: Mapping[int, Array]) -> Notes:
+    """`masks` are by input."""
+
+    def marker(mask: Array) -> Marker:
+        return lambda index: "tap" if mask[index] else ""
+
+    met = {index: mask for index, mask in masks.items() if mask.any()}
+    return Notes(
+        {index: tuple(np.argwhere(mask)[0].tolist()) for index, mask in met.items()},
+        {index: marker(mask) for index, mask in met.items()},
+        legend={"tap": "what the first wrong element should come from"} if met else {},
+    )
+
+
+def _node(finding: Finding) -> Node[Any]:
+    node = OPERATORS[finding.op].read(finding.case)
+    assert isinstance(node, Node)
+    return node
+
+
+def _wrong_output(finding: Finding) -> int | None:
+    found = difference(finding.answer, finding.actual, exact=finding.target.is_exact)
+    return found.output if found else None
+
+
+def moved(finding: Finding, at: Index) -> Notes:
+    """The operator is run on a label for each element of its data."""
+    case, found, labels, count = finding.case, schema(finding.op), {}, 0
+    if (output := _wrong_output(finding)) is None:
+        return Notes()
+    for index, array in case.given():
+        if (own := found.input(index)) and own.type_parameter == found.outputs[0].type_parameter:
+            labels[index] = np.arange(count + 1, count + array.size + 1).reshape(array.shape)
+            count += array.size
+    label = OPERATORS[case.op].evaluate(case.with_inputs(labels)).outputs[output][at]
+    return _marked({index: np.asarray(each == label) for index, each in labels.items()})
+
+
+def _across(finding: Finding, at: Index, axes: Collection[int]) -> Notes:
+    if _wrong_output(finding) is None:
+        return Notes()
+    mask = np.zeros(finding.case.tensor(0).shape, bool)
+    kept = iter(at if len(at) < mask.ndim else [n for axis, n in enumerate(at) if axis not in axes])
+    mask[tuple(slice(None) if axis in axes else next(kept) for axis in range(mask.ndim))] = True
+    return _marked({0: mask})
+
+
+def along_the_axis(finding: Finding, at: Index) -> Notes:
+    return _across(finding, at, [_node(finding).axis])
+
+
+def reduced(finding: Finding, at: Index) -> Notes:
+    return _across(finding, at, reduced_axes(_node(finding)))
+
+
+def scattered(finding: Finding, at: Index) -> Notes:
+    data, places = finding.case.tensor(0), targets(_node(finding))
+    if _wrong_output(finding) is None or places is None:
+        return Notes()
+    own = np.zeros(data.shape, bool)
+    own[at] = True
+    return _marked({0: own, 2: own.ravel()[places].reshape(finding.case.tensor(2).shape)})
+
+
+def listed(finding: Finding, at: Index) -> Notes:
+    if _wrong_output(finding) is None:
+        return Notes()
+    mask = np.zeros(finding.case.tensor(0).shape, bool)
+    mask[tuple(finding.answer.outputs[0][:, at[1]])] = True
+    return _marked({0: mask})
