@@ -1,0 +1,95 @@
+"""The table of operators, and running a model node by node."""
+
+from functools import partial
+
+import numpy as np
+from onnx import helper, numpy_helper
+
+from . import indexing, integer, movement, neighbours, order, padding, sampling, windows
+
+OPS = {
+    "Pad": padding.pad,
+    "GridSample": sampling.grid_sample,
+    "Slice": movement.slice_,
+    "Concat": movement.concat,
+    "Split": movement.split,
+    "Tile": movement.tile,
+    "Expand": movement.expand,
+    "Transpose": movement.transpose,
+    "Trilu": movement.trilu,
+    "DepthToSpace": movement.depth_to_space,
+    "SpaceToDepth": movement.space_to_depth,
+    "ReverseSequence": movement.reverse_sequence,
+    "Gather": indexing.gather,
+    "GatherElements": indexing.gather_elements,
+    "GatherND": indexing.gather_nd,
+    "ScatterElements": indexing.scatter_elements,
+    "ScatterND": indexing.scatter_nd,
+    "Where": indexing.where,
+    "OneHot": indexing.one_hot,
+    "NonZero": indexing.non_zero,
+    "Compress": indexing.compress,
+    "BitwiseAnd": integer.bitwise_and,
+    "BitwiseOr": integer.bitwise_or,
+    "BitwiseXor": integer.bitwise_xor,
+    "BitwiseNot": integer.bitwise_not,
+    "BitShift": integer.bit_shift,
+    "Mod": integer.mod,
+    "Div": integer.divide,
+    "CumSum": integer.cum_sum,
+    "ReduceSum": integer.reduce_sum,
+    "Min": order.minimum,
+    "Max": order.maximum,
+    "Clip": order.clip,
+    "ReduceMin": order.reduce_min,
+    "ReduceMax": order.reduce_max,
+    "ArgMin": order.arg_min,
+    "ArgMax": order.arg_max,
+    "TopK": order.top_k,
+    "MaxPool": windows.max_pool,
+    "AveragePool": windows.average_pool,
+    "Conv": windows.conv,
+    "Constant": neighbours.constant,
+    "ConstantOfShape": neighbours.constant_of_shape,
+    "Identity": lambda x: x,
+    "Shape": neighbours.shape_of,
+    "Reshape": neighbours.reshape,
+    "Unsqueeze": neighbours.unsqueeze,
+    "Squeeze": neighbours.squeeze,
+    "Add": partial(neighbours.arithmetic, np.add),
+    "Sub": partial(neighbours.arithmetic, np.subtract),
+    "Mul": partial(neighbours.arithmetic, np.multiply),
+    "Neg": np.negative,
+    "Cast": neighbours.cast,
+    "QuantizeLinear": neighbours.quantize,
+    "DequantizeLinear": neighbours.dequantize,
+}
+
+
+def attributes_of(node):
+    raw = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+    return {k: v.decode() if isinstance(v, bytes) else v for k, v in raw.items()}
+
+
+def _context(model, node):
+    """What an operator needs to know besides its inputs and attributes."""
+    if node.op_type == "Split":
+        return {"outputs": len(node.output)}
+    if node.op_type == "BitShift":
+        return {"opset": next(o.version for o in model.opset_import if o.domain in ("", "ai.onnx"))}
+    return {}
+
+
+@np.errstate(all="ignore")
+def run(model, feeds, **replacements):
+    """`replacements` are functions to use in place of those of OPS."""
+    values = {each.name: numpy_helper.to_array(each) for each in model.graph.initializer} | feeds
+    for node in model.graph.node:
+        function = replacements.get(node.op_type) or OPS.get(node.op_type)
+        if function is None:
+            raise NotImplementedError(node.op_type)
+        inputs = [values[name] if name else None for name in node.input]
+        result = function(*inputs, **attributes_of(node), **_context(model, node))
+        results = result if isinstance(result, tuple) else [result]
+        values.update(zip(node.output, map(np.asarray, results), strict=True))
+    return [values[each.name] for each in model.graph.output]

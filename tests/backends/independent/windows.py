@@ -1,0 +1,91 @@
+"""MaxPool, AveragePool and Conv, computed in float64 with one pass for each place in the window."""
+
+import functools
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from .layout import bounded, require
+
+
+@dataclass(frozen=True)
+class Axis:
+    """`overhang` is how far ceil_mode's last window reaches beyond the padding."""
+
+    begin: int
+    end: int
+    overhang: int
+    taps: list[slice]
+
+
+def _axis(length, kernel, stride, dilation, begin, end, auto_pad, ceil_mode):
+    require(min(kernel, stride, dilation) > 0 and min(begin, end) >= 0, "impossible window")
+    span = (kernel - 1) * dilation + 1
+    if auto_pad in ("SAME_UPPER", "SAME_LOWER"):
+        total = max((length - 1) // stride * stride + span - length, 0)
+        begin = (total + (auto_pad == "SAME_LOWER")) // 2
+        end = total - begin
+    elif auto_pad == "VALID":
+        begin = end = 0
+    room = begin + length + end - span
+    last = room // stride * stride
+    # The text's formulas for auto_pad give the same length with ceil_mode as without.
+    if ceil_mode and auto_pad == "NOTSET":
+        last = -(-room // stride) * stride
+        last -= stride * (last >= begin + length)
+    require(last >= 0, "the window does not fit")
+    bounded([last + span])
+    taps = [slice(at, at + last + 1, stride) for at in range(0, span, dilation)]
+    return Axis(begin, end, max(last - room, 0), taps)
+
+
+def _windows(
+    x,
+    fill,
+    beyond,
+    kernel_shape,
+    pads=None,
+    strides=None,
+    dilations=None,
+    auto_pad="NOTSET",
+    ceil_mode=0,
+):
+    """One array for each place in the window. `fill` pads, and `beyond` lies past the padding."""
+    require(auto_pad in ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"), "unknown auto_pad")
+    count = len(kernel_shape)
+    pads, ones = pads or [0] * 2 * count, [1] * count
+    columns = (kernel_shape, strides or ones, dilations or ones, pads[:count], pads[count:])
+    axes = [_axis(*each, auto_pad, ceil_mode) for each in zip(x.shape[2:], *columns, strict=True)]
+    x = _grown(x.astype(np.float64), [(each.begin, each.end) for each in axes], fill)
+    x = _grown(x, [(0, each.overhang) for each in axes], beyond)
+    return (x[(..., *place)] for place in itertools.product(*(each.taps for each in axes)))
+
+
+def _grown(x, widths, fill):
+    widths = [(0, 0), (0, 0), *widths]
+    bounded(n + sum(pair) for n, pair in zip(x.shape, widths, strict=True))
+    return np.pad(x, widths, constant_values=fill)
+
+
+def max_pool(x, storage_order=0, **window):
+    return functools.reduce(np.maximum, _windows(x, -np.inf, -np.inf, **window)).astype(x.dtype)
+
+
+def average_pool(x, count_include_pad=0, **window):
+    counts = sum(_windows(np.ones_like(x), count_include_pad, 0, **window))
+    return (sum(_windows(x, 0, 0, **window)) / counts).astype(x.dtype)
+
+
+def conv(x, weights, bias=None, group=1, kernel_shape=None, **window):
+    maps, channels, *kernel = weights.shape
+    require(kernel_shape in (None, kernel) and x.shape[1] == channels * group, "wrong weights")
+    taps = weights.astype(np.float64).reshape(group, maps // group, channels, -1)
+    total = 0
+    for place, part in enumerate(_windows(x, 0, 0, kernel, **window)):
+        part = part.reshape(len(x), group, channels, *part.shape[2:])
+        total = total + np.einsum("ngc...,gmc->ngm...", part, taps[..., place])
+    total = total.reshape(len(x), maps, *total.shape[3:])
+    if bias is not None:
+        total += bias.astype(np.float64).reshape(maps, *[1] * len(kernel))
+    return total.astype(x.dtype)
