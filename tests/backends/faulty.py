@@ -12,6 +12,7 @@ import numpy as np
 from independent import pad
 
 correct = independent.run
+xor_of_anything = partial(independent.run, BitwiseXor=np.bitwise_xor)
 
 
 def with_pad(function):

@@ -1,4 +1,4 @@
-"""Faults that show only when a model runs again with other parameters."""
+"""Faults that show only after a run with the same shapes and other parameters."""
 
 from tests.backends.independent import OPS
 from tests.planted.fault import kernel, ramp

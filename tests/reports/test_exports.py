@@ -57,7 +57,7 @@ def scripts(monkeypatch):
 
 
 def test_a_reproducer_passes_on_a_right_target_and_fails_on_a_wrong_one(tmp_path, scripts):
-    right = target(f"{BACKENDS / 'independent' / '__init__.py'}:run", "user")
+    right = target(f"{BACKENDS / 'faulty.py'}:correct", "user")
     (tmp_path / "wrong.py").write_text("import builtins\ndef run(*_): return builtins.wrong_output")
     failed = 0
     for case in one_of_each():

@@ -100,9 +100,9 @@ def test_a_gap_fails_only_with_require_device(tmp_path):
 @pytest.mark.slow
 def test_an_accepted_invalid_case_fails_only_with_strict(tmp_path):
     selection = ("--op", "BitwiseXor", "--opset", 18)
-    lax = check(tmp_path / "lax", faulty("correct"), *selection)
+    lax = check(tmp_path / "lax", faulty("xor_of_anything"), *selection)
     assert lax.status == 0 and lax.summary["verdicts"]["accepted-invalid"]
-    strict = check(tmp_path / "strict", faulty("correct"), *selection, "--strict")
+    strict = check(tmp_path / "strict", faulty("xor_of_anything"), *selection, "--strict")
     assert (strict.status, set(strict.verdicts)) == (1, {"accepted-invalid"})
 
 
