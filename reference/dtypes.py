@@ -67,6 +67,11 @@ def bit_width(dtype: DType) -> int:
     return int(float_info(dtype).bits) if is_float(dtype) else 8 * dtype.itemsize
 
 
+def width_of(name: str) -> int:
+    """The bytes of an element. 0 for a type that this release does not know."""
+    return _BY_NAME[name].itemsize if name in _BY_NAME else 0
+
+
 def components(array: Array) -> Array:
     """A complex array as reals, on a new last axis. Any other array gets an axis of length 1."""
     if array.dtype.kind == "c":

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import reduce
 from typing import Literal
 
+from reference.dtypes import width_of
 from reference.traits import Traits, Weight, of_weight
 from reports.record.cause import (
     AFTER_OTHER_MODEL,
@@ -85,6 +86,14 @@ def includes(wide: Cause, narrow: Cause) -> bool:
     )
 
 
+def _needs_a_value_at_another_width(narrow: Cause, wide: Cause) -> bool:
+    """Types of one width share a kernel, whose fault may need a special value in only some."""
+    if "type" not in wide.where or of_weight(narrow.needs, Weight.NOTABLE) <= wide.needs.keys():
+        return False
+    own, others = ({width_of(str(t)) for t in c.where.get("type", ())} for c in (narrow, wide))
+    return not own <= others
+
+
 def _likeness(a: Cause, b: Cause) -> float:
     """The share of what two causes say that they have in common."""
     wide, narrow = sorted([a, b], key=bits)
@@ -98,6 +107,8 @@ def _likeness(a: Cause, b: Cause) -> float:
         return 1
     # It needs more than the wider one, and yet shows where that does not.
     if not (is_misread or needs_no_more(narrow, wide) or _is_within(narrow, wide)):
+        return 0
+    if _needs_a_value_at_another_width(narrow, wide):
         return 0
     least, most = bits(wide), bits(narrow)
     return bits(common) / min(least + _WEIGHT_OF_THE_REST * (most - least), _ENOUGH_BITS)

@@ -201,3 +201,13 @@ def test_a_cause_that_mixes_two_faults_does_not_draw_in_a_smaller_one():
     narrow = replace(sized("16", "64", type=("int16", "uint16")), symptom="depends on alignment")
     assert count_faults(large, mixed) == 1
     assert count_faults(large, mixed, narrow) == 2
+
+
+def test_a_special_value_is_the_same_fault_only_in_types_of_the_same_width():
+    lanes = cause_of("Pad", "constant_value", mode=("constant",), type=("complex64", "float64"))
+
+    def needing(value, *types):
+        return cause_of("Pad", "constant_value", value, mode=("constant",), type=types)
+
+    assert count_faults(lanes, needing("a value beyond 2^24", "float64", "int64", "uint64")) == 1
+    assert count_faults(lanes, needing("-0.0", "float16", "float32", "float64")) == 2
