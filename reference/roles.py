@@ -307,4 +307,5 @@ def whole_range(dtype: DType) -> tuple[int, int]:
     """The least and the greatest whole number of an integer or float type."""
     if is_integer(dtype):
         return integer_range(dtype)
-    return -int(float_info(dtype).max), int(float_info(dtype).max)
+    most = int(float(float_info(dtype).max))  # int() of a bfloat16 goes through int64.
+    return -most, most

@@ -1,10 +1,11 @@
-"""The corners of Slice, GatherElements and TopK in docs/semantics.md."""
+"""The corners of the further operators in docs/operators.md."""
 
 import numpy as np
 import pytest
 
 from harness.api import judge
-from reference import Case, evaluate
+from reference import Case, CaseError, evaluate
+from reference.dtypes import dtype_of
 
 ROW = np.arange(4, dtype=np.float32)
 TOP, BOTTOM = 2**63 - 1, -(2**63)
@@ -86,3 +87,148 @@ def test_both_outputs_are_needed():
     case = top([1, 2], 1)
     values, indices = evaluate(case).outputs
     assert judge(case, values) == judge(case, [values, indices.astype(np.int32)]) == "mismatch"
+
+
+def node(op, *inputs, dtype=None, opset=20, **attributes):
+    """`dtype` is that of the inputs which are given as tuples."""
+    arrays = [
+        np.array(each, dtype_of(dtype)) if isinstance(each, tuple) else each for each in inputs
+    ]
+    return Case(op, opset, tuple(arrays), attributes)
+
+
+NAN, INF, LEAST = np.nan, np.inf, -(2**31)
+ONES, NONE, FOUR = np.ones((2, 2), np.int32), np.empty(0, np.int64), np.arange(4)
+DEFINED = [
+    (node("Concat", FOUR[:0], FOUR[:1], FOUR[2:], axis=-1), [[0, 2, 3]]),
+    (node("Split", np.arange(5), num_outputs=3), [[0, 1], [2, 3], [4]]),
+    (node("Split", FOUR, [4, 0]), [[0, 1, 2, 3], []]),
+    (node("Tile", ONES, [0, 2]), [[]]),
+    (node("Expand", [[1], [2]], [2]), [[[1, 1], [2, 2]]]),
+    (node("Expand", [1, 2], [1, 1]), [[[1, 2]]]),
+    (node("Transpose", np.array(3)), [3]),
+    (node("Trilu", ONES, TOP), [[[0, 0], [0, 0]]]),
+    (node("Trilu", ONES, BOTTOM), [[[1, 1], [1, 1]]]),
+    (node("ReverseSequence", [[1, 2, 3]], [2], time_axis=1, batch_axis=0), [[[2, 1, 3]]]),
+    (node("Gather", ONES, NONE), [[]]),
+    (node("Gather", ["a", "b"], -1), ["b"]),
+    (node("GatherND", [[1, 2], [3, 4]], [[-1], [0]], batch_dims=1), [[2, 3]]),
+    (node("ScatterElements", (1, 2), [0, 0], (3, 4), dtype="float16", reduction="add"), [[8, 2]]),
+    (node("ScatterND", (-64,), [[0]], (2,), dtype="int8", reduction="mul"), [[-128]]),
+    (node("OneHot", [-1, 2, -3, 2**32], 2, [5, 7]), [[[5, 7], [5, 5], [5, 5], [5, 5]]]),
+    (node("NonZero", [-0.0, NAN, 5e-324]), [[[1, 2]]]),
+    (node("NonZero", 3.0), [[]]),
+    (node("Compress", [[1, 2], [3, 4]], [False, True, True]), [[2, 3]]),
+    (node("BitShift", (200, 1), (1, 7), dtype="uint8", direction="LEFT"), [[144, 128]]),
+    (node("Mod", (LEAST, -7, 7), (-1, 2, -2), dtype="int32"), [[0, 1, -1]]),
+    (node("Div", [-7, BOTTOM], [2, 3]), [[-3, -(2**63 // 3)]]),
+    (node("ReduceSum", [2**60, 1, -(2**60)]), [[1]]),
+    (node("ReduceSum", [BOTTOM, TOP], NONE, keepdims=0), [-1]),
+    (node("ReduceSum", ONES, noop_with_empty_axes=1), [[[1, 1], [1, 1]]]),
+    (node("CumSum", [1, TOP, 0], 0, exclusive=1, reverse=1), [[TOP, 0, 0]]),
+    (node("Clip", [2**31, -5], 9, 2), [[2, 2]]),
+    (node("ReduceMax", np.empty((1, 0), bool), [1]), [[[False]]]),
+    (node("ReduceMin", np.empty(0, np.float16)), [[INF]]),
+    (node("ReduceMax", [-INF, -INF]), [[-INF]]),
+    (node("ArgMax", [TOP - 1, TOP, TOP], select_last_index=1, keepdims=0), [2]),
+]
+UNSPECIFIED = [
+    (node("Split", FOUR, num_outputs=3), [[0, 1], [2, 3], []]),
+    (node("Split", np.arange(5), num_outputs=4), []),
+    (node("Tile", 3, NONE), [3]),
+    (node("Trilu", [["a"], ["b"]]), [[["a"], [""]]]),
+    (node("ReverseSequence", ONES, [0, 1]), []),
+    (node("ScatterND", [True], [[0]], [True], reduction="add"), []),
+    (node("OneHot", [1.5, -0.5], 2.0, [0, 1]), [[[0, 1], [1, 0]]]),
+    (node("NonZero", ["a"]), []),
+    (node("Compress", [1], [True, False]), []),
+    (node("Mod", [-7], [2], fmod=1), [[-1]]),
+    (node("ReduceMin", ONES, [0, -2]), []),
+    (node("ArgMin", NONE), []),
+]
+INVALID = [
+    node("Concat", ONES, ONES[:1], axis=1),
+    node("Split", FOUR),
+    node("Split", FOUR, [2, 2], num_outputs=2),
+    node("Split", FOUR, [5, -1]),
+    node("Tile", FOUR, [-1]),
+    node("Expand", FOUR, [2]),
+    node("Transpose", ONES, perm=[0, 0]),
+    node("Transpose", ONES, perm=[-1, 0]),
+    node("Trilu", FOUR),
+    node("DepthToSpace", np.ones((1, 6, 1, 1)), blocksize=2),
+    node("SpaceToDepth", np.ones((1, 1, 2, 2)), blocksize=0),
+    node("ReverseSequence", ONES, [1, 1], batch_axis=0),
+    node("Gather", FOUR, [-5]),
+    node("GatherND", ONES, [[0, 0, 0]]),
+    node("ScatterElements", FOUR, [0, 1], [7]),
+    node("ScatterND", FOUR, [[4]], [7]),
+    node("OneHot", [0], -1, [0, 1]),
+    node("CumSum", FOUR, 1),
+    node("Clip", FOUR, [1, 2]),
+]
+
+
+@pytest.mark.parametrize(
+    ("kind", "table"),
+    [
+        ("defined", DEFINED),
+        ("unspecified", UNSPECIFIED),
+        ("invalid", [(each, []) for each in INVALID]),
+    ],
+    ids=["defined", "unspecified", "invalid"],
+)
+def test_the_corners(kind, table):
+    for case, outputs in table:
+        answer = evaluate(case)
+        assert (answer.kind, [each.tolist() for each in answer.outputs]) == (kind, outputs), case
+
+
+def scattered(data, updates, reduction, dtype="float32"):
+    """All updates go to the first element."""
+    return node(
+        "ScatterElements", data, [0] * len(updates), updates, dtype=dtype, reduction=reduction
+    )
+
+
+BIG = float(np.array(0x7F7F, np.uint16).view(dtype_of("bfloat16")))
+
+
+@pytest.mark.parametrize(
+    ("case", "allowed", "wrong"),
+    [
+        (node("Where", [True], [-0.0], [1.0]), [[-0.0]], [[0.0]]),
+        (node("Max", [-0.0, -0.0], [0.0, -1.0]), [[0.0, -0.0], [-0.0, -0.0]], [[0.0, 0.0]]),
+        (node("Min", [NAN, 1.0], 2.0), [[9.0, 1.0]], [[NAN, 2.0]]),
+        (node("ReduceMax", [[NAN], [1.0]], [1]), [[[9.0], [1.0]]], [[[NAN], [NAN]]]),
+        (node("ArgMax", [-0.0, -0.0, 0.0, -1]), [[0], [2]], [[1], [3]]),
+        (node("ArgMin", [NAN, 1.0]), [[0], [1]], [[2], [-1]]),
+        (node("Clip", (INF, 2), dtype="bfloat16"), [[INF, 2], [BIG, 2]], [[BIG / 2, 2], [INF, 3]]),
+        (node("Div", (1, LEAST, 4), (0, -1, 2), dtype="int32"), [[9, 9, 2]], [[0, LEAST, 3]]),
+        (node("BitShift", (9, 9), (8, 1), dtype="uint8", direction="RIGHT"), [[9, 4]], [[0, 5]]),
+        (node("CumSum", [TOP, -1, 1], 0), [[TOP, TOP - 1, 5]], [[TOP, TOP, TOP]]),
+        (
+            node("CumSum", (2**64 - 2, 1, 1), 0, dtype="uint64"),
+            [[2**64 - 2, 2**64 - 1, 5]],
+            [[2**64 - 2, 0, 0]],
+        ),
+        (scattered((1, 2), (3, 4), "none"), [[3, 2], [4, 2]], [[1, 2], [7, 2], [4, 4]]),
+        (scattered((1, 2), (3, 4), "add"), [[8, 2]], [[8.000001, 2], [5, 2]]),
+        (scattered((1, -0.0), (-1,), "add"), [[-0.0, -0.0]], [[0.0, 0.0]]),
+        (scattered((2**24,), (1, 1), "add"), [[2**24], [2**24 + 2]], [[2**24 + 16]]),
+        (scattered((0.1,), (0.3, 0.7), "mul"), [[0.021]], [[0.02101]]),
+        (scattered((3e38,), (2, 0), "mul"), [[0], [NAN]], []),
+        (scattered((INF,), (1,), "add"), [[INF]], [[3e38], [NAN]]),
+        (scattered((64, 1), (2, 0), "mul", "int8"), [[5, 1]], [[0, 0]]),
+        (scattered((-0.0, NAN), (0.0,), "max"), [[0.0, NAN], [-0.0, NAN]], [[0.0, 1]]),
+    ],
+)
+def test_an_open_element_leaves_the_others_exact(case, allowed, wrong):
+    dtype = evaluate(case).output.dtype
+    verdicts = [judge(case, np.array(each, dtype)) == "mismatch" for each in allowed + wrong]
+    assert verdicts == [False] * len(allowed) + [True] * len(wrong)
+
+
+def test_a_type_that_is_not_covered_is_not_judged():
+    with pytest.raises(CaseError, match="integers"):
+        evaluate(node("Div", [1.0], [2.0]))

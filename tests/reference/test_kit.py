@@ -1,4 +1,4 @@
-"""What the core must carry for operators that are yet to come, shown with stand-ins."""
+"""What the kit carries for every operator: inputs, outputs, types and modes."""
 
 import numpy as np
 import onnx
@@ -6,41 +6,13 @@ import pytest
 from onnx import parser
 
 from reference import Case, CaseError, evaluate, from_model, to_model
-from reference.answer import Answer, Rule
 from reference.case import Graph, Neighbour, fingerprint
 from reference.cells import Cell, cell_of, cells, with_mode
-from reference.kit import Span, operator
-from reference.ops import OPERATORS
-from reference.roles import Broadcast, Mode, Table
+from reference.kit import Span
+from reference.roles import Table
 from strategies.generic import edits, tables
 
-RIGHT = Rule("defined", "a stand-in", "As in NumPy.")
 ROW = np.array([1, 2, 3], np.uint8)
-
-
-@operator("Max", Span, data_0=Broadcast())
-def largest(node):
-    return Answer(RIGHT, (np.max(np.broadcast_arrays(*node.case.inputs), axis=0),))
-
-
-@operator("Where", Span, typed_by=1, condition=Broadcast(), X=Broadcast(), Y=Broadcast())
-def where(node):
-    return Answer(RIGHT, (np.where(*node.case.inputs),))
-
-
-DIRECTIONS = Mode(lambda opset: {"left": "LEFT", "right": "RIGHT"})
-
-
-@operator("BitShift", Span, X=Broadcast(), Y=Broadcast(), direction=DIRECTIONS)
-def shift(node):
-    move = np.left_shift if node.attribute("direction") == "LEFT" else np.right_shift
-    return Answer(RIGHT, (move(*node.case.inputs),))
-
-
-@pytest.fixture(autouse=True)
-def stand_ins(monkeypatch):
-    for each in (largest, where, shift):
-        monkeypatch.setitem(OPERATORS, each.name, each)
 
 
 def round_trip(case):

@@ -1,43 +1,68 @@
 """The reference against answers that come from elsewhere."""
 
 import importlib
+import pkgutil
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case import node as official
 
+from harness.api import judge
 from reference import Case, evaluate, from_model, to_model
+from reference.case import OPSETS
 from reference.compare import fits
-from reference.dtypes import identical
+from reference.dtypes import identical, is_integer
 from reference.ops import OPERATORS
+from reference.schema import schema
 from tests.known_cases import KNOWN, array_of, case_of
 
 
 def official_tests():
-    # Importing a case module registers its tests; the loader would import all 200 of them.
+    """Those of one node. Importing a module registers its tests, and the loader imports 200."""
+    wanted = {op.lower() for op in OPERATORS}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        for module in ("pad", "gridsample", "bitwisexor", "slice", "gatherelements", "topk"):
-            importlib.import_module(f"{official.__name__}.{module}")
-    return [
-        test for test in official._NodeTestCases if test.model.graph.node[0].op_type in OPERATORS
-    ]
+        for module in pkgutil.iter_modules(official.__path__):
+            if module.name.replace("_", "") in wanted:
+                importlib.import_module(f"{official.__name__}.{module.name}")
+    lone = [test for test in official._NodeTestCases if len(test.model.graph.node) == 1]
+    return [test for test in lone if test.model.graph.node[0].op_type in OPERATORS]
 
 
 def test_official_node_tests():
-    tests = official_tests()
-    assert len(tests) >= 45
-    for test in tests:
-        for inputs, outputs in test.data_sets:
-            names = [each.name for each in test.model.graph.input]
-            answer = evaluate(from_model(test.model, dict(zip(names, inputs, strict=True))))
-            assert answer.kind == "defined" and fits(answer.outputs, outputs), test.name
-            if "gridsample" in test.name:
-                # The official GridSample outputs are printed to four decimals.
-                np.testing.assert_allclose(answer.output, outputs[0], test.rtol, test.atol)
-            else:
-                assert all(map(identical, answer.outputs, outputs)), test.name
+    """A test of a newer version counts too, if the newest of ours has its types and attributes."""
+    passed = set()
+    for test in official_tests():
+        names, ((inputs, outputs),) = [each.name for each in test.model.graph.input], test.data_sets
+        inputs, outputs = ([as_array(each) for each in some] for some in (inputs, outputs))
+        op, opset = test.model.graph.node[0].op_type, test.model.opset_import[0].version
+        moved = min(max(opset, OPSETS[0]), OPSETS[-1])
+        theirs, ours = schema(op, opset).version, schema(op, moved).version
+        if theirs < ours or (OPERATORS[op].only_integers and not is_integer(inputs[0].dtype)):
+            continue
+        case = replace(from_model(test.model, dict(zip(names, inputs, strict=True))), opset=moved)
+        answer = evaluate(case)
+        if theirs > ours and answer.kind != "defined":
+            continue
+        assert answer.kind == "defined" or answer.rule.name in OPEN_BUT_TESTED, test.name
+        assert fits(answer.outputs, outputs), test.name
+        if case.op == "GridSample":  # Its official outputs are printed to four decimals.
+            np.testing.assert_allclose(answer.output, outputs[0], test.rtol, test.atol)
+        elif not all(map(identical, answer.outputs, outputs)):
+            assert answer.tolerance and judge(case, outputs) != "mismatch", test.name
+        passed.add((case.op, test.name))
+    assert {op for op, _ in passed} == set(OPERATORS) and len(passed) >= 300
+
+
+OPEN_BUT_TESTED = ("fmod on integers",)
+
+
+def as_array(value):
+    array = numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value)
+    return array.astype(object) if array.dtype.kind == "U" else array
 
 
 @pytest.mark.parametrize("entry", KNOWN, ids=lambda entry: entry["id"])
