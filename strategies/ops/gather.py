@@ -39,8 +39,7 @@ def build(plan: Plan, choices: Choices) -> Case:
 def traits(node: Node[Owned]) -> Checklist:
     picks = node.case.tensor(1)
     return Checklist(
-        structural={"a scalar index": picks.ndim == 0},
-        notable={"indices with several axes": picks.ndim > 1},
+        notable={"a scalar index": picks.ndim == 0, "indices with several axes": picks.ndim > 1},
         incidental={"several indices": picks.size > 1, "an axis before it": node.axis > 0},
     )
 

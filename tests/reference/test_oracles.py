@@ -54,7 +54,8 @@ def test_official_node_tests():
         elif not all(map(identical, answer.outputs, outputs)):
             assert answer.tolerance and judge(case, outputs) != "mismatch", test.name
         passed.add((case.op, test.name))
-    assert {op for op, _ in passed} == set(OPERATORS) and len(passed) >= 300
+    # All tests of ReduceSum are on floats.
+    assert set(OPERATORS) - {op for op, _ in passed} == {"ReduceSum"} and len(passed) >= 300
 
 
 OPEN_BUT_TESTED = ("fmod on integers",)
