@@ -1,10 +1,11 @@
 """Cells: each operator, opset, type and mode. Also the size, rank and form of a case."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
+from reference import scope
 from reference.case import OPSETS, Case, fingerprint
 from reference.dtypes import Array, type_name
 from reference.ops import OPERATORS
@@ -34,18 +35,38 @@ def cell_of(case: Case) -> Cell:
 
 
 def types(op: str, opset: int = OPSETS[-1]) -> tuple[str, ...]:
+    """Those that are covered."""
+    return tuple(name for name in _schema_types(op, opset) if not scope.type_obstacle(op, name))
+
+
+def _schema_types(op: str, opset: int) -> tuple[str, ...]:
     return schema(op, opset).inputs[OPERATORS[op].typed_by].types
 
 
 @cache
-def cells(op: str) -> tuple[Cell, ...]:
+def cells(op: str, opsets: tuple[int, ...] = OPSETS) -> tuple[Cell, ...]:
+    """Those that are covered."""
     return tuple(
         Cell(op, opset, type_, mode)
-        for opset in OPSETS
-        if exists(op, opset)
+        for opset in opsets
+        if opset in scope.opsets(op)
         for type_ in types(op, opset)
         for mode in OPERATORS[op].modes(opset) or [""]
     )
+
+
+@cache
+def uncovered(op: str, opsets: tuple[int, ...] = OPSETS) -> Mapping[Cell, str]:
+    """The cells that ONNX has and the reference does not judge, each with the reason."""
+    found = {}
+    for opset in (each for each in opsets if exists(op, each)):
+        # A version that we do not know is shown with the types and modes of the nearest that we do.
+        nearest = min(scope.opsets(op), key=lambda each: abs(each - opset))
+        for type_ in _schema_types(op, nearest):
+            if obstacle := scope.opset_obstacle(op, opset) or scope.type_obstacle(op, type_):
+                for mode in OPERATORS[op].modes(nearest) or [""]:
+                    found[Cell(op, opset, type_, mode)] = obstacle
+    return found
 
 
 def usual_cell(op: str, among: Sequence[Cell] = ()) -> Cell:

@@ -1,10 +1,53 @@
-"""Which operators and opsets the reference judges."""
+"""Which operators, opsets and types the reference judges."""
 
 from functools import cache
 
-from reference.case import OPSETS, CaseError
+from onnx import defs
+
+from reference.case import OPSETS, Case, CaseError
+from reference.dtypes import dtype_of, is_integer, type_name
 from reference.ops import OPERATORS
-from reference.schema import check_known, exists, schema
+from reference.schema import check_known, exists
+
+# Every opset that can be asked for. A run takes those outside OPSETS only on request.
+ALL_OPSETS = tuple(range(11, defs.onnx_opset_version() + 1))
+ONLY_INTEGERS = "not covered on types other than integers"
+
+# Versions from before OPSETS that only lack inputs, modes and types, so that the rule still holds.
+_OLDER_VERSIONS = {"Pad": (11, 13)}
+
+
+@cache
+def version(op: str, opset: int) -> int:
+    return int(defs.get_schema(op, opset).since_version)
+
+
+@cache
+def versions(op: str) -> tuple[int, ...]:
+    """The schema versions that the reference judges, at whichever opset they are in force."""
+    in_force = {version(op, opset) for opset in OPSETS if exists(op, opset)}
+    return tuple(sorted({*_OLDER_VERSIONS.get(op, ()), *in_force}))
+
+
+@cache
+def opsets(op: str) -> tuple[int, ...]:
+    """Those at which the operator exists and is covered."""
+    return tuple(each for each in ALL_OPSETS if exists(op, each) and not opset_obstacle(op, each))
+
+
+def opset_obstacle(op: str, opset: int) -> str:
+    """Why the operator is not covered at an opset, or "" if it is."""
+    if not exists(op, opset) or version(op, opset) in versions(op):
+        return ""
+    if opset < OPSETS[0]:
+        return f"not covered before opset {versions(op)[0]}, as the reference lacks that version"
+    first = next(each for each in ALL_OPSETS if each > OPSETS[-1] and version(op, each) == each)
+    return f"not covered from opset {first} on, as that version is newer than the reference"
+
+
+def type_obstacle(op: str, name: str) -> str:
+    """Why the operator is not covered on a type of its schema, or "" if it is."""
+    return ONLY_INTEGERS if OPERATORS[op].only_integers and not is_integer(dtype_of(name)) else ""
 
 
 @cache
@@ -12,9 +55,14 @@ def check_scope(op: str, opset: int) -> None:
     if op not in OPERATORS:
         raise CaseError(f"{op} is not one of {', '.join(OPERATORS)}")
     check_known(opset)
-    known = {schema(op, each).version for each in OPSETS if exists(op, each)}
-    if exists(op, opset) and schema(op, opset).version not in known:
+    if obstacle := opset_obstacle(op, opset):
         raise CaseError(
-            f"{op} at opset {opset} differs from the versions in opsets {OPSETS[0]}-{OPSETS[-1]}; "
-            "convert the model with onnx.version_converter"
+            f"{op} is {obstacle}; convert the model from opset {opset} with onnx.version_converter"
         )
+
+
+def check_type(case: Case) -> None:
+    """For a node that fits its schema. One that does not is invalid, whatever its type."""
+    name = type_name(case.tensor(OPERATORS[case.op].typed_by).dtype)
+    if obstacle := type_obstacle(case.op, name):
+        raise CaseError(f"{case.op} is {obstacle}, such as {name}")

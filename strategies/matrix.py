@@ -1,21 +1,44 @@
 """The fixed cases of `check`."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from reference.case import Case
 from reference.cells import Cell
+from reference.ops import DEFAULT_OPERATORS
+from reference.scope import version
 from strategies.choices import Seeded
 from strategies.forms import draw_form
 from strategies.ops import RECIPES
 from strategies.plans import Plan, in_proportion
 
+# How many batches a cell gets if it is not one of the thorough ones.
+FEW_BATCHES = 4
+
 _CASES_PER_FORM = {"tiny": 2, "small": 2}
 _CASES_FOR_A_RERUN, _FORMS_PER_SIBLING = 3, 8
 
 
+def thorough(cells: Iterable[Cell]) -> set[Cell]:
+    """Those that get the full set of cases: the first of each schema version, type and mode.
+
+    Runtimes register a kernel for a version, so the other opsets only need to show that it is there.
+    The default operators get the full set everywhere, as users' baselines expect.
+    """
+    first: dict[Cell, Cell] = {}
+    for cell in sorted(cells):
+        is_default = cell.op in DEFAULT_OPERATORS
+        first.setdefault(
+            cell if is_default else cell._replace(opset=version(cell.op, cell.opset)), cell
+        )
+    return set(first.values())
+
+
 def batches(cell: Cell) -> Iterator[list[Case]]:
-    """The cell's plainest case, then groups of cases that share a model."""
+    """The cell's plainest case, then groups of cases that share a model.
+
+    A run may stop early, so a cell has one list of cases whatever the selection is.
+    """
     recipe, choices = RECIPES[cell.op], Seeded(_seed(str(cell)))
     yield [recipe.plainest(cell)]
     # Options come in proportion to their weights, so that each cell gets all of the common ones.

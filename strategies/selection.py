@@ -1,13 +1,18 @@
 """The part of the matrix that a run covers."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from reference.case import OPSETS, Case
-from reference.cells import Cell, cell_of, cells
+from reference.cells import Cell, cell_of, cells, uncovered
 from reference.dtypes import dtype_of, type_name
-from reference.ops import DEFAULT_OPERATORS, OPERATORS
+from reference.ops import DEFAULT_OPERATORS, GROUPS, OPERATORS
+from reference.schema import schema
+from reference.scope import ALL_OPSETS
+
+_GROUPS = {**GROUPS, "all": tuple(OPERATORS)}
 
 
 class SelectionError(ValueError):
@@ -16,7 +21,7 @@ class SelectionError(ValueError):
 
 @dataclass(frozen=True)
 class Selection:
-    """An empty tuple selects the default operators, and every opset, type or mode."""
+    """An empty tuple selects the default operators or opsets, and every type or mode."""
 
     ops: tuple[str, ...] = ()
     opsets: tuple[int, ...] = ()
@@ -24,9 +29,11 @@ class Selection:
     modes: tuple[str, ...] = ()
     # Whether chains of several operators are drawn too.
     graphs: bool = False
+    # Those of `ops` that only a group brought in. A target may lack them.
+    optional: tuple[str, ...] = ()
 
     def has(self, cell: Cell) -> bool:
-        wanted = (self.ops or DEFAULT_OPERATORS, self.opsets, self.types, self.modes)
+        wanted = (self.ops or DEFAULT_OPERATORS, self.opsets or OPSETS, self.types, self.modes)
         return all(not some or value in some for value, some in zip(cell, wanted, strict=True))
 
     def admits(self, case: Case) -> bool:
@@ -35,11 +42,26 @@ class Selection:
 
     @cached_property
     def cells(self) -> tuple[Cell, ...]:
-        return tuple(cell for op in OPERATORS for cell in cells(op) if self.has(cell))
+        every = (cell for op in self._asked for cell in cells(op, self.opsets or OPSETS))
+        return tuple(filter(self.has, every))
 
     @cached_property
     def operators(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(cell.op for cell in self.cells))
+
+    @cached_property
+    def uncovered(self) -> Mapping[str, tuple[str, ...]]:
+        """Why some of what was asked for is not covered, each reason with its operators."""
+        found: dict[str, dict[str, None]] = defaultdict(dict)
+        for op in self._asked:
+            for cell, obstacle in uncovered(op, self.opsets or OPSETS).items():
+                if self.has(cell):
+                    found[obstacle][op] = None
+        return {obstacle: tuple(ops) for obstacle, ops in found.items()}
+
+    @property
+    def _asked(self) -> list[str]:
+        return [op for op in OPERATORS if op in (self.ops or DEFAULT_OPERATORS)]
 
 
 def select(
@@ -47,29 +69,35 @@ def select(
     opsets: Iterable[int | str] = (),
     types: Iterable[str] = (),
     modes: Iterable[str] = (),
+    *,
+    graphs: bool = False,
 ) -> Selection:
     """A selection from names as users type them: in any letter case, and maybe with commas."""
-    every = Selection(tuple(OPERATORS)).cells
-    spellings = {
-        str(spelling).lower(): mode
-        for operator in OPERATORS.values()
-        for opset in OPSETS
-        for mode, spelling in operator.modes(opset).items()
+    names = _look_up("operator", ops, {name.lower(): name for name in (*OPERATORS, *_GROUPS)})
+    chosen = tuple(dict.fromkeys(op for name in names for op in _GROUPS.get(name, [name])))
+    known_types = {
+        t: t for op in OPERATORS for t in schema(op).inputs[OPERATORS[op].typed_by].types
     }
-    known_types = list(dict.fromkeys(cell.type for cell in every))
     selection = Selection(
-        _look_up("operator", ops, {op.lower(): op for op in OPERATORS}),
-        tuple(opset for text in _split(map(str, opsets)) for opset in _opsets(text)),
-        _look_up("type", map(_numpy_name, _split(types)), {each: each for each in known_types}),
-        _look_up("mode", modes, spellings),
+        chosen,
+        tuple(sorted({opset for text in _split(map(str, opsets)) for opset in _opsets(text)})),
+        _look_up("type", map(_numpy_name, _split(types)), known_types),
+        _modes(_split(modes), chosen or DEFAULT_OPERATORS),
+        graphs=graphs or any(name in _GROUPS for name in names),
+        optional=tuple(op for op in chosen if op not in names),
     )
+    lacking = [op for op in names if op in OPERATORS and op not in selection.operators]
+    for obstacle, affected in selection.uncovered.items():
+        if some := [op for op in affected if op in lacking or not selection.cells]:
+            raise SelectionError(f"{some[0]} is {obstacle}; see `onnx-parity operators`")
     if not selection.cells:
         raise SelectionError(
-            "no operator has that combination of opset, type and mode; widen the selection"
+            "no selected operator has that combination of opset, type and mode; widen the selection"
         )
-    for op in selection.ops:
-        if op not in selection.operators:
-            raise SelectionError(f"{op} has none of the selected opsets, types and modes together")
+    if lacking:
+        raise SelectionError(
+            f"{lacking[0]} has none of the selected opsets, types and modes together"
+        )
     return selection
 
 
@@ -93,11 +121,31 @@ def _look_up(what: str, texts: Iterable[str], known: Mapping[str, str]) -> tuple
     return tuple(known[name.lower()] for name in names)
 
 
+def _spellings(op: str) -> dict[str, str]:
+    """The operator's modes, by their own names and by each opset's."""
+    return {
+        str(name).lower(): mode
+        for opset in OPSETS
+        for mode, spelling in OPERATORS[op].modes(opset).items()
+        for name in (spelling, mode)
+    }
+
+
+def _modes(names: list[str], ops: Iterable[str]) -> tuple[str, ...]:
+    """Each selected operator reads a name for itself, so no other can change its meaning."""
+    known = {name: mode for op in OPERATORS for name, mode in _spellings(op).items()}
+    found: list[str] = []
+    for name, mode in zip(names, _look_up("mode", names, known), strict=True):
+        found += [*filter(None, (_spellings(op).get(name.lower()) for op in ops))] or [mode]
+    return tuple(dict.fromkeys(found))
+
+
 def _opsets(text: str) -> range:
     ends = [each.strip() for each in text.split("-")]
-    known = [str(opset) for opset in OPSETS]
+    known = [str(opset) for opset in ALL_OPSETS]
     if len(ends) > 2 or any(each not in known for each in ends) or ends != sorted(ends):
         raise SelectionError(
-            f"unknown opset {text!r}; give one opset or a range within {known[0]}-{known[-1]}"
+            f"unknown opset {text!r}; give one opset or a range, such as {OPSETS[0]}-{OPSETS[-1]}, "
+            f"from {known[0]} up to {known[-1]}, the newest that the installed onnx knows"
         )
     return range(int(ends[0]), int(ends[-1]) + 1)

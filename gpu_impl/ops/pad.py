@@ -27,16 +27,18 @@ from gpu_impl.kernel import (
 from gpu_impl.layout import Layout, layout_of, span
 from gpu_impl.validation import FLOATS, INTEGERS, since
 
-OPSETS = range(18, 26)
+OPSETS = range(11, 26)
+AXES_SINCE = 18
 TYPES = (
-    since(18, INTEGERS, FLOATS, "bfloat16 bool complex64 complex128 object")
+    since(11, INTEGERS, FLOATS)
+    | since(13, "bfloat16 bool complex64 complex128 object")
     | since(21, "float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz int4 uint4")
     | since(23, "float4_e2m1fn")
     | since(24, "float8_e8m0fnu")
     | since(25, "int2 uint2")
 )
 # The first opset of each mode, in the order of `Mode` in pad.cu.
-MODES = {"constant": 18, "edge": 18, "reflect": 18, "wrap": 19}
+MODES = {"constant": 11, "edge": 11, "reflect": 11, "wrap": 19}
 # An unpadded innermost axis shorter than this is too short to be a row of its own.
 PIXEL_BYTES = 512
 
@@ -99,6 +101,8 @@ def plan(
     validation.check_type("Pad's data", x.dtype, opset, TYPES)
     modes = [name for name, first in MODES.items() if first <= opset]
     validation.check_choice(f"mode at opset {opset}", mode, modes)
+    if axes is not None and opset < AXES_SINCE:
+        raise ValueError(f"Pad takes axes from opset {AXES_SINCE}, not at {opset}")
     margins = _margins(len(x.shape), pads, axes)
     shape = _output_shape(x.shape, margins, mode)
     size = output_size(shape)

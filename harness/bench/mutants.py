@@ -92,7 +92,7 @@ _PAD = (
         "enumerate(axes)}",
         "enumerate(sorted(axes, key=lambda axis: axis % rank))}",
     ),
-    Mutant("pad-no-opset-24-25", _PAD_PY, "OPSETS = range(18, 26)", "OPSETS = range(18, 24)"),
+    Mutant("pad-no-opset-24-25", _PAD_PY, "OPSETS = range(11, 26)", "OPSETS = range(11, 24)"),
     Mutant(
         "pad-rank-7-walks-six-axes",
         _PAD_CU,

@@ -63,13 +63,13 @@ def check(flags: Flags, jobs: int | None) -> int:
     cells = options.selection.cells
     count = min(jobs or _CORES, len(cells))
 
+    # Each job keeps to its types, so that what it learns of one opset serves the next.
+    groups = {each: at for at, each in enumerate(dict.fromkeys((c.op, c.type) for c in cells))}
+
     def work(runner: Runner, number: int) -> None:
         runner.recheck_baseline(number, count)
-        # Each job keeps to its types, so that what it learns of one opset serves the next.
-        groups = list(dict.fromkeys((cell.op, cell.type) for cell in cells))
-        is_grouped = len(groups) >= 4 * count
         for position, cell in enumerate(cells):
-            share = groups.index((cell.op, cell.type)) if is_grouped else position
+            share = groups[cell.op, cell.type] if len(groups) >= 4 * count else position
             if share % count == number:
                 runner.check(cell)
 

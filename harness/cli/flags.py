@@ -17,6 +17,11 @@ _TARGETS = (
     "cupy, host, ort-cpu, ort-cuda, ort:PROVIDER, onnx-reference, openvino, FILE.py:NAME or "
     "MODULE:NAME. Default: cupy where there is a GPU and CuPy, else host."
 )
+_OP = (
+    "An operator, or one of the groups movement, indexing, integer, order and all. Repeatable. "
+    "Default: Pad, GridSample and BitwiseXor."
+)
+_GRAPHS = Option("--graphs", help="Also test chains of operators. A group in --op implies it.")
 _SHRINK_TIME = "To shrink a failure, and again to diagnose it. Default: 10, or 120 under a tool."
 _STRICT = Option("--strict", help="A result for an invalid case fails the run.")
 _DEVICE = Option("--require-device", help="An unsupported case or a fallback fails the run.")
@@ -28,10 +33,11 @@ class Flags:
     """As the user gave them. pytest's have the prefix `--parity-`."""
 
     target: Annotated[str | None, flag("T", _TARGETS)] = None
-    op: Annotated[Texts, flag("NAME", "An operator, such as Pad. Repeatable.")] = None
-    opset: Annotated[Texts, flag("N|A-B", "Within 18-25. Repeatable.")] = None
+    op: Annotated[Texts, flag("NAME", _OP)] = None
+    opset: Annotated[Texts, flag("N|A-B", "Default: 18-25. Repeatable.")] = None
     type: Annotated[Texts, flag("T", "An element type, such as float32. Repeatable.")] = None
     mode: Annotated[Texts, flag("M", "A mode, such as wrap or linear. Repeatable.")] = None
+    graphs: Annotated[bool, _GRAPHS] = False
     time: Annotated[float | None, flag("SECONDS", "Seconds to search.")] = None
     cases: Annotated[int | None, flag("N", "Cases to judge.")] = None
     seed: Annotated[int | None, flag("S", "Repeat an earlier search.")] = None
@@ -51,7 +57,7 @@ class Flags:
     shrink_time: Annotated[float | None, flag("SECONDS", _SHRINK_TIME)] = None
 
 
-SELECTING = ("op", "opset", "type", "mode", "shrink_time")
+SELECTING = ("op", "opset", "type", "mode", "graphs", "shrink_time")
 SEARCHING = ("time", "cases", "seed", "shard", "corpus")
 RUNNING = (
     *("target", "out", "baseline", "strict", "require_device", "python", "wrap", "option"),

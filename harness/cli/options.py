@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from dataclasses import replace
 from pathlib import Path
 
 from gpu_impl.ops import OPERATORS as KERNELS
@@ -10,11 +11,11 @@ from harness.errors import UsageError
 from harness.run.recorder import Heading
 from harness.run.runner import Options
 from harness.run.search import Budget
-from harness.target.targets import make_target
+from harness.target.targets import Target, make_target
 from reference.case import CaseError
 from reports.record import baseline
 from reports.record.files import FormatError
-from strategies.selection import SelectionError, select
+from strategies.selection import Selection, SelectionError, select
 from strategies.vocabulary import vocabulary
 
 # Those whose message is all that the user needs.
@@ -39,15 +40,26 @@ def parse_options(flags: Flags) -> Options:
         timeout=flags.timeout,
         memory_mb=flags.memory_limit,
     )
-    selection = select(flags.op or (), flags.opset or (), flags.type or (), flags.mode or ())
-    lacking = [op for op in selection.operators if target.is_ours and op not in KERNELS]
+    selection = select(
+        flags.op or (), flags.opset or (), flags.type or (), flags.mode or (), graphs=flags.graphs
+    )
+    lacking = _without_kernel(selection, target)
     if lacking:
+        selection = replace(selection, ops=tuple(op for op in selection.ops if op not in lacking))
+    seconds = (120 if flags.wrap else 10) if flags.shrink_time is None else flags.shrink_time
+    return Options(target, selection, flags.strict, flags.require_device, known, seconds, lacking)
+
+
+def _without_kernel(selection: Selection, target: Target) -> tuple[str, ...]:
+    """The members of a group that our own targets lack. Drawing their cases would be a waste."""
+    lacking = tuple(op for op in selection.operators if target.is_ours and op not in KERNELS)
+    named = [op for op in lacking if op not in selection.optional]
+    if named or lacking == selection.operators:
         raise UsageError(
-            f"{target.name} has no kernel for {', '.join(lacking)}; use --target ort-cpu, "
+            f"{target.name} has no kernel for {', '.join(named or lacking)}; use --target ort-cpu, "
             "onnx-reference or your own runtime"
         )
-    seconds = (120 if flags.wrap else 10) if flags.shrink_time is None else flags.shrink_time
-    return Options(target, selection, flags.strict, flags.require_device, known, seconds)
+    return lacking
 
 
 def parse_budget(flags: Flags) -> Budget:

@@ -1,7 +1,7 @@
 """Holding a target to a baseline's evidence: what passed must still pass."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -94,13 +94,22 @@ class Guard:
         self._triage.report_regression(second, "returns other wrong values")
         return False
 
-    def passed_in(self, cell: Cell, batches: Sequence[Sequence[Case]]) -> set[Case] | None:
-        """Those of `check`'s cases that passed. None if the baseline was made with other cases."""
-        cases = [case for batch in batches for case in batch]
+    def passed_in(self, cell: Cell, batches: Iterable[Sequence[Case]]) -> dict[Case, bool] | None:
+        """Whether each of `check`'s cases passed, as far as the baseline's run went.
+
+        None if the baseline was made with other cases.
+        """
+        if str(cell) not in self._baseline.checked:
+            return {}
         digest, _, bits = self._baseline.checked[str(cell)].partition(":")
-        if digest != digest_of(cases):
-            return None
-        return {case for number, case in enumerate(cases) if int(bits, 16) >> number & 1}
+        cases: list[Case] = []
+        so_far = 0
+        for batch in batches:
+            cases += batch
+            so_far = _digest(batch, so_far)
+            if so_far == int(digest, 16):
+                return {case: bool(int(bits, 16) >> at & 1) for at, case in enumerate(cases)}
+        return None
 
 
 def _differs(result: Result, returned: Outputs) -> bool:
@@ -117,5 +126,11 @@ def _differs(result: Result, returned: Outputs) -> bool:
     )
 
 
-def digest_of(cases: Sequence[Case]) -> str:
-    return f"{zlib.crc32(''.join(map(fingerprint, cases)).encode()):08x}"
+def checked_line(passed: Mapping[Case, bool]) -> str:
+    """What `passed_in` reads, or "" if no case passed."""
+    bits = sum(has_passed << at for at, has_passed in enumerate(passed.values()))
+    return f"{_digest(passed):08x}:{bits:x}" if bits else ""
+
+
+def _digest(cases: Iterable[Case], earlier: int = 0) -> int:
+    return zlib.crc32("".join(map(fingerprint, cases)).encode(), earlier)

@@ -10,13 +10,14 @@ from pathlib import Path
 
 from harness.events import Audited, Event, Found, Gap, Pending, Progress, Started, Unproven
 from harness.run.runner import Options
+from reference.case import OPSETS
 from reference.cells import Cell
 from reports import corpus, run_directory
 from reports.record import identity
 from reports.record.cause import GAPS
 from reports.record.evidence import Evidence
 from reports.record.finding import Finding
-from reports.record.run import AuditedNode, Fixed, Record, Run, Tally, in_order
+from reports.record.run import AuditedNode, Fixed, Record, Run, Selected, Tally, in_order
 from reports.render import wording
 from strategies import coverage
 
@@ -46,9 +47,20 @@ class _Held:
     in_corpus: Path | None
 
 
+def _selected(options: Options) -> Selected:
+    selection, left_out = options.selection, dict(options.selection.uncovered)
+    if options.lacking:
+        left_out[f"left out, as {options.target.name} has no kernel"] = options.lacking
+    opsets = selection.opsets or OPSETS
+    return Selected(
+        selection.operators, opsets, selection.types, selection.modes, selection.graphs, left_out
+    )
+
+
 class Recorder:
     def __init__(self, heading: Heading, options: Options) -> None:
         self.heading, self._selection, self._baseline = heading, options.selection, options.baseline
+        self._selected = _selected(options) if heading.is_search else Selected()
         self.tally = Tally()
         self.findings: dict[str, Finding] = {}
         self._run: Run | None = None
@@ -76,7 +88,7 @@ class Recorder:
                 heading = self.heading
                 run = Run(heading.command, target, now, seed=heading.seed, shard=heading.shard)
                 self._lock = run_directory.lock(heading.out) if heading.out else None
-                self._run = replace(run, needs_device=heading.is_search)
+                self._run = replace(run, needs_device=heading.is_search, selection=self._selected)
                 if heading.out:
                     run_directory.begin(heading.out, self.record())
             case Progress(tally, hits, samples, passing, evidence):
@@ -188,7 +200,9 @@ class Recorder:
     def finish(self, *, is_complete: bool) -> Record:
         assert self._run is not None
         if self.heading.is_search:
-            for op, finding in self._gaps.items():
+            # A runtime may lack some operators of a group, as it may lack some types.
+            needed = self._gaps.keys() - self._selection.optional
+            for op, finding in (each for each in self._gaps.items() if each[0] in needed):
                 is_failing = any(f.op == op and not f.is_known for f in self.findings.values())
                 if not self.tally.on_device[op] and not is_failing:
                     self._add(finding, "alone")

@@ -4,11 +4,12 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice, tee
 
 from harness.errors import UsageError
 from harness.events import Emit, Gap, Progress, Started
 from harness.run.counting import Counting
-from harness.run.guard import Guard, digest_of
+from harness.run.guard import Guard, checked_line
 from harness.target.supervisor import Supervisor
 from harness.target.targets import Target
 from harness.triage.confirm import FEW, MOST, Confirmer, Repeats
@@ -45,6 +46,8 @@ class Options:
     require_device: bool
     baseline: Baseline
     shrink_seconds: float
+    # Operators of a group that were taken out of the selection, as the target is known to lack them.
+    lacking: tuple[str, ...] = ()
 
 
 class Runner:
@@ -61,6 +64,7 @@ class Runner:
         self._guard = Guard(self._baseline, known, self._triage, examiner, supervisor)
         self._slowness = Slowness(examiner, supervisor)
         self._counting = Counting(probe, exact=policy.exact)
+        self._thorough = matrix.thorough(self.selection.cells)
         self._evidence = Evidence()
         self._ops_with_gap: set[str] = set()
         self._flushed = self._proved = time.monotonic()
@@ -95,27 +99,24 @@ class Runner:
 
     def check(self, cell: Cell) -> list[Result]:
         """Run a cell of the fixed matrix, and note which of its cases passed."""
+        batches, again = tee(matrix.batches(cell))
+        before = self._guard.passed_in(cell, again)
+        if before is None:
+            self._counting.note("stale", 1)
+        passed_before = {case for case, passed in (before or {}).items() if passed}
         results: list[Result] = []
-        is_remembered = str(cell) in self._baseline.checked
-        batches = matrix.batches(cell)
-        done: list[list[Case]] = []
-        passed_before: set[Case] | None = set()
-        if is_remembered:
-            batches = iter(every := list(batches))
-            if (passed_before := self._guard.passed_in(cell, every)) is None:
-                self._counting.note("stale", 1)
-        for cases in batches:
-            done.append(cases)
+        done: list[Case] = []
+        most = None if cell in self._thorough else matrix.FEW_BATCHES
+        for number, cases in enumerate(islice(batches, most), 1):
+            done += cases
             if self.selection.admits(cases[0]):
-                results += self.run(cases, passed_before=passed_before or ())
-            if len(done) == _GAP_FORMS and not passed_before and all(r.is_gap for r in results):
+                results += self.run(cases, passed_before=passed_before)
+            if number == _GAP_FORMS and not passed_before and all(r.is_gap for r in results):
                 break
         passed = {each.case for each in results if each.verdict.name in ("pass", "unspecified")}
-        cases = [case for batch in done for case in batch]
-        bits = sum(1 << number for number, case in enumerate(cases) if case in passed)
-        self._evidence += Evidence(
-            checked={str(cell): f"{digest_of(cases)}:{bits:x}" if bits else ""}
-        )
+        # What the baseline knows of the cases that this run did not reach is kept.
+        now = (before or {}) | {case: case in passed for case in done} if passed else {}
+        self._evidence += Evidence(checked={str(cell): checked_line(now)})
         return results
 
     def run(

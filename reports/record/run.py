@@ -63,6 +63,32 @@ class AuditedNode:
 
 
 @dataclass(frozen=True)
+class Selected:
+    """What a run was asked to test. No types or modes means all.
+
+    `left_out` has the operators that were not tested, or only in part, under the reason.
+    """
+
+    operators: tuple[str, ...] = ()
+    opsets: tuple[int, ...] = ()
+    types: tuple[str, ...] = ()
+    modes: tuple[str, ...] = ()
+    graphs: bool = False
+    left_out: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+def _parse_selected(document: Mapping[str, Any]) -> Selected:
+    return Selected(
+        tuple(map(str, document["operators"])),
+        tuple(map(int, document["opsets"])),
+        tuple(map(str, document["types"])),
+        tuple(map(str, document["modes"])),
+        bool(document["graphs"]),
+        {str(reason): tuple(map(str, ops)) for reason, ops in document["left_out"].items()},
+    )
+
+
+@dataclass(frozen=True)
 class Run:
     command: str
     target: TargetInfo
@@ -79,6 +105,8 @@ class Run:
     needs_device: bool = True
     # Any other reason why it proves nothing.
     problem: str = ""
+    # Empty for a run of the user's own cases, and for one that an earlier release stored.
+    selection: Selected = field(default_factory=Selected)
     # Kept in a file of its own.
     evidence: Evidence = field(default_factory=Evidence)
 
@@ -103,6 +131,7 @@ def parse_run(document: Mapping[str, Any]) -> Run:
         tuple(AuditedNode(**each) for each in document["nodes"]),
         bool(document.get("needs_device", document["command"] not in ("replay", "audit"))),
         str(document.get("problem", "")),
+        _parse_selected(document["selection"]) if "selection" in document else Selected(),
     )
 
 
@@ -141,6 +170,20 @@ class Record:
     def unreached(self) -> list[str]:
         reached = self.tally.reached
         return sorted({each for run in self.runs for each in run.unreached if each not in reached})
+
+    @property
+    def left_out(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for reason, ops in (each for run in self.runs for each in run.selection.left_out.items()):
+            found[reason] = list(dict.fromkeys([*found.get(reason, ()), *ops]))
+        return found
+
+    @property
+    def never_ran(self) -> list[str]:
+        """The selected operators of which no defined case ran on the device."""
+        on_device = self.tally.on_device
+        selected = dict.fromkeys(op for run in self.runs for op in run.selection.operators)
+        return [op for op in selected if not on_device[op]]
 
     @property
     def evidence(self) -> Evidence:

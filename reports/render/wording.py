@@ -167,6 +167,10 @@ def caveats(record: Record) -> list[str]:
         "witnesses guard them, until you accept a new `check`.",
     }
     lines = [f"{counts[name]:,} {text}" for name, text in texts.items() if counts[name]]
+    lines += [f"{_and(ops)}: {reason}." for reason, ops in record.left_out.items()]
+    for label, part in record.by_target().items():
+        if part.never_ran:
+            lines.append(f"{_and(part.never_ran)}: never ran on the device of {label}.")
     judged = record.tally.on_device.total()
     if 0 < judged < _FEW_CASES and any(run.seed is not None for run in record.runs):
         lines.append(f"Warning: only {count(judged, 'defined case')} ran, too few to show much.")

@@ -43,6 +43,10 @@ INVALID = [
     ("Pad", 25, [ROW, ints(-3, 1)], {"mode": "reflect"}, "keeps no element"),
     ("Pad", 25, [ones(0, 0), ints(1, 0, 0, 0)], {"mode": "edge"}, "keeps no element"),
     ("Pad", 25, [ones(3, dtype=object), ints(1)], {}, "need 2 pads"),
+    ("Pad", 10, [ROW, PADS], {}, "opset 11 or later"),
+    ("Pad", 12, [ones(3, dtype="bool"), PADS], {}, "from opset 13"),
+    ("Pad", 17, [ROW, PADS, None, ints(0)], {}, "axes from opset 18"),
+    ("Pad", 17, [ROW, PADS], {"mode": "wrap"}, "mode at opset 17"),
     ("BitwiseXor", 17, [BYTES, BYTES], {}, "opset 18 or later"),
     ("BitwiseXor", 18, [ones(2, dtype="bool")] * 2, {}, "cannot be bool"),
     ("BitwiseXor", 18, [BYTES, ones(2, dtype="int8")], {}, "one type"),
@@ -112,7 +116,7 @@ def test_pad_corners(device, inputs, mode, expected):
     ],
 )
 def test_type_tables_match_the_schemas(op, parameter, table):
-    for opset in range(18, 26):
+    for opset in range(min(table.values()), 26):
         codes = [onnx.helper.np_dtype_to_tensor_dtype(t) for t in table if table[t] <= opset]
         ours = {f"tensor({onnx.TensorProto.DataType.Name(code).lower()})" for code in codes}
         constraint = onnx.defs.get_schema(op, opset).type_constraints[parameter]

@@ -55,7 +55,10 @@ def refuses(template, tmp_path, monkeypatch, capsys):
     [
         ("check --target tensorflow", "choose from cupy, host"),
         ("check --op Conv", "choose from Pad, GridSample, BitwiseXor"),
-        ("check --opset 17", "18-25"),
+        ("check --opset 10", "from 11 up to"),
+        ("check --opset 99", "the newest that the installed onnx knows"),
+        ("check --op Slice --opset 12", "Slice is not covered before opset 13"),
+        ("check --op order --target host", "no kernel"),
         ("check --opset 25-18", "18-25"),
         ("check --type float128", "float32"),
         ("check --mode circular", "wrap"),
