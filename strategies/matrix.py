@@ -22,7 +22,7 @@ _CASES_FOR_A_RERUN, _FORMS_PER_SIBLING = 3, 8
 def thorough(cells: Iterable[Cell]) -> set[Cell]:
     """Those that get the full set of cases: the first of each schema version, type and mode.
 
-    Runtimes register a kernel for a version, so the other opsets only need to show that it is there.
+    Runtimes register a kernel for a version, so the other opsets need only show that it is there.
     The default operators get the full set everywhere, as users' baselines expect.
     """
     first: dict[Cell, Cell] = {}

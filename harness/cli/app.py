@@ -105,6 +105,11 @@ def targets() -> None:
     """List the targets, and say which of them start here."""
 
 
+@command("op")
+def operators() -> None:
+    """List the operators that are covered, with their groups, versions and types."""
+
+
 @command("op", "option")
 def bench(
     suite: Annotated[str | None, Argument(help="kernels, fuzzer, mutants, pairs, groups.")] = None,

@@ -32,6 +32,8 @@ from reports import run_directory
 from reports.record import baseline as baselines
 from reports.record.run import merge_records
 from reports.render import wording
+from reports.render.catalogue import catalogue
+from strategies.selection import select
 
 _CORES = len(os.sched_getaffinity(0))
 
@@ -175,6 +177,12 @@ def targets(flags: Flags) -> int:
             )
     say("ort:PROVIDER: any other ONNX Runtime provider, built in or a plugin", "bold")
     say("FILE.py:NAME, MODULE:NAME: your function, or an onnx.backend class", "bold")
+    return 0
+
+
+def operators(flags: Flags) -> int:
+    for line in catalogue(select(flags.op or ["all"]).operators):
+        say(line, "" if line.startswith(" ") else "bold")
     return 0
 
 

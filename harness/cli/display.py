@@ -10,7 +10,7 @@ from harness.console import console, say
 from harness.events import Event, Said, Started
 from harness.run.recorder import Heading, Recorder
 from reports.record.run import Record
-from reports.render import wording
+from reports.render import support, wording
 from reports.render.text import show_finding
 
 _PLAIN_PROGRESS_SECONDS = 15
@@ -55,6 +55,20 @@ class Display:
             self._live.stop()
 
 
+def _show_overview(record: Record) -> None:
+    """The details of what was left out follow in the closing lines."""
+    for label, part in record.by_target().items():
+        lines = [each for each in support.overview(part) if each.cells or each.findings]
+        if len(lines) < 2 or not any(run.needs_device for run in part.runs):
+            continue
+        say(f"Cells by operator, on {label}:", "bold")
+        width = max(len(each.op) for each in lines)
+        for each in lines:
+            facts = "; ".join(filter(None, [each.counts, each.found]))
+            say(f"  {each.op:<{width}}  {facts}", "red" if each.status == "fail" else "")
+        say("")
+
+
 def show_record(record: Record, out: Path | None) -> None:
     for finding in record.new:
         folder = str(out / finding.path) if out else None
@@ -62,6 +76,7 @@ def show_record(record: Record, out: Path | None) -> None:
         say(f"\n{heading}", "bold red")
         say(rest)
     say("")
+    _show_overview(record)
     for node in (each for run in record.runs for each in run.nodes):
         style = {"right on the device": "green", "wrong": "red"}.get(node.status, "")
         say(": ".join(filter(None, [f"{node.name} ({node.op})", node.status, node.detail])), style)

@@ -46,7 +46,7 @@ class Options:
     require_device: bool
     baseline: Baseline
     shrink_seconds: float
-    # Operators of a group that were taken out of the selection, as the target is known to lack them.
+    # Members of a group that are not in the selection, as the target is known to lack them.
     lacking: tuple[str, ...] = ()
 
 

@@ -24,7 +24,7 @@ def junit(record: Record) -> str:
             )
             detail.text = show_finding(finding, finding.path)
         for cell, standing in support.standings(part).items():
-            if standing.status != "not tried":
+            if standing.status not in ("not tried", "not covered"):
                 case = ElementTree.SubElement(suite, "testcase", classname=cell.op, name=str(cell))
                 # A fault fails once, under its finding, and not again in each of its cells.
                 if standing.status not in ("pass", "partial"):

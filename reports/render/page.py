@@ -10,7 +10,6 @@ from typing import Any
 
 from markupsafe import Markup
 
-from reference.case import OPSETS
 from reference.cells import Cell
 from reports.record.run import Record
 from reports.render import support, wording
@@ -40,13 +39,14 @@ def _matrices(record: Record) -> tuple[dict[str, list[_Matrix]], dict[str, Any]]
     matrices: dict[str, list[_Matrix]] = defaultdict(list)
     details: dict[str, Any] = {}
     numbers = {each.id: number for number, each in enumerate(record.findings)}
+    ops, columns = support.operators_shown(record), support.opsets_shown(record)
     for label, part in record.by_target().items():
-        found = support.standings(part, support.operators_tried(record))
-        for op in support.operators_tried(record):
+        found = support.standings(part, record)
+        for op in ops:
             rows = []
             for type_, opsets in support.by_type(found, op).items():
                 squares: list[_Square | None] = []
-                for opset in OPSETS:
+                for opset in columns:
                     if modes := opsets.get(opset):
                         key = str(len(details))
                         details[key] = {
@@ -63,7 +63,19 @@ def _matrices(record: Record) -> tuple[dict[str, list[_Matrix]], dict[str, Any]]
 
 def _mode(mode: str, standing: support.Standing, numbers: Mapping[str, int]) -> list[Any]:
     counts = ", ".join(f"{number:,} {verdict}" for verdict, number in standing.verdicts.items())
-    return [mode, standing.status, counts, [numbers[each.id] for each in standing.findings]]
+    findings = [numbers[each.id] for each in standing.findings]
+    return [mode, standing.status, standing.obstacle or counts, findings]
+
+
+def _overview(record: Record) -> dict[str, dict[str, dict[str, support.Overview]]]:
+    """By group, then operator, then target."""
+    found: dict[str, dict[str, dict[str, support.Overview]]] = defaultdict(dict)
+    for op in support.operators_shown(record):
+        found[support.GROUP_OF[op]][op] = {}
+    for label, part in record.by_target().items():
+        for each in support.overview(part):
+            found[each.group][each.op][label] = each
+    return found
 
 
 def _coverage(record: Record) -> dict[str, Any]:
@@ -99,7 +111,8 @@ def page(record: Record) -> str:
         matrices=matrices,
         details=details,
         coverage=_coverage(record),
-        opsets=OPSETS,
+        overview=_overview(record),
+        opsets=support.opsets_shown(record),
         statuses=support.STATUSES,
         wording=wording,
         illustrate=illustrate,

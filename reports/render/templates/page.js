@@ -19,15 +19,15 @@ function applyFilters() {
 }
 
 function reveal(id) {
-  const finding = findings.find((each) => each.id === id);
-  if (!finding) return;
-  if (finding.hidden) {
+  const part = document.getElementById(id);
+  if (!part?.matches("details")) return;
+  if (part.hidden) {
     filters.reset();
     applyFilters();
   }
-  finding.open = true;
-  finding.scrollIntoView();
-  finding.querySelector("summary").focus();
+  part.open = true;
+  part.scrollIntoView();
+  part.querySelector("summary").focus();
 }
 
 function element(tag, properties, ...children) {
