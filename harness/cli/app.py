@@ -77,9 +77,9 @@ def replay(paths: Annotated[list[Path], Argument(metavar="PATH...")]) -> None:
     """Run findings again, or any folder in ONNX's test-data layout."""
 
 
-@command(*RUNNING)
+@command("op", "graphs", *RUNNING)
 def audit(model: Path) -> None:
-    """Test a model's nodes of the default operators, each as it is configured."""
+    """Test a model's nodes, each as it is configured. With --op, also beside their neighbours."""
 
 
 @command()

@@ -26,7 +26,6 @@ from harness.run.runner import Options, Runner
 from harness.run.search import Search
 from harness.target.supervisor import Supervisor
 from harness.target.targets import BUILT_IN, Target, default_name
-from reference.ops import DEFAULT_OPERATORS
 from reports import corpus as corpora
 from reports import run_directory
 from reports.record import baseline as baselines
@@ -191,11 +190,19 @@ def audit(flags: Flags, model: Path) -> int:
     from harness.run.audit.auditing import audit_nodes
     from harness.run.audit.nodes import find_nodes
 
-    options, nodes = parse_options(flags), find_nodes(model)
+    options, every = parse_options(flags), find_nodes(model)
+    ops = (*options.selection.operators, *options.lacking)
+    nodes = [each for each in every if each.op in ops]
     if not nodes:
-        say(f"{model} has no {', '.join(DEFAULT_OPERATORS)} node.")
-    heading = Heading("audit", flags.out or DEFAULT_OUT, is_search=False)
-    return execute(heading, options, lambda runner, _: audit_nodes(runner, nodes), 1, [model])
+        say(f"{model} has no {', '.join(ops)} node.")
+    others = [each.op for each in every if each.op not in ops and not each.obstacle]
+    hint = f"not selected; --op all would test {wording.count(len(others), 'more node')}"
+    left_out = {hint: tuple(dict.fromkeys(others))} if others else {}
+    heading = Heading("audit", flags.out or DEFAULT_OUT, is_search=False, left_out=left_out)
+    graphs = flags.graphs or bool(flags.op)
+    return execute(
+        heading, options, lambda runner, _: audit_nodes(runner, nodes, graphs=graphs), 1, [model]
+    )
 
 
 def bench(flags: Flags, suite: str | None, out: Path, **request: Any) -> int:

@@ -77,9 +77,12 @@ def show_record(record: Record, out: Path | None) -> None:
         say(rest)
     say("")
     _show_overview(record)
-    for node in (each for run in record.runs for each in run.nodes):
+    for node, names in record.nodes:
         style = {"right on the device": "green", "wrong": "red"}.get(node.status, "")
-        say(": ".join(filter(None, [f"{node.name} ({node.op})", node.status, node.detail])), style)
+        say(
+            ": ".join(filter(None, [wording.nodes(node.op, names), node.status, node.detail])),
+            style,
+        )
         for line in [
             *(f"assumed: {a}" for a in node.assumptions),
             *(f"see {f}" for f in node.findings),

@@ -3,8 +3,8 @@
 import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -37,6 +37,8 @@ class Heading:
     is_search: bool = True
     # pytest has printed the ids of earlier findings, so there none may go.
     grouping: identity.Grouping = "regroup"
+    # As in Selected, for a run that is no search.
+    left_out: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,9 @@ class _Held:
     in_corpus: Path | None
 
 
-def _selected(options: Options) -> Selected:
+def _selected(heading: Heading, options: Options) -> Selected:
+    if not heading.is_search:
+        return Selected(left_out=heading.left_out)
     selection, left_out = options.selection, dict(options.selection.uncovered)
     if options.lacking:
         left_out[f"left out, as {options.target.name} has no kernel"] = options.lacking
@@ -60,7 +64,7 @@ def _selected(options: Options) -> Selected:
 class Recorder:
     def __init__(self, heading: Heading, options: Options) -> None:
         self.heading, self._selection, self._baseline = heading, options.selection, options.baseline
-        self._selected = _selected(options) if heading.is_search else Selected()
+        self._selected = _selected(heading, options)
         self.tally = Tally()
         self.findings: dict[str, Finding] = {}
         self._run: Run | None = None

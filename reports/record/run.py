@@ -172,6 +172,16 @@ class Record:
         return sorted({each for run in self.runs for each in run.unreached if each not in reached})
 
     @property
+    def nodes(self) -> list[tuple[AuditedNode, list[str]]]:
+        """Audited nodes that fared alike, as the first of them and the names of all."""
+        alike: dict[str, tuple[AuditedNode, list[str]]] = {}
+        for run in self.runs:
+            for node in run.nodes:
+                key = repr((run.target.label, replace(node, name="")))
+                alike.setdefault(key, (node, []))[1].append(node.name)
+        return list(alike.values())
+
+    @property
     def left_out(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         for reason, ops in (each for run in self.runs for each in run.selection.left_out.items()):

@@ -33,6 +33,11 @@ def _and(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
+def nodes(op: str, names: Sequence[str]) -> str:
+    others = f" and {len(names) - 1:,} more" if names[1:] else ""
+    return f"{names[0]}{others} ({op})"
+
+
 def _without_implied(needs: Iterable[str]) -> list[str]:
     """Drop "a negative pad" beside "a negative begin pad", and all but the last of a series."""
     series = {re.sub(r"[\d,]+", "", need): need for need in sorted(map(wording_of, needs), key=len)}

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from harness.events import Audited, Unproven
 from harness.run.audit.configuring import configure
-from harness.run.audit.nodes import Node
+from harness.run.audit.nodes import MERGEABLE, Node
+from harness.run.audit.surrounding import Surrounded, surround
 from harness.run.runner import Runner
 from harness.verdict.examiner import Result
-from reference.case import CaseError, contents
+from reference.case import CaseError
 from reference.graph import evaluate
 from reference.ops import OPERATORS
 from reference.roles import Integers
@@ -17,42 +18,30 @@ from reports.record.run import AuditedNode
 
 RIGHT = "right on the device"
 _UNTESTED = {"not tested", "unsupported", "falls back", "does not load as stored", "invalid"}
+_KNOWN_CRASH = "it meets a crash or hang that another node has shown"
 
 
-def audit_nodes(runner: Runner, nodes: Sequence[Node]) -> None:
+def audit_nodes(runner: Runner, nodes: Sequence[Node], *, graphs: bool) -> None:
+    """With `graphs`, a node that is right alone is also tested with its neighbours."""
+    alone: dict[object, Audited] = {}
     done: dict[object, Audited] = {}
+    statuses = set()
     for node in nodes:
-        key = _configuration(node)
-        if key not in done:
-            done[key] = _audit(runner, node)
-        runner.emit(replace(done[key], node=replace(done[key].node, name=node.name)))
-    if nodes and {each.node.status for each in done.values()} <= _UNTESTED:
+        if (key := node.configuration) not in alone:
+            alone[key] = _alone(runner, node)
+        found = alone[key]
+        if found.node.status in (RIGHT, "optimised away"):
+            if (key := node.surroundings) not in done:
+                around = surround(node) if graphs else Surrounded()
+                done[key] = _qualified(node, _together(runner, node, around, found))
+            found = done[key]
+        runner.emit(replace(found, node=replace(found.node, name=node.name)))
+        statuses.add(found.node.status)
+    if nodes and statuses <= _UNTESTED:
         runner.emit(Unproven("no node was tested on the device"))
 
 
-def _configuration(node: Node) -> object:
-    operands = [
-        each
-        and (
-            each.dtype,
-            each.shape,
-            each.source,
-            each.is_external,
-            None if each.value is None else contents(each.value),
-        )
-        for each in node.operands
-    ]
-    return (
-        node.op,
-        node.opset,
-        node.obstacle,
-        node.neighbours,
-        repr(sorted(node.attributes.items())),
-        *operands,
-    )
-
-
-def _audit(runner: Runner, node: Node) -> Audited:
+def _alone(runner: Runner, node: Node) -> Audited:
     try:
         if node.obstacle:
             raise CaseError(node.obstacle)
@@ -66,17 +55,45 @@ def _audit(runner: Runner, node: Node) -> Audited:
     status, detail = _status([result for batch in batches for result in runner.run(batch)])
     met = runner.take_met()
     if met and status == "not tested":
-        status, detail = "wrong", "it meets a crash or hang that another node has shown"
-    if status == RIGHT and (stored := _external_settings(node)):
-        status = "does not load as stored"
+        status, detail = "wrong", _KNOWN_CRASH
+    return Audited(AuditedNode(node.name, node.op, status, detail, tuple(assumptions)), tuple(met))
+
+
+def _together(runner: Runner, node: Node, around: Surrounded, alone: Audited) -> Audited:
+    results = [result for case in around.cases for result in runner.run([case])]
+    met, found = runner.take_met(), alone.node
+    names = ", ".join(sorted({each.op for each in around.neighbours}))
+    failures = [each for each in results if each.fails and not each.is_gap]
+    notes = list(found.assumptions)
+    has_run = any(each.verdict.name == "pass" for each in results)
+    if around.changes and (failures or has_run):
+        notes.append(f"tested beside {names} with {' and '.join(around.changes)}")
+    if failures or (met and not results):
+        what = f"it {failures[0].verdict.symptom}" if failures else _KNOWN_CRASH
+        found = replace(found, status="wrong", detail=f"beside {names}, {what}")
+    else:
+        tested = around.neighbours if has_run else ()
+        apart = {each.op for near in node.neighbours for each in near if each not in tested}
+        if mergeable := ", ".join(sorted(apart & {*MERGEABLE, node.op})):
+            how = "without" if has_run else "alone, though an optimiser may merge it with"
+            notes.append(f"tested {how} {mergeable}")
+        if has_run and found.status == RIGHT:
+            found = replace(found, detail=f"alone, and beside {names}")
+    return Audited(replace(found, assumptions=tuple(notes)), (*alone.causes, *met))
+
+
+def _qualified(node: Node, audited: Audited) -> Audited:
+    """A node is right without reserve only if it was tested just as the model has it."""
+    found = audited.node
+    if found.status == RIGHT and (stored := _external_settings(node)):
         detail = (
             f"{stored} is external data. onnx's shape inference cannot read that, so ONNX Runtime "
             "refuses the model. With the tensor stored inline, the node is right"
         )
-    elif status == RIGHT and assumptions:
-        status = "right under assumptions"
-    found = AuditedNode(node.name, node.op, status, detail, tuple(assumptions))
-    return Audited(found, tuple(met))
+        found = replace(found, status="does not load as stored", detail=detail)
+    elif found.status == RIGHT and found.assumptions:
+        found = replace(found, status="right under assumptions")
+    return replace(audited, node=found)
 
 
 def _external_settings(node: Node) -> str:
@@ -91,15 +108,13 @@ def _status(results: Sequence[Result]) -> tuple[str, str]:
         if result.fails and not result.is_gap:
             return "wrong", f"it {result.verdict.symptom}"
     gaps = [each for each in results if each.is_gap]
-    for result in results if len(gaps) < len(results) else ():
-        # Where single outputs are open, that comes from the generated data and not from the node.
-        if result.answer.kind != "defined" and result.answer.tolerance is None:
-            fate = {"output": "runs", "error": "refuses", "fallback": "falls back on"}
-            done = f"The target {fate.get(result.outcome.status, 'does not implement')} it."
-            word = (
-                "invalid" if result.answer.kind == "invalid" else "relies on an unspecified corner"
-            )
-            return word, f"{result.answer.rule.name}. {result.answer.reason} {done}"
+    # A corner that only some cases reach comes from the generated data, and not from the node.
+    if len(gaps) < len(results) and all(each.answer.kind != "defined" for each in results):
+        answer, status = results[0].answer, results[0].outcome.status
+        fate = {"output": "runs", "error": "refuses", "fallback": "falls back on"}
+        done = f"The target {fate.get(status, 'does not implement')} it."
+        word = "invalid" if answer.kind == "invalid" else "relies on an unspecified corner"
+        return word, f"{answer.rule.name}. {answer.reason} {done}"
     for result in gaps:
         word = "falls back" if result.outcome.status == "fallback" else "unsupported"
         return word, result.outcome.message.partition(": ")[2]

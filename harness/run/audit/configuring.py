@@ -1,40 +1,50 @@
-"""Concrete cases for a node, and what had to be assumed to get them."""
+"""Concrete cases for a node alone, and what had to be assumed to get them."""
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 
 from harness.run.audit import grid_sample, operands
+from harness.run.audit.guessing import SHORTENED, Guess
 from harness.run.audit.nodes import Node
-from harness.run.audit.operands import SHORTENED, Guess
-from reference.case import Case, CaseError
+from reference import roles
+from reference.answer import SCHEMA, Answer, Rule
+from reference.case import Case, CaseError, check_limits
 from reference.cells import cell_of, data_elements, form_of, rank_of
+from reference.graph import evaluate
 from reference.model import model_of
 from reference.ops import OPERATORS
-from reference.roles import Values
 from strategies.choices import Seeded
 from strategies.ops import RECIPES
 from strategies.plans import Plan
-from strategies.values import draw_filling
+from strategies.values import STYLES, Filling, draw_filling
 
 # What an axis of unknown length is tried at.
 _LENGTHS = (5, 1, 2, 17)
 _CASES_PER_FORM, _MANY_ELEMENTS = 4, 2**16
+_MOST_BLANKS = 12
 # The operators that are no table of rows.
-_HOOKS: Mapping[str, Callable[[Guess], Case]] = {"GridSample": grid_sample.blank}
+_HOOKS: Mapping[str, Callable[[Guess], Iterator[Case]]] = {"GridSample": grid_sample.blanks}
 
 
 def configure(node: Node) -> tuple[list[list[Case]], list[str]]:
     """Groups of cases that share a model, and the assumptions behind them. Raises CaseError."""
     notes: list[str] = []
-    found = [_cases(Guess(node, length, Seeded(length), notes)) for length in _LENGTHS]
+    found = [cases_for(Guess(node, _LENGTHS[0], Seeded(0), notes))]
+    guesses = [Guess(node, n, Seeded(n), notes) for n in _LENGTHS[1:] if set(notes) - {SHORTENED}]
     # A kernel may have a limit on any one axis, such as a launch grid's 65,535 rows.
-    for axis in range(rank_of(found[0][0])) if SHORTENED in notes else ():
+    for axis in range(_row_count(found[0][0])) if SHORTENED in notes else ():
+        guesses.append(Guess(node, 1, Seeded(axis), notes, whole=axis))
+    for guess in guesses:
         with contextlib.suppress(CaseError):
-            found.append(_cases(Guess(node, 1, Seeded(axis), notes, whole=axis)))
-    if node.neighbours:
-        notes.append(
-            f"tested alone, though an optimiser may merge it with {', '.join(node.neighbours)}"
-        )
+            found.append(cases_for(guess))
+    # What is wrong with a guess is not the node's fault.
+    answers = [evaluate(cases[0]) for cases in found]
+    best = min(map(_badness, answers))
+    found = [cases for cases, each in zip(found, answers, strict=True) if _badness(each) == best]
+    rule = answers[0].rule
+    if notes and all(each.kind == "invalid" for each in answers) and not _is_own_flaw(node, rule):
+        raise CaseError(f"no guess for what the model leaves open was valid: {rule.name}")
     # Forms that share a model run on one load of it, as a server's requests do.
     batches: dict[bytes, list[Case]] = {}
     for cases in {form_of(cases[0]): cases for cases in found}.values():
@@ -42,25 +52,64 @@ def configure(node: Node) -> tuple[list[list[Case]], list[str]]:
     return list(batches.values()), list(dict.fromkeys(notes))
 
 
-def _cases(guess: Guess) -> list[Case]:
-    op = guess.node.op
-    case, generated = _HOOKS.get(op, operands.blank)(guess), []
-    for index, like in case.given():
-        operand = guess.operand(index)
-        # The first input is always fed, or the node would be folded and never meet its kernel.
-        if index and operand.value is not None and operand.value.shape == like.shape:
-            case = case.with_inputs({index: operand.value}).with_source(index, operand.source)
-        elif isinstance(OPERATORS[op].role(index), Values):
-            generated.append(index)
-            if operand.value is not None:
-                guess.note(index, "is a constant; fed other values in its place")
-    plan, fill = Plan(cell_of(case), {"kind": "realistic"}), RECIPES[op].fill
-    return [
-        case.with_inputs(
-            {
-                i: fill(plan, case, i, draw_filling(guess.choices, case.tensor(i).dtype))
-                for i in generated
-            }
-        )
+def _row_count(case: Case) -> int:
+    node = OPERATORS[case.op].read(case)
+    return 0 if isinstance(node, Rule) else len(node.rows) or rank_of(case)
+
+
+def _badness(answer: Answer) -> int:
+    return ("defined", "unspecified", "invalid").index(answer.kind)
+
+
+def _is_own_flaw(node: Node, rule: Rule) -> bool:
+    """Whether the rule is about attributes or types, so that no shape could help."""
+    options = OPERATORS[node.op].named(roles.Option).values()
+    return rule.basis == SCHEMA or rule in (roles.UNKNOWN_MODE, *(o.unknown for o in options))
+
+
+def cases_for(guess: Guess) -> list[Case]:
+    """Cases of one form: a defined one, if there is any. The first has small values."""
+    tried = []
+    for blank in islice(_HOOKS.get(guess.node.op, operands.blanks)(guess), _MOST_BLANKS):
+        blank, generated = _with_constants(guess, blank)
+        case = _filled(blank, {i: Filling(STYLES.index("small"), i) for i in generated})
+        tried.append((_badness(evaluate(case)), case, generated))
+        if not tried[-1][0]:
+            break
+    _, case, generated = min(tried, key=lambda each: each[0])
+    if (count := OPERATORS[case.op].output_count(case)) != len(guess.node.outputs):
+        raise CaseError(f"it has {len(guess.node.outputs)} outputs, and needs {count}")
+    more = (
+        _filled(case, {i: draw_filling(guess.choices, case.tensor(i).dtype) for i in generated})
         for _ in range(1 if data_elements(case) > _MANY_ELEMENTS else _CASES_PER_FORM)
-    ]
+    )
+    return [case, *more]
+
+
+def _with_constants(guess: Guess, case: Case) -> tuple[Case, list[int]]:
+    """The case with the model's own constants where they still fit, and the inputs left to fill."""
+    operator, generated = OPERATORS[case.op], []
+    for index, like in case.given():
+        check_limits(like.shape, "its input")
+        operand, role = guess.operand(index), operator.role(index)
+        value = operand.value
+        if value is not None and isinstance(role, roles.Indices) and SHORTENED in guess.notes:
+            node = operator.read(case)
+            value = None if isinstance(node, Rule) or not role.fits(node, value) else value
+        if not isinstance(role, roles.Values):  # Shortening may have changed a setting.
+            case = case.with_source(index, operand.source)
+        # The first input is always fed, or the node would be folded and never meet its kernel.
+        elif index and value is not None and value.shape == like.shape:
+            case = case.with_inputs({index: value}).with_source(index, operand.source)
+        else:
+            generated.append(index)
+            if operand.value is not None or operand.is_weight:
+                guess.note(index, "is a constant; fed other values in its place")
+    return case, generated
+
+
+def _filled(case: Case, fillings: Mapping[int, Filling]) -> Case:
+    recipe = RECIPES[case.op]
+    usual = {knob: next(iter(options)) for knob, options in recipe.knobs.items()}
+    plan = Plan(cell_of(case), {**usual, "kind": "realistic"})
+    return case.with_inputs({i: recipe.fill(plan, case, i, each) for i, each in fillings.items()})

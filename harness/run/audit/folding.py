@@ -11,7 +11,7 @@ from onnx.reference import ReferenceEvaluator
 
 from harness.run.audit.loading import MOST_CONSTANT, ONNX_ERRORS, constants_of, subgraphs
 from reference.dtypes import Array, identical
-from reference.ops import DEFAULT_OPERATORS
+from reference.ops import DEFAULT_OPERATORS, OPERATORS
 from reference.parsing import ONNX_DOMAINS, opset_of
 
 # Everything is computed several times, with symbolic axes of up to these lengths. A tensor that
@@ -32,6 +32,7 @@ _GROWING = {
     *("AffineGrid", "Col2Im", "ConvTranspose", "MaxUnpool", "DFT", "STFT", "MelWeightMatrix"),
     *("BlackmanWindow", "HammingWindow", "HannWindow"),
 }
+_FOLDED = " (folded by onnx-parity)"
 _UNPREDICTABLE = ("Random", "Bernoulli", "Multinomial", "Dropout")
 
 Shape = tuple[int | None, ...]
@@ -47,7 +48,7 @@ def shape_of(value: onnx.ValueInfoProto) -> Shape | None:
 
 
 def fold(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The model with shapes inferred, and initializers in place of nodes whose result is known."""
+    """The model with shapes inferred, and initializers for the tensors that are known."""
     while True:
         with contextlib.suppress(*ONNX_ERRORS):
             model = shape_inference.infer_shapes(model, data_prop=True)
@@ -78,13 +79,19 @@ def _fold(
             graph.initializer.extend(numpy_helper.from_array(x[0], n) for n, x in results.items())
             folded.append(number)
     for number in reversed(folded):
-        del graph.node[number]
+        if (node := graph.node[number]).op_type in OPERATORS:
+            # It is still to be audited, though nothing reads it any more.
+            node.output[:] = [name and name + _FOLDED for name in node.output]
+        else:
+            del graph.node[number]
     return has_changed or bool(folded)
 
 
 def _may_fold(node: onnx.NodeProto, shapes: Mapping[str, Shape | None]) -> bool:
-    """The nodes to audit stay, and so do Constants, since runtimes treat them apart."""
+    """Runtimes treat Constants apart, and onnx.reference has faults in the default operators."""
     op = node.op_type
+    if any(name.endswith(_FOLDED) for name in node.output):
+        return False
     if node.domain not in ONNX_DOMAINS or op.startswith(_UNPREDICTABLE):
         return False
     for shape in map(shapes.get, node.output):

@@ -1,11 +1,12 @@
 """Shapes for a GridSample node, where the model leaves them open or has them too large."""
 
-from harness.run.audit.operands import MOST_ELEMENTS, Guess
+from collections.abc import Iterator
+
+from harness.run.audit.guessing import Guess, hollow
 from reference.case import Case
-from strategies.values import placeholder
 
 
-def blank(guess: Guess) -> Case:
+def blanks(guess: Guess) -> Iterator[Case]:
     ranks = [len(s) for index in (0, 1) if (s := guess.operand(index).shape) is not None]
     x, grid = (guess.shape(index, (*ranks, 4)[0]) for index in (0, 1))
     if len(x) > 2 and len(grid) > 2:
@@ -13,9 +14,7 @@ def blank(guess: Guess) -> Case:
         grid[-1] = len(x) - 2 if grid[-1] is None else grid[-1]
     image, points = ([guess.length if n is None else n for n in each] for each in (x, grid))
     if len(x) > 2 and len(grid) > 2 and image[0] == points[0]:
-        output = guess.fit(image[:2] + points[1:-1], most=MOST_ELEMENTS // 2 ** len(x))
-        image = guess.fit(output[:2] + image[2:], keep=(0, 1))
+        output = guess.fit(image[:2] + points[1:-1], guess.most // 2 ** len(x))
+        image = guess.fit(output[:2] + image[2:], guess.most, keep=(0, 1))
         points = [output[0], *output[2:], points[-1]]
-    return guess.case(
-        {0: placeholder(guess.dtype(0), image), 1: placeholder(guess.dtype(1), points)}
-    )
+    yield guess.case({0: hollow(guess.dtype(0), image), 1: hollow(guess.dtype(1), points)})

@@ -17,6 +17,8 @@ MOST_CONSTANT = 4096
 ONNX_ERRORS = (RuntimeError, onnx.checker.ValidationError, shape_inference.InferenceError)
 # Left on a small tensor that was read in from another file.
 WAS_EXTERNAL = "onnx-parity: stored as external data"
+# Left on the declaration that stands for a large tensor.
+WAS_WEIGHT = "onnx-parity: a weight"
 
 
 def subgraphs(node: onnx.NodeProto) -> Iterator[tuple[str, onnx.GraphProto]]:
@@ -82,6 +84,7 @@ def _shed_weights(graph: onnx.GraphProto, path: Path, *, is_main: bool) -> None:
     for number, tensor in reversed(list(enumerate(graph.initializer))):
         if not _keep_inline(tensor, path):
             value = helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
+            value.doc_string = WAS_WEIGHT
             if tensor.name not in declared:
                 (graph.input if is_main else graph.value_info).append(value)
             del graph.initializer[number]

@@ -1,168 +1,189 @@
-"""Types, shapes and settings for a node's inputs, where the model leaves them open or too large."""
+"""Shapes and settings for a node's inputs, where the model leaves them open.
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+How an operator's shapes must agree is not written here. They are guessed, the likeliest way first,
+and the reference says which guess fits.
+"""
+
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from harness.run.audit.nodes import Node, Operand
+from harness.run.audit.guessing import MOST_ELEMENTS, Guess, hollow
+from harness.run.audit.shortening import least_lengths, shortened
 from reference import roles
 from reference.answer import Rule
-from reference.case import Case, CaseError, check_limits
-from reference.cells import usual_cell
-from reference.dtypes import Array, DType, dtype_of, zeros
+from reference.case import Case
+from reference.kit import Node, attribute_of
 from reference.ops import OPERATORS
-from reference.schema import input_name, schema
-from strategies import shapes
-from strategies.choices import Choices
-from strategies.values import placeholder
+from reference.schema import violation
 
-MOST_ELEMENTS = 2**20
-SHORTENED = "its tensors are large; tested with all axes shortened, and then all but one"
 _USUAL_RANK = 4
+_GUESSES = 600
+# A free axis follows no other input, or those that are aligned with it from the last or first axis.
+_ALIGNMENTS = (None, -1, 1)
+
+Shapes = Mapping[int, list[int | None]]
 
 
-@dataclass(frozen=True)
-class Guess:
-    """One choice for all that is unknown: a free axis has `length`.
+def blanks(guess: Guess) -> Iterator[Case]:
+    """The node with blank data, in each way that fits, for an operator that is a table of rows.
 
-    `notes` collects the assumptions. In tensors that are too large, the axis `whole` is kept.
+    If none does, it yields the first that was tried.
     """
-
-    node: Node
-    length: int
-    choices: Choices
-    notes: list[str]
-    whole: int = -1
-
-    def operand(self, index: int) -> Operand:
-        if index >= len(self.node.operands) or (operand := self.node.operands[index]) is None:
-            raise CaseError(f"it lacks its input {index}")
-        return operand
-
-    def note(self, index: int, text: str) -> None:
-        self.notes.append(f"{input_name(self.node.op, index)} {text}")
-
-    def dtype(self, index: int) -> DType:
-        """An input's type, or that of another which must share it."""
-        found, own = schema(self.node.op), schema(self.node.op).input(index)
-        if own is None:
-            raise CaseError(f"it has an input {index}, which the schema lacks")
-        for at, operand in [(index, self.operand(index)), *enumerate(self.node.operands)]:
-            is_same = (other := found.input(at)) and other.type_parameter == own.type_parameter
-            if is_same and operand and operand.dtype is not None:
-                return operand.dtype
-        usual = usual_cell(self.node.op).type
-        name = usual if usual in own.types else own.types[-1]
-        self.note(index, f"has no known type; took {name}")
-        return dtype_of(name)
-
-    def shape(self, index: int, rank: int) -> list[int | None]:
-        known = self.operand(index).shape
-        if known is None:
-            self.note(index, f"has no known shape; took rank {rank}")
-        elif free := [str(axis) for axis, length in enumerate(known) if length is None]:
-            self.note(index, f"has symbolic axis {', '.join(free)}; tried several lengths")
-        return [None] * rank if known is None else list(known)
-
-    def fit(
-        self, lengths: list[int], keep: tuple[int, ...] = (), most: int = MOST_ELEMENTS
-    ) -> list[int]:
-        if (fitted := shapes.fit(lengths, most, (*keep, self.whole))) != lengths:
-            self.notes.append(SHORTENED)
-        return fitted
-
-    def case(self, inputs: Mapping[int, Array]) -> Case:
-        node = self.node
-        is_symbolic = any(o and (o.shape is None or None in o.shape) for o in node.operands)
-        return Case(node.op, node.opset, (), node.attributes, symbolic=is_symbolic).with_inputs(
-            inputs
-        )
+    first, has_fitted = _guessed(guess, 0), False
+    for number in range(_GUESSES if guess.notes else 1):
+        case = _guessed(guess, number) if number else first
+        if (node := _fitting(guess, case)) is not None:
+            has_fitted = True
+            yield shortened(guess, _lengthened(guess, node))
+    if not has_fitted:
+        yield first
 
 
-def blank(guess: Guess) -> Case:
-    """The node with blank data, for any operator that is a table of rows."""
-    operator = OPERATORS[guess.node.op]
+def _fitting(guess: Guess, case: Case) -> Node[Any] | None:
+    """The case as a table, if it is valid and agrees with all that the model says."""
+    operator = OPERATORS[case.op]
+    if violation(case) or isinstance(node := operator.read(case), Rule):
+        return None
+    for index, array in case.given():
+        operand, role = guess.operand(index), operator.role(index)
+        if not operand.is_symbolic and operand.shape != array.shape:
+            return None
+        is_fixed_indices = operand.value is not None and index > 0
+        if is_fixed_indices and isinstance(role, roles.Indices) and not role.fits(node, array):
+            return None
+    return node
+
+
+def _guessed(guess: Guess, number: int) -> Case:
+    """The first guesses are regular. Later ones have random lengths and ranks."""
+    operator, choices, is_random = OPERATORS[guess.node.op], guess.choices, number >= 3
     given = {i: operator.role(i) for i, each in enumerate(guess.node.operands) if each is not None}
-    rank = _rank(guess, given)
-    known = {i: guess.shape(i, rank) for i, role in given.items() if isinstance(role, roles.Data)}
-    # Aligned from the last axis, a free length follows that of another input.
-    columns = [[s[at - rank] for s in known.values() if rank - at <= len(s)] for at in range(rank)]
-    fixed = [next((n for n in column if n not in (1, None)), None) for column in columns]
-    lengths = [guess.length if each is None else each for each in fixed]
-    inputs = {}
+    rank, inputs = _rank(guess, given), {}
+    shapes = {
+        index: guess.shape(index, choices.integer(1, rank) if is_random else rank)
+        for index, role in given.items()
+        if isinstance(role, roles.Data)
+    }
+    numbers = _numbers(guess) if is_random else []
     for index, role in given.items():
         operand = guess.operand(index)
-        if isinstance(role, roles.Integers) and operand.value is not None:
+        if operand.value is not None:
             inputs[index] = operand.value
+        elif index in shapes:
+            lengths = [
+                choices.pick(numbers) if numbers and known is None and choices.one_in(2) else usual
+                for known, usual in zip(
+                    shapes[index],
+                    _aligned(shapes, index, _ALIGNMENTS[number % 3], guess.length),
+                    strict=True,
+                )
+            ]
+            inputs[index] = hollow(guess.dtype(index), lengths)
         elif not isinstance(role, roles.Integers):
-            shape = known.get(index, [n or 1 for n in operand.shape or ()])
-            full = [lengths[at - len(shape)] if n is None else n for at, n in enumerate(shape)]
-            # It takes no memory, however large the model's tensor is.
-            inputs[index] = np.broadcast_to(zeros((), guess.dtype(index)), full)
-    case = _with_settings(guess, guess.case(inputs), [i for i in given if i not in inputs], rank)
-    node = operator.read(case)
-    if isinstance(node, Rule) or node.doubt is roles.REPEATED_AXIS:
-        return case
-    is_free = [
-        None in column and length is None for column, length in zip(columns, fixed, strict=True)
-    ]
-    rows = _fitted(guess, node.rows, is_free)
-    check_limits([row.length for row in rows], "its input")
-    table = roles.Table(tuple(rows), node.axes)
-    return operator.write(case, table, lambda _, old, shape: placeholder(old.dtype, shape))
+            usual_shape = [2] if isinstance(role, roles.Pair) else []
+            if operand.is_symbolic:
+                guess.note(index, "has no known shape; took the usual one")
+            known = [n or max(usual_shape, default=1) for n in operand.shape or ()]
+            inputs[index] = hollow(guess.dtype(index), known or usual_shape)
+    return _with_settings(guess, guess.case(inputs), [i for i in given if i not in inputs])
+
+
+def _aligned(shapes: Shapes, index: int, step: int | None, length: int) -> list[int]:
+    """An input's shape, in which a free axis follows another input's, or else has `length`."""
+    others = [each[::step] for each in shapes.values()] if step else []
+    found = []
+    for at, known in enumerate(shapes[index][::step]):
+        fixed = (n for each in others for n in each[at : at + 1] if n is not None and n != 1)
+        found.append(next(fixed, length) if known is None else known)
+    return found[::step]
+
+
+def _numbers(guess: Guess) -> list[int]:
+    """What else the length of a free axis may have to be, going by the rest of the node."""
+    found = {1, 2, guess.length}
+    for operand in filter(None, guess.node.operands):
+        found.update(filter(None, operand.shape or ()))
+        if operand.value is not None and operand.value.dtype.kind in "iu":
+            entries = [abs(each) for each in operand.value.ravel().tolist()]
+            found.update([*entries[:8], sum(entries), max(entries, default=0) + guess.length])
+    found.update(n * n * guess.length for n in guess.node.attributes.values() if type(n) is int)
+    return sorted(each for each in found if 0 < each <= MOST_ELEMENTS)
 
 
 def _rank(guess: Guess, given: Mapping[int, roles.Role | None]) -> int:
     """That of its data, or else what its settings suggest."""
     operands = [(role, guess.operand(index)) for index, role in given.items()]
-    ranks = [
-        len(o.shape) for role, o in operands if isinstance(role, roles.Data) and o.shape is not None
-    ]
+    ranks = [len(o.shape) for role, o in operands if isinstance(role, roles.Data) and o.shape]
     for role, operand in reversed(operands) if not ranks else ():
         if isinstance(role, roles.Axes):
             named = [] if operand.value is None else operand.value.ravel().tolist()
             return max([_USUAL_RANK, *(max(axis + 1, -axis) for axis in named)])
-        if isinstance(role, roles.PerAxis) and operand.shape and operand.shape[0]:
-            return operand.shape[0] // len(role.columns)
-    return max(ranks, default=_USUAL_RANK)
+        is_listed = isinstance(role, roles.PerAxis) and operand.shape and operand.shape[0]
+        if is_listed and not OPERATORS[guess.node.op].is_along_one_axis:
+            return _count(guess) or 1
+    lists = [len(each) for each in guess.node.attributes.values() if isinstance(each, list)]
+    return max(ranks or lists, default=_USUAL_RANK)
 
 
-def _with_settings(guess: Guess, case: Case, unknown: list[int], rank: int) -> Case:
-    """`case` with small settings for the last axes, in the inputs that are computed at run time."""
-    operator, count = OPERATORS[case.op], 1
+def _count(guess: Guess) -> int | None:
+    """How many axes the node's settings name, if their shapes tell."""
     for index, operand in enumerate(guess.node.operands):
-        if operand and operand.shape and isinstance(role := operator.role(index), roles.Integers):
-            columns = len(role.columns) if isinstance(role, roles.PerAxis) else 1
-            count = (operand.shape[0] or 1) // columns or 1
-    axes = next((a.ravel().tolist() for _, _, a in operator.inputs(case, roles.Axes)), range(rank))
-    if any(isinstance(operator.role(index), roles.Axes) for index in unknown):
-        axes = range(rank)[-count:]
-    rows = []
-    for axis, length in enumerate(case.tensor(operator.typed_by).shape if unknown else ()):
+        role = OPERATORS[guess.node.op].role(index)
+        if operand and operand.shape and operand.shape[0] and isinstance(role, roles.Integers):
+            return operand.shape[0] // (len(role.columns) if isinstance(role, roles.PerAxis) else 1)
+    return None
+
+
+def _with_settings(guess: Guess, case: Case, unknown: list[int]) -> Case:
+    """`case` with small settings for the last axes, in the inputs that are computed at run time."""
+    operator = OPERATORS[case.op]
+    lengths = list(case.tensor(0).shape) if unknown else []
+    table = _table(guess, case, lengths or [1], unknown) if unknown else None
+    for index in unknown:
+        role, shape = operator.role(index), guess.operand(index).shape
+        assert isinstance(role, roles.Integers) and table is not None
+        guess.note(index, "is computed at run time; tried small values that fit the last axes")
+        like = np.zeros([1] * len(shape or ()), guess.dtype(index))
+        if role.spans(like) is None:
+            array = role.array(table, like)
+        else:  # It is a shape, and may stretch the axes of length 1.
+            count = _count(guess) or len(lengths)
+            own = ([1] * count + lengths)[len(lengths) :]
+            array = np.array([guess.length if n == 1 else n for n in own], like.dtype)
+        case = case.with_inputs({index: array})
+    return case
+
+
+def _table(guess: Guess, case: Case, lengths: list[int], unknown: list[int]) -> roles.Table[Any]:
+    operator, rank, rows = OPERATORS[case.op], len(lengths), []
+    for axis, length in enumerate(lengths):
         # Only the last three axes are changed, or the output could be huge.
         most = min(length - 1, 3) if axis >= rank - 3 else 0
         idle = operator.idle(length)
         rows.append(idle._make([length, *(n + guess.choices.integer(0, most) for n in idle[1:])]))
-    table = roles.Table(tuple(rows), tuple(axis % max(rank, 1) for axis in axes))
-    for index in unknown:
-        role = operator.role(index)
-        assert isinstance(role, roles.Integers)
-        guess.note(index, "is computed at run time; tried small values that fit the last axes")
-        case = case.with_inputs({index: np.array(role.entries(table), guess.dtype(index))})
-    return case
+    if given := operator.inputs(case, roles.Axes):
+        axes = given[0][2].ravel().tolist()
+    elif operator.is_along_one_axis:
+        axes = [attribute_of(case, name) for name in operator.named(roles.Axis)] or [-1]
+    elif any(isinstance(operator.role(index), roles.Axes) for index in unknown):
+        axes = list(range(rank))[-(_count(guess) or 1) :]
+    else:
+        axes = list(range(rank))[: _count(guess)]
+    # If the axis is divided, each output gets a part.
+    size, rest = divmod(lengths[axes[0] % rank] if axes else 0, len(guess.node.outputs) or 1)
+    parts = tuple(size + (at < rest) for at in range(len(guess.node.outputs)))
+    return roles.Table(tuple(rows), tuple(axis % rank for axis in axes), parts=parts)
 
 
-def _fitted(guess: Guess, rows: tuple[Any, ...], is_free: list[bool]) -> list[Any]:
-    """Shorter rows, if need be. A free or shortened axis stays longer than its settings reach."""
-    has_settings = OPERATORS[guess.node.op].named(roles.PerAxis)
-    least = [1 + sum(map(abs, row[1:])) if has_settings else 1 for row in rows]
-    full = [
-        max(r.length, n) if free else r.length
-        for r, n, free in zip(rows, least, is_free, strict=True)
+def _lengthened(guess: Guess, node: Node[Any]) -> Node[Any]:
+    """A free axis is made longer than its settings reach."""
+    data, known = node.case.tensor(0), guess.operand(0).shape
+    if not node.operator.named(roles.PerAxis):
+        return node
+    lengths = [
+        max(length, least) if known is None or known[axis] is None else length
+        for axis, (length, least) in enumerate(zip(data.shape, least_lengths(node), strict=True))
     ]
-    lengths = (
-        max(n, min(low, whole)) for n, low, whole in zip(guess.fit(full), least, full, strict=True)
-    )
-    return [row._replace(length=length) for row, length in zip(rows, lengths, strict=True)]
+    return _fitting(guess, node.case.with_inputs({0: hollow(data.dtype, lengths)})) or node

@@ -71,14 +71,17 @@ def test_each_node_gets_its_own_answer(tmp_path, model):
     assert "pads is computed at run time" in " ".join(nodes["dynamic"].assumptions)
     assert "symbolic axis 0" in " ".join(nodes["mix"].assumptions)
     assert "run time" not in " ".join(nodes["choice/then_branch/inner"].assumptions)
-    assert "cropped (Pad): wrong" in ran.text and "cropped" in (ran.out / "index.html").read_text()
+    assert (
+        "cropped and 1 more (Pad): wrong" in ran.text
+        and "cropped" in (ran.out / "index.html").read_text()
+    )
 
 
 def test_a_model_of_another_opset_says_so(tmp_path):
-    text = '<ir_version: 8, opset_import: ["" : 13]> old (float[2] x, int64[2] p) => (float[?] y)'
+    text = '<ir_version: 8, opset_import: ["" : 10]> old (float[2] x, int64[2] p) => (float[?] y)'
     onnx.save(parser.parse_model(text + "{ y = Pad(x, p) }"), tmp_path / "old.onnx")
     ran = parity(tmp_path / "out", "audit", "old.onnx", "--target", faulty("correct"))
-    assert ran.status == 2 and "opset 13" in ran.text
+    assert ran.status == 2 and "opset 10" in ran.text
 
 
 def test_a_model_from_pytorch(tmp_path):
