@@ -23,7 +23,7 @@ from reports.record.files import reading
 # Optimisers treat these two as one neighbour.
 _QUANTISED = ("QuantizeLinear", "DequantizeLinear")
 # What optimisers are known to merge with other nodes, or to move across them.
-MERGEABLE = (*NEIGHBOURS, *_QUANTISED, "Cast", "Transpose", "Div")
+MERGEABLE = ("MaxPool", "AveragePool", "Conv", *_QUANTISED, "Cast", "Transpose", "Div")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class Node:
     """`place` is its position in its graph, and `readers` counts the uses of each output.
 
     `obstacle` says why it cannot be tested, if it cannot. Each of the `neighbours` is one node, or
-    a pair that quantises and dequantises.
+    a pair that quantises and dequantises. The mergeable ones come first.
     """
 
     name: str
@@ -134,7 +134,7 @@ def _walk(
     nodes = {
         place: _node(each, place, opset, known, uses)
         for place, each in enumerate(scope.node)
-        if each.op_type in OPERATORS or each.op_type in MERGEABLE
+        if each.op_type in OPERATORS or each.op_type in NEIGHBOURS
     }
     writers = {name: [node] for node in nodes.values() for name in node.outputs if name}
     readers: dict[str, list[Node]] = defaultdict(list)
@@ -177,7 +177,7 @@ def _neighbours(
     for near in (each for name in node.outputs for each in readers.get(name, ())):
         further = (each for name in near.outputs for each in readers.get(name, ()))
         found.append((near, *(each for each in further if (near.op, each.op) == _QUANTISED)))
-    return tuple(dict.fromkeys(found))
+    return tuple(sorted(dict.fromkeys(found), key=lambda near: near[0].op not in MERGEABLE))
 
 
 def _obstacle(node: onnx.NodeProto, opset: int, operands: Sequence[Operand | None]) -> str:

@@ -17,7 +17,7 @@ from reference import roles
 from reference.case import Case, CaseError, Source
 from reference.dtypes import Array, DType, is_float, onnx_code
 from reference.graph import evaluate
-from reference.model import feeds_of, subject_name
+from reference.model import subject_name
 from reference.ops import OPERATORS
 from reference.parsing import from_model
 from strategies import shapes
@@ -75,8 +75,6 @@ def _attempt(
             leaves = _leaves(guess, alone, neighbours, signs, changes, is_plain=is_plain)
             feeds = {name: array for name, (array, source) in leaves.items() if source == "feed"}
             case = from_model(_model(guess.node, alone, neighbours, leaves), feeds)
-            if len(feeds_of(case)) < len(feeds):
-                changes.append("constants in place of some inputs")
             cases += [case] if evaluate(case).kind == "defined" else []
     return Surrounded(tuple(cases), neighbours, tuple(dict.fromkeys(changes)))
 
@@ -169,7 +167,7 @@ def _model(node: Node, alone: Case, neighbours: Sequence[Node], leaves: Leaves) 
         graph.node.append(helper.make_node(each.op, each.inputs, each.outputs, name, **attributes))
     # A tensor that the rest of the model reads stays an output, as that can rule out a rewrite.
     inside = Counter(name for each in nodes for name in each.inputs)
-    for each in nodes if nodes[-1] is not node else [node]:
+    for each in nodes:
         for name, readers in zip(each.outputs, each.readers, strict=True):
             if name and (readers > inside[name] or not inside[name]):
                 graph.output.add(name=name)

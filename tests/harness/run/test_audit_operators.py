@@ -22,7 +22,7 @@ from reference.cells import usual_cell
 from reference.ops import OPERATORS
 from reference.roles import Integers
 from strategies.ops import RECIPES
-from tests.support import faulty, parity
+from tests.support import BACKENDS, faulty, parity
 
 
 def nodes_in(tmp_path, model, opset=19):
@@ -67,8 +67,7 @@ def test_a_node_is_taken_as_it_is_and_what_is_open_is_guessed(tmp_path, op):
     ],
 )
 def test_large_tensors_are_shortened(tmp_path, inputs, constants, node):
-    text = f"g ({inputs}) => (float y) {f'<{constants}>' if constants else ''} {{ {node} }}"
-    cases, notes = cases_of(*nodes_in(tmp_path, text.replace("(float y)", "()")))
+    cases, notes = cases_of(*nodes_in(tmp_path, f"g ({inputs}) => () <{constants}> {{ {node} }}"))
     answer = evaluate(cases[0])
     assert SHORTENED in notes and answer.kind == "defined"
     assert max(cases[0].tensor(0).size, answer.output.size / 4) <= MOST_ELEMENTS
@@ -103,14 +102,6 @@ def test_quantising_is_one_neighbour(tmp_path):
         assert found.changes == changes
 
 
-FUSING = """
-from tests.backends.faulty import correct
-def run(model, feeds):
-    ops = [node.op_type for node in model.graph.node]
-    outputs = correct(model, feeds)
-    is_fused = ops == ["Pad", "MaxPool"] and len(outputs) == 1
-    return [outputs[0] + 1] if is_fused else outputs
-"""
 MODEL = """g (float[1, 1, 4] x) => (float[?, ?, ?] a, float[?, ?, ?] b, float[?, ?, ?] shared)
     <int64[6] p = {0, 0, 1, 0, 0, 1}, int64[1] one = {1}> {
     [fused] t = Pad(x, p)
@@ -125,8 +116,8 @@ MODEL = """g (float[1, 1, 4] x) => (float[?, ?, ?] a, float[?, ?, ?] b, float[?,
 
 
 def test_a_node_is_judged_beside_its_neighbours(tmp_path):
-    (tmp_path / "fusing.py").write_text(FUSING)
-    options = parse_options(Flags(f"{tmp_path}/fusing.py:run", ["all"], shrink_time=0.1))
+    target = f"{BACKENDS / 'partial.py'}:fusing_pad_and_pool"
+    options = parse_options(Flags(target, ["all"], shrink_time=0.1))
     recorder = Recorder(Heading("audit", None, is_search=False), options)
     with closing(Runner(options, lambda event: recorder.handle(0, event))) as runner:
         audit_nodes(runner, nodes_in(tmp_path, MODEL), graphs=True)

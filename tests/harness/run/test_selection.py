@@ -21,7 +21,7 @@ from reports.record.run import Selected, parse_run
 from reports.render import markdown, support, wording
 from strategies import matrix
 from strategies.selection import SelectionError, select
-from tests.support import check, faulty
+from tests.support import BACKENDS, check, faulty
 
 needs_opset_28 = pytest.mark.skipif(28 not in scope.ALL_OPSETS, reason="onnx is too old")
 
@@ -70,7 +70,7 @@ def test_a_newer_version_is_not_covered_and_never_passes():
         evaluate(Case("Mod", 28, (np.ones(2, np.int8),) * 2))
     record = checked(target=faulty("correct"), op=["Mod"], opset=["27-28"], type=["int8"])
     found = {cell[1:3]: each.status for cell, each in support.standings(record).items()}
-    assert (found[27, "int8"], found[26, "int8"]) == ("pass", "not tried")
+    assert (found[27, "int8"], found[25, "int8"]) == ("pass", "not tried")
     assert found[28, "int8"] == found[27, "float32"] == "not covered"
     assert "Mod: not covered from opset 28 on" in " ".join(wording.closing_lines(record))
     table = markdown.support_table(record)
@@ -101,8 +101,8 @@ def test_each_version_is_checked_in_full_once():
 
 
 def test_a_shallow_run_keeps_the_evidence_of_a_deep_one():
-    flags = {"target": faulty("correct"), "op": ["Slice"], "type": ["int8"]}
-    name = str(Cell("Slice", 19, "int8", ""))
+    flags = {"target": faulty("correct"), "op": ["BitwiseNot"], "type": ["int8"]}
+    name = str(Cell("BitwiseNot", 19, "int8", ""))
     shallow, deep = (checked(opset=[each], **flags) for each in ("18-19", "19"))
     assert 4 * shallow.tally.cells[f"{name} pass"] < deep.tally.cells[f"{name} pass"]
     for first, then in ((shallow, "19"), (deep, "18-19")):
@@ -111,15 +111,9 @@ def test_a_shallow_run_keeps_the_evidence_of_a_deep_one():
         assert second.evidence.checked[name] == deep.evidence.checked[name]
 
 
-def test_a_target_may_lack_a_member_of_a_group_but_not_a_named_operator(tmp_path):
-    (tmp_path / "few.py").write_text(
-        "from tests.backends.faulty import correct\n"
-        "def run(model, feeds):\n"
-        "    if any(node.op_type == 'BitwiseOr' for node in model.graph.node):\n"
-        "        raise NotImplementedError\n"
-        "    return correct(model, feeds)\n"
-    )
-    options = parse_options(Flags(f"{tmp_path}/few.py:run", ["integer"], ["18"], ["uint8"]))
+def test_a_target_may_lack_a_member_of_a_group_but_not_a_named_operator():
+    target = f"{BACKENDS / 'partial.py'}:without_bitwise_or"
+    options = parse_options(Flags(target, ["integer"], ["18"], ["uint8"]))
     events = []
     with closing(Runner(options, events.append)) as runner:
         for op in ("BitwiseOr", "BitwiseNot"):

@@ -1,0 +1,15 @@
+"""Backends that are right but for one operator, or one pair of them."""
+
+from faulty import correct
+
+
+def without_bitwise_or(model, feeds):
+    if any(node.op_type == "BitwiseOr" for node in model.graph.node):
+        raise NotImplementedError("BitwiseOr")
+    return correct(model, feeds)
+
+
+def fusing_pad_and_pool(model, feeds):
+    outputs = correct(model, feeds)
+    is_fused = [node.op_type for node in model.graph.node] == ["Pad", "MaxPool"]
+    return [outputs[0] + 1] if is_fused and len(outputs) == 1 else outputs
