@@ -35,10 +35,7 @@ def thorough(cells: Iterable[Cell]) -> set[Cell]:
 
 
 def batches(cell: Cell) -> Iterator[list[Case]]:
-    """The cell's plainest case, then groups of cases that share a model.
-
-    A run may stop early, so a cell has one list of cases whatever the selection is.
-    """
+    """The cell's plainest case, then groups of cases that share a model."""
     recipe, choices = RECIPES[cell.op], Seeded(_seed(str(cell)))
     yield [recipe.plainest(cell)]
     # Options come in proportion to their weights, so that each cell gets all of the common ones.

@@ -1,10 +1,12 @@
 """The one runner behind pytest and the command line: cases in, events out."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice, tee
+from itertools import chain, islice, tee
+
+from strategies.chains import growing
 
 from harness.errors import UsageError
 from harness.events import Emit, Gap, Progress, Started
@@ -99,15 +101,19 @@ class Runner:
 
     def check(self, cell: Cell) -> list[Result]:
         """Run a cell of the fixed matrix, and note which of its cases passed."""
-        batches, again = tee(matrix.batches(cell))
-        before = self._guard.passed_in(cell, again)
+        forms, all_forms = tee(matrix.batches(cell))
+        chains, all_chains = tee(growing.batches(cell))
+        before = self._guard.passed_in(cell, chain(all_forms, all_chains))
         if before is None:
             self._counting.note("stale", 1)
         passed_before = {case for case, passed in (before or {}).items() if passed}
         results: list[Result] = []
         done: list[Case] = []
-        most = None if cell in self._thorough else matrix.FEW_BATCHES
-        for number, cases in enumerate(islice(batches, most), 1):
+        # Every selection runs a first part of the same list, so that evidence serves them all.
+        batches: Iterable[list[Case]] = islice(forms, matrix.FEW_BATCHES)
+        if cell in self._thorough:
+            batches = chain(forms, chains if self.selection.graphs else ())
+        for number, cases in enumerate(batches, 1):
             done += cases
             if self.selection.admits(cases[0]):
                 results += self.run(cases, passed_before=passed_before)

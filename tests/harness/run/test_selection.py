@@ -10,7 +10,6 @@ import pytest
 from harness.cli import commands
 from harness.cli.flags import Flags
 from harness.cli.options import parse_options
-from harness.run.accepting import accepted
 from harness.run.recorder import Heading, Recorder
 from harness.run.runner import Runner
 from reference import Case, CaseError, evaluate, scope
@@ -103,12 +102,22 @@ def test_each_version_is_checked_in_full_once():
 def test_a_shallow_run_keeps_the_evidence_of_a_deep_one():
     flags = {"target": faulty("correct"), "op": ["BitwiseNot"], "type": ["int8"]}
     name = str(Cell("BitwiseNot", 19, "int8", ""))
-    shallow, deep = (checked(opset=[each], **flags) for each in ("18-19", "19"))
+    shallow, deep = checked(opset=["18-19"], **flags), checked(opset=["19"], graphs=True, **flags)
     assert 4 * shallow.tally.cells[f"{name} pass"] < deep.tally.cells[f"{name} pass"]
     for first, then in ((shallow, "19"), (deep, "18-19")):
-        second = checked(accepted(Baseline(), first, drop_fixed=False), opset=[then], **flags)
+        baseline = Baseline(checked=first.evidence.checked)
+        second = checked(baseline, opset=[then], graphs=True, **flags)
         assert not second.tally.counts["stale"]
         assert second.evidence.checked[name] == deep.evidence.checked[name]
+
+
+def test_check_has_chains_only_on_request():
+    options = parse_options(Flags(faulty("correct"), ["BitwiseNot"], ["18"], ["int8"]))
+    with closing(Runner(options, lambda event: None)) as runner:
+        for graphs in (False, True):
+            runner.selection = replace(options.selection, graphs=graphs)
+            results = runner.check(*options.selection.cells)
+            assert any(each.case.is_graph for each in results) == graphs
 
 
 def test_a_target_may_lack_a_member_of_a_group_but_not_a_named_operator():
