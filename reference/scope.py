@@ -14,7 +14,8 @@ ALL_OPSETS = tuple(range(11, defs.onnx_opset_version() + 1))
 ONLY_INTEGERS = "not covered on types other than integers"
 
 # Versions from before OPSETS that only lack inputs, modes and types, so that the rule still holds.
-_OLDER_VERSIONS = {"Pad": (11, 13)}
+# Pad's graphs need Transpose at all of its opsets.
+_OLDER_VERSIONS = {"Pad": (11, 13), "Transpose": (1,)}
 
 
 @cache
