@@ -63,11 +63,13 @@ def _together(runner: Runner, node: Node, around: Surrounded, alone: Audited) ->
     results = [result for case in around.cases for result in runner.run([case])]
     met, found = runner.take_met(), alone.node
     names = ", ".join(sorted({each.op for each in around.neighbours}))
-    failures = [each for each in results if each.fails and not each.is_gap]
+    # A neighbour that fails by itself has a line of its own.
+    own = (each for each in results if (each.culprit or each).case.op == node.op)
+    failures = [each for each in own if each.fails and not each.is_gap]
     notes = list(found.assumptions)
     has_run = any(each.verdict.name == "pass" for each in results)
     if around.changes and (failures or has_run):
-        notes.append(f"tested beside {names} with {' and '.join(around.changes)}")
+        notes.append(f"tested beside {names} with {', '.join(around.changes)}")
     if failures or (met and not results):
         what = f"it {failures[0].verdict.symptom}" if failures else _KNOWN_CRASH
         found = replace(found, status="wrong", detail=f"beside {names}, {what}")

@@ -45,6 +45,8 @@ def configure(node: Node) -> tuple[list[list[Case]], list[str]]:
     rule = answers[0].rule
     if notes and all(each.kind == "invalid" for each in answers) and not _is_own_flaw(node, rule):
         raise CaseError(f"no guess for what the model leaves open was valid: {rule.name}")
+    if node.has_repeated_input:
+        notes.append("it reads one tensor twice; tested with two that differ")
     # Forms that share a model run on one load of it, as a server's requests do.
     batches: dict[bytes, list[Case]] = {}
     for cases in {form_of(cases[0]): cases for cases in found}.values():

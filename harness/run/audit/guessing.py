@@ -57,7 +57,7 @@ class Guess:
     def shape(self, index: int, rank: int) -> list[int | None]:
         known = self.operand(index).shape
         if known is None:
-            self.note(index, f"has no known shape; took rank {rank}")
+            self.note(index, "has no known shape; guessed its rank and lengths")
         elif free := [str(axis) for axis, length in enumerate(known) if length is None]:
             self.note(index, f"has symbolic axis {', '.join(free)}; tried several lengths")
         return [None] * rank if known is None else list(known)

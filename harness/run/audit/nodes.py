@@ -71,11 +71,18 @@ class Node:
     neighbours: tuple[tuple["Node", ...], ...] = ()
 
     @property
+    def has_repeated_input(self) -> bool:
+        pairs = zip(self.inputs, self.operands, strict=True)
+        fed = [name for name, operand in pairs if operand and operand.value is None]
+        return len(set(fed)) < len(fed)
+
+    @property
     def configuration(self) -> object:
         """The same for nodes that get the same cases alone."""
         operands = (each and each.configuration for each in self.operands)
         attributes = repr(sorted(self.attributes.items()))
-        return self.op, self.opset, self.obstacle, attributes, len(self.outputs), *operands
+        wiring = (len(self.outputs), self.has_repeated_input)
+        return self.op, self.opset, self.obstacle, attributes, wiring, *operands
 
     @property
     def surroundings(self) -> object:

@@ -89,6 +89,11 @@ def test_a_weight_that_is_fed_instead_is_an_assumption(tmp_path):
     assert "is a constant" in cases_of(*nodes_in(tmp_path, model))[1][0]
 
 
+def test_a_tensor_that_is_read_twice_is_an_assumption(tmp_path):
+    (node,) = nodes_in(tmp_path, "g (int8[5] x) => () { y = Max(x, x) }")
+    assert "one tensor twice" in cases_of(node)[1][0]
+
+
 def test_quantising_is_one_neighbour(tmp_path):
     text = """g (float[1, 4] x) => (float[?, ?] y)
         <int64[4] p = {0, 1, 0, 1}, float s = {0.5}, uint8 z = {128}, float v = {500}> {
