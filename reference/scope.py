@@ -4,8 +4,8 @@ from functools import cache
 
 from onnx import defs
 
-from reference.case import OPSETS, Case, CaseError
-from reference.dtypes import dtype_of, is_integer, type_name
+from reference.case import OPSETS, CaseError
+from reference.dtypes import dtype_of, is_integer
 from reference.ops import OPERATORS
 from reference.schema import check_known, exists
 
@@ -60,10 +60,3 @@ def check_scope(op: str, opset: int) -> None:
         raise CaseError(
             f"{op} is {obstacle}; convert the model from opset {opset} with onnx.version_converter"
         )
-
-
-def check_type(case: Case) -> None:
-    """For a node that fits its schema. One that does not is invalid, whatever its type."""
-    name = type_name(case.tensor(OPERATORS[case.op].typed_by).dtype)
-    if obstacle := type_obstacle(case.op, name):
-        raise CaseError(f"{case.op} is {obstacle}, such as {name}")

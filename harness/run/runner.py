@@ -113,6 +113,8 @@ class Runner:
         batches: Iterable[list[Case]] = islice(forms, matrix.FEW_BATCHES)
         if cell in self._thorough:
             batches = chain(forms, chains if self.selection.graphs else ())
+        else:
+            self._counting.note("shallow", 1)
         for number, cases in enumerate(batches, 1):
             done += cases
             if self.selection.admits(cases[0]):

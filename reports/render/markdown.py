@@ -73,6 +73,8 @@ def support_table(record: Record) -> str:
         if part.runs[0].target.name == "host":
             lines += [wording.HOST_NOTICE, ""]
         lines += [*_overview(part), ""]
+        if shallow := part.tally.counts["shallow"]:
+            lines += [f"{shallow:,} {wording.SHALLOW}", ""]
         found, opsets = support.standings(part), support.opsets_shown(part)
         for op in (each.op for each in support.overview(part) if each.cells or each.findings):
             # Most types fare alike, and share a row.

@@ -15,6 +15,10 @@ from reports.record.run import Record
 # A search with fewer cases than this has not even met each kind of input once.
 _FEW_CASES = 500
 HOST_NOTICE = "The host target runs the CUDA sources on the CPU. This is no evidence about a GPU."
+SHALLOW = (
+    "cells had only a few cases, and may pass in spite of a fault. The full set ran at the first "
+    "opset of each version."
+)
 
 
 def count(number: int, noun: str) -> str:
@@ -168,6 +172,7 @@ def caveats(record: Record) -> list[str]:
         "rewritten": "cases had their node folded or fused away, and say nothing of its kernel.",
         "skipped": "more cases were not run, because they would meet a known crash or hang.",
         "too slow": "more cases were given up: the target is too slow for their size (--timeout).",
+        "shallow": SHALLOW,
         "stale": "cells have stale evidence: the baseline was made with other cases. Only its "
         "witnesses guard them, until you accept a new `check`.",
     }

@@ -77,6 +77,13 @@ def test_follow_a_cell_by_keyboard_past_a_filter(page):
     expect(page.locator("#xor-int64-wide-values .bits")).to_be_visible()
 
 
+def test_the_overview_leads_to_an_operators_matrix(page):
+    page.locator("#op-Pad summary").click()
+    expect(page.locator("#op-Pad .matrix")).to_be_hidden()
+    page.get_by_role("link", name="Pad: fail").click()
+    expect(page.locator("#op-Pad .matrix")).to_be_visible()
+
+
 def test_a_link_opens_its_finding(page, address):
     page.goto(f"{address}#gridsample-cubic-border-outside")
     expect(page.locator("svg circle")).to_be_visible()

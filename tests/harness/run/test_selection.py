@@ -57,8 +57,8 @@ def test_a_group_loses_the_members_that_a_name_would_insist_on():
 
 def test_a_type_that_is_not_covered_is_not_judged():
     assert {cell.type for cell in cells("Div")} == {cell.type for cell in cells("BitwiseXor")}
-    with pytest.raises(CaseError, match="such as float32"):
-        scope.check_type(Case("Div", 18, (np.ones(2, np.float32),) * 2))
+    with pytest.raises(CaseError, match="float32"):
+        evaluate(Case("Div", 18, (np.ones(2, np.float32),) * 2))
 
 
 @needs_opset_28
@@ -103,6 +103,7 @@ def test_a_shallow_run_keeps_the_evidence_of_a_deep_one():
     flags = {"target": faulty("correct"), "op": ["BitwiseNot"], "type": ["int8"]}
     name = str(Cell("BitwiseNot", 19, "int8", ""))
     shallow, deep = checked(opset=["18-19"], **flags), checked(opset=["19"], graphs=True, **flags)
+    assert "1 cells had only a few cases" in " ".join(wording.caveats(shallow))
     assert 4 * shallow.tally.cells[f"{name} pass"] < deep.tally.cells[f"{name} pass"]
     for first, then in ((shallow, "19"), (deep, "18-19")):
         baseline = Baseline(checked=first.evidence.checked)
