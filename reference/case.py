@@ -39,6 +39,9 @@ class Graph:
     The case's inputs have the schema's names, and the subject's outputs are `result`, `result1`
     and so on. The subject reads the case's inputs, except at the places in `operands`, where it
     reads the tensor of that name. Without `outputs`, the graph returns the subject's.
+
+    In a basic graph, such a place of the case's inputs holds the tensor that the neighbours start
+    from. In a chain it holds what the subject reads, and the neighbours have `feeds` of their own.
     """
 
     before: tuple[Neighbour, ...] = ()
@@ -46,6 +49,8 @@ class Graph:
     after: tuple[Neighbour, ...] = ()
     outputs: tuple[str, ...] = ()
     constants: Mapping[str, Array] = field(default_factory=dict)
+    feeds: Mapping[str, Array] = field(default_factory=dict)
+    is_chain: bool = False
 
     @property
     def neighbours(self) -> tuple[Neighbour, ...]:
@@ -80,7 +85,11 @@ class Case:
 
     @property
     def is_graph(self) -> bool:
-        return bool(self.graph.before or self.graph.after)
+        return bool(self.graph.before or self.graph.after or self.graph.is_chain)
+
+    @property
+    def is_chain(self) -> bool:
+        return self.graph.is_chain
 
     def optional(self, index: int) -> Array | None:
         return self.inputs[index] if index < len(self.inputs) else None
@@ -155,4 +164,9 @@ def fingerprint(case: Case, ignoring: Sequence[int] = ()) -> str:
     hashed = hashlib.sha256(repr((subject, tensors, nodes, graph.operands)).encode())
     for array in [*(a for i, a in case.given() if i not in ignoring), *graph.constants.values()]:
         hashed.update(contents(array))
+    if graph.is_chain:
+        others = {**graph.feeds, **graph.constants}
+        kinds = [(name, each.shape, type_name(each.dtype)) for name, each in others.items()]
+        hashed.update(repr((graph.outputs, list(graph.feeds), kinds)).encode())
+        hashed.update(b"".join(map(contents, graph.feeds.values())))
     return hashed.hexdigest()

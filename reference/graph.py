@@ -1,20 +1,17 @@
 """Evaluating a case: its subject alone, or a graph node by node."""
 
-from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from reference import neighbours
-from reference.answer import Answer, Outputs, Rule
-from reference.case import ALONE, Case, CaseError, Neighbour, check_limits, numbered_names
-from reference.dtypes import Array
+import numpy as np
+
+from reference import carrying, neighbours
+from reference.answer import Answer, Outputs
+from reference.case import Case, CaseError, Neighbour, check_limits
+from reference.chain import Chain, Tensors, chain_of, look_up
+from reference.neighbours.glue import MEASURES
 from reference.ops import OPERATORS
-from reference.schema import input_name, violation
+from reference.schema import violation
 from reference.scope import check_scope
-
-RESULT = "result"
-
-# A graph's tensors, by name.
-Tensors = dict[str, Array]
 
 
 def evaluate(case: Case) -> Answer:
@@ -26,59 +23,60 @@ def evaluate(case: Case) -> Answer:
     for index, array in case.given():
         check_limits(array.shape, f"input {index} of {case.op}")
     if case.is_graph:
-        return trace(case)[0]
+        return trace(chain_of(case))[0]
     if broken := violation(case):
         return Answer(broken)
     return OPERATORS[case.op].evaluate(case)
 
 
-def trace(case: Case) -> tuple[Answer, Tensors]:
-    """A graph's answer, and all the tensors that were computed on the way to it."""
-    graph = case.graph
-    tensors = {**graph.constants, **{input_name(case.op, i): each for i, each in case.given()}}
-    if broken := _run(graph.before, tensors, case.opset):
-        return Answer(broken), tensors
-    operands = dict(zip(graph.operands, _look_up(tensors, graph.operands.values()), strict=True))
-    answer = evaluate(replace(case.with_inputs(operands), graph=ALONE))
-    if answer.tolerance is not None:
-        raise CaseError(f"this {case.op} has several right results, so it is only judged alone")
-    if not answer.outputs:
-        return answer, tensors
-    results, readings = numbered_names(RESULT, len(answer.outputs)), []
-    # The reference's own reading goes last, so that its tensors are the ones that remain.
-    for reading in (*answer.readings, answer.outputs):
-        tensors.update(zip(results, reading, strict=True))
-        if broken := _run(graph.after, tensors, case.opset):
-            return Answer(broken), tensors
-        readings.append(_look_up(tensors, graph.outputs or results))
-    rule = neighbours.GRAPH if answer.kind == "defined" else answer.rule
-    return Answer(rule, readings[-1], tuple(readings[:-1])), tensors
+def evaluate_node(node: Case) -> Answer:
+    """Any one node of a graph, also of an operator that is only a neighbour."""
+    return evaluate(node) if node.op in OPERATORS else neighbours.evaluate(node)
 
 
-def _look_up(tensors: Mapping[str, Array], names: Iterable[str]) -> Outputs:
-    try:
-        return tuple(tensors[name] for name in names)
-    except KeyError as error:
-        raise CaseError(f"the tensor {error} is read before it has a value") from error
+def trace(chain: Chain, reading: Outputs = ()) -> tuple[Answer, Tensors]:
+    """A graph's answer, and all the tensors that were computed on the way to it.
+
+    Only the subject may have a result without being defined. A `reading` replaces that result.
+    """
+    tensors = {name: leaf.array for name, leaf in chain.leaves.items()}
+    rule, readings = neighbours.GRAPH, list[Outputs]()
+    # The answer of the one node that has several right results, and where its elements have gone.
+    tolerant: Answer | None = None
+    labels: Tensors = {}
+    for at, node in enumerate(chain.nodes):
+        alone = chain.node_alone(node, tensors)
+        answer = evaluate_node(alone)
+        if not answer.outputs or (answer.kind != "defined" and at != chain.subject):
+            return Answer(answer.rule), tensors
+        if len(node.outputs) != len(answer.outputs):
+            raise CaseError(f"this {node.op} is only known with {len(answer.outputs)} output(s)")
+        if answer.kind != "defined":
+            rule = answer.rule
+            if reading:
+                answer = replace(answer, outputs=reading)
+            else:
+                others = (trace(chain, each)[0] for each in answer.readings)
+                readings = [each.outputs for each in others if each.outputs]
+        tensors.update(zip(node.outputs, answer.outputs, strict=True))
+        labels |= _moved_labels(node, alone, labels)
+        if answer.tolerance is not None:
+            if tolerant:
+                raise CaseError("only one node of a graph may have several right results")
+            tolerant = answer
+            labels.update(zip(node.outputs, carrying.labelled(answer.outputs), strict=True))
+    if tolerant and readings:
+        raise CaseError("only one node of a graph may have several right results")
+    whole = Answer(rule, look_up(tensors, chain.outputs), tuple(readings))
+    if tolerant is None:
+        return whole, tensors
+    places = [labels.get(name, np.zeros(tensors[name].shape, np.int64)) for name in chain.outputs]
+    return carrying.carried(tolerant, whole, tuple(places)), tensors
 
 
-def as_case(node: Neighbour, tensors: Mapping[str, Array], opset: int) -> Case:
-    """A neighbour by itself, with the tensors that it reads in its graph."""
-    inputs = tuple(_look_up(tensors, [name])[0] if name else None for name in node.inputs)
-    return Case(node.op, opset, inputs, node.attributes)
-
-
-def _run(nodes: Sequence[Neighbour], tensors: Tensors, opset: int) -> Rule | None:
-    """Add the nodes' outputs to `tensors`. Stops at a node without any, and returns its rule."""
-    for node in nodes:
-        alone = as_case(node, tensors, opset)
-        if node.op in OPERATORS:
-            answer = evaluate(alone)
-        else:
-            answer = neighbours.evaluate(node, [array for _, array in alone.given()], opset)
-        if not answer.outputs or (answer.kind == "unspecified" and answer.tolerance):
-            return answer.rule
-        if answer.kind != "defined" or answer.tolerance or len(node.outputs) > len(answer.outputs):
-            raise CaseError(f"the neighbouring {node.op} does not have one exact result")
-        tensors.update(zip(node.outputs, answer.outputs, strict=False))
-    return None
+def _moved_labels(node: Neighbour, alone: Case, labels: Tensors) -> Tensors:
+    own = {index: labels[name] for index, name in enumerate(node.inputs) if name in labels}
+    if not own or node.op in MEASURES:
+        return {}
+    moved = evaluate_node(carrying.on_labels(alone, own))
+    return dict(zip(node.outputs, moved.outputs, strict=True))

@@ -11,9 +11,11 @@ from onnx import helper, numpy_helper
 from reference.answer import Outputs
 from reference.case import Case, CaseError, Neighbour, numbered_names
 from reference.cells import data_of, rank_of
+from reference.chain import RESULT, results_of
 from reference.dtypes import Array, DType, dtype_of, onnx_code
-from reference.graph import RESULT, evaluate
+from reference.graph import evaluate
 from reference.ops import OPERATORS
+from reference.roles import Integers
 from reference.schema import check_known, input_name, schema
 
 OUTPUT = "output"
@@ -48,7 +50,17 @@ def _inputs(case: Case) -> list[tuple[int, str, Array]]:
 
 
 def feeds_of(case: Case) -> dict[str, Array]:
-    return {name: array for index, name, array in _inputs(case) if case.source(index) == "feed"}
+    own = {name: array for index, name, array in _inputs(case) if case.source(index) == "feed"}
+    return {**own, **case.graph.feeds}
+
+
+def _lists_settings(case: Case, name: str) -> bool:
+    """Whether a neighbour reads this tensor as its pads, axes or the like."""
+    return any(
+        isinstance(OPERATORS[node.op].role(node.inputs.index(name)), Integers)
+        for node in case.graph.neighbours
+        if node.op in OPERATORS and name in node.inputs
+    )
 
 
 def to_model(case: Case) -> tuple[onnx.ModelProto, dict[str, Array]]:
@@ -75,6 +87,10 @@ def model_of(case: Case, outputs: Outputs) -> onnx.ModelProto:
             _declare(graph.input.add(), name, array.dtype, _symbols(name, array.ndim))
         else:
             _declare(graph.input.add(), name, array.dtype, array.shape)
+    for name, array in case.graph.feeds.items():
+        is_open = case.symbolic and not _lists_settings(case, name)
+        shape = _symbols(name, array.ndim) if is_open else array.shape
+        _declare(graph.input.add(), name, array.dtype, shape)
     for name, array in case.graph.constants.items():
         graph.initializer.append(numpy_helper.from_array(array, name))
     declared = declared_outputs(case, outputs)
@@ -102,8 +118,8 @@ def _add_nodes(graph: onnx.GraphProto, case: Case, output_count: int) -> tuple[s
         "" if array is None else around.operands.get(index, input_name(case.op, index))
         for index, array in enumerate(case.inputs)
     )
-    count = OPERATORS[case.op].output_count(case) if around.outputs else output_count
-    results = numbered_names(RESULT if around.after else OUTPUT, count)
+    is_read = around.outputs or around.after
+    results = results_of(case) if is_read else numbered_names(OUTPUT, output_count)
     for number, node in enumerate(around.before):
         _add_node(graph, node, f"{node.op}_before{number}")
     _add_node(graph, Neighbour(case.op, operands, results, case.attributes), subject_name(case.op))

@@ -1,6 +1,7 @@
 """`strategies.cases`: the strategy for users' own Hypothesis tests."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar
 
@@ -9,6 +10,8 @@ from hypothesis import strategies as st
 from reference.case import Case
 from reference.cells import Cell, usual_cell
 from reference.graph import evaluate
+from strategies.chains.growing import any_chain
+from strategies.choices import Drawn, Seeded
 from strategies.forms import forms
 from strategies.generic.graphs import alone
 from strategies.ops import RECIPES
@@ -29,19 +32,23 @@ def cases(
     defined: bool = False,
     single_node: bool = False,
     small: bool = False,
+    graphs: bool = False,
 ) -> st.SearchStrategy[Case]:
     """Cases for `op`, by default for Pad, GridSample and BitwiseXor.
 
     A minority are invalid or unspecified, unless `defined` is set, and a minority are graphs,
-    unless `single_node` is. With `small`, no input or output has more than 256 elements.
+    unless `single_node` is. With `small`, no input or output has more than 256 elements. With
+    `graphs`, or a group for `op`, about a third are chains of several operators.
     """
     selection = select(_listed(op or ()), _listed(opsets), _listed(types), _listed(modes))
+    selection = replace(selection, graphs=(graphs or selection.graphs) and not single_node)
 
     def is_wanted(case: Case) -> bool:
         if not (defined or small):
             return selection.admits(case)
         answer = evaluate(case)
         tensors = [*(array for _, array in case.given()), *answer.outputs]
+        tensors += case.graph.feeds.values()
         is_too_large = small and any(each.size > SMALL_ELEMENTS for each in tensors)
         is_undefined = defined and answer.kind != "defined"
         return selection.admits(case) and not is_too_large and not is_undefined
@@ -62,6 +69,11 @@ def _cases(draw: st.DrawFn, selection: Selection, size: str, defined: bool) -> C
     for part in ("mode", "type", "opset"):
         chosen = draw(st.sampled_from(list(dict.fromkeys(getattr(c, part) for c in candidates))))
         candidates = [cell for cell in candidates if getattr(cell, part) == chosen]
+    if selection.graphs and Drawn(draw).one_in(3):
+        # Growing a chain takes many tries, whose draws would swamp Hypothesis.
+        choices = Seeded(draw(st.integers(0, 2**31)))
+        if chain := any_chain(candidates[0], choices):
+            return chain
     knobs = {knob: draw(_options(op, knob)) for knob in RECIPES[op].knobs if knob != "size"}
     if defined and knobs["kind"] in ("invalid", "unspecified"):
         knobs["kind"] = "defined"

@@ -7,11 +7,14 @@ import numpy as np
 
 from reference.cells import Cell
 from reference.dtypes import Array
+from strategies.chains import growing
 from strategies.ops import RECIPES
 from strategies.plans import Plan
 
 # Runtimes have their most, and most tuned, kernels for these types.
 _TYPE_WEIGHTS = {"float32": 6, "float16": 2, "int64": 2, "uint8": 1.5}
+# Most of an optimiser's rewrites are for float32, and the rest for any type.
+_CHAIN_TYPE_WEIGHTS = {**_TYPE_WEIGHTS, "float32": 20}
 _CANDIDATES = 3
 # Even an option that never runs is tried now and then: part of it may.
 _LEAST_YIELD = 0.02
@@ -20,13 +23,15 @@ _LEAST_YIELD = 0.02
 class Steering:
     """Plans for one operator. Every option of every knob has a number, to keep this in NumPy."""
 
-    def __init__(self, cells: Sequence[Cell]) -> None:
-        self._cells = cells
-        self._knobs = RECIPES[cells[0].op].knobs
+    def __init__(self, cells: Sequence[Cell], *, graphs: bool = False) -> None:
+        """With `graphs`, the plans are for chains."""
+        self._cells, op = cells, cells[0].op
+        self._knobs = growing.knobs(op) if graphs else RECIPES[op].knobs
+        type_weights = _CHAIN_TYPE_WEIGHTS if graphs else _TYPE_WEIGHTS
         priors: dict[tuple[str, Any], float] = {}
         for cell in cells:
             priors["opset", cell.opset] = priors["mode", cell.mode] = 1
-            priors["type", cell.type] = _TYPE_WEIGHTS.get(cell.type, 1)
+            priors["type", cell.type] = type_weights.get(cell.type, 1)
         for knob, weights in self._knobs.items():
             priors |= {(knob, option): weight for option, weight in weights.items()}
         self._options = list(priors)

@@ -13,7 +13,8 @@ from reference.ops import OPERATORS
 from reference.roles import Option
 from reference.traits import Setting, Traits, Weight
 from reports.record.cause import REWRITTEN_WRONGLY, Cause, Where
-from strategies import profile, vicinity
+from strategies import profile
+from strategies.chains import vicinity
 from strategies.choices import Seeded
 
 # Each try of a hang costs seconds, so this many agreeing values speak for all of a setting's.
@@ -40,7 +41,7 @@ def diagnose(trial: Trial, shrunk: Result, seconds: float) -> Cause:
     if not trial.start.hangs:
         failing += [] if broader is shrunk else [broader]
         failing += _others_like(trial, broader, needs, deadline - seconds / 2)
-    if shrunk.verdict.symptom == REWRITTEN_WRONGLY:
+    if shrunk.verdict.symptom == REWRITTEN_WRONGLY or shrunk.case.is_chain:
         # A wrongly rewritten graph is wrong whatever its pads and sizes; they only let it show.
         needs = {name: weight for name, weight in needs.items() if weight > Weight.INCIDENTAL}
     where = _where(trial, failing, needs, deadline)

@@ -8,9 +8,10 @@ from reference.case import Case
 from reference.graph import evaluate
 from reports.record import identity
 from reports.record.baseline import Baseline, Entry
-from reports.record.cause import AFTER_OTHER_MODEL, AFTER_RERUN, Cause
+from reports.record.cause import AFTER_OTHER_MODEL, AFTER_RERUN, GAPS, Cause
 from reports.record.evidence import op_of
 from strategies import profile
+from strategies.generic import graphs
 from strategies.ops import RECIPES
 
 # A hang costs the whole timeout, so one is enough to skip its like; a crash costs only a restart.
@@ -19,6 +20,11 @@ _FAILURES_BEFORE_SKIPPING = {"timeout": 1, "crash": 8}
 
 def _is_power(number: int, base: int) -> bool:
     return any(number == base**power for power in range(number.bit_length()))
+
+
+def _may_explain(cause: Cause, case: Case) -> bool:
+    """A failure is only left to a chain if each node passes alone, so no node's cause is its."""
+    return not case.is_chain or any(map(graphs.is_trait, cause.needs)) or cause.verdict in GAPS
 
 
 @dataclass(eq=False)
@@ -82,6 +88,7 @@ class KnownCauses:
 
     def failing_like(self, result: Result, *, is_flaky: bool = False) -> list[Known]:
         alike = (each for each in self._all if result.has_failure_of(each.cause, is_flaky=is_flaky))
+        alike = (each for each in alike if _may_explain(each.cause, result.case))
         return [each for each in alike if each.symptom in ("", result.verdict.symptom)]
 
     def met_by(self, result: Result, *, is_flaky: bool = False) -> list[Known]:
@@ -111,11 +118,10 @@ class KnownCauses:
             void = [k for k in own if not k.cause.needs and k.cause.admits(reproduced.settings)]
             self._all = [each for each in self._all if each not in void]
 
-    def entry_of_the_same_fault(self, cause: Cause) -> Entry | None:
+    def entry_like(self, cause: Cause, case: Case) -> Entry | None:
         """Only witnesses can catch a second fault that passes for another way into a known one."""
-        entries = (
-            each.entry for each in self._all if each.entry and cause.op in self._has_evidence
-        )
+        known = (each for each in self._all if _may_explain(each.cause, case))
+        entries = (each.entry for each in known if each.entry and cause.op in self._has_evidence)
         return next((each for each in entries if identity.is_another_way(each.causes, cause)), None)
 
     def account_for(self, result: Result) -> bool:

@@ -12,7 +12,8 @@ from reference.graph import evaluate
 from reference.model import StoredModel, to_model
 from reference.parsing import from_model
 from reports.record.cause import Cause
-from strategies import profile, vicinity
+from strategies import profile
+from strategies.chains import vicinity
 
 # Each try starts a fresh worker and runs the whole past, so the list gets no more than this many.
 _MOST_TRIES = 60

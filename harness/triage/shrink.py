@@ -12,7 +12,8 @@ from reference.cells import data_of, type_of, usual_cell
 from reference.graph import evaluate
 from reference.traits import Traits, Weight, of_weight
 from reports.record.cause import Cause
-from strategies import profile, vicinity
+from strategies import profile
+from strategies.chains import vicinity
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,13 @@ class Trial:
         return result
 
     def is_alike(self, result: Result) -> bool:
-        return result.fails and result.failure == self.start.failure
+        return result.fails and not result.culprit and result.failure == self.start.failure
 
 
 def size_of(case: Case) -> int:
     """An empty axis counts as 1, or nothing could be simpler than an empty tensor."""
-    return sum(math.prod(max(n, 1) for n in each.shape) for each in data_of(case).values())
+    arrays = [*data_of(case).values(), *case.graph.feeds.values()]
+    return sum(math.prod(max(n, 1) for n in each.shape) for each in arrays)
 
 
 def shrink(

@@ -8,6 +8,7 @@ from harness.events import Emit, Found, Pending
 from harness.target.supervisor import Supervisor
 from harness.triage.confirm import FEW, MANY, Confirmer, Repeats
 from harness.triage.diagnose import diagnose, seen_only, undiagnosed
+from harness.triage.isolate import isolated
 from harness.triage.known import Known, KnownCauses
 from harness.triage.past import diagnose_sequence, shrink_sequence
 from harness.triage.shrink import Trial, in_usual_type, shrink
@@ -54,6 +55,8 @@ class Triage:
 
     def handle(self, result: Result) -> None:
         """Count a failure under its cause, which is worked out and reported if it is new."""
+        if result.case.is_chain and not (result.is_gap or result.setup.past):
+            result = isolated(self._examiner, result)
         known = self._known.match(result)
         if known and known.entry and result.setup.passed_before:
             self.report_regression(result, result.verdict.symptom)
@@ -192,7 +195,7 @@ class Triage:
 
     def report_replayed(self, result: Result, finding: Finding) -> None:
         """Report a stored case as it is, without shrinking it."""
-        known = self._known.match(result)
+        known = self._known.match(result.culprit or result)
         known = known or (self._known.match(result, is_flaky=True) if finding.is_flaky else None)
         finding = replace(finding, needs_optimiser=self._needs_optimiser(result))
         self._count(self._report(finding, known.entry if known else None).causes[0], result.case)
@@ -221,7 +224,7 @@ class Triage:
     def _add(self, finding: Finding, first: Result) -> None:
         """Report a new cause. It may be another way into a fault that the baseline knows."""
         (cause,) = finding.causes
-        entry = None if first.setup.passed_before else self._known.entry_of_the_same_fault(cause)
+        entry = None if first.setup.passed_before else self._known.entry_like(cause, first.case)
         self._known.add(cause, entry).failed += 1
         self._report(finding, entry and replace(entry, causes=(*entry.causes, cause)))
         self._count(cause, first.case)

@@ -10,7 +10,7 @@ from harness.triage.shrink import size_of
 from harness.verdict.examiner import Examiner, Result, Setup
 from reference.traits import Setting, Traits, Weight
 from reports.record.cause import Cause
-from reports.record.evidence import parse_witness, periodic, witness_of
+from reports.record.evidence import can_keep, parse_witness, periodic, witness_of
 
 Keys = frozenset[Hashable]
 
@@ -67,7 +67,7 @@ class Witnesses:
             return
         met = [each for each in causes if each.is_met(result.traits, result.settings)]
         self.samples.update(f"{each.key} {'fail' if result.fails else 'pass'}" for each in met)
-        if result.verdict.name == "pass":
+        if result.verdict.name == "pass" and can_keep(result.case):
             witness = witness_of(result.case)
             keys = frozenset(
                 (result.case.op, each)
@@ -79,6 +79,7 @@ class Witnesses:
 
     def offer_near(self, cause: Cause, passed: Sequence[Result]) -> None:
         """The last cases that passed while a cause was worked out. Those that meet it tell most."""
+        passed = [each for each in passed if can_keep(each.case)]
         inside = [each for each in passed if cause.is_met(each.traits, each.settings)]
         for each in [*inside[-_SAMPLE_FOR_A_CAUSE:], *passed[-_SAMPLE_FOR_A_CAUSE // 4 :]]:
             witness = witness_of(each.case)
@@ -88,7 +89,7 @@ class Witnesses:
         size = sum(each.size for each in result.outcome.outputs)
         band = next((each for each in _WRONG_SIZES if 0 < size <= each), None)
         is_small = band and size_of(result.case) < 4 * _WRONG_SIZES[-1] and not result.setup.past
-        if is_small and (cause.key, band) not in self._seen:
+        if is_small and can_keep(result.case) and (cause.key, band) not in self._seen:
             self._seen.add((cause.key, band))
             self._wrong.append(result)
 

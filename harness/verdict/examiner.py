@@ -18,6 +18,7 @@ from reference.traits import Setting, Traits
 from reports.record.cause import AFTER_OTHER_MODEL, AFTER_RERUN, GAPS, WRONG_VALUES, Cause, flaky
 from reports.record.onnx_folder import loads
 from strategies import profile
+from strategies.chains import cutting
 
 # Earlier runs, in order. Neighbours with equal models share one load.
 Past = tuple[StoredModel, ...]
@@ -43,7 +44,10 @@ AS_USUAL = Setup()
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """For a failure, `earlier` is what its worker had run before, as far as that is remembered."""
+    """For a failure, `earlier` is what its worker had run before, as far as that is remembered.
+
+    For a failing chain, `culprit` is one of its nodes that fails alone too.
+    """
 
     case: Case
     answer: Answer
@@ -51,6 +55,7 @@ class Result:
     verdict: Verdict
     setup: Setup = AS_USUAL
     earlier: Past = ()
+    culprit: "Result | None" = None
 
     @property
     def fails(self) -> bool:
@@ -148,6 +153,16 @@ class Examiner:
             facts = replace(facts, is_lost=True)
         verdict = judge(case, answer, outcome, self._policy, facts)
         may_be_rewritten = case.is_graph and setup.optimise and self.has_optimiser
+        if case.is_chain and answer.kind == "defined" and not setup.past:
+            if verdict.name == "unsupported" and may_be_rewritten:
+                # An optimiser must not make a node for which there is no kernel.
+                (plain,) = self._supervisor.run(case.op, [run], optimise=False)
+                if plain.status == "output":
+                    outcome = replace(outcome, status="error")
+                    verdict = judge(case, answer, outcome, self._policy)
+            failed = Result(case, answer, outcome, verdict, setup)
+            if verdict.fails and not failed.is_gap and (blamed := self._blamed(failed, facts)):
+                return blamed
         if may_be_rewritten and verdict.name in ("mismatch", "refused") and not setup.past:
             (plain,) = self._supervisor.run(case.op, [run], optimise=False)
             verdict = judge(case, answer, outcome, self._policy, replace(facts, unoptimised=plain))
@@ -155,6 +170,30 @@ class Examiner:
             hint = f"The same case runs on the device at opset {facts.runs_at}."
             outcome = replace(outcome, message=f"{hint} {outcome.message}")
         return Result(case, answer, outcome, verdict, setup)
+
+    def _blamed(self, failed: Result, facts: Facts) -> Result | None:
+        """A chain's result, if a part of it fails by itself or is not there.
+
+        What goes wrong among the operators that we do not test says nothing about those that we do,
+        so it is a gap. Only somebody's own model is held to its result all the same.
+        """
+        setup, lack = replace(failed.setup, stored=None, passed_before=False), False
+        for node in cutting.lone_nodes(failed.case):
+            (alone,) = self.examine([node], setup)
+            if alone.fails and not alone.is_gap:
+                return replace(failed, culprit=alone)
+            lack |= alone.is_gap and alone.outcome.status != "fallback"
+        lack &= failed.outcome.status == "error"
+        if not lack and (tried := self._probe.try_neighbours(failed.case)):
+            verdict = judge(failed.case, *tried, Policy())
+            is_missing = tried[1].is_load_error or verdict.name == "unsupported"
+            lack = is_missing and failed.outcome.status == "error"
+            lack |= verdict.fails and not failed.setup.stored
+        if not lack:
+            return None
+        absent = replace(failed.outcome, status="unsupported", outputs=())
+        verdict = judge(failed.case, failed.answer, absent, self._policy, facts)
+        return replace(failed, outcome=absent, verdict=verdict)
 
     def take_probed(self) -> list[Result]:
         """The results of the probes since the last call. They can be wrong like any other."""

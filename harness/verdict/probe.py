@@ -1,6 +1,7 @@
 """The further runs that tell a target's gaps from its faults."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from functools import cache
 
 from harness.target.outcome import Outcome
@@ -9,11 +10,14 @@ from harness.verdict.judge import Facts
 from reference.answer import Answer, Outputs
 from reference.case import OPSETS, Case
 from reference.cells import Cell, cell_of, cells, data_of, mode_of, rank_of, usual_cell, with_opset
-from reference.graph import as_case, evaluate, trace
+from reference.chain import chain_of
+from reference.graph import evaluate, trace
 from reference.model import StoredModel, feeds_of, model_of
 from reference.ops import DEFAULT_OPERATORS
 from reference.schema import violation
+from reference.subject import case_of
 from reports.record.cause import GAPS
+from strategies.chains import cutting
 from strategies.ops import RECIPES
 
 Key = tuple[object, ...]
@@ -34,6 +38,8 @@ class Probe:
         return runs
 
     def facts(self, case: Case, answer: Answer, outcome: Outcome) -> Facts:
+        if case.is_chain and answer.kind == "defined":
+            return Facts()  # The examiner runs its very nodes instead.
         is_absent = None
         if outcome.is_load_error or (outcome.status == "unsupported" and answer.kind != "defined"):
             is_absent = any(self._status(*each) == "absent" for each in _parts(case))
@@ -45,6 +51,13 @@ class Probe:
         lower, cell = self._runs_lower(case), cell_of(case)
         is_lost = cell in self._supported and not self.supports(cell)
         return Facts(is_absent, lower if lower and self._knows(case.opset) else None, is_lost)
+
+    def try_neighbours(self, chain: Case) -> tuple[Answer, Outcome] | None:
+        """Run those of a chain's nodes whose operators we do not test, without the others."""
+        if (rest := cutting.only_neighbours(chain)) is None:
+            return None
+        case, answer = case_of(replace(rest, symbolic=False)), trace(rest)[0]
+        return answer, self._load(case, answer.outputs)
 
     def supports(self, cell: Cell) -> bool:
         """Whether the cell's plainest case is placed on the device, right or wrong."""
@@ -106,10 +119,13 @@ def _kernel(case: Case) -> Key:
 def _parts(case: Case) -> Iterator[tuple[Case, Outputs]]:
     """Each node of the case as plainly as it can be, and its outputs if it is a neighbour."""
     yield _plainest_like(case), ()
-    tensors = trace(case)[1] if case.is_graph else {}
+    if not case.is_graph:
+        return
+    chain = chain_of(case)
+    tensors = trace(chain)[1]
     for node in case.graph.neighbours:
         if all(name in tensors for name in node.outputs):
-            alone = as_case(node, tensors, case.opset)
+            alone = replace(chain.node_alone(node, tensors), sources=(), symbolic=False)
             for index, _ in alone.given()[1:]:
                 alone = alone.with_source(index, "initializer")
             yield alone, tuple(tensors[name] for name in node.outputs)

@@ -22,6 +22,7 @@ from reference.dtypes import Array, dtype_of, type_name
 PERIOD = 11
 CHECKED = re.compile(r"[\da-f]{8}:[\da-f]+")
 _PER_LINE, _MOST_LINE_BYTES = 50, 2**20
+_MOST_IN_A_CHAIN = 256
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,26 @@ def parse_evidence(document: Mapping[str, Any]) -> Evidence:
     return Evidence(witnesses, checked, broken)
 
 
+def can_keep(case: Case) -> bool:
+    """A chain may not be defined on other values, so it is kept whole, or not at all."""
+    graph = case.graph
+    arrays = (
+        *(array for _, array in case.given()),
+        *graph.feeds.values(),
+        *graph.constants.values(),
+    )
+    attributes = (value for node in graph.neighbours for value in node.attributes.values())
+    return not case.is_chain or (
+        sum(each.size for each in arrays) <= _MOST_IN_A_CHAIN
+        and all(isinstance(each, int | str | list) for each in attributes)
+    )
+
+
 def periodic(case: Case) -> Case:
     """The case as a witness can keep it, however large it is."""
     long = {index: array for index, array in data_of(case).items() if array.size > PERIOD}
     tiled = {index: np.resize(array.ravel()[:PERIOD], array.shape) for index, array in long.items()}
-    return case.with_inputs(tiled) if long else case
+    return case.with_inputs(tiled) if long and not case.is_chain else case
 
 
 def _tensor_json(array: Array, most: int | None = None) -> list[Any]:
@@ -70,7 +86,7 @@ def _parse_tensor(name: str, shape: Sequence[int], values: Any) -> Array:
 
 def witness_of(case: Case, returned: Outputs = ()) -> str:
     """`periodic(case)`, which passed, or else `returned` these wrong outputs."""
-    data, graph = data_of(case), case.graph
+    data, graph = {} if case.is_chain else data_of(case), case.graph
     inputs = [
         None
         if array is None
@@ -82,6 +98,8 @@ def witness_of(case: Case, returned: Outputs = ()) -> str:
     around = (
         [*nodes, list(graph.operands.items()), graph.outputs, constants] if case.is_graph else []
     )
+    if case.is_chain:
+        around.append({name: _tensor_json(array) for name, array in graph.feeds.items()})
     subject = [case.op, case.opset, case.attributes, int(case.symbolic)]
     return json.dumps(
         [*subject, inputs, around, list(map(_tensor_json, returned))], separators=(",", ":")
@@ -102,9 +120,11 @@ def parse_witness(text: str) -> tuple[Case, Outputs]:
             for side in around[:2]
         )
         constants = {name: _parse_tensor(*each) for name, each in around[4].items()}
-        case = replace(
-            case, graph=Graph(before, dict(around[2]), after, tuple(around[3]), constants)
-        )
+        graph = Graph(before, dict(around[2]), after, tuple(around[3]), constants)
+        for fed in around[5:]:
+            feeds = {name: _parse_tensor(*each) for name, each in fed.items()}
+            graph = replace(graph, feeds=feeds, is_chain=True)
+        case = replace(case, graph=graph)
     return case, tuple(_parse_tensor(*each) for each in returned)
 
 

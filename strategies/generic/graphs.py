@@ -1,6 +1,6 @@
 """The neighbours that optimisers merge with an operator or move across it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,15 +8,18 @@ import numpy as np
 
 from reference.case import ALONE, Case, Graph, Neighbour
 from reference.cells import Cell
+from reference.chain import RESULT, Chain, chain_of
 from reference.dtypes import Array, integer_range
-from reference.graph import RESULT
 from reference.kit import Node
 from reference.model import OUTPUT
+from reference.neighbours.glue import MEASURES
 from reference.schema import input_name, schema
+from reference.traits import wording_of
 from strategies.choices import Choices
 from strategies.values import STYLES, Filling, numbered, plain, small_integers
 
 _WINDOW_OPS = ("MaxPool", "AveragePool", "Conv")
+_NEIGHBOURING = "a neighbouring"
 
 
 def window_ops(cell: Cell) -> list[str]:
@@ -92,6 +95,43 @@ def _divisors(like: Array, rng: np.random.Generator) -> Array:
     return np.asarray(rng.choice(options, like.shape), like.dtype)
 
 
+def traits(case: Case) -> dict[str, bool]:
+    """The structural traits that a graph gives its subject."""
+    found = {f"{_NEIGHBOURING} {node.op}": True for node in case.graph.neighbours}
+    if not case.is_chain:
+        return found | dict.fromkeys(_OF_CHAINS, False)
+    chain = chain_of(case)
+    return found | {name: holds(chain) for name, holds in _OF_CHAINS.items()}
+
+
+def is_trait(trait: str) -> bool:
+    """Whether only a graph can have the trait with this id."""
+    return wording_of(trait).startswith(_NEIGHBOURING) or trait in _OF_CHAINS
+
+
+def _uses_twice(chain: Chain) -> bool:
+    read = [name for node in chain.nodes if node.op not in MEASURES for name in node.inputs]
+    constant = {name for name, leaf in chain.leaves.items() if leaf.source != "feed"}
+    return any(read.count(name) > 1 for name in read if name and name not in constant)
+
+
+def _drops_an_output(chain: Chain) -> bool:
+    computed = (name for node in chain.nodes for name in node.outputs)
+    return any(name not in chain.outputs and not chain.readers(name) for name in computed)
+
+
+def _has(attribute: str) -> Callable[[Chain], bool]:
+    return lambda chain: any(attribute in node.attributes for node in chain.nodes)
+
+
+_OF_CHAINS: dict[str, Callable[[Chain], bool]] = {
+    "a tensor used twice": _uses_twice,
+    "an inner tensor as an output": lambda chain: any(map(chain.readers, chain.outputs)),
+    "an unused output": _drops_an_output,
+    **{f"a window with {name}": _has(name) for name in ("auto_pad", "ceil_mode", "dilations")},
+}
+
+
 def _perm(node: Neighbour, rank: int) -> list[int]:
     return list(node.attributes.get("perm", range(rank)[::-1]))
 
@@ -101,6 +141,7 @@ def _first_perm(case: Case) -> list[int] | None:
     before, data = case.graph.before, case.optional(0)
     if (
         data is None
+        or case.is_chain
         or [node.op for node in before] != ["Transpose"]
         or 0 not in case.graph.operands
     ):
@@ -130,7 +171,7 @@ def with_fewer_nodes(case: Case) -> Iterator[Case]:
     graph = case.graph
     if case.is_graph:
         yield alone(case)
-    if graph.before and graph.after:
+    if graph.before and graph.after and not case.is_chain:
         yield replace(as_subject_sees(case), graph=replace(graph, before=(), operands={}))
         yield replace(case, graph=Graph(graph.before, graph.operands))
 

@@ -1,0 +1,1 @@
+"""Chains: the graphs that `--graphs` grows around a subject, and how they shrink."""

@@ -1,0 +1,152 @@
+"""Who is blamed for a failing chain, and how small it gets."""
+
+import sys
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from harness.events import Found
+from harness.run import runner
+from harness.run.search import Budget, Search
+from harness.target.outcome import Outcome
+from harness.target.targets import Target
+from harness.triage.known import KnownCauses
+from reference import Case
+from reports.record.baseline import Baseline
+from reports.record.cause import Cause
+from reports.record.finding import TargetInfo
+from strategies.selection import Selection
+from tests.backends import rewriting
+from tests.graphs import case_of
+from tests.support import BACKENDS, execute, fuzz, parity, save_case
+
+BOX = np.arange(1, 25, dtype=np.float32).reshape(2, 3, 4)
+BOUNDS = {"one": [1], "end": [9], "last": [2], "p": [0, 0, 1, 0, 0, 1], "twice": [1, 1, 2]}
+XOR = Selection(("BitwiseXor",), (18,), ("int32",), graphs=True)
+
+
+def outcome_of(backend, run):
+    try:
+        return Outcome("output", tuple(backend(run.model, run.feeds)))
+    except NotImplementedError:
+        return Outcome("unsupported")
+    except ValueError as error:
+        return Outcome("error", message=str(error), at_load=True)
+
+
+@pytest.fixture
+def start(monkeypatch):
+    """Makes a runner whose backend is called in this process, and a list for its findings."""
+
+    def started(backend, unoptimised=None):
+        def run(op, runs, optimise=True, seconds=None):
+            return [outcome_of(backend if optimise else unoptimised, each) for each in runs]
+
+        info = TargetInfo("made-up", "user", optimization="all" if unoptimised else "")
+        supervisor = SimpleNamespace(
+            info=info, run=run, history=tuple, restart=tuple, wary=nullcontext
+        )
+        monkeypatch.setattr(runner, "Supervisor", lambda target: supervisor)
+        findings = []
+
+        def emit(event):
+            findings.extend([event.finding] if isinstance(event, Found) else [])
+
+        options = runner.Options(Target("made:up"), XOR, False, False, Baseline(), 10)
+        return runner.Runner(options, emit), findings
+
+    return started
+
+
+def ops_of(finding):
+    return [node.op_type for node in finding.stored.model.graph.node]
+
+
+def chain(body, outputs="y"):
+    return [case_of(body, BOX, outputs, **BOUNDS)]
+
+
+SLICES = "b = Slice(a, one, end, last) c = Slice(b, one, end, last)"
+
+
+def test_a_wrong_rewrite_is_one_tiny_finding_whatever_the_subject(start):
+    running, findings = start(rewriting.merges_slices)
+    running.run(chain(f"a = Pad(x, p) {SLICES} y = Transpose(c)"))
+    running.run(chain(f"a = Cast<to = 6>(x) {SLICES} y = BitwiseXor(c, c)", "y c"))
+    (finding,) = findings
+    assert ops_of(finding) == ["Slice", "Slice"] and finding.case.tensor(0).size <= 2
+    assert list(finding.causes[0].needs) == ["a neighbouring Slice"]
+
+
+def test_a_known_fault_of_a_node_does_not_hide_a_wrong_rewrite(start):
+    wide = Cause("Slice", "mismatch", "returns the wrong shape", {}, {})
+    known = KnownCauses(Baseline())
+    known.add(wide)
+    running, _ = start(rewriting.merges_slices)
+    (result,) = running.run(chain(f"a = Identity(x) {SLICES}", "c"))
+    assert result.has_failure_of(wide) and known.match(result) is None
+
+
+def test_a_fault_of_one_node_is_that_nodes_finding(start):
+    running, findings = start(rewriting.wrong_tile)
+    running.run(chain("a = Pad(x, p) y = Tile(a, twice)"))
+    running.run(chain("a = Tile(x, twice) y = Slice(a, one, end)"))
+    running.run([Case("Tile", 19, (BOX, np.array([1, 2, 1])))])
+    assert list(map(ops_of, findings)) == [["Tile"]]
+
+
+@pytest.mark.parametrize(
+    "node", ["Tile(a, twice)", "Cast<to = 6>(a)", "MaxPool<kernel_shape = [2], ceil_mode = 1>(a)"]
+)
+def test_a_neighbour_that_is_missing_or_untested_and_wrong_is_a_gap(start, node):
+    running, findings = start(rewriting.poor_neighbours)
+    (result,) = running.run(chain(f"a = Pad(x, p) y = {node}"))
+    assert result.is_gap and not findings
+
+
+def test_an_optimiser_must_not_make_a_node_without_a_kernel(start):
+    def optimised(model, feeds):
+        if len(model.graph.node) > 1:
+            raise NotImplementedError
+        return rewriting.correct(model, feeds)
+
+    running, findings = start(optimised, rewriting.correct)
+    running.run(chain("a = Transpose(x) y = Cast<to = 6>(a)"))
+    assert [(each.verdict, each.needs_optimiser) for each in findings] == [("refused", True)]
+
+
+def test_a_search_finds_a_fault_that_needs_one_tensor_twice(start):
+    running, findings = start(rewriting.xor_with_itself)
+    Search(running, [1]).run(Budget(cases=600))
+    (finding,) = findings
+    assert ops_of(finding) == ["BitwiseXor"] and finding.size == 1
+    assert list(finding.causes[0].needs) == ["a tensor used twice"]
+
+
+def in_a_file(name):
+    return f"{BACKENDS / 'rewriting.py'}:{name}"
+
+
+@pytest.mark.slow
+def test_a_wrong_rewrite_is_found_and_reproduced(tmp_path):
+    target, selected = in_a_file("merges_slices"), ("--op", "Slice", "--graphs")
+    ran = fuzz(tmp_path / "out", target, *selected)
+    assert ran.status == 1 and len(ran.verdicts) <= 3, ran.text
+    script = execute([sys.executable, ran.out / ran.record.findings[0].path / "repro.py"], tmp_path)
+    assert script.status == 1, script.text
+    again = parity(tmp_path / "again", "replay", ran.out, "--target", in_a_file("correct"))
+    assert again.status == 0 and ": fixed" in again.text
+
+
+@pytest.mark.slow
+def test_the_reproducer_of_a_graph_keeps_a_tolerance(tmp_path):
+    feeds = {"x": BOX[None] * 7, "g": np.array([[[[0.1, 0.3], [-0.4, 0.2]]]], np.float32)}
+    body = "a = Transpose<perm = [0, 3, 1, 2]>(x) t = GridSample(a, g) y = Transpose(t)"
+    folder = save_case(tmp_path / "case", case_of(body, feeds))
+    ran = parity(tmp_path / "out", "replay", folder, "--target", in_a_file("mirrors_outputs"))
+    script = ran.out / ran.record.findings[0].path / "repro.py"
+    assert "FAIL: expected" in execute([sys.executable, script], tmp_path).text
+    script.write_text(script.read_text().replace("mirrors_outputs", "rounds_up"))
+    assert "PASS" in execute([sys.executable, script], tmp_path).text
