@@ -77,7 +77,7 @@ def any_node(op: str, opset: int, type_: str, choices: Choices, **knobs: Any) ->
 def _tamed(case: Case, choices: Choices) -> Case:
     """With small integers for data, which conversions, pools and sums all carry exactly."""
     rng, role = np.random.default_rng(choices.integer(0, 2**16)), OPERATORS[case.op].role
-    changes = {}
+    changes: dict[int, Array] = {}
     for index, array in by_type_parameter(case)["type"].items():
         if isinstance(role(index), Values) and array.dtype.name in NUMBERS:
             # Optimisers merge a node into its neighbour more often if it fills with zero.
