@@ -7,7 +7,7 @@ import numpy as np
 
 from reference.cells import Cell
 from reference.dtypes import Array
-from strategies.chains import growing
+from strategies.chains import growing, nodes
 from strategies.ops import RECIPES
 from strategies.plans import Plan
 
@@ -31,6 +31,8 @@ class Steering:
         priors: dict[tuple[str, Any], float] = {}
         for cell in cells:
             priors["opset", cell.opset] = priors["mode", cell.mode] = 1
+            if graphs:
+                priors["mode", cell.mode] = nodes.mode_weights(op, cell.opset)[cell.mode]
             priors["type", cell.type] = type_weights.get(cell.type, 1)
         for knob, weights in self._knobs.items():
             priors |= {(knob, option): weight for option, weight in weights.items()}

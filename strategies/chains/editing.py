@@ -65,7 +65,20 @@ def edited(chain: Chain, at: int, node: Case) -> Iterator[Chain]:
         changed = _put(chain, at, node_at(chain, at), node)
         is_same = (changed.nodes, changed.symbolic) == (chain.nodes, chain.symbolic)
         if not is_same or changed.leaves is not chain.leaves:
-            yield from map(wiring.pruned, islice(_refitted(changed, chain, at, 0, {}), _MOST_FITS))
+            yield from islice(_refitted(changed, chain, at, 0, {}), _MOST_FITS)
+
+
+def with_shorter_axes(chain: Chain) -> Iterator[Chain]:
+    """All axes of one length are cut together, since nodes and failures often need them equal."""
+    leaves = {name: chain.leaves[name] for name in wiring.data_leaves(chain)}
+    for length in sorted({n for leaf in leaves.values() for n in leaf.array.shape}, reverse=True):
+        for piece in tensors.cuts(length):
+            cut = {}
+            for name, (array, source) in leaves.items():
+                kept = tuple(piece if n == length else slice(None) for n in array.shape)
+                cut[name] = Leaf(np.array(array[*kept, ...]), source)
+            with contextlib.suppress(CaseError):
+                yield from islice(_refitted(chain.with_leaves(cut), chain, -1, 0, {}), _MOST_FITS)
 
 
 def _put(chain: Chain, at: int, old: Case, new: Case) -> Chain:
@@ -110,7 +123,7 @@ def _fed_back(chain: Chain, name: str, old: Array, new: Array) -> Chain:
 def _refitted(chain: Chain, old: Chain, fixed: int, at: int, known: Tensors) -> Iterator[Chain]:
     """Each node from `at` on, but for the `fixed` one, may follow its inputs' new shapes."""
     if at == len(chain.nodes):
-        yield chain
+        yield wiring.pruned(chain)
         return
     for option in [chain] if at == fixed else _fits(chain, old, at, known):
         node, given = option.nodes[at], _with_leaves(known, option)

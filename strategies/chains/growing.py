@@ -24,9 +24,10 @@ _CLASSES: dict[str, tuple[int, Sequence[Sequence[Step]]]] = {
     "followed": (12, [[operators.followed]]),
     "preceded": (10, [[]]),
     "shared": (
-        14,
+        18,
         [
             *([operators.joined], [operators.forked], [operators.doubled]),
+            *([operators.merged], [operators.forked, operators.merged]),
             *([operators.followed, operators.joined], [operators.repeated, operators.joined]),
         ],
     ),
@@ -35,7 +36,7 @@ _CLASSES: dict[str, tuple[int, Sequence[Sequence[Step]]]] = {
     "quantized": (9, [[neighbours.quantized]]),
     "windowed": (
         9,
-        [[neighbours.windowed]] * 3 + [[neighbours.cast_after, neighbours.windowed]],
+        [[neighbours.windowed]] * 2 + [[neighbours.cast_after, neighbours.windowed]],
     ),
 }
 _FURTHER: Sequence[Step] = (
@@ -50,7 +51,14 @@ _MOST_ELEMENTS, _MOST_TENSORS = 4096, 24
 
 @cache
 def knobs(op: str) -> Knobs:
-    return {**nodes.node_knobs(op), "class": {name: each[0] for name, each in _CLASSES.items()}}
+    classes = {name: weight for name, (weight, _) in _CLASSES.items()}
+    classes["windowed"] *= 4 if _is_pooled(op) else 1
+    return {**nodes.node_knobs(op), "class": classes}
+
+
+def _is_pooled(op: str) -> bool:
+    """Whether the recipe knows which of its nodes stand before pools in real models."""
+    return "pooled" in RECIPES[op].knobs["kind"]
 
 
 def draw_chain(plan: Plan, choices: Choices) -> Case | None:
@@ -80,12 +88,11 @@ def _grown(plan: Plan, choices: Choices) -> Chain:
 
 
 def _start(plan: Plan, choices: Choices) -> Chain:
-    name, own = plan.knobs["class"], RECIPES[plan.cell.op].knobs
+    name = plan.knobs["class"]
     if name == "preceded":
         return operators.preceded(plan, choices)
     if name == "windowed":
-        # A recipe may know which of its nodes stand before pools in real models.
-        kind = "pooled" if "pooled" in own["kind"] else "defined"
+        kind = "pooled" if _is_pooled(plan.cell.op) else "defined"
         image = [choices.integer(1, 2), choices.integer(1, 3)]
         image += [choices.integer(3, 6) for _ in range(choices.pick((2, 2, 2, 1)))]
         plan = plan.with_knobs(kind=kind, rank=len(image), shape=image)

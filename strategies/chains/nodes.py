@@ -30,8 +30,12 @@ _LARGEST = 24
 
 @cache
 def node_knobs(op: str) -> Knobs:
-    """A rewrite is wrong at any size, but happens only where parameters are constant."""
-    knobs = RECIPES[op].knobs
+    """A rewrite is wrong at any size, but happens mostly to nodes as exporters write them: with
+    constant parameters, and few optional inputs."""
+    knobs = {
+        knob: {option: w * (3 if option == "omitted" else 1) for option, w in weights.items()}
+        for knob, weights in RECIPES[op].knobs.items()
+    }
     ranks = {rank: w * {4: 2, 3: 1, 2: 1}.get(rank, 0.3) for rank, w in knobs["rank"].items()}
     return {
         **knobs,
@@ -39,6 +43,7 @@ def node_knobs(op: str) -> Knobs:
         "rank": ranks,
         "size": {"few": 9, "small": 1},
         "aligned": {False: 1},
+        **({"fusable": {False: 1}} if "fusable" in knobs else {}),
         "empty": {option: w if option == "no" else w / 4 for option, w in knobs["empty"].items()},
         "source": {"initializer": 12, "constant": 2, "mixed": 4, "feed": 1},
     }
@@ -53,6 +58,12 @@ def weighted(choices: Choices, weights: Mapping[Any, float]) -> Any:
     return choices.pick(_options(tuple(weights.items())))
 
 
+def mode_weights(op: str, opset: int) -> dict[str, float]:
+    """The default mode gets half of the chains."""
+    default, *others = list(OPERATORS[op].modes(opset)) or [""]
+    return {default: max(len(others), 1), **dict.fromkeys(others, 1)}
+
+
 def has_type(op: str, opset: int, type_: str) -> bool:
     return exists(op, opset) and type_ in types(op, opset)
 
@@ -64,12 +75,14 @@ def drawn(plan: Plan, choices: Choices, *, is_tame: bool) -> Case:
     return _tamed(case, choices) if is_tame else case
 
 
-def any_node(op: str, opset: int, type_: str, choices: Choices, **knobs: Any) -> Case:
-    """A node with small values, planned by chance but for `knobs`."""
+def any_node(
+    op: str, opset: int, type_: str, choices: Choices, mode: str = "", **knobs: Any
+) -> Case:
+    """A node with small values, planned by chance but for `mode` and `knobs`."""
     check_scope(op, opset)
     if not has_type(op, opset, type_):
         raise CaseError(f"{op} does not take {type_}")
-    cell = Cell(op, opset, type_, choices.pick(list(OPERATORS[op].modes(opset)) or [""]))
+    cell = Cell(op, opset, type_, mode or weighted(choices, mode_weights(op, opset)))
     others = {knob: weighted(choices, weights) for knob, weights in node_knobs(op).items()}
     return drawn(Plan(cell, others | knobs), choices, is_tame=True)
 

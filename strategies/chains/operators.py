@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from reference.case import Case, CaseError
+from reference.cells import mode_of
 from reference.chain import Chain, Leaf, chain_of
 from reference.dtypes import Array, identical, type_name
 from reference.ops import OPERATORS
 from reference.roles import Tensor
+from reference.schema import schema
 from strategies import vicinity
 from strategies.chains import nodes, wiring
 from strategies.chains.wiring import Operand, tensors_of
@@ -43,10 +45,12 @@ def _attached(chain: Chain, name: str, node: Case, choices: Choices) -> Chain:
     return wiring.appended(chain, node.op, operands, node.attributes, operator.output_count(node))
 
 
-def _read_by(chain: Chain, name: str, choices: Choices, op: str = "") -> Chain:
+def _read_by(chain: Chain, name: str, choices: Choices, op: str = "", mode: str = "") -> Chain:
     tensor = tensors_of(chain)[name]
     op = op or _any_op(chain.opset, type_name(tensor.dtype), choices)
-    node = nodes.any_node(op, chain.opset, type_name(tensor.dtype), choices, **_fitting(tensor))
+    node = nodes.any_node(
+        op, chain.opset, type_name(tensor.dtype), choices, mode, **_fitting(tensor)
+    )
     return _attached(chain, name, node, choices)
 
 
@@ -55,7 +59,10 @@ def followed(chain: Chain, choices: Choices) -> Chain:
 
 
 def repeated(chain: Chain, choices: Choices) -> Chain:
-    return _read_by(chain, chain.outputs[0], choices, chain.nodes[chain.subject].op)
+    """The subject's operator again, mostly in the same mode, so that the two can be merged."""
+    subject = chain.node_alone(chain.nodes[chain.subject], tensors_of(chain))
+    mode = "" if choices.one_in(4) else mode_of(subject)
+    return _read_by(chain, chain.outputs[0], choices, subject.op, mode)
 
 
 def preceded(plan: Plan, choices: Choices) -> Chain:
@@ -112,6 +119,21 @@ def joined(chain: Chain, choices: Choices) -> Chain:
     at, place, name = choices.pick(options)
     outputs = tuple(each for each in chain.outputs if each != name)
     return wiring.pruned(replace(wiring.with_input(chain, at, place, name), outputs=outputs))
+
+
+def merged(chain: Chain, choices: Choices) -> Chain:
+    """The graph's outputs, in any order, are the operands of one node. A lone one is used twice."""
+    tensors, first = tensors_of(chain), chain.outputs[0]
+    names = [name for name in chain.outputs if tensors[name].dtype == tensors[first].dtype]
+    op = choices.pick([each for each in OPERATORS if schema(each).inputs[-1].is_variadic])
+    attributes = {}
+    if "axis" in schema(op).attributes:
+        axis = choices.integer(-tensors[first].ndim, tensors[first].ndim - 1)
+        own = chain.nodes[chain.subject].attributes.get("axis", 0)
+        attributes["axis"] = axis if choices.one_in(2) else own
+    return wiring.appended(
+        chain, op, choices.shuffled(names) if names[1:] else names * 2, attributes
+    )
 
 
 def exposed(chain: Chain, choices: Choices) -> Chain:

@@ -38,6 +38,7 @@ def smaller(case: Case) -> Iterator[Case]:
     if not case.is_chain:
         yield from vicinity.smaller(case)
     elif wiring.is_defined(chain := chain_of(case)):
+        yield from _cases(editing.with_shorter_axes(chain))
         for at in range(len(chain.nodes)):
             yield from _edited(chain, at, editing.smaller_nodes(editing.node_at(chain, at)))
         # They come last, since triage has tried them on the larger tensors.
