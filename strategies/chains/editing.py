@@ -1,14 +1,14 @@
 """Editing one node of a chain as if it stood alone, and making the others fit again."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 
 import numpy as np
 
-from reference.case import Case, CaseError
+from reference.case import Case, CaseError, Neighbour
 from reference.chain import Chain, Leaf, Tensors, output_count
 from reference.dtypes import Array, identical
 from reference.graph import evaluate_node
@@ -99,10 +99,20 @@ def _put(chain: Chain, at: int, old: Case, new: Case) -> Chain:
             chain = _fed_back(chain, name, before, array)
         inputs.append(name)
     count = output_count(new)
-    outputs = tuple(name for name in chain.outputs if name not in node.outputs[count:])
-    node = replace(node, inputs=tuple(inputs), outputs=node.outputs[:count])
-    chain = chain.with_node(at, replace(node, attributes=new.attributes))
-    return replace(chain, outputs=outputs, symbolic=new.symbolic)
+    chain = chain.with_node(
+        at, Neighbour(node.op, tuple(inputs), node.outputs[:count], new.attributes)
+    )
+    return replace(_forgetting(chain, node.outputs[count:]), symbolic=new.symbolic)
+
+
+def _forgetting(chain: Chain, gone: Collection[str]) -> Chain:
+    """Nothing reads or returns these tensors any more."""
+
+    def kept(names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(name for name in names if name not in gone)
+
+    nodes = tuple(replace(node, inputs=kept(node.inputs)) for node in chain.nodes)
+    return replace(chain, nodes=nodes, outputs=kept(chain.outputs))
 
 
 def _fed_back(chain: Chain, name: str, old: Array, new: Array) -> Chain:
@@ -143,7 +153,7 @@ def _fits(chain: Chain, old: Chain, at: int, known: Tensors) -> Iterator[Chain]:
     yield chain
     node, was = chain.nodes[at], node_at(old, at)
     now = chain.node_alone(node, _with_leaves(known, chain))
-    changed = [i for i, array in now.given() if array.shape != was.tensor(i).shape]
+    changed = [i for i, array in now.given() if array.shape != np.shape(was.optional(i))]
     bound = {i: x for i, x in now.given() if i in changed or node.inputs[i] not in chain.leaves}
     fitting = (
         replace(each.with_inputs(bound), symbolic=chain.symbolic)
