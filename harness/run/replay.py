@@ -91,7 +91,7 @@ def _objection(answer: Answer, stored: Outputs) -> str:
     wrong = wrong_elements(answer, stored, exact=False)
     if wrong and answer.tolerance and answer.tolerance.interval(0):
         theirs, ours = (components(each[0]).astype(np.float64) for each in (stored, answer.outputs))
-        wrong = (wrong[0] & ~np.isclose(ours, theirs, _RTOL, _ATOL).all(axis=-1),)
+        wrong = (wrong[0] & ~np.isclose(ours, theirs, _RTOL, _ATOL).all(axis=-1), *wrong[1:])
     if wrong and not any(mask.any() for mask in wrong):
         return ""
     lines = "\n  ".join(show_outcome(answer, stored, exact=False))

@@ -101,7 +101,7 @@ class KnownCauses:
 
     def match(self, result: Result, *, is_flaky: bool = False) -> Known | None:
         """The most specific cause that the failure meets."""
-        met = self.met_by(result, is_flaky=is_flaky)
+        met = self.met_by(result.culprit or result, is_flaky=is_flaky)
         return max(met, key=lambda each: len(each.cause.needs), default=None)
 
     def sharpen(self, entry: Entry, reproduced: Result) -> None:
@@ -132,6 +132,10 @@ class KnownCauses:
         """The crash or hang that the case would most likely only repeat, if it is to be skipped."""
         costly = [k for k in self._all if k.is_costly and k.failed and k.cause.op == case.op]
         settings = profile.settings(case) if costly else {}
-        costly = [each for each in costly if each.cause.admits(settings)]
+        costly = [
+            each
+            for each in costly
+            if each.cause.admits(settings) and _may_explain(each.cause, case)
+        ]
         traits = profile.traits(case, evaluate(case)) if costly else {}
         return next((k for k in costly if k.cause.is_met(traits, settings) and k.skips()), None)

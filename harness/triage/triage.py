@@ -21,6 +21,7 @@ from reports.record import identity
 from reports.record.baseline import Entry
 from reports.record.cause import REWRITTEN_WRONGLY, UNLIKE_BASELINE, Cause, flaky
 from reports.record.finding import Finding
+from strategies.chains import cutting
 
 
 class Triage:
@@ -49,9 +50,11 @@ class Triage:
         return {key: self._findings[key] for key in sorted(met)}
 
     def skips(self, case: Case) -> bool:
-        if known := self._known.skipping(case):
-            self._count(known.cause, case)
-        return known is not None
+        for each in (*(cutting.lone_nodes(case) if case.is_chain else ()), case):
+            if known := self._known.skipping(each):
+                self._count(known.cause, each)
+                return True
+        return False
 
     def handle(self, result: Result) -> None:
         """Count a failure under its cause, which is worked out and reported if it is new."""
@@ -195,7 +198,7 @@ class Triage:
 
     def report_replayed(self, result: Result, finding: Finding) -> None:
         """Report a stored case as it is, without shrinking it."""
-        known = self._known.match(result.culprit or result)
+        known = self._known.match(result)
         known = known or (self._known.match(result, is_flaky=True) if finding.is_flaky else None)
         finding = replace(finding, needs_optimiser=self._needs_optimiser(result))
         self._count(self._report(finding, known.entry if known else None).causes[0], result.case)

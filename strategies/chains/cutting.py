@@ -14,9 +14,9 @@ from strategies.chains.wiring import tensors_of
 
 
 def lone_nodes(case: Case) -> list[Case]:
-    """Each node of an operator that we test, with the tensors that it reads in the chain."""
+    """Each node of an operator that we test, with the tensors that it reads in a defined chain."""
     chain = chain_of(case)
-    nodes = (node for node in chain.nodes if node.op in OPERATORS)
+    nodes = (node for node in chain.nodes if node.op in OPERATORS and wiring.is_defined(chain))
     return [chain.node_alone(node, tensors_of(chain)) for node in nodes]
 
 

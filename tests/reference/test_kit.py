@@ -59,7 +59,9 @@ def test_the_subject_may_stand_between_nodes_of_its_own_operator():
     graph = Graph((before,), {0: "longer"}, (after,), ("output",), {"one": np.array([1, 0])})
     case = Case("Pad", 19, (ROW, np.array([0, 2])), {"mode": "wrap"}, graph=graph)
     assert evaluate(case).output.tolist() == [0, 1, 1, 2, 3, 1, 1]
-    round_trip(case)
+    parsed = from_model(*to_model(case))
+    assert (parsed.attributes, parsed.tensor(0).tolist()) == ({"mode": "wrap"}, [1, 1, 2, 3])
+    assert round_trip(parsed).graph.node == to_model(case)[0].graph.node
 
 
 def model_of(body):

@@ -32,6 +32,8 @@ def outcome_of(backend, run):
         return Outcome("output", tuple(backend(run.model, run.feeds)))
     except NotImplementedError:
         return Outcome("unsupported")
+    except SystemError:
+        return Outcome("crash", message="killed by SIGSEGV")
     except ValueError as error:
         return Outcome("error", message=str(error), at_load=True)
 
@@ -95,6 +97,17 @@ def test_a_fault_of_one_node_is_that_nodes_finding(start):
     running.run(chain("a = Tile(x, twice) y = Slice(a, one, end)"))
     running.run([Case("Tile", 19, (BOX, np.array([1, 2, 1])))])
     assert list(map(ops_of, findings)) == [["Tile"]]
+
+
+def test_a_chain_is_skipped_if_one_of_its_nodes_would_crash_again(start):
+    def crashes(model, feeds):
+        if any(node.op_type == "Tile" for node in model.graph.node):
+            raise SystemError
+        return rewriting.correct(model, feeds)
+
+    running, findings = start(crashes)
+    results = [running.run(chain("a = Pad(x, p) y = Tile(a, twice)")) for _ in range(12)]
+    assert list(map(ops_of, findings)) == [["Tile"]] and results[0] and not results[-1]
 
 
 @pytest.mark.parametrize(
