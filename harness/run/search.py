@@ -24,8 +24,8 @@ from strategies.steering import Steering
 _CASES_PER_FORM = {"tiny": 8, "small": 7, "medium": 3}
 _PLANS_PER_STEERING, _FORMS_PER_EXAMPLE = 120, 30
 _FORMS_PER_SIBLING = 6
-# A chain has one case, and costs about half of what a form does, so chains get a third of the time.
-_MODELS_PER_CHAIN = 2
+# A chain has only one case, but takes about as long as a form.
+_MODELS_PER_CHAIN = 3
 _MOST_IDLE_FORMS = 1000
 _SETTINGS = hypothesis.settings(
     database=None,
