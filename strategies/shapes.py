@@ -82,14 +82,17 @@ def shape(choices: Choices, rank: int, size: Size, bulk: int | None = None) -> l
     return [*lengths[:bulk], length, *lengths[bulk:]]
 
 
-def planned(plan: Plan, choices: Choices) -> list[int]:
+def planned(plan: Plan, choices: Choices, *, is_dense: bool = False) -> list[int]:
     """A shape with the plan's rank and size, and aligned or empty as it says.
 
+    Kernels drop axes of length 1, so a high rank only stays high in a dense shape, which has none.
     A plan for a node in a graph may give the shape itself.
     """
     if "shape" in plan.knobs:
         return list(plan.knobs["shape"])
     lengths = shape(choices, plan.knobs["rank"], plan.knobs["size"])
+    if is_dense:
+        lengths = fit([max(length, 2) for length in lengths], 2 * BANDS["large"])
     if plan.knobs["aligned"]:
         align(choices, lengths)
     if plan.knobs["empty"] == "input" and lengths:

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice, tee
 
-from strategies.chains import growing
-
 from harness.errors import UsageError
 from harness.events import Emit, Gap, Progress, Started
 from harness.run.counting import Counting
@@ -30,6 +28,7 @@ from reports.record.cause import Cause
 from reports.record.evidence import Evidence
 from reports.record.finding import Finding
 from strategies import matrix
+from strategies.chains import growing
 from strategies.ops import RECIPES
 from strategies.selection import Selection
 

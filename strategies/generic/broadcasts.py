@@ -14,17 +14,18 @@ from strategies.generic.traits import is_stretched
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe
 
+PATTERNS = {"same": 5, "scalar": 2, "row": 3, "column": 3, "some": 4, "outer": 2, "mixed": 4}
 KNOBS: Knobs = {
     "kind": {"defined": 95, "invalid": 5},
     "rank": {1: 18, 2: 24, 3: 20, 4: 15, 5: 8, 6: 5, 7: 3, 8: 4, 0: 3},
-    "pattern": {"same": 5, "scalar": 2, "row": 3, "column": 3, "some": 4, "outer": 2, "mixed": 4},
+    "pattern": {**PATTERNS, "alternating": 4},
     "swapped": {False: 1, True: 1},
 }
 _SIDES = ("none", "A", "B", "both")
 
 
 def build(plan: Plan, choices: Choices, count: int = 2) -> Case:
-    lengths = shapes.planned(plan, choices)
+    lengths = shapes.planned(plan, choices, is_dense=plan.knobs["pattern"] == "alternating")
     lengths = shapes.fit(lengths, 4 * shapes.BANDS["large"] // count) if count > 3 else lengths
     return tables.assembled(plan, rows(plan, lengths, choices, count), choices, count=count)
 
@@ -48,6 +49,9 @@ def _masks(choices: Choices, pattern: str, rank: int) -> list[int]:
     none, a, b = 0, 0b01, 0b10
     if pattern in ("some", "mixed"):
         return [choices.pick((none, b) if pattern == "some" else (none, a, b)) for _ in range(rank)]
+    if pattern == "alternating":
+        pair = choices.shuffled((b, choices.pick((none, a))))
+        return [pair[axis % 2] for axis in range(rank)]
     first, second = {
         "same": (none, none),
         "scalar": (b, b),

@@ -17,7 +17,11 @@ def build_xor(plan: Plan, choices: Choices) -> Case:
     return graphs.after_a_division(tables.assembled(plan, rows, choices))
 
 
-_XOR_KNOBS: Knobs = {"kind": {"defined": 85, "graph": 10, "invalid": 5}}
+# Baselines hold digests of BitwiseXor's cases in `check`, so its knobs stay as they are.
+_XOR_KNOBS: Knobs = {
+    "kind": {"defined": 85, "graph": 10, "invalid": 5},
+    "pattern": broadcasts.PATTERNS,
+}
 RECIPES = (
     broadcasts.recipe("BitwiseXor", _XOR_KNOBS, build=build_xor, per_cell=64, share=0.15),
     broadcasts.recipe("BitwiseAnd"),

@@ -16,6 +16,7 @@ from strategies.recipe import Recipe
 KNOBS: Knobs = {
     "along": {"same": 2, "one": 2, "fewer": 2, "more": 2, "short data": 2},
     "across": {"same": 3, "shorter": 2},
+    "empty": {"no": 90, "input": 5, "indices": 5},
 }
 
 
@@ -33,6 +34,9 @@ def rows_of(plan: Plan, choices: Choices) -> tuple[list[Pick], int]:
         rows[axis] = Pick(length, length + choices.integer(1, length + 2) if length else 0)
     elif along != "same":
         rows[axis] = Pick(length, min(1 if along == "one" else choices.integer(1, length), length))
+    if plan.knobs["empty"] == "indices":
+        at = choices.integer(0, len(rows) - 1)
+        rows[at] = Pick(rows[at].length, 0)
     return rows, axis
 
 

@@ -27,7 +27,7 @@ KNOBS: Knobs = {
 
 
 def build(plan: Plan, choices: Choices) -> Case:
-    lengths = shapes.planned(plan, choices)
+    lengths = shapes.planned(plan, choices, is_dense=choices.one_in(3))
     axes, pattern = list(range(len(lengths))), plan.knobs["reduced"]
     split = choices.integer(1, len(axes) - 1)
     if pattern == "one" and axes:

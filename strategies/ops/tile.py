@@ -22,7 +22,7 @@ KNOBS: Knobs = {
 
 
 def build(plan: Plan, choices: Choices) -> Case:
-    lengths, tiled = shapes.planned(plan, choices), plan.knobs["tiled"]
+    lengths, tiled = shapes.planned(plan, choices, is_dense=choices.one_in(3)), plan.knobs["tiled"]
     rows = list(map(Copies, lengths))
     focus = 0 if tiled == "first" else choices.integer(0, len(rows) - 1)
     size = math.prod(lengths)

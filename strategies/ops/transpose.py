@@ -18,7 +18,10 @@ KNOBS: Knobs = {
 
 
 def build(plan: Plan, choices: Choices) -> Case:
-    lengths, pattern = shapes.planned(plan, choices), plan.knobs["pattern"]
+    lengths, pattern = (
+        shapes.planned(plan, choices, is_dense=choices.one_in(3)),
+        plan.knobs["pattern"],
+    )
     perm = list(range(len(lengths)))
     if pattern == "shuffled" or len(perm) < 2:
         perm = choices.shuffled(perm)
