@@ -14,6 +14,7 @@ from multiprocessing.connection import Connection, wait
 
 from hypothesis.configuration import set_hypothesis_home_dir
 
+from gpu_impl.cache import cache_folder
 from harness.errors import OUT_OF_MEMORY, UsageError
 from harness.events import Event
 from harness.run.runner import Options, Runner
@@ -97,7 +98,8 @@ def _job(options: Options, work: Work, number: int, writer: Connection, scratch:
     threading.Thread(target=_die_with_parent, daemon=True).start()
     gc.freeze()  # Collections need not walk all that was imported.
     tempfile.tempdir = scratch
-    set_hypothesis_home_dir(scratch)
+    # Hypothesis parses every module of a clone for constants, unless it finds them cached.
+    set_hypothesis_home_dir(cache_folder() / "hypothesis")
     try:
         with closing(Runner(options, writer.send)) as runner:
             work(runner, number)
