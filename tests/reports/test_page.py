@@ -79,9 +79,9 @@ def test_follow_a_cell_by_keyboard_past_a_filter(page):
 
 def test_the_overview_leads_to_an_operators_matrix(page):
     page.locator("#op-Pad summary").click()
-    expect(page.locator("#op-Pad .matrix")).to_be_hidden()
+    expect(page.locator("#op-Pad .matrix").first).to_be_hidden()
     page.get_by_role("link", name="Pad: fail").click()
-    expect(page.locator("#op-Pad .matrix")).to_be_visible()
+    expect(page.locator("#op-Pad .matrix").first).to_be_visible()
 
 
 def test_a_link_opens_its_finding(page, address):
