@@ -27,6 +27,8 @@ from reports.record.finding import ID_PATTERN, Finding
 
 FORMAT = 2
 _MOST_MODEL_BYTES, _MOST_RUNS = 2048, 8
+# How alike two names must be: two swapped letters of three still are.
+_SLIP = 0.65
 _ENTRY_KEYS = ("id", "title", "reason", "op", "verdict", "when", "reproducer", "from_format")
 
 
@@ -203,9 +205,8 @@ def parse(data: bytes, name: object, vocabulary: Callable[[str], Vocabulary]) ->
 
 def _is_known_operator(op: str, names: _Names) -> bool:
     """An operator of a later release is kept as it is, unless it looks like a slip of the pen."""
-    if not onnx.defs.has(op) and difflib.get_close_matches(
-        op.lower(), [n.lower() for n in OPERATORS]
-    ):
+    known = [each.lower() for each in OPERATORS]
+    if not onnx.defs.has(op) and difflib.get_close_matches(op.lower(), known, cutoff=_SLIP):
         names.check("operator", [op], OPERATORS)
     return op in OPERATORS
 
