@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from reference import roles
+from reference import roles, scope
 from reference.case import OPSETS, SOURCES, Case, fingerprint
 from reference.cells import rank_of, with_mode, with_opset
 from reference.dtypes import Array, DType, bit_width, dtype_of
@@ -67,7 +67,8 @@ def variations(case: Case) -> Iterator[tuple[str, Case]]:
     for mode in operator.modes(OPSETS[-1]):
         opset = next(each for each in opsets if mode in operator.modes(each))
         yield "mode", with_mode(with_opset(case, opset), mode)
-    yield from (("opset", with_opset(case, opset)) for opset in OPSETS)
+    for opset in OPSETS if case.opset in OPSETS else scope.opsets(case.op):
+        yield "opset", with_opset(case, opset)
     for name, option in operator.named(roles.Option).items():
         yield from ((name, case.with_attributes(**{name: value})) for value in option.values)
     yield from (("rank", each) for each in _other_ranks(case))

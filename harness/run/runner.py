@@ -56,7 +56,7 @@ class Runner:
         self.selection, self.emit, self._baseline = options.selection, emit, options.baseline
         self._supervisor = supervisor = Supervisor(options.target)
         policy = Policy(options.target.is_ours, options.strict, options.require_device)
-        probe = Probe(supervisor, self._baseline.supported)
+        probe = Probe(supervisor, self._baseline.supported, self.selection.opsets)
         self._examiner = examiner = Examiner(supervisor, probe, policy)
         self._confirmer = Confirmer(examiner, supervisor)
         self._known = known = KnownCauses(self._baseline)

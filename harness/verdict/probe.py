@@ -7,6 +7,7 @@ from functools import cache
 from harness.target.outcome import Outcome
 from harness.target.supervisor import Supervisor
 from harness.verdict.judge import Facts
+from reference import scope
 from reference.answer import Answer, Outputs
 from reference.case import OPSETS, Case
 from reference.cells import Cell, cell_of, cells, data_of, mode_of, rank_of, usual_cell, with_opset
@@ -26,8 +27,12 @@ Key = tuple[object, ...]
 class Probe:
     """It remembers each answer, so that few cases cost a second run."""
 
-    def __init__(self, supervisor: Supervisor, supported: Collection[Cell]) -> None:
+    def __init__(
+        self, supervisor: Supervisor, supported: Collection[Cell], opsets: Collection[int] = ()
+    ) -> None:
+        """A hole is looked for at the default opsets, and at the `opsets` that were asked for."""
         self._supervisor, self._supported = supervisor, supported
+        self._opsets = {*OPSETS, *opsets}
         self._statuses: dict[Key, str] = {}
         self._ever_ran: dict[Key, bool] = {}
         self._runs: list[tuple[Case, Answer, Outcome]] = []
@@ -85,7 +90,8 @@ class Probe:
     def _runs_lower(self, case: Case) -> int | None:
         """The nearest lower opset at which this very case runs on the device."""
         self._ever_ran.setdefault(_kernel(case), False)
-        for opset in reversed(range(OPSETS[0], case.opset)):
+        covered = reversed(scope.opsets(case.op))
+        for opset in (each for each in covered if each < case.opset and each in self._opsets):
             lower = with_opset(case, opset)
             key = _kernel(lower)
             if self._ever_ran.get(key, True) and (answer := evaluate(lower)).kind == "defined":
@@ -134,7 +140,7 @@ def _parts(case: Case) -> Iterator[tuple[Case, Outputs]]:
 def _plainest_like(case: Case) -> Case:
     """The plainest case with the opset and, as far as they are valid, the types of `case`."""
     own = cell_of(case)
-    options = [_plainest(c) for c in cells(case.op) if (c.opset, c.type) == (own.opset, own.type)]
+    options = [_plainest(c) for c in cells(case.op, (own.opset,)) if c.type == own.type]
     if not options:
         return with_opset(_plainest(usual_cell(case.op)), max(case.opset, OPSETS[0]))
     plainest = next((each for each in options if evaluate(each).kind == "defined"), options[0])

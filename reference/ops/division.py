@@ -42,7 +42,9 @@ def div(node: Node[Span]) -> Answer:
     a, b = operands(node)
     divisor, overflows = _harmless(a, b)
     corners = Corner(np.asarray(b == 0), BY_ZERO), Corner(overflows, OVERFLOW)
-    return with_corners(TRUNCATED, (a - np.fmod(a, divisor)) // divisor, *corners)
+    # Our kernel is held to these very bits, and gives 0 for a divisor of 0.
+    quotient = np.where(b == 0, b, (a - np.fmod(a, divisor)) // divisor)
+    return with_corners(TRUNCATED, quotient, *corners)
 
 
 @operator("Mod", Span, only_integers=True, A=Broadcast(), B=Broadcast(), fmod=Option((0, 1)))

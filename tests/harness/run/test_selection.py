@@ -144,6 +144,20 @@ def test_a_target_may_lack_a_member_of_a_group_but_not_a_named_operator():
     assert parse_run(run).selection == Selected()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("opsets", "holes"), [("13", 0), ("11,13", 1)])
+def test_a_hole_below_opset_18_shows_on_request(opsets, holes):
+    flags = {"op": ["Pad"], "type": ["int8"], "mode": ["edge"], "shrink_time": 0.1}
+    record = checked(target=f"{BACKENDS / 'partial.py'}:without_pad_13", opset=[opsets], **flags)
+    assert sum(each.verdict == "opset-hole" for each in record.findings) == holes
+
+
+def test_a_type_that_is_absent_at_a_further_opset_is_a_gap():
+    pytest.importorskip("onnxruntime")
+    flags = {"op": ["GridSample"], "type": ["int32"], "mode": ["nearest"], "shrink_time": 0.1}
+    assert "refused" not in checked(target="ort-cpu", opset=["17"], **flags).tally.verdicts
+
+
 def test_our_kernels_take_their_part_of_a_group():
     options = parse_options(Flags("host", ["all"]))
     assert options.selection.operators == (*DEFAULT_OPERATORS, "Div") and "Slice" in options.lacking
