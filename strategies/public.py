@@ -48,7 +48,8 @@ def cases(
             return selection.admits(case)
         answer = evaluate(case)
         tensors = [*(array for _, array in case.given()), *answer.outputs]
-        tensors += case.graph.feeds.values()
+        if case.is_chain:
+            tensors += [*case.graph.feeds.values(), *case.graph.constants.values()]
         is_too_large = small and any(each.size > SMALL_ELEMENTS for each in tensors)
         is_undefined = defined and answer.kind != "defined"
         return selection.admits(case) and not is_too_large and not is_undefined
