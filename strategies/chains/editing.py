@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -75,8 +76,8 @@ def with_shorter_axes(chain: Chain) -> Iterator[Chain]:
         for piece in tensors.cuts(length):
             cut = {}
             for name, (array, source) in leaves.items():
-                kept = tuple(piece if n == length else slice(None) for n in array.shape)
-                cut[name] = Leaf(np.array(array[*kept, ...]), source)
+                kept: Any = (*(piece if n == length else slice(None) for n in array.shape), ...)
+                cut[name] = Leaf(array[kept].copy(), source)
             with contextlib.suppress(CaseError):
                 yield from islice(_refitted(chain.with_leaves(cut), chain, -1, 0, {}), _MOST_FITS)
 
@@ -153,7 +154,8 @@ def _fits(chain: Chain, old: Chain, at: int, known: Tensors) -> Iterator[Chain]:
     yield chain
     node, was = chain.nodes[at], node_at(old, at)
     now = chain.node_alone(node, _with_leaves(known, chain))
-    changed = [i for i, array in now.given() if array.shape != np.shape(was.optional(i))]
+    shapes = {i: array.shape for i, array in was.given()}
+    changed = [i for i, array in now.given() if array.shape != shapes.get(i)]
     bound = {i: x for i, x in now.given() if i in changed or node.inputs[i] not in chain.leaves}
     fitting = (
         replace(each.with_inputs(bound), symbolic=chain.symbolic)

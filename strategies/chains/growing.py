@@ -26,7 +26,7 @@ _CLASSES: dict[str, tuple[int, Sequence[Sequence[Step]]]] = {
     "shared": (
         18,
         [
-            *([operators.joined], [operators.forked], [operators.doubled]),
+            *([operators.joined], [operators.joined], [operators.forked], [operators.doubled]),
             *([operators.merged], [operators.forked, operators.merged]),
             *([operators.followed, operators.joined], [operators.repeated, operators.joined]),
         ],

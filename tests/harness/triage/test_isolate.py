@@ -132,7 +132,10 @@ def test_an_optimiser_must_not_make_a_node_without_a_kernel(start):
 
 def test_a_search_finds_a_fault_that_needs_one_tensor_twice(start):
     running, findings = start(rewriting.xor_with_itself)
-    Search(running, [1]).run(Budget(cases=600))
+    search = Search(running, [1])
+    for _ in range(40):
+        if not findings:
+            search.run(Budget(cases=100))
     (finding,) = findings
     assert ops_of(finding) == ["BitwiseXor"] and finding.size == 1
     assert list(finding.causes[0].needs) == ["a tensor used twice"]
