@@ -93,10 +93,10 @@ def _put(chain: Chain, at: int, old: Case, new: Case) -> Chain:
             name = ""
         elif before is None:
             chain, name = wiring.with_leaf(chain, Leaf(array, new.source(index)))
-        elif name in chain.leaves:
+        elif name in chain.leaves and _first_use(chain, name) == (at, was):
             if not identical(array, before) or new.source(index) != old.source(was):
                 chain = chain.with_leaves({name: Leaf(array, new.source(index))})
-        elif not identical(array, before):
+        elif (array.shape, array.dtype) != (before.shape, before.dtype):
             chain = _fed_back(chain, name, before, array)
         inputs.append(name)
     count = output_count(new)
@@ -104,6 +104,12 @@ def _put(chain: Chain, at: int, old: Case, new: Case) -> Chain:
         at, Neighbour(node.op, tuple(inputs), node.outputs[:count], new.attributes)
     )
     return replace(_forgetting(chain, node.outputs[count:]), symbolic=new.symbolic)
+
+
+def _first_use(chain: Chain, name: str) -> tuple[int, int]:
+    """Only this input edits a leaf's values. Another has other plain ones, and would undo that."""
+    at = next(at for at, node in enumerate(chain.nodes) if name in node.inputs)
+    return at, chain.nodes[at].inputs.index(name)
 
 
 def _forgetting(chain: Chain, gone: Collection[str]) -> Chain:
@@ -123,8 +129,6 @@ def _fed_back(chain: Chain, name: str, old: Array, new: Array) -> Chain:
     if node.op == "Transpose" and new.ndim == old.ndim:
         inverse = np.argsort(node.attributes.get("perm", range(old.ndim)[::-1]))
         return _fed_back(chain, node.inputs[0], *(x.transpose(inverse).copy() for x in (old, new)))
-    if (new.shape, new.dtype) == (old.shape, old.dtype):
-        return chain
     if node.op in conversions.RULES and (leaf := chain.leaves.get(node.inputs[0])):
         resized = tensors.laid_over(leaf.array, plain(leaf.array.dtype, new.shape))
         return _fed_back(chain, node.inputs[0], leaf.array, resized)

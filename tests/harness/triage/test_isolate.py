@@ -137,7 +137,7 @@ def test_a_search_finds_a_fault_that_needs_one_tensor_twice(start):
         if not findings:
             search.run(Budget(cases=100))
     (finding,) = findings
-    assert ops_of(finding) == ["BitwiseXor"] and finding.size == 1
+    assert ops_of(finding) == ["BitwiseXor"] and finding.case.tensor(0).ravel().tolist() == [1]
     assert list(finding.causes[0].needs) == ["a tensor used twice"]
 
 
