@@ -60,6 +60,7 @@ class Operator:
     `row` makes the row that does nothing to an axis of some length; None means no table.
     `typed_by` is the input whose type is the cell's. `deviations` are the mistakes that the
     operator's tolerance can name. `only_integers` leaves the schema's other types uncovered.
+    `older_versions` are those before opset 18 for which the rule also holds.
     `layout` reads the table of an operator whose inputs do not each have an axis for each row.
     `outputs` counts a node's outputs, where the schema leaves their number open.
     """
@@ -71,6 +72,7 @@ class Operator:
     typed_by: int = 0
     deviations: tuple[str, ...] = ()
     only_integers: bool = False
+    older_versions: tuple[int, ...] = ()
     layout: Callable[[Case], Table[Any] | Rule] | None = None
     outputs: Callable[[Case], int] | None = None
 
@@ -200,13 +202,23 @@ def operator(
     deviations: tuple[str, ...] = (),
     *,
     only_integers: bool = False,
+    older_versions: tuple[int, ...] = (),
     layout: Callable[[Case], Table[Any] | Rule] | None = None,
     outputs: Callable[[Case], int] | None = None,
     **roles_by_name: Role,
 ) -> Callable[[Callable[[Node[Any]], Answer]], Operator]:
     """Make an Operator of the function that is its rule."""
     return lambda rule: Operator(
-        name, rule, row, roles_by_name, typed_by, deviations, only_integers, layout, outputs
+        name,
+        rule,
+        row,
+        roles_by_name,
+        typed_by,
+        deviations,
+        only_integers,
+        older_versions,
+        layout,
+        outputs,
     )
 
 

@@ -13,10 +13,6 @@ from reference.schema import check_known, exists
 ALL_OPSETS = tuple(range(11, defs.onnx_opset_version() + 1))
 ONLY_INTEGERS = "not covered on types other than integers"
 
-# Versions from before OPSETS that only lack inputs, modes and types, so that the rule still holds.
-# Pad's graphs need Transpose at all of its opsets.
-_OLDER_VERSIONS = {"Pad": (11, 13), "Transpose": (1,)}
-
 
 @cache
 def version(op: str, opset: int) -> int:
@@ -27,7 +23,7 @@ def version(op: str, opset: int) -> int:
 def versions(op: str) -> tuple[int, ...]:
     """The schema versions that the reference judges, at whichever opset they are in force."""
     in_force = {version(op, opset) for opset in OPSETS if exists(op, opset)}
-    return tuple(sorted({*_OLDER_VERSIONS.get(op, ()), *in_force}))
+    return tuple(sorted({*OPERATORS[op].older_versions, *in_force}))
 
 
 @cache

@@ -81,6 +81,7 @@ class Extent(NamedTuple):
 @operator(
     "Pad",
     Extent,
+    older_versions=(11, 13),
     data=Data(),
     pads=PerAxis("begin", "end"),
     constant_value=Scalar("constant"),

@@ -35,6 +35,14 @@ def _perm(table: Table[Any]) -> list[int] | None:
     return [next(moved) if axis in named else axis for axis in range(rank)] or None
 
 
-@operator("Transpose", Plain, layout=_layout, data=Data(), perm=Derived(_perm, is_optional=True))
+# Pad's graphs need Transpose at all of Pad's opsets.
+@operator(
+    "Transpose",
+    Plain,
+    older_versions=(1,),
+    layout=_layout,
+    data=Data(),
+    perm=Derived(_perm, is_optional=True),
+)
 def transpose(node: Node[Plain]) -> Answer:
     return Answer(TRANSPOSED, (node.data.transpose(node.axes).copy(),))

@@ -162,7 +162,7 @@ def optester(finding: Finding) -> str:
         name=name,
         obstacle=obstacle,
         names=[input_name(case.op, index) for index in range(len(case.inputs))],
-        outputs=[(output_name(case.op, number), each) for number, each in enumerate(outputs)],
+        outputs=[] if obstacle else [(output_name(case.op, n), x) for n, x in enumerate(outputs)],
         expectation=wanted,
         tolerance=f"{min(tolerance * 1.001, 3e38):.6e}f" if tolerance else "",
         provider=provider,
