@@ -11,7 +11,9 @@ from strategies.generic import contents
 from strategies.plans import Knobs, Plan
 from strategies.values import Filling, boundaries
 
-ORDER_KNOBS: Knobs = {"order": {"any": 8, "ties": 4, "close": 3, "negative": 2, "ends": 2}}
+ORDER_KNOBS: Knobs = {
+    "order": {"any": 8, "ties": 4, "close": 3, "negative": 2, "ends": 2, "lone": 4}
+}
 MASK_KNOBS: Knobs = {"density": {0.5: 8, 0.05: 3, 0.95: 3, 1.0: 1, 0.0: 1}}
 
 
@@ -24,6 +26,8 @@ def ordered(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
         return data
     if order == "negative" and dtype.kind != "u":
         data = np.where(data > 0, -data, data)
+    elif order == "lone":
+        data = _lone_extremes(data.shape, rng)
     elif order not in ("any", "negative"):
         # All inputs draw from one pool, so that they also tie with each other.
         shared = np.random.default_rng([case.opset, *case.tensor(0).shape])
@@ -33,6 +37,14 @@ def ordered(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
         data[np.isnan(data)] = -np.inf if filling.seed % 2 else np.inf
     elif is_float(dtype) and filling.seed % 2:
         data.flat[rng.integers(data.size)] = np.nan
+    return data
+
+
+def _lone_extremes(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """One least and one greatest value, mostly at an end, where a kernel's loop may stop short."""
+    data = rng.integers(2, 9, shape)
+    for extreme in rng.permutation((1, 9)):
+        data.flat[rng.choice((0, -1, -1, rng.integers(data.size)))] = extreme
     return data
 
 
