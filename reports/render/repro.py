@@ -56,6 +56,6 @@ def repro(finding: Finding) -> str:
         is_native=all(
             onnx_code(t.dtype) <= TensorProto.COMPLEX128
             for run in (*finding.past, finding.stored)
-            for t in run.feeds.values()
+            for t in (*run.feeds.values(), *finding.answer.outputs)
         ),
     )

@@ -59,11 +59,14 @@ def show_graph(case: Case) -> list[str]:
             lines.append(
                 f"{side} it: {', '.join(node.outputs)} = {node.op}({', '.join(arguments)})"
             )
-    return lines + [f"{name}: {show_tensor(array)}" for name, array in graph.constants.items()]
+    lines += [f"the graph returns {', '.join(graph.outputs)}"] if case.is_chain else []
+    tensors = {f"{name} (feed)": array for name, array in graph.feeds.items()} | {**graph.constants}
+    return lines + [f"{name}: {show_tensor(array)}" for name, array in tensors.items()]
 
 
 def input_label(case: Case, index: int) -> str:
-    return f"{input_name(case.op, index)} ({case.source(index)})"
+    read = case.graph.operands.get(index) if case.is_chain else None
+    return f"{input_name(case.op, index)} ({read or case.source(index)})"
 
 
 def output_label(word: str, number: int, outputs: Outputs) -> str:

@@ -12,6 +12,7 @@ from reference.dtypes import Array, bit_width, components, float_info, is_float
 from reference.kit import Node
 from reference.schema import input_name, schema
 from reference.traits import Checklist
+from strategies.generic import graphs
 from strategies.shapes import LONG_AXIS
 
 
@@ -28,7 +29,7 @@ def of_case(case: Case, answer: Answer) -> Checklist:
     return Checklist(
         structural={
             of_rule(answer.rule): answer.kind != "defined",
-            **{f"a neighbouring {node.op}": True for node in case.graph.neighbours},
+            **graphs.traits(case),
             **{f"the {name} input": case.optional(i) is not None for i, name in optional.items()},
             "an empty input": any(each.size == 0 for each in inputs),
             "1,024 elements or more": elements >= 1024,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -38,6 +39,7 @@ _LEVELS = {
     "extended": "ORT_ENABLE_EXTENDED",
     "all": "ORT_ENABLE_ALL",
 }
+_NUMPY_LACKS = re.compile(r"bfloat16|float[48]|int[24]")
 _COPIES = {"MemcpyFromHost", "MemcpyToHost", "Cast"}
 # A thread pool costs more than a small case does, but a large one should meet the parallel paths.
 _PARALLEL_BYTES = 2**15
@@ -229,7 +231,12 @@ class _Runner:
         return timed(request.timed_runs, lambda: session.run_with_iobinding(binding))
 
     def _run(self, session: Any, feeds: Feeds) -> Reply:
-        if feeds and all(code <= TensorProto.COMPLEX128 for code, _, _ in feeds.values()):
+        is_native = not any(_NUMPY_LACKS.search(each.type) for each in session.get_outputs())
+        if (
+            feeds
+            and is_native
+            and all(code <= TensorProto.COMPLEX128 for code, *_ in feeds.values())
+        ):
             return run_on_arrays(feeds, lambda arrays: session.run(None, arrays))
         values = {name: self._value(tensor) for name, tensor in feeds.items()}
         outputs = tuple(map(_packed, session.run_with_ort_values(None, values)))
