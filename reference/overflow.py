@@ -37,6 +37,7 @@ def in_product(values: Array, add: Fold, multiply: Fold) -> Array:
     return np.where(negatives == 1, with_one, _exceeds(sizes, multiply, high))
 
 
+@np.errstate(over="ignore")
 def _sizes(values: Array) -> Array:
     """Absolute values as uint64, which also holds that of the least int64."""
     wrapped = values.astype(np.uint64)

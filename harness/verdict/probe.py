@@ -20,6 +20,7 @@ from reference.subject import case_of
 from reports.record.cause import GAPS
 from strategies.chains import cutting
 from strategies.ops import RECIPES
+from strategies.profile import by_type_parameter
 
 Key = tuple[object, ...]
 
@@ -144,6 +145,6 @@ def _plainest_like(case: Case) -> Case:
     if not options:
         return with_opset(_plainest(usual_cell(case.op)), max(case.opset, OPSETS[0]))
     plainest = next((each for each in options if evaluate(each).kind == "defined"), options[0])
-    types = {} if violation(case) else {i: each.dtype for i, each in data_of(case).items()}
-    own_data = data_of(plainest).items()
-    return plainest.with_inputs({i: each.astype(types.get(i, each.dtype)) for i, each in own_data})
+    groups = [] if violation(case) else by_type_parameter(case).values()
+    types = {index: array.dtype for group in groups for index, array in group.items()}
+    return plainest.with_inputs({i: x.astype(types.get(i, x.dtype)) for i, x in plainest.given()})

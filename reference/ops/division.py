@@ -37,18 +37,24 @@ def _harmless(a: Array, b: Array) -> tuple[Array, Array]:
     return np.where((b == 0) | overflows, 1, b), overflows
 
 
+def _unless_by_zero(node: Node[Span], rule: Rule) -> Rule:
+    """A runtime may refuse a divisor of 0 even if the output is empty."""
+    return rule if node.case.tensor(1).all() else BY_ZERO
+
+
 @operator("Div", Span, only_integers=True, A=Broadcast(), B=Broadcast())
 def div(node: Node[Span]) -> Answer:
     a, b = operands(node)
     divisor, overflows = _harmless(a, b)
-    corners = Corner(np.asarray(b == 0), BY_ZERO), Corner(overflows, OVERFLOW)
+    corners = Corner(np.asarray(b == 0)), Corner(overflows, OVERFLOW)
     # Our kernel is held to these very bits, and gives 0 for a divisor of 0.
     quotient = np.where(b == 0, b, (a - np.fmod(a, divisor)) // divisor)
-    return with_corners(TRUNCATED, quotient, *corners)
+    return with_corners(_unless_by_zero(node, TRUNCATED), quotient, *corners)
 
 
 @operator("Mod", Span, only_integers=True, A=Broadcast(), B=Broadcast(), fmod=Option((0, 1)))
 def mod(node: Node[Span]) -> Answer:
     a, b = operands(node)
     rule, remainder = (AS_IN_C, np.fmod) if node.attribute("fmod") else (FLOORED, np.mod)
-    return with_corners(rule, remainder(a, _harmless(a, b)[0]), Corner(np.asarray(b == 0), BY_ZERO))
+    output = remainder(a, _harmless(a, b)[0])
+    return with_corners(_unless_by_zero(node, rule), output, Corner(np.asarray(b == 0)))

@@ -111,7 +111,8 @@ def _with_idle_rows(node: Node[Any], before: int, after: int) -> Case:
 def smaller(case: Case) -> Iterator[Case]:
     """Simpler cases, the boldest first."""
     node, operator = node_of(case), OPERATORS[case.op]
-    if schema(case.op).inputs[-1].is_variadic and not case.is_graph:
+    has_one_type = len({array.dtype for _, array in case.given()}) == 1
+    if schema(case.op).inputs[-1].is_variadic and has_one_type and not case.is_graph:
         for some in _fewer(range(len(case.inputs))):
             inputs, sources = (case.inputs[i] for i in some), map(case.source, some)
             yield replace(case, inputs=tuple(inputs), sources=tuple(sources))

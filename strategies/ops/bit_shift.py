@@ -6,7 +6,8 @@ from reference.case import Case
 from reference.dtypes import Array, bit_width, integer_range
 from reference.kit import Node, Span
 from reference.traits import Checklist
-from strategies.generic import broadcasts, contents
+from strategies.generic import contents
+from strategies.ops import broadcasts
 from strategies.plans import Knobs, Plan
 from strategies.values import STYLES, Filling
 

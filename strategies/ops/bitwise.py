@@ -3,7 +3,8 @@
 from reference.case import Case
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import broadcasts, graphs, tables
+from strategies.generic import graphs, tables
+from strategies.ops import broadcasts
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe, never
 

@@ -3,8 +3,9 @@
 from reference.kit import Node, Span
 from reference.roles import Table
 from reference.traits import Checklist
-from strategies.generic import broadcasts, tables
+from strategies.generic import tables
 from strategies.generic.traits import is_stretched
+from strategies.ops import broadcasts
 
 
 def traits(node: Node[Span]) -> Checklist:

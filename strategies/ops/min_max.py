@@ -2,7 +2,8 @@
 
 from reference.case import Case
 from strategies.choices import Choices
-from strategies.generic import broadcasts, numbers, parts
+from strategies.generic import numbers, parts
+from strategies.ops import broadcasts
 from strategies.plans import Knobs, Plan
 
 KNOBS: Knobs = {

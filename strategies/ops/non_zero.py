@@ -6,7 +6,8 @@ from reference.case import Case
 from reference.dtypes import Array, components, is_float, zeros
 from reference.kit import Node, Plain
 from reference.traits import Checklist
-from strategies.generic import broadcasts, contents, numbers, tables
+from strategies.generic import contents, numbers, tables
+from strategies.ops import broadcasts
 from strategies.plans import Plan
 from strategies.recipe import Recipe
 from strategies.values import Filling

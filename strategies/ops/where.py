@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from strategies.generic import broadcasts, numbers
+from strategies.generic import numbers
+from strategies.ops import broadcasts
 
 RECIPES = (
     broadcasts.recipe(

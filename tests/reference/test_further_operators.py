@@ -143,6 +143,7 @@ UNSPECIFIED = [
     (node("NonZero", ["a"]), []),
     (node("Compress", [1], [True, False]), []),
     (node("Mod", [-7], [2], fmod=1), [[-1]]),
+    (node("Div", NONE, [0]), [[]]),
     (node("ReduceMin", ONES, [0, -2]), []),
     (node("ArgMin", NONE), []),
 ]

@@ -1,6 +1,9 @@
 """Findings made to order, without a run."""
 
+import faulthandler
+
 import numpy as np
+import pytest
 
 from reference import evaluate, to_model
 from reference.cells import cell_of
@@ -9,6 +12,7 @@ from reference.traits import Weight
 from reports.record.cause import Cause
 from reports.record.finding import Finding, TargetInfo
 from reports.record.run import Record, Run, Tally
+from tests.support import BACKENDS
 
 NASTY = "</pre></script><img src=x onerror=alert(1)> \"\"\" ''' */ ``` | ]]> &amp; \x1b[2J \n# é \\"
 
@@ -42,3 +46,15 @@ def record(*findings):
         for each in targets.values()
     )
     return Record(tuple(runs), findings)
+
+
+def exit_of(script):
+    """What a reproducer passes to sys.exit, or None."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(faulthandler, "enable", lambda: None)
+        patch.setattr(faulthandler, "dump_traceback_later", lambda *args, **kwargs: None)
+        patch.syspath_prepend(BACKENDS)
+        try:
+            exec(compile(script, "repro.py", "exec"), {"__name__": "__main__"})
+        except SystemExit as leaving:
+            return leaving.code

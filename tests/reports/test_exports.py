@@ -1,5 +1,4 @@
 import ast
-import faulthandler
 import os
 import re
 import shlex
@@ -14,17 +13,18 @@ from markdown_it import MarkdownIt
 
 from reference import Case, evaluate, to_model
 from reference.case import fingerprint
-from reference.cells import data_elements, type_of
+from reference.cells import data_elements, type_of, usual_cell
 from reference.model import StoredModel
-from reference.ops import OPERATORS
+from reference.ops import DEFAULT_OPERATORS
 from reports import run_directory
 from reports.render import exports, markdown, wording
 from reports.render.junit import junit
 from reports.render.optester import optester
 from reports.render.repro import repro
+from strategies.ops import RECIPES
 from tests.known_cases import BY_ID, case_of
-from tests.reports.findings import NASTY, finding, record, target
-from tests.sampling import sample
+from tests.reports.findings import NASTY, exit_of, finding, record, target
+from tests.sampling import FURTHER, sample
 from tests.support import BACKENDS
 
 STRINGS = Case("Pad", 19, (np.array([NASTY, "b"], object), np.array([1, 0])))
@@ -35,28 +35,13 @@ HOSTILE = finding(
 
 def one_of_each():
     """A small case for each operator, type and kind."""
-    cases = (each for op in OPERATORS for each in sample(op, 400) if data_elements(each) < 100)
+    cases = (
+        each for op in DEFAULT_OPERATORS for each in sample(op, 400) if data_elements(each) < 100
+    )
     return list({(c.op, type_of(c), evaluate(c).kind, c.is_graph): c for c in cases}.values())
 
 
-def exit_of(script):
-    """What a reproducer passes to sys.exit, or None."""
-    try:
-        exec(compile(script, "repro.py", "exec"), {"__name__": "__main__"})
-    except SystemExit as leaving:
-        return leaving.code
-    finally:
-        faulthandler.cancel_dump_traceback_later()
-
-
-@pytest.fixture
-def scripts(monkeypatch):
-    monkeypatch.setattr(faulthandler, "enable", lambda: None)
-    monkeypatch.setattr(faulthandler, "dump_traceback_later", lambda *args, **kwargs: None)
-    monkeypatch.syspath_prepend(BACKENDS)
-
-
-def test_a_reproducer_passes_on_a_right_target_and_fails_on_a_wrong_one(tmp_path, scripts):
+def test_a_reproducer_passes_on_a_right_target_and_fails_on_a_wrong_one(tmp_path):
     right = target(f"{BACKENDS / 'faulty.py'}:correct", "user")
     (tmp_path / "wrong.py").write_text("import builtins\ndef run(*_): return builtins.wrong_output")
     failed = 0
@@ -81,7 +66,7 @@ def test_a_reproducer_passes_on_a_right_target_and_fails_on_a_wrong_one(tmp_path
     ],
     ids=lambda each: getattr(each, "name", ""),
 )
-def test_each_runtimes_reproducer_runs(scripts, monkeypatch, module, on):
+def test_each_runtimes_reproducer_runs(monkeypatch, module, on):
     monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
     pytest.importorskip(module)
     for name in ("pad-wrap-plain", "gridsample-nearest-ties", "div-xor-negative-int64"):
@@ -90,9 +75,12 @@ def test_each_runtimes_reproducer_runs(scripts, monkeypatch, module, on):
 
 def test_optester_cases_compile(tmp_path):
     cuda = target("ort-cuda", provider="CUDAExecutionProvider")
-    findings = [finding(case, cuda, f"case-{n}") for n, case in enumerate(one_of_each())]
+    plainest = [RECIPES[op].plainest(usual_cell(op)) for op in FURTHER]
+    cases = [*one_of_each(), *plainest]
+    findings = [finding(case, cuda, f"case-{n}") for n, case in enumerate(cases)]
     sources = [optester(each) for each in (HOSTILE, *findings)]
     assert sum("TEST(" in each for each in sources) > 50
+    assert any('AddAttribute("perm", std::vector<int64_t>{1, 0})' in each for each in sources)
     assert all("DisableCPUEPFallback" in each for each in sources[1:] if "TEST(" in each)
     for header in set(re.findall(r'#include "(.*)"', "".join(sources))):
         (tmp_path / header).parent.mkdir(parents=True, exist_ok=True)

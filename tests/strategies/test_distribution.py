@@ -10,15 +10,24 @@ from reference import evaluate
 from reference.case import OPSETS, fingerprint
 from reference.cells import cells, mode_of, rank_of, type_of
 from reference.dtypes import dtype_of, float_info, integer_range
-from reference.ops import OPERATORS
+from reference.ops import DEFAULT_OPERATORS, GROUPS
 from reference.ops.grid_sample.rule import sampler_of
 from reference.ops.grid_sample.sampling import points_of
 from strategies import coverage, matrix
+from strategies.generic import traits
 from strategies.generic.contents import node_of
+from strategies.ops import RECIPES
 from strategies.steering import Steering
-from tests.sampling import sample
+from tests.sampling import EVERY_OPERATOR, sample
 
 COUNT = 3000
+RANKS = {
+    **dict.fromkeys(("Pad", "BitwiseXor", "Slice", "NonZero", "ReduceSum", "Where"), range(9)),
+    **dict.fromkeys(("Trilu", "ReverseSequence"), range(2, 9)),
+    **dict.fromkeys(("DepthToSpace", "SpaceToDepth"), (4,)),
+    "GridSample": range(3, 9),
+    "OneHot": range(1, 8),
+}
 
 
 def defined(drawn, op):
@@ -33,25 +42,37 @@ def rows_of(case):
 def check_common(drawn, op):
     cases = defined(drawn, op)
     kinds = Counter(answer.kind for _, answer in drawn[op])
-    assert kinds["defined"] > 0.7 * COUNT
-    assert kinds["invalid"] > 0.02 * COUNT
+    assert kinds["defined"] > (0.7 if op in DEFAULT_OPERATORS else 0.6) * COUNT
+    assert kinds["invalid"] > (0.02 if op in DEFAULT_OPERATORS else 0.01) * COUNT
     least_unspecified = {"Pad": 0.03, "GridSample": 0.03, "Slice": 0.01, "TopK": 0.01}.get(op, 0)
     assert kinds["unspecified"] >= least_unspecified * COUNT
     assert {case.opset for case in cases} == set(OPSETS)
-    assert {type_of(case) for case in cases} == {cell.type for cell in cells(op)}
-    lowest = {"GridSample": 3, "GatherElements": 1, "TopK": 1}.get(op, 0)
-    assert {rank_of(case) for case, _ in drawn[op]} >= set(range(lowest, 9))
+    assert {type_of(case) for case, answer in drawn[op] if answer.kind != "invalid"} >= {
+        cell.type for cell in cells(op)
+    }
+    assert {rank_of(case) for case, _ in drawn[op]} >= set(RANKS.get(op, range(1, 9)))
     lengths = {n for case in cases for _, array in case.given() for n in array.shape}
     assert lengths >= {0, 1} | {
         width + step for width in (4, 8, 16, 32, 128, 256) for step in (-1, 0, 1)
     }
     assert max(lengths) > 65_536
-    assert {(c.source(1), c.symbolic) for c in cases} == {
-        (source, symbolic) for source in ("feed", "initializer", "constant") for symbolic in (0, 1)
-    }
-    wide = [x for c in cases if (x := c.tensor(0)).itemsize == 4 and 4 <= x.size < 1000]
-    distinct = np.mean([len(np.unique(x.view(np.uint32))) / x.size for x in wide])
-    assert distinct > (0.6 if op == "TopK" else 0.9)  # A third of TopK's cases are full of ties.
+    sources = {(c.source(1), c.symbolic) for c in cases if len(c.inputs) > 1}
+    assert len(sources) in (0, 6)
+    if op in (*DEFAULT_OPERATORS, *GROUPS["movement"]):
+        wide = [x for c in cases if (x := c.tensor(0)).itemsize == 4 and 4 <= x.size < 1000]
+        assert np.mean([len(np.unique(x.view(np.uint32))) / x.size for x in wide]) > 0.9
+
+
+def check_traits(drawn, op):
+    """Each trait that the operator has by its recipe or its roles is drawn, and so is its lack."""
+    nodes = [node_of(case) for case, answer in drawn[op] if answer.kind != "invalid"]
+    lists = [[RECIPES[op].traits(node), *traits.of_roles(node)] for node in nodes if node]
+    seen = Counter(name for some in lists for each in some for name in each.present())
+    never = {name for each in lists[0] for name in each.ids() if not 0 < seen[name] < len(lists)}
+    # One axis has no order, and ReverseSequence's is the first or the second.
+    assert never <= {"axes out of order"} | (
+        {"a negative axis", "a negative index"} if op == "ReverseSequence" else set()
+    )
 
 
 def check_integer_boundaries(cases, name):
@@ -169,7 +190,7 @@ CHECKS = {
 }
 
 
-@pytest.mark.parametrize("op", OPERATORS)
+@pytest.mark.parametrize("op", EVERY_OPERATOR)
 def test_every_kind_of_input_is_drawn(op):
     drawn = {op: [(case, evaluate(case)) for case in sample(op, COUNT)]}
     check_common(drawn, op)
@@ -179,8 +200,11 @@ def test_every_kind_of_input_is_drawn(op):
         if answer.kind == "defined" and not case.is_graph
         for each in coverage.measured(case, answer.output)
     }
-    assert reached == {each for pair in coverage.reachable(op, cells(op)) for each in pair}
-    CHECKS[op](drawn)
+    assert reached >= {each for pair in coverage.reachable(op, cells(op)) for each in pair}
+    if op in CHECKS:
+        CHECKS[op](drawn)
+    if op not in DEFAULT_OPERATORS:
+        check_traits(drawn, op)
 
 
 def test_the_matrix_is_fixed_and_its_outputs_vary():

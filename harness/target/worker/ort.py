@@ -169,7 +169,9 @@ class _Runner:
                 return self._load_profiled(request)
             session = self._session(request)
         except Exception as error:
-            if "Could not find an implementation" in str(error):
+            # The second is what a node gets that lacks a kernel for its combination of types.
+            texts = ("Could not find an implementation", "Failed to find kernel for")
+            if any(each in str(error) for each in texts):
                 raise NotImplementedError(str(error)) from error
             raise
         placement = [

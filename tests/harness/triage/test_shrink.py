@@ -9,10 +9,10 @@ from harness.triage.shrink import Trial, shrink, size_of
 from reference import evaluate
 from reference.case import fingerprint
 from reference.cells import cell_of, data_elements
-from reference.ops import OPERATORS
+from reference.ops import DEFAULT_OPERATORS
 from reference.traits import Weight, of_weight
 from tests.harness.triage.made_up import Faulty
-from tests.sampling import sample
+from tests.sampling import EVERY_OPERATOR, sample
 
 FAULTS = {
     "always": lambda case, answer: True,
@@ -22,7 +22,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("op", OPERATORS)
+@pytest.mark.parametrize("op", EVERY_OPERATOR)
 def test_the_result_still_fails_and_is_no_larger(op):
     cases, shrunk = [each for each in sample(op, 400) if data_elements(each) < 300], 0
     for number, (name, fails) in enumerate(FAULTS.items()):
@@ -35,6 +35,8 @@ def test_the_result_still_fails_and_is_no_larger(op):
             assert cell_of(result.case) == cell_of(start.case)
             assert of_weight(result.traits, Weight.STRUCTURAL) <= start.traits.keys()
             if name == "always":
-                assert result.case.tensor(0).size <= 1 and not result.case.is_graph
+                # Many further operators have traits that take a few elements, such as a short part.
+                most = 1 if op in DEFAULT_OPERATORS else 8
+                assert result.case.tensor(0).size <= most and not result.case.is_graph
             shrunk += 1
     assert shrunk >= 12

@@ -1,0 +1,56 @@
+"""A few drawn cases of each further operator, from the reference to the exports."""
+
+import contextlib
+from itertools import chain
+
+import numpy as np
+import pytest
+
+from harness.api import judge
+from reference import CaseError, evaluate, to_model
+from reference.cells import data_elements
+from reports.render.illustrations import illustrate
+from reports.render.repro import repro
+from strategies import profile, vicinity
+from strategies.vocabulary import vocabulary
+from tests.backends import independent
+from tests.reports.findings import exit_of, finding, target
+from tests.sampling import FURTHER, sample
+
+
+def check_against_the_independent_backend(cases):
+    defined = [case for case in cases if evaluate(case).kind == "defined"]
+    assert len(defined) > len(cases) / 2
+    for case in defined:
+        with np.errstate(all="ignore"):
+            assert judge(case, independent.run(*to_model(case))) == "pass"
+
+
+def check_edits(case):
+    varied = (each for _, each in vicinity.variations(case))
+    seen = set()
+    for edited in chain(vicinity.smaller(case), vicinity.nearby(case), varied):
+        with contextlib.suppress(CaseError):
+            seen.update(profile.traits(edited, evaluate(edited)))
+    assert seen and seen <= vocabulary(case.op).traits
+
+
+def check_exports(case, monkeypatch):
+    made = finding(case, target("builtins:answer", "user"))
+    notes = illustrate(made).notes
+    assert notes.legend or case.op == "Trilu"  # Its zeros come from nowhere.
+    for outputs, is_wrong in ((made.answer.outputs, False), (made.actual, True)):
+        monkeypatch.setattr("builtins.answer", lambda *_, own=outputs: own, raising=False)
+        assert (exit_of(repro(made)) is not None) == is_wrong
+
+
+@pytest.mark.parametrize("op", FURTHER)
+def test_drawn_cases_are_judged_edited_and_exported(op, monkeypatch):
+    cases = sample(op, 60)
+    check_against_the_independent_backend(cases)
+    small = [(case, evaluate(case)) for case in cases if 1 < data_elements(case) < 40]
+    exact = [
+        c for c, a in small if a.outputs and all(x.size for x in a.outputs) and not a.tolerance
+    ]
+    check_edits(exact[0])
+    check_exports(exact[0], monkeypatch)
