@@ -135,7 +135,7 @@ def test_xor_before_opset_18_is_invalid():
         Case("Pad", 19, (np.zeros((0, 1)), np.array([0, 2**40, 0, 0]))),
         Case("Pad", 19, (np.zeros((1,) * 9), np.zeros(18, np.int64))),
         Case("BitwiseXor", 18, (np.zeros((2**20, 1), np.int8), np.zeros(2**20, np.int8))),
-        Case("Pad", 13, (ROW, np.array([1, 0]))),
+        Case("Pad", 10, (ROW, np.array([1, 0]))),
         Case(
             "Pad",
             19,

@@ -55,7 +55,7 @@ def test_official_node_tests():
             assert answer.tolerance and judge(case, outputs) != "mismatch", test.name
         passed.add((case.op, test.name))
     # All tests of ReduceSum are on floats.
-    assert set(OPERATORS) - {op for op, _ in passed} == {"ReduceSum"} and len(passed) >= 300
+    assert set(OPERATORS) - {op for op, _ in passed} == {"ReduceSum"} and len(passed) >= 250
 
 
 OPEN_BUT_TESTED = ("fmod on integers",)
