@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reference.case import Case
+from reference.case import MAX_RANK, Case
 from reference.dtypes import Array, dtype_of, is_float
 from reference.kit import Node, Plain
 from reference.ops.one_hot import Classes
@@ -69,5 +69,7 @@ RECIPES = (
         traits,
         own_knobs=KNOBS,
         fill=fill,
+        # The output has an axis more than the indices.
+        is_impossible=lambda settings: settings.get("rank") in (0, MAX_RANK),
     ),
 )

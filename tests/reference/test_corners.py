@@ -7,7 +7,7 @@ import pytest
 
 from reference import Case, CaseError, evaluate, from_model, to_model
 from reference.case import OPSETS, Graph, Neighbour, fingerprint
-from reference.cells import cells
+from reference.cells import cells, data_of
 from reference.dtypes import bits
 from reference.ops import OPERATORS
 from reference.schema import schema
@@ -156,7 +156,7 @@ def test_a_case_survives_its_model(op):
     for case in sample(op, 400):
         model, feeds = to_model(case)
         again = from_model(onnx.load_model_from_string(model.SerializeToString()), feeds)
-        has_axes = any(each.type.tensor_type.shape.dim for each in model.graph.input)
+        has_axes = any(x.ndim and case.source(i) == "feed" for i, x in data_of(case).items())
         assert fingerprint(again) == fingerprint(case) or (case.symbolic and not has_axes)
         if evaluate(case).kind == "defined":
             # onnx's own inference rejects constant int32 axes for Pad.

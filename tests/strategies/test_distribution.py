@@ -21,6 +21,12 @@ from strategies.steering import Steering
 from tests.sampling import EVERY_OPERATOR, sample
 
 COUNT = 3000
+# Traits that a role or a shared recipe names, but that the operator cannot have.
+IMPOSSIBLE_TRAITS = {
+    "ReverseSequence": ("a negative axis", "a negative index"),
+    "Expand": ("ranks that differ",),
+    "ScatterND": ("batch axes",),
+}
 RANKS = {
     **dict.fromkeys(("Pad", "BitwiseXor", "Slice", "NonZero", "ReduceSum", "Where"), range(9)),
     **dict.fromkeys(("Trilu", "ReverseSequence"), range(2, 9)),
@@ -43,7 +49,8 @@ def check_common(drawn, op):
     cases = defined(drawn, op)
     kinds = Counter(answer.kind for _, answer in drawn[op])
     assert kinds["defined"] > (0.7 if op in DEFAULT_OPERATORS else 0.6) * COUNT
-    assert kinds["invalid"] > (0.02 if op in DEFAULT_OPERATORS else 0.01) * COUNT
+    if op != "NonZero":  # It takes any tensor.
+        assert kinds["invalid"] > (0.02 if op in DEFAULT_OPERATORS else 0.01) * COUNT
     least_unspecified = {"Pad": 0.03, "GridSample": 0.03, "Slice": 0.01, "TopK": 0.01}.get(op, 0)
     assert kinds["unspecified"] >= least_unspecified * COUNT
     assert {case.opset for case in cases} == set(OPSETS)
@@ -52,6 +59,8 @@ def check_common(drawn, op):
     }
     assert {rank_of(case) for case, _ in drawn[op]} >= set(RANKS.get(op, range(1, 9)))
     lengths = {n for case in cases for _, array in case.given() for n in array.shape}
+    if op == "SpaceToDepth":  # Its images are whole blocks, so the widths are counted in those.
+        lengths |= {row.length for case in cases for row in rows_of(case)}
     assert lengths >= {0, 1} | {
         width + step for width in (4, 8, 16, 32, 128, 256) for step in (-1, 0, 1)
     }
@@ -69,10 +78,7 @@ def check_traits(drawn, op):
     lists = [[RECIPES[op].traits(node), *traits.of_roles(node)] for node in nodes if node]
     seen = Counter(name for some in lists for each in some for name in each.present())
     never = {name for each in lists[0] for name in each.ids() if not 0 < seen[name] < len(lists)}
-    # One axis has no order, and ReverseSequence's is the first or the second.
-    assert never <= {"axes out of order"} | (
-        {"a negative axis", "a negative index"} if op == "ReverseSequence" else set()
-    )
+    assert never <= {"axes out of order", *IMPOSSIBLE_TRAITS.get(op, ())}
 
 
 def check_integer_boundaries(cases, name):
