@@ -11,7 +11,7 @@ from reference import roles
 from reference.answer import Answer, Rule
 from reference.case import Case, CaseError, check_limits
 from reference.dtypes import Array, is_integer
-from reference.roles import Role, Row, Table
+from reference.roles import Option, Role, Row, Table
 from reference.schema import input_name, schema
 
 R = TypeVar("R", bound=Role)
@@ -96,6 +96,12 @@ class Operator:
     def idle(self, length: int) -> Any:
         assert self.row is not None
         return self.row(length)
+
+    @cached_property
+    def settings(self) -> Mapping[str, Option]:
+        """The options that are settings of a case."""
+        options = self.named(roles.Option).items()
+        return {name: role for name, role in options if not isinstance(role, roles.Flag)}
 
     def output_count(self, case: Case) -> int:
         return self.outputs(case) if self.outputs else len(schema(self.name).outputs)

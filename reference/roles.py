@@ -110,7 +110,7 @@ class Scalar(Values):
         return vector if array.shape == (1,) else no_scalar
 
     def rules(self, name: str) -> Sequence[Rule]:
-        text = f"A {name} of shape [1] may be refused. A result must treat it as the scalar."
+        text = f"With shape [1], {name} may be refused. A result must treat it as the scalar."
         return (
             Rule("unspecified", f"a {self.noun} of shape [1]", text, AGREEMENT),
             Rule("invalid", f"a {self.noun} that is no scalar", f"{name} is a scalar."),
@@ -287,6 +287,13 @@ class Option(Role):
 
     values: tuple[str | int, ...]
     unknown: Rule = field(default=UNKNOWN_OPTION, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Flag(Option):
+    """An option whose default is no condition of a fault. Being set is a trait, not a setting."""
+
+    values: tuple[str | int, ...] = (0, 1)
 
 
 @dataclass(frozen=True)

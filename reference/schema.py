@@ -123,7 +123,7 @@ def input_name(op: str, index: int) -> str:
     parameter = schema(op).input(index)
     if parameter is None:
         return f"extra{index}"
-    return f"{parameter.name}{index}" if parameter.is_variadic else parameter.name
+    return f"{parameter.name.removesuffix('0')}{index}" if parameter.is_variadic else parameter.name
 
 
 def output_name(op: str, index: int) -> str:

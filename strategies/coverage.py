@@ -34,7 +34,7 @@ def _ranges(op: str) -> Mapping[str, tuple[Setting, ...]]:
         "empty": ("no", "yes"),
         "row length": ("odd", "even", "multiple of 16"),
         "source": SOURCES if inputs[1:] or inputs[0].is_variadic else SOURCES[:1],
-        **{name: role.values for name, role in operator.named(roles.Option).items()},
+        **{name: role.values for name, role in operator.settings.items()},
         **{f"{each.name} type": each.types for each in others if len(each.types) > 1},
         **{name: options for name, (options, _) in recipe.covers.items()},
     }

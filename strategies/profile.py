@@ -1,6 +1,5 @@
 """What a fault can depend on: a case's traits and its settings."""
 
-from reference import roles
 from reference.answer import Answer
 from reference.case import Case
 from reference.cells import mode_of, rank_of, type_of
@@ -44,7 +43,7 @@ def essential(op: str, needs: Traits) -> Traits:
 def settings(case: Case) -> dict[str, Setting]:
     found: dict[str, Setting] = {"mode": mode} if (mode := mode_of(case)) else {}
     found |= {"type": type_of(case), "opset": case.opset, "rank": rank_of(case)}
-    found |= {name: attribute_of(case, name) for name in OPERATORS[case.op].named(roles.Option)}
+    found |= {name: attribute_of(case, name) for name in OPERATORS[case.op].settings}
     for name, group in by_type_parameter(case).items():
         found.setdefault(name, type_name(next(iter(group.values())).dtype))
     found["shapes"] = "symbolic" if case.symbolic else "static"

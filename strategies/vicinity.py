@@ -69,7 +69,7 @@ def variations(case: Case) -> Iterator[tuple[str, Case]]:
         yield "mode", with_mode(with_opset(case, opset), mode)
     for opset in OPSETS if case.opset in OPSETS else scope.opsets(case.op):
         yield "opset", with_opset(case, opset)
-    for name, option in operator.named(roles.Option).items():
+    for name, option in operator.settings.items():
         yield from ((name, case.with_attributes(**{name: value})) for value in option.values)
     yield from (("rank", each) for each in _other_ranks(case))
     yield "shapes", replace(case, symbolic=not case.symbolic)

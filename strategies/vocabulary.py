@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from reference import neighbours, roles, schema
+from reference import neighbours, schema
 from reference.answer import Rule
 from reference.case import MAX_RANK, OPSETS, SOURCES, Graph, Neighbour
 from reference.cells import usual_cell
@@ -54,7 +54,7 @@ def _settings(op: str) -> dict[str, Collection[Setting]]:
         "opset": range(1, _MOST_OPSETS),
         "rank": range(MAX_RANK + 1),
         "shapes": ("static", "symbolic"),
-        **{name: role.values for name, role in operator.named(roles.Option).items()},
+        **{name: role.values for name, role in operator.settings.items()},
         **{f"{each.name} type": each.types for each in found.inputs},
         **{f"{schema.input_name(op, index)} source": SOURCES for index in indices},
     }

@@ -41,7 +41,9 @@ def _own_words(op: str) -> re.Pattern[str]:
     for role in operator.named(Mode).values():
         values += [each for opset in (18, 25) for each in role.at(opset).values()]
     words = "|".join(sorted(each for each in values if isinstance(each, str))) or "$^"
-    names = "|".join([*(each.name for each in schema(op).inputs), "output", "result"])
+    names = "|".join(
+        [*(each.name.removesuffix("0") for each in schema(op).inputs), "output", "result"]
+    )
     return re.compile(rf"\b(?:{words})\b|['\"](?:{names})\d*['\"]", re.IGNORECASE)
 
 

@@ -22,7 +22,7 @@ SUMMED = Rule(
     Plain,
     only_integers=True,
     x=Data(),
-    axis=AxisInput("list of one axis"),
+    axis=AxisInput("single axis"),
     exclusive=Option((0, 1)),
     reverse=Option((0, 1)),
 )

@@ -9,7 +9,7 @@ from reference.answer import Answer, Rule
 from reference.corners import Corner, comparable, order_corners, with_corners
 from reference.dtypes import Array, DType, integer_range, is_float
 from reference.kit import Node, Plain, operator
-from reference.roles import Axes, Data, Option
+from reference.roles import Axes, Data, Flag, Option
 
 _AXES = "Without axes, all are reduced, or none with noop_with_empty_axes."
 SUMMED = Rule("defined", "a sum", f"The sum is exact, and that of nothing is 0. {_AXES}")
@@ -36,7 +36,7 @@ _ROLES: dict[str, Any] = {
     "data": Data(),
     "axes": Axes(),
     "keepdims": Option((1, 0)),
-    "noop_with_empty_axes": Option((0, 1)),
+    "noop_with_empty_axes": Flag(),
 }
 
 

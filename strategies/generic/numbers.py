@@ -44,7 +44,7 @@ def _lone_extremes(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
     """One least and one greatest value, mostly at an end, where a kernel's loop may stop short."""
     data = rng.integers(2, 9, shape)
     for extreme in rng.permutation((1, 9)):
-        data.flat[rng.choice((0, -1, -1, rng.integers(data.size)))] = extreme
+        data.flat[rng.choice((0, -1, -1, int(rng.integers(data.size))))] = extreme
     return data
 
 

@@ -45,7 +45,7 @@ def of_case(case: Case, answer: Answer) -> Checklist:
 def of_roles(node: Node[Any]) -> list[Checklist]:
     operator, case, rank = node.operator, node.case, len(node.rows)
     places = [axis % rank for axis in node.axes]
-    found = []
+    found = [Checklist({name: node.attribute(name) for name in operator.named(roles.Flag)})]
     is_along_one = operator.is_along_one_axis
     if is_along_one or operator.named(roles.Axes):
         notable = {

@@ -35,3 +35,12 @@ def test_a_point_is_halfway_if_rounding_in_its_type_makes_it_so(dtype, is_tie):
     grid = np.full((1, 1, 1), 1 + 2**-23, dtype)
     case = Case("GridSample", 20, (np.ones((1, 1, 1), "float32"), grid), {"mode": "nearest"})
     assert ("a point halfway between pixels" in profile.traits(case, evaluate(case))) == is_tie
+
+
+def test_a_flag_is_a_trait_when_set_and_never_a_setting():
+    cases = [Case("ReduceMax", 18, (np.ones(2),), {"noop_with_empty_axes": n}) for n in (0, 1)]
+    assert ["noop_with_empty_axes" in profile.traits(c, evaluate(c)) for c in cases] == [
+        False,
+        True,
+    ]
+    assert profile.settings(cases[0]) == profile.settings(cases[1])
