@@ -7,6 +7,8 @@ import pytest
 from reference.cells import data_elements
 from tests.support import check, execute, faulty, fuzz, parity
 
+pytestmark = pytest.mark.thorough
+
 FURTHER = ("--op", "Slice,GatherElements,TopK")
 
 

@@ -17,6 +17,8 @@ from reference import Case, evaluate
 from tests.harness.run.test_search import SUITE, wait_until
 from tests.support import ENVIRONMENT, WRAP, XOR, check, command, execute, faulty, fuzz, parity
 
+pytestmark = pytest.mark.thorough
+
 
 @pytest.fixture(scope="module")
 def shards(tmp_path_factory):

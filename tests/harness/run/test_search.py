@@ -18,6 +18,8 @@ from reports import run_directory
 from reports.render import wording
 from tests.support import ENVIRONMENT, WRAP, command, execute, faulty, fuzz, parity
 
+pytestmark = pytest.mark.thorough
+
 SUITE = [
     sys.executable,
     "-m",

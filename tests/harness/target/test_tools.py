@@ -6,6 +6,8 @@ import pytest
 from reference import Case
 from tests.support import BACKENDS, parity, save_case
 
+pytestmark = pytest.mark.thorough
+
 REPORTING = """
 import os, sys
 sys.path.insert(0, {backends!r})

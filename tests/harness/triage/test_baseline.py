@@ -7,6 +7,8 @@ from reports.record import baseline
 from reports.render import wording
 from tests.support import WRAP, check, command, execute, faulty, fuzz
 
+pytestmark = pytest.mark.thorough
+
 PAD = ("--op", "Pad", "--type", "float32")
 
 

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support import BACKENDS, XOR, check, command, execute, faulty, fuzz
 
+pytestmark = pytest.mark.thorough
+
 INTEGERS = ("--op", "BitwiseXor", "--opset", 18, "--type", "int8,int32")
 VOLUMES = ("--op", "GridSample", "--opset", 20, "--type", "float32", "--mode", "nearest")
 KNOWN = ("--baseline", "known.json")

@@ -11,6 +11,8 @@ from reference.cells import data_elements
 from tests.backends import independent
 from tests.support import BACKENDS, XOR, check, command, execute, fuzz, save_case
 
+pytestmark = pytest.mark.thorough
+
 PAD = ("--op", "Pad", "--opset", 19, "--type", "float32")
 
 
