@@ -86,12 +86,13 @@ def includes(wide: Cause, narrow: Cause) -> bool:
     )
 
 
-def _needs_a_value_at_another_width(narrow: Cause, wide: Cause) -> bool:
-    """Types of one width share a kernel, whose fault may need a special value in only some."""
+def _needs_a_value_in_other_types(narrow: Cause, wide: Cause) -> bool:
+    """One fault may need a special value in only some types. It then fails with that value in the
+    other types too, or else all of them have one width, and so share a kernel."""
     if "type" not in wide.where or of_weight(narrow.needs, Weight.NOTABLE) <= wide.needs.keys():
         return False
-    own, others = ({width_of(str(t)) for t in c.where.get("type", ())} for c in (narrow, wide))
-    return not own <= others
+    own, others = ({str(name) for name in c.where.get("type", ())} for c in (narrow, wide))
+    return not (own >= others or set(map(width_of, own)) <= set(map(width_of, others)))
 
 
 def _likeness(a: Cause, b: Cause) -> float:
@@ -108,7 +109,7 @@ def _likeness(a: Cause, b: Cause) -> float:
     # It needs more than the wider one, and yet shows where that does not.
     if not (is_misread or needs_no_more(narrow, wide) or _is_within(narrow, wide)):
         return 0
-    if _needs_a_value_at_another_width(narrow, wide):
+    if _needs_a_value_in_other_types(narrow, wide):
         return 0
     least, most = bits(wide), bits(narrow)
     return bits(common) / min(least + _WEIGHT_OF_THE_REST * (most - least), _ENOUGH_BITS)

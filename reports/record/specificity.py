@@ -23,7 +23,9 @@ _TRAIT_BITS = {Weight.INCIDENTAL: 0.5, Weight.NOTABLE: 3.0, Weight.STRUCTURAL: 3
 _SIZE_STEP_BITS = 1.25
 # A mode or an option selects code, and so says more than its few values suggest.
 _PATH_FACTOR = 1.5
-_OTHER_TYPES, _OTHER_VALUES = 4, 3
+# Few cases have a second type that differs from the usual one, so to need it says much.
+_OTHER_TYPES = 12
+_OTHER_VALUES = 3
 
 
 def is_size(trait: str) -> bool:

@@ -203,7 +203,7 @@ def test_a_cause_that_mixes_two_faults_does_not_draw_in_a_smaller_one():
     assert count_faults(large, mixed, narrow) == 2
 
 
-def test_a_special_value_is_the_same_fault_only_in_types_of_the_same_width():
+def test_a_special_value_is_the_same_fault_only_in_related_types():
     lanes = cause_of("Pad", "constant_value", mode=("constant",), type=("complex64", "float64"))
 
     def needing(value, *types):
@@ -211,3 +211,4 @@ def test_a_special_value_is_the_same_fault_only_in_types_of_the_same_width():
 
     assert count_faults(lanes, needing("a value beyond 2^24", "float64", "int64", "uint64")) == 1
     assert count_faults(lanes, needing("-0.0", "float16", "float32", "float64")) == 2
+    assert count_faults(lanes, needing("a subnormal", "complex64", "float16", "float64")) == 1
