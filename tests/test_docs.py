@@ -14,6 +14,8 @@ import pytest
 from harness.cli.options import read_baseline
 from tests.support import ENVIRONMENT, ROOT, execute
 
+pytestmark = pytest.mark.thorough
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^```\w+ (file=|exit=|run)(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PYTHON = shlex.quote(sys.executable)

@@ -10,6 +10,8 @@ from harness.bench.planting import Copy
 from reference.cells import data_elements
 from tests.support import ENVIRONMENT, ROOT, command, execute
 
+pytestmark = pytest.mark.thorough
+
 BY_NAME = {each.name: each for each in MUTANTS}
 
 

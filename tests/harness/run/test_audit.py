@@ -7,6 +7,8 @@ from onnx import numpy_helper, parser
 
 from tests.support import faulty, parity
 
+pytestmark = pytest.mark.thorough
+
 MODEL = """
 <ir_version: 10, opset_import: ["" : 21, "local" : 1]>
 net (float[N, 3, H, W] x, float[N, 4, 4, 2] flow, bool flag, int64[8] margins, int8[N, 5] state)

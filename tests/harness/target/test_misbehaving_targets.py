@@ -8,6 +8,8 @@ import pytest
 from reference.cells import data_elements
 from tests.support import WRAP, XOR, check, faulty, fuzz, parity
 
+pytestmark = pytest.mark.thorough
+
 
 @pytest.mark.parametrize("cases", [2000, pytest.param(20000, marks=pytest.mark.slow)])
 def test_a_correct_backend_gets_no_finding(tmp_path, cases):
