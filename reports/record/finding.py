@@ -13,7 +13,7 @@ from reference.graph import evaluate
 from reference.model import StoredModel
 from reference.ops import OPERATORS
 from reference.parsing import from_model
-from reports.record import onnx_folder
+from reports.record import onnx_folder, severity
 from reports.record.cause import Cause, parse_cause
 from reports.record.files import parse_versioned
 
@@ -79,6 +79,8 @@ class Finding:
     # Whether it goes away with the optimiser off. None for a target that has no such switch.
     needs_optimiser: bool | None = None
     cells: Mapping[str, int] = field(default_factory=dict)
+    # The level of each kind of failing case that was seen. Empty if none was recorded.
+    levels: tuple[str, ...] = ()
     # Of a sample of cases that met its causes: how many failed, and how many passed.
     sampled: tuple[int, int] = (0, 0)
     # Those of the stored case.
@@ -94,6 +96,16 @@ class Finding:
     @property
     def verdict(self) -> str:
         return self.causes[0].verdict
+
+    @property
+    def severity(self) -> str:
+        """The level of its worst failing case."""
+        possible = (severity.of_verdict(each.verdict) for each in self.causes)
+        return severity.gravest(self.levels or possible)
+
+    @property
+    def failing(self) -> int:
+        return sum(self.cells.values())
 
     @property
     def path(self) -> str:

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from reference.cells import Cell
-from reports.record import identity
-from reports.record.cause import GAPS, VERDICTS
+from reports.record import identity, severity
+from reports.record.cause import GAPS
 from reports.record.evidence import Evidence
 from reports.record.finding import Finding, TargetInfo, parse_target_info
 
@@ -285,5 +285,9 @@ def merge_records(records: Sequence[Record]) -> Record:
 
 
 def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """What is new comes first, and among that what is worst."""
-    return tuple(sorted(findings, key=lambda f: (f.is_known, VERDICTS.index(f.verdict), f.id)))
+    """What is new comes first, then what is gravest, then what most cases meet."""
+
+    def place(each: Finding) -> tuple[bool, int, int, str]:
+        return each.is_known, severity.rank(each.severity), -each.failing, each.id
+
+    return tuple(sorted(findings, key=place))

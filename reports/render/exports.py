@@ -5,17 +5,19 @@ from collections.abc import Callable, Mapping
 from reports.record.finding import Finding
 from reports.record.onnx_folder import EXPORTS
 from reports.record.run import Record
-from reports.render import markdown
+from reports.render.bug_report import bug_report
+from reports.render.job_summary import job_summary
 from reports.render.junit import junit
 from reports.render.optester import optester
 from reports.render.page import page
 from reports.render.repro import repro
+from reports.render.support_table import support_table
 
 FOR_RUN: Mapping[str, Callable[[Record], str]] = {
     "index.html": page,
     "junit.xml": junit,
-    "summary.md": markdown.job_summary,
-    "support.md": markdown.support_table,
+    "summary.md": job_summary,
+    "support.md": support_table,
 }
 
 
@@ -23,5 +25,5 @@ def of_finding(finding: Finding) -> dict[str, bytes]:
     if finding.foreign:
         return {}
     script = repro(finding)
-    texts = (script, optester(finding), markdown.bug_report(finding, script))
+    texts = (script, optester(finding), bug_report(finding, script))
     return {name: t.encode(errors="replace") for name, t in zip(EXPORTS, texts, strict=True)}

@@ -13,6 +13,7 @@ from markupsafe import Markup
 from reference.cells import Cell
 from reports.record.run import Record
 from reports.render import support, wording
+from reports.render.commands import replay_command
 from reports.render.illustrations import illustrate
 from reports.render.templating import environment
 from reports.render.text import printable, show_evidence
@@ -118,6 +119,7 @@ def page(record: Record) -> str:
         illustrate=illustrate,
         evidence=lambda finding: printable(show_evidence(finding)),
         occurrences=_occurrences,
+        replay=lambda finding: replay_command(finding, finding.path),
         style=Markup(_asset("page.css")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

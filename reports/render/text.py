@@ -15,6 +15,7 @@ from reference.parsing import from_model
 from reference.schema import input_name
 from reports.record.finding import Finding
 from reports.render import wording
+from reports.render.commands import replay_command
 
 _MOST_SHOWN, _MOST_RUNS_SHOWN = 48, 3
 _UNUSUAL = re.compile(r"[^\n\t -~]")
@@ -128,6 +129,28 @@ def show_outcome(answer: Answer, actual: Outputs, *, exact: bool) -> list[str]:
     return lines
 
 
+def misfit(expected: Outputs, actual: Outputs) -> str:
+    """How the outputs differ in number, shape or type, if they do."""
+    if not (expected and actual):
+        return ""
+    if len(expected) != len(actual):
+        return f"Wrong number of outputs: expected {len(expected)}, got {len(actual)}"
+    found = []
+    for number, (right, got) in enumerate(zip(expected, actual, strict=True)):
+        which = f" of output {number}" if expected[1:] else ""
+        if right.shape != got.shape:
+            found.append(f"Wrong shape{which}: expected {list(right.shape)}, got {list(got.shape)}")
+        if right.dtype != got.dtype:
+            types = type_name(right.dtype), type_name(got.dtype)
+            found.append(f"Wrong type{which}: expected {types[0]}, got {types[1]}")
+    return ". ".join(found[:2])
+
+
+def what_is_wrong(finding: Finding) -> str:
+    """One sentence on the finding's outputs, where their tensors do not speak for themselves."""
+    return "" if finding.foreign else misfit(finding.answer.outputs, finding.actual)
+
+
 def show_past(finding: Finding) -> list[str]:
     lines, runs = [], (*finding.past, finding.stored)
     for run, following in pairwise(runs[: _MOST_RUNS_SHOWN + 1]):
@@ -159,7 +182,7 @@ def show_finding(finding: Finding, folder: str | None = None) -> str:
         lines += [f"stderr: {line}" for line in finding.stderr.strip().splitlines()[:6]]
     lines.append(f"rule: {wording.rule(finding)}")
     if folder:
-        lines.append(f"replay: {wording.replay_command(finding, folder)}")
+        lines.append(f"replay: {replay_command(finding, folder)}")
     heading = f"{finding.verdict}: {wording.title(finding.causes)}"
     return printable("\n  ".join([heading, *lines]))
 

@@ -1,13 +1,13 @@
 """Findings and results in plain words, for every output to share."""
 
 import re
-import shlex
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from reference.cells import types
 from reference.ops import OPERATORS
 from reference.traits import Weight, wording_of
+from reports.record import severity
 from reports.record.cause import FLAKY, UNLIKE_BASELINE, Cause
 from reports.record.finding import Finding, TargetInfo
 from reports.record.run import Record
@@ -19,6 +19,14 @@ SHALLOW = (
     "cells had only a few cases, and may pass in spite of a fault. The full set ran at the first "
     "opset of each version."
 )
+LEVELS = {
+    severity.WRONG: "wrong results on ordinary input",
+    severity.CRASH: "crashes and hangs",
+    severity.EXTREME: "wrong results only at extremes, such as 1e19, -0.0 or a subnormal",
+    severity.REFUSAL: "refusals of valid cases, or of too few invalid ones",
+    severity.GAP: "gaps: cases that do not run on the device",
+}
+ORDER = "Findings are sorted by severity, and then by how many cases fail."
 
 
 def count(number: int, noun: str) -> str:
@@ -130,15 +138,6 @@ def rule(finding: Finding) -> str:
     found, is_fatal = finding.answer.rule, finding.verdict in ("crash", "timeout")
     always = " No case may crash or hang a runtime." if is_fatal else ""
     return f"The case is {found.kind}. {found.text}{always} This rests on {found.basis}."
-
-
-def replay_command(finding: Finding, folder: str) -> str:
-    flags = {
-        "accepted-invalid": ["--strict"],
-        "unsupported": ["--require-device"],
-        "fallback": ["--require-device"],
-    }.get(finding.verdict, [])
-    return shlex.join(["onnx-parity", "replay", folder, *finding.target.arguments, *flags])
 
 
 def describe_target(target: TargetInfo) -> str:

@@ -17,10 +17,13 @@ from reference.cells import data_elements, type_of, usual_cell
 from reference.model import StoredModel
 from reference.ops import DEFAULT_OPERATORS
 from reports import run_directory
-from reports.render import exports, markdown, wording
+from reports.render import exports
+from reports.render.commands import replay_command
+from reports.render.job_summary import job_summary
 from reports.render.junit import junit
 from reports.render.optester import optester
 from reports.render.repro import repro
+from reports.render.support_table import support_table
 from strategies.ops import RECIPES
 from tests.known_cases import BY_ID, case_of
 from tests.reports.findings import NASTY, exit_of, finding, record, target
@@ -129,18 +132,18 @@ def test_hostile_text_stays_text():
     script = ast.parse(repro(HOSTILE))
     harmless = ast.parse(repro(finding(STRINGS, target("x.py:run", "user"))))
     assert [type(n) for n in ast.walk(script)] == [type(n) for n in ast.walk(harmless)]
-    assert shlex.split(wording.replay_command(HOSTILE, "f"))[-1] == NASTY
+    assert shlex.split(replay_command(HOSTILE, "f"))[-1] == NASTY
     assert "onerror" in ElementTree.fromstring(junit(record(HOSTILE))).find(".//failure").text
 
     renderer = MarkdownIt("commonmark", {"html": True}).enable("table")
-    pages = [markdown.job_summary, markdown.support_table]
+    pages = [job_summary, support_table]
     for text in [
         exports.of_finding(HOSTILE)["issue.md"].decode(),
         *(p(record(HOSTILE)) for p in pages),
     ]:
         html = renderer.render(text)
         assert "&lt;img" in html and "<img" not in html and "\x1b" not in html
-    assert renderer.render(markdown.job_summary(record(HOSTILE))).count("<td>") == 4
+    assert renderer.render(job_summary(record(HOSTILE))).count("<td>") == 4
 
 
 def test_a_run_reads_back_whole(tmp_path):
@@ -157,12 +160,12 @@ def test_a_run_reads_back_whole(tmp_path):
 
 
 def test_the_support_table_tells_the_statuses_apart():
-    table = markdown.support_table(record(finding(STRINGS, target())))
+    table = support_table(record(finding(STRINGS, target())))
     assert "| int8 | not tried (constant, reflect); pass (edge) |" in table
     assert "fallback (edge)" in table and "fail (constant)" in table
 
 
 def test_a_load_error_does_not_hide_that_a_cell_falls_back():
     edge = Case("Pad", 18, (np.arange(2, dtype=np.int16), np.array([1, 0])), {"mode": "edge"})
-    table = markdown.support_table(record(finding(edge, target(), verdict="refused")))
+    table = support_table(record(finding(edge, target(), verdict="refused")))
     assert "| int16 | not tried (constant, reflect); fallback (edge) |" in table

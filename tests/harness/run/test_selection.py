@@ -17,7 +17,8 @@ from reference.cells import Cell, cells
 from reference.ops import DEFAULT_OPERATORS, GROUPS, OPERATORS
 from reports.record.baseline import Baseline
 from reports.record.run import Selected, parse_run
-from reports.render import markdown, support, wording
+from reports.render import support, wording
+from reports.render.support_table import support_table
 from strategies import matrix
 from strategies.selection import SelectionError, select
 from tests.support import BACKENDS, check, faulty
@@ -72,7 +73,7 @@ def test_a_newer_version_is_not_covered_and_never_passes():
     assert (found[27, "int8"], found[25, "int8"]) == ("pass", "not tried")
     assert found[28, "int8"] == found[27, "float32"] == "not covered"
     assert "Mod: not covered from opset 28 on" in " ".join(wording.closing_lines(record))
-    table = markdown.support_table(record)
+    table = support_table(record)
     assert table.index("| Mod | integer | pass |") < table.index("| pass | not covered |")
 
 
