@@ -2,22 +2,23 @@
 
 from reports.record.finding import Finding
 from reports.render import wording
-from reports.render.markdown import block, text
+from reports.render.markdown import block, prose
 from reports.render.text import show_evidence
 
 
 def bug_report(finding: Finding, repro: str) -> str:
     parts = [
-        f"# {text(wording.title(finding.causes))}",
-        f"**Target:** {text(wording.describe_target(finding.target))}",
-        f"**Verdict:** {text(finding.verdict)}. {text(' '.join(wording.remarks(finding)))}",
+        f"# {prose(wording.title(finding.causes))}",
+        f"**Target:** {prose(wording.describe_target(finding.target))}",
+        f"**Severity:** {finding.severity} ({prose(wording.LEVELS[finding.severity])})",
+        f"**Verdict:** {prose(finding.verdict)}. {prose(' '.join(wording.remarks(finding)))}",
         "## What happens",
         block(show_evidence(finding)),
         *([block(finding.stderr.strip())] if finding.stderr.strip() else []),
         "## Why it is wrong",
-        text(wording.rule(finding)),
+        prose(wording.rule(finding)),
         "## What it depends on",
-        "\n".join(f"- {text(wording.depends_on(each))}" for each in finding.causes),
+        "\n".join(f"- {prose(wording.depends_on(each))}" for each in finding.causes),
         "## To reproduce",
         "This script exits non-zero while the fault is there.",
         block(repro.rstrip(), "python") if len(repro) < 20_000 else "Attach `repro.py`.",
