@@ -1,172 +1,146 @@
-"""A finding as a C++ test for ONNX Runtime's own suite, written against its OpTester class."""
+"""A finding as a C++ test for ONNX Runtime's own suite.
 
-import math
-import textwrap
-from dataclasses import dataclass
+It is written against OpTester where that class can show the fault, and else against the public API.
+"""
+
+from copy import deepcopy
 
 import numpy as np
-from onnx import numpy_helper
+import onnx
+from onnx import shape_inference
 
-from reference.answer import Outputs
-from reference.case import Case
-from reference.compare import fits
-from reference.dtypes import Array, bit_width, bits, is_float, onnx_code, type_name
-from reference.model import declared_outputs
+from reference.dtypes import Array, float_info, type_name
 from reference.schema import input_name, output_name
 from reports.record.finding import Finding
 from reports.record.onnx_folder import loads
-from reports.render import wording
-from reports.render.expectation import expectation
+from reports.render import cpp, cpp_checks, staging
+from reports.render.expectation import Expectation, expectation
 from reports.render.templating import environment
 
-_MOST_ELEMENTS = 4096
-_TYPES = {
-    **{f"{sign}int{n}": f"{sign}int{n}_t" for sign in ("", "u") for n in (8, 16, 32, 64)},
-    "bool": "bool",
-    "string": "std::string",
-    "float32": "float",
-    "float64": "double",
-    "float16": "MLFloat16",
-    "bfloat16": "BFloat16",
-    "float8_e4m3fn": "Float8E4M3FN",
-    "float8_e4m3fnuz": "Float8E4M3FNUZ",
-    "float8_e5m2": "Float8E5M2",
-    "float8_e5m2fnuz": "Float8E5M2FNUZ",
-    "int4": "Int4x2",
-    "uint4": "UInt4x2",
-    "int2": "Int2x4",
-    "uint2": "UInt2x4",
-}
-_PROVIDERS = {
+_MOST_IN_OPTESTER, _MOST_ELEMENTS = 2**12, 2**16
+_FACTORIES = {
     "CUDAExecutionProvider": "DefaultCudaExecutionProvider",
     "TensorrtExecutionProvider": "DefaultTensorrtExecutionProvider",
     "DmlExecutionProvider": "DefaultDmlExecutionProvider",
     "WebGpuExecutionProvider": "DefaultWebGpuExecutionProvider",
     "XnnpackExecutionProvider": "DefaultXnnpackExecutionProvider",
-    "CPUExecutionProvider": "DefaultCpuExecutionProvider",
+    staging.CPU: "DefaultCpuExecutionProvider",
 }
 
 
-def string_literal(text: str | bytes) -> str:
-    """Octal escapes have a fixed length, so the next character cannot join one."""
-    data = text.encode() if isinstance(text, str) else text
-    safe = (chr(b) if 32 <= b < 127 and chr(b) not in '"\\?' else f"\\{b:03o}" for b in data)
-    return f'"{"".join(safe)}"'
-
-
-def _float(value: float, cpp: str) -> str:
-    sign = "-" if math.copysign(1, value) < 0 else ""
-    if not math.isfinite(value):
-        name = "quiet_NaN" if math.isnan(value) else "infinity"
-        return f"{sign}std::numeric_limits<{cpp}>::{name}()"
-    return f"{np.float32(value)!s}f" if cpp == "float" else repr(value)
-
-
-def _elements(array: Array, cpp: str) -> list[str]:
-    flat = array.ravel()
-    if cpp == "std::string":
-        return [f"std::string({string_literal(s)}, {len(s.encode())})" for s in flat.tolist()]
-    if cpp == "bool":
-        return [str(each).lower() for each in flat.tolist()]
-    if cpp in ("float", "double"):
-        return [_float(each, cpp) for each in flat.tolist()]
-    if bit_width(flat.dtype) < 8:
-        return [
-            f"{cpp}(std::byte{{{each:#04x}}})" for each in numpy_helper.from_array(flat).raw_data
-        ]
-    if is_float(flat.dtype):
-        form = "{0}::FromBits({1:#06x})" if flat.itemsize == 2 else "{0}({1:#04x}, {0}::FromBits())"
-        return [form.format(cpp, each) for each in bits(flat).tolist()]
-    # The least int64 has no literal, and one past the greatest needs its suffix.
-    return [
-        "std::numeric_limits<int64_t>::min()"
-        if n == -(2**63)
-        else f"{n}{'ULL' if n >= 2**63 else ''}"
-        for n in flat.tolist()
-    ]
-
-
-@dataclass(frozen=True)
-class _Tensor:
-    type: str
-    dims: str
-    values: str
-
-
-def _tensor(array: Array) -> _Tensor:
-    cpp = _TYPES[type_name(array.dtype)]
-    lines: list[str] = []
-    line = ""
-    for element in _elements(array, cpp):
-        if line and len(line) + len(element) > 90:
-            lines, line = [*lines, line.rstrip()], ""
-        line += f"{element}, "
-    values = "\n      ".join([*lines, line.removesuffix(", ")])
-    return _Tensor(cpp, ", ".join(map(str, array.shape)), values)
-
-
-def _obstacle(case: Case, outputs: Outputs) -> str:
-    if case.is_graph:
-        return "OpTester runs one node, and this fault needs its neighbours."
-    tensors = [*outputs, *(array for _, array in case.given())]
-    if lacking := [
-        type_name(each.dtype) for each in tensors if type_name(each.dtype) not in _TYPES
-    ]:
-        return f"OpTester is not known to take {lacking[0]}."
-    if max(each.size for each in tensors) > _MOST_ELEMENTS:
-        return f"This case has more than {_MOST_ELEMENTS:,} elements, too many to write out."
-    return ""
-
-
-def _obstacle_to_sequence(finding: Finding) -> str:
-    feeds = [array for run in (*finding.past, finding.stored) for array in run.feeds.values()]
-    if any(each.dtype == object for each in feeds):
-        return "This fault needs earlier runs on strings, which are not written out here."
-    if sum(each.size for each in (*feeds, *finding.answer.outputs)) > _MOST_ELEMENTS:
-        return f"These runs have more than {_MOST_ELEMENTS:,} elements, too many to write out."
-    return ""
-
-
 def optester(finding: Finding) -> str:
-    case, wanted = finding.case, expectation(finding)
-    empty = tuple(np.empty(0, dtype) for dtype, _ in declared_outputs(case, ()))
-    outputs = wanted.readings[0] if wanted.readings else empty
-    obstacle = _obstacle(case, outputs)
-    tolerance = 0.0
-    if wanted.intervals and not obstacle:
-        centres = outputs[0].ravel()[[place for _, place in wanted.intervals]].astype(np.float64)
-        tolerance = float(np.abs(np.array(list(wanted.intervals.values())).T - centres).max())
-    is_ort = finding.target.kind == "ort"
-    provider = finding.target.provider if is_ort else "CPUExecutionProvider"
-    heading = textwrap.wrap(f"{wording.title(finding.causes)}. {wording.rule(finding)}", 96)
+    wanted, is_ort = expectation(finding), finding.target.kind == "ort"
+    obstacle = _obstacle(finding, wanted)
     name = "".join(word.capitalize() for word in finding.id.split("-"))
-    name = f"Case{name}" if name[0].isdigit() else name
-    if finding.past and not (obstacle := _obstacle_to_sequence(finding)):
-        return environment.get_template("sequence.cc.jinja").render(
-            heading=heading,
-            name=name,
-            provider=provider,
-            loads=loads([*finding.past, finding.stored]),
-            expectation=wanted,
-            expected=finding.answer.outputs,
-            wrong=finding.actual if fits(finding.actual, finding.answer.outputs) else (),
-            literal=string_literal,
-            bytes=lambda data: f"std::string({string_literal(data)}, {len(data)})",
-            raw=lambda array: numpy_helper.from_array(array).raw_data,
-            code=onnx_code,
+    shared = {
+        "finding": finding,
+        "name": f"Case{name}" if name[0].isdigit() else name,
+        "heading": staging.heading(finding, shows_case=bool(obstacle)),
+        "provider": staging.provider(finding),
+        "optimization": finding.target.optimization if is_ort else "",
+        "forbids_fallback": staging.forbids_fallback(finding),
+        "poison": staging.POISON if staging.shows_poison(finding) else 0,
+        "cpp": cpp,
+    }
+    if not obstacle:
+        case, outputs = finding.case, finding.answer.outputs
+        is_plain = not (wanted.has_tolerance or wanted.readings[1:]) and all(
+            map(_is_plain, outputs)
         )
-    return environment.get_template("optester.cc.jinja").render(
-        finding=finding,
-        case=case,
-        heading=heading,
-        name=name,
+        return environment.get_template("optester.cc.jinja").render(
+            shared,
+            inputs=[(input_name(case.op, n), each) for n, each in enumerate(case.inputs)],
+            outputs=[(output_name(case.op, n), each) for n, each in enumerate(outputs)],
+            type_of=lambda array: cpp.INTERNAL_TYPES[type_name(array.dtype)],
+            checks="" if is_plain else cpp_checks.checks(wanted, cpp_checks.INTERNAL),
+            has_floats=any("float" in type_name(each.dtype) for each in outputs),
+            factory=_FACTORIES[staging.provider(finding)],
+        )
+    if _size(finding) > _MOST_ELEMENTS:
+        return environment.get_template("too_large.cc.jinja").render(shared, most=_MOST_ELEMENTS)
+    runs = [*finding.past, finding.stored]
+    return environment.get_template("session.cc.jinja").render(
+        shared,
         obstacle=obstacle,
-        names=[input_name(case.op, index) for index in range(len(case.inputs))],
-        outputs=[] if obstacle else [(output_name(case.op, n), x) for n, x in enumerate(outputs)],
+        loads=loads(runs),
+        model=_model(finding),
+        kinds={each.dtype.kind for run in runs for each in run.feeds.values()},
         expectation=wanted,
-        tolerance=f"{min(tolerance * 1.001, 3e38):.6e}f" if tolerance else "",
-        provider=provider,
-        factory=_PROVIDERS.get(provider),
-        tensor=_tensor,
-        literal=string_literal,
+        checks=cpp_checks.checks(wanted, cpp_checks.PUBLIC),
+        options=finding.target.options if is_ort else {},
+        library=finding.target.provider_library if is_ort else "",
+        is_wrapped=bool(staging.wrapper(finding)),
+        attempts=staging.attempts(finding) if finding.is_flaky else 1,
     )
+
+
+def _model(finding: Finding) -> onnx.ModelProto:
+    """Without a result, the outputs' ranks are a guess, which strict inference may contradict.
+
+    They stay for a provider other than the CPU, which may decline a node that lacks them.
+    """
+    model = deepcopy(finding.stored.model)
+    if not finding.answer.outputs and staging.provider(finding) == staging.CPU:
+        for output in model.graph.output:
+            output.type.tensor_type.ClearField("shape")
+    return model
+
+
+def _size(finding: Finding) -> int:
+    feeds = [each for run in finding.past for each in run.feeds.values()]
+    tensors = [*(each for _, each in finding.case.given()), *finding.case.graph.feeds.values()]
+    tensors += [*finding.case.graph.constants.values(), *finding.answer.outputs]
+    return sum(each.size for each in (*feeds, *tensors))
+
+
+def _obstacle(finding: Finding, wanted: Expectation) -> str:
+    """Why OpTester would miss the fault, or go on failing without it. It completes "OpTester"."""
+    case, target = finding.case, finding.target
+    tensors = [*finding.answer.outputs, *(array for _, array in case.given())]
+    has_settings = target.kind == "ort" and (target.options or target.provider_library)
+    obstacles = {
+        "makes a new session for each run, and this fault needs earlier runs": finding.past,
+        "runs one node, and this fault needs its neighbours": case.is_graph,
+        "cannot leave the outcome open, and counts a graph that does not resolve as refused": (
+            finding.answer.kind != "defined"
+        ),
+        "cannot declare these symbolic shapes": case.symbolic,
+        "checks only the last of several runs, and this fault shows now and then": finding.is_flaky,
+        "does not look at the feeds after a run": wanted.watches_feeds,
+        "skips a test whose opset it does not know": finding.verdict == "unsupported",
+        "has no default provider with these settings": (
+            has_settings or staging.wrapper(finding) or staging.provider(finding) not in _FACTORIES
+        ),
+        "cannot be given these tensors as literals": (
+            _size(finding) > _MOST_IN_OPTESTER or not all(map(cpp.has_elements, tensors))
+        ),
+    }
+    if found := next((text for text, applies in obstacles.items() if applies), ""):
+        return found
+    return "" if _resolves(finding) else "infers shapes strictly, and onnx's inference fails here"
+
+
+def _resolves(finding: Finding) -> bool:
+    """Whether strict inference accepts the shapes of the reference's outputs."""
+    model = deepcopy(finding.stored.model)
+    for declared, array in zip(model.graph.output, finding.answer.outputs, strict=True):
+        code = declared.type.tensor_type.elem_type
+        declared.type.CopyFrom(onnx.helper.make_tensor_type_proto(code, array.shape))
+    try:
+        shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+    except shape_inference.InferenceError:
+        return False
+    return True
+
+
+def _is_plain(array: Array) -> bool:
+    """Whether OpTester's own comparison, with no tolerance, accepts only this very output.
+
+    It takes one zero for the other, an infinity for the largest float, and anything for a
+    bfloat16 NaN.
+    """
+    if type_name(array.dtype) not in ("float16", "bfloat16", "float32", "float64"):
+        return array.dtype.kind in "iubO"
+    with np.errstate(invalid="ignore"):
+        sizes = np.abs(array.astype(np.float64))
+    return bool(((sizes > 0) & (sizes < float(float_info(array.dtype).max))).all())

@@ -1,7 +1,6 @@
 """repro.py: a script that needs only the runtime, onnx and NumPy."""
 
 import base64
-import textwrap
 import zlib
 
 from onnx import TensorProto
@@ -9,10 +8,9 @@ from onnx import TensorProto
 from reference.dtypes import Array, onnx_code
 from reports.record.finding import Finding
 from reports.record.onnx_folder import loads, tensor_bytes
-from reports.render import wording
 from reports.render.expectation import expectation
+from reports.render.staging import POISON, attempts, forbids_fallback, heading, wrapper
 from reports.render.templating import environment
-from reports.render.text import show_evidence
 
 _KINDS = ("kernels", "ort", "onnx_reference", "open_vino", "user")
 
@@ -34,25 +32,18 @@ environment.filters |= {"tensor": _tensor, "blob": _blob}
 
 
 def repro(finding: Finding) -> str:
-    target, arguments = finding.target, finding.target.arguments
-    heading = [
-        *textwrap.wrap(wording.title(finding.causes), 98),
-        *textwrap.wrap(f"Seen on {wording.describe_target(target)}", 98),
-        "",
-        *(line[:300] for line in show_evidence(finding).splitlines()[:40]),
-        "",
-        *textwrap.wrap(wording.rule(finding), 98),
-    ]
-    if "--wrap" in arguments[:-1]:
-        heading.append(f"Run it under: {arguments[arguments.index('--wrap') + 1]}")
+    target = finding.target
     return environment.get_template("repro.py.jinja").render(
         finding=finding,
         target=target,
         kind=target.kind if target.kind in _KINDS else "user",
-        heading=heading,
+        heading=heading(finding, shows_case=True),
         expectation=expectation(finding),
         loads=loads([*finding.past, finding.stored]),
-        is_wrapped="--wrap" in arguments,
+        is_wrapped=bool(wrapper(finding)),
+        forbids_fallback=forbids_fallback(finding),
+        attempts=attempts(finding),
+        poison=POISON,
         is_native=all(
             onnx_code(t.dtype) <= TensorProto.COMPLEX128
             for run in (*finding.past, finding.stored)

@@ -1,5 +1,6 @@
 """Findings made to order, without a run."""
 
+import ctypes
 import faulthandler
 
 import numpy as np
@@ -58,3 +59,7 @@ def exit_of(script):
             exec(compile(script, "repro.py", "exec"), {"__name__": "__main__"})
         except SystemExit as leaving:
             return leaving.code
+        finally:
+            # The script has had malloc fill all memory, which would slow the tests after it.
+            if hasattr(libc := ctypes.CDLL(None), "mallopt"):
+                libc.mallopt(-6, 0)

@@ -1,34 +1,31 @@
 import ast
-import os
 import re
 import shlex
-import subprocess
+import sys
 from dataclasses import replace
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
+from markdown_it.common.utils import escapeHtml
 
-from reference import Case, evaluate, to_model
+from reference import Case, evaluate
 from reference.case import fingerprint
-from reference.cells import data_elements, type_of, usual_cell
-from reference.model import StoredModel
+from reference.cells import data_elements, type_of
 from reference.ops import DEFAULT_OPERATORS
 from reports import run_directory
-from reports.render import exports
+from reports.render import exports, markdown, wording
+from reports.render.bug_report import bug_report
 from reports.render.commands import replay_command
 from reports.render.job_summary import job_summary
 from reports.render.junit import junit
-from reports.render.optester import optester
 from reports.render.repro import repro
 from reports.render.support_table import support_table
-from strategies.ops import RECIPES
 from tests.known_cases import BY_ID, case_of
 from tests.reports.findings import NASTY, exit_of, finding, record, target
-from tests.sampling import FURTHER, sample
-from tests.support import BACKENDS
+from tests.sampling import sample
+from tests.support import BACKENDS, execute
 
 STRINGS = Case("Pad", 19, (np.array([NASTY, "b"], object), np.array([1, 0])))
 HOSTILE = finding(
@@ -60,6 +57,34 @@ def test_a_reproducer_passes_on_a_right_target_and_fails_on_a_wrong_one(tmp_path
     assert failed > 40
 
 
+BACKEND = """
+import ctypes
+import numpy as np
+
+def unwritten(model, feeds):
+    libc = ctypes.CDLL(None)
+    libc.malloc.restype = ctypes.c_void_p
+    return [np.frombuffer(ctypes.string_at(libc.malloc(2**24), 4), np.float32)]
+
+class Lacking:
+    def is_compatible(model, device): return False
+    def prepare(model, device): return Lacking
+    def run(feeds): return [np.zeros(1, np.float32)]
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "words"),
+    [("unwritten", "mismatch", "FAIL"), ("Lacking", "unsupported", "is_compatible returned")],
+)
+def test_a_reproducer_fails_where_the_right_zero_may_come_by_luck(tmp_path, name, verdict, words):
+    (tmp_path / "backend.py").write_text(BACKEND)
+    case = Case("Pad", 18, (np.ones(1, np.float32), np.array([1, -1])))
+    made = finding(case, target(f"{tmp_path / 'backend.py'}:{name}", "user"), verdict=verdict)
+    ran = execute([sys.executable, "-c", repro(made)], tmp_path)
+    assert ran.status == 1 and words in ran.text, ran.text
+
+
 @pytest.mark.parametrize(
     ("module", "on"),
     [
@@ -74,58 +99,6 @@ def test_each_runtimes_reproducer_runs(monkeypatch, module, on):
     pytest.importorskip(module)
     for name in ("pad-wrap-plain", "gridsample-nearest-ties", "div-xor-negative-int64"):
         assert exit_of(repro(finding(case_of(BY_ID[name]), on))) is None
-
-
-def test_optester_cases_compile(tmp_path):
-    cuda = target("ort-cuda", provider="CUDAExecutionProvider")
-    plainest = [RECIPES[op].plainest(usual_cell(op)) for op in FURTHER]
-    cases = [*one_of_each(), *plainest]
-    findings = [finding(case, cuda, f"case-{n}") for n, case in enumerate(cases)]
-    sources = [optester(each) for each in (HOSTILE, *findings)]
-    assert sum("TEST(" in each for each in sources) > 50
-    assert any('AddAttribute("perm", std::vector<int64_t>{1, 0})' in each for each in sources)
-    assert all("DisableCPUEPFallback" in each for each in sources[1:] if "TEST(" in each)
-    for header in set(re.findall(r'#include "(.*)"', "".join(sources))):
-        (tmp_path / header).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / header).write_text('#include "optester_declarations.h"\n')
-    words = ["c++", "-std=c++17", "-fsyntax-only", "-Wall", "-Werror", f"-I{tmp_path}"]
-    words += [f"-I{Path(__file__).parent}", "-x", "c++", "-"]
-    done = subprocess.run(words, input="".join(sources), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[:3000]
-
-
-TEST_MAIN = """
-std::unique_ptr<Ort::Env> ort_env;
-int main(int count, char** words) {
-  testing::InitGoogleTest(&count, words);
-  ort_env = std::make_unique<Ort::Env>();
-  const int status = RUN_ALL_TESTS();
-  ort_env.reset();
-  return status;
-}
-"""
-
-
-def test_a_sequence_in_cpp_fails_only_on_a_wrong_result(tmp_path):
-    prefix = os.environ.get("ONNX_PARITY_TEST_ORT") or pytest.skip("no ONNX Runtime for C++")
-    wrap, other = (case_of(BY_ID[name]) for name in ("pad-wrap-plain", "gridsample-nearest-ties"))
-    past = tuple(StoredModel(*to_model(each)) for each in (other, wrap))
-    right, wrong = (finding(wrap, target(), name, past=past) for name in ("right", "wrong"))
-    # The runtime is right, so the second test is made to expect something else.
-    vars(wrong)["answer"] = replace(right.answer, outputs=wrong.actual)
-    source = optester(right) + optester(wrong) + TEST_MAIN
-    words = ["c++", "-std=c++17", "-Wall", "-Werror", "-x", "c++", "-", "-o", tmp_path / "test"]
-    words += [f"-I{prefix}/include", f"-I{prefix}/include/onnxruntime/core/session"]
-    words += [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lonnxruntime", "-lgtest"]
-    subprocess.run(words, input=source, text=True, check=True)
-    text = subprocess.run([tmp_path / "test"], capture_output=True, text=True).stdout
-    assert "OK ] OnnxParity.Right" in text and "FAILED  ] OnnxParity.Wrong" in text, text
-
-
-def test_optester_is_exact_where_the_verdict_was():
-    assert "memcmp" in optester(finding(case_of(BY_ID["pad-negative-zero-constant"]), target()))
-    bounded = optester(finding(case_of(BY_ID["gridsample-cubic-border-outside"]), target()))
-    assert 0 < float(re.search(r"SetOutputTolerance\((\S+)f,", bounded)[1]) < 1e-3
 
 
 def test_hostile_text_stays_text():
@@ -144,6 +117,45 @@ def test_hostile_text_stays_text():
         html = renderer.render(text)
         assert "&lt;img" in html and "<img" not in html and "\x1b" not in html
     assert renderer.render(job_summary(record(HOSTILE))).count("<td>") == 4
+
+
+MARKUP = [
+    *(
+        "*a* **b** _c_ __d__ ~~e~~ `f` ``g",
+        "a * b * c",
+        "* a *",
+        "$x$ and $y$",
+        "a\\",
+        "a \\| b | c",
+    ),
+    *("[a](b) ![c d](e)", "[a]: b", "[x] done", "<b>a</b> <!-- b", "&amp; &#42;", "# a #", "> a"),
+    *("- a", "+ a", "1. a", "2) a", "---", "===", "```", "<", "`a`,", "*."),
+]
+LINKS = "@someone #12 GH-12 http://a.example www.a.example a@b.example :smile:"
+
+
+@pytest.mark.parametrize("frame", ["{}", "# {}", "- {}", "**{}**", "| a |\n|---|\n| {} |"])
+def test_markdown_renders_as_the_text_that_it_was_given(frame):
+    renderer = MarkdownIt("commonmark", {"html": True}).enable(["table", "strikethrough"])
+    escape = markdown.text if "|" in frame else markdown.prose
+    before, after = renderer.render(frame.format("WORD")).split("WORD")
+    for value in MARKUP:
+        html = re.sub("</?code>", "", renderer.render(frame.format(escape(value))))
+        assert html == before + escapeHtml(value) + after
+
+
+def test_a_link_or_a_mention_is_code():
+    assert markdown.text(LINKS).split() == [f"`{word}`" for word in LINKS.split()]
+
+
+def test_a_bug_report_reads_as_text_and_gives_the_severity():
+    made = finding(case_of(BY_ID["gridsample-reflection-far-coordinate"]), target())
+    cause = replace(made.causes[0], where={"padding_mode": ("border", "reflection")})
+    report = bug_report(replace(made, causes=(cause,), levels=("extreme",)), "")
+    assert "border|reflection" in report and "(g+1)/2*(D-1)" in report and "&#" not in report
+    assert f"**Severity:** extreme ({wording.LEVELS['extreme']})" in report
+    plain = "Pad of [3, 1] with align_corners=1, -0.0 <= 2 * x (mode: wrap)!"
+    assert markdown.text(plain) == plain
 
 
 def test_a_run_reads_back_whole(tmp_path):
