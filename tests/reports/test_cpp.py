@@ -125,7 +125,7 @@ def of_each_kind():
     yield failure("crash", known("gridsample-empty-image"), CUDA)
     yield failure("crash", known("pad-negative-extent"))
     # The stored model guesses another rank than onnx infers.
-    yield failure("crash", Case("Gather", 18, (floats(1, 2), np.array([[7]]))))
+    yield failure("crash", Case("GatherND", 18, (floats(1, 2), np.array([7]))))
     yield failure("accepted-invalid", known("pad-negative-extent"))
     yield failure("unsupported", wrap)
     yield failure("unsupported", known("pad-reflect-after-crop"))
