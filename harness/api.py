@@ -15,7 +15,7 @@ from harness.target.worker.wire import pack, unpack
 from harness.verdict import judge as judging
 from reference import Case, evaluate, to_model
 from reference.dtypes import Array
-from reports.render.text import show_case, show_outcome
+from reports.render.text import misfit, show_case, show_outcome
 
 __all__ = ["assert_conforms", "judge"]
 
@@ -50,6 +50,7 @@ def assert_conforms(case: Case, backend: Backend, *, exact: bool = False) -> str
     verdict = judging.judge(case, answer, outcome, judging.Policy(exact))
     if verdict.fails:
         lines = [f"{verdict.name}: {case.op} {verdict.symptom}", *show_case(case)]
-        lines += [*show_outcome(answer, outcome.outputs, exact=exact), f"rule: {answer.reason}"]
+        lines += show_outcome(answer, outcome.outputs, exact=exact)
+        lines += filter(None, [misfit(answer.outputs, outcome.outputs), f"rule: {answer.reason}"])
         raise AssertionError("\n".join(lines)) from cause
     return verdict.name

@@ -18,7 +18,8 @@ class Progress:
     """What happened since the last one. `hits` counts failing cases by "CAUSE-KEY CELL".
 
     `samples` counts some of the cases that met a cause, by "CAUSE-KEY pass" or "CAUSE-KEY fail".
-    `passing` names the baseline entries whose reproducer passed.
+    `passing` names the baseline entries whose reproducer passed. `levels` has, by a cause's key,
+    the gravest level that its failing cases have at least.
     """
 
     tally: Tally
@@ -26,6 +27,7 @@ class Progress:
     samples: Mapping[str, int]
     passing: tuple[str, ...]
     evidence: Evidence
+    levels: Mapping[str, str]
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ from reports import corpus, run_directory
 from reports.record import baseline
 from reports.record.finding import from_files, to_files
 from reports.record.run import Record
-from reports.render import wording
+from reports.render import results, wording
 from reports.render.text import printable, show_finding
 
 # Without a budget, a short seeded search runs beside the matrix: a test suite must not be random.
@@ -231,7 +231,7 @@ class _Controller:
             lines += [show_finding(each, str(self._out / each.path)) for each in unseen]
             lines += [
                 wording.describe_target(record.runs[0].target),
-                *wording.closing_lines(record),
+                *results.closing_lines(record),
             ]
             lines.append(f"Report: {self._out / 'index.html'}")
         if lines:

@@ -30,11 +30,16 @@ def labelled(outputs: Outputs) -> Outputs:
     )
 
 
-def on_labels(node: Case, labels: Mapping[int, Array]) -> Case:
-    """The node with labels for its data. `labels` has those of some inputs, by their index."""
+def moved_inputs(node: Case) -> dict[int, Array]:
+    """Those that have the output's type, by their index."""
     found = schema(node.op)
     moved = found.outputs[0].type_parameter
-    data = {i: x for i, x in node.given() if (p := found.input(i)) and p.type_parameter == moved}
+    return {i: x for i, x in node.given() if (p := found.input(i)) and p.type_parameter == moved}
+
+
+def on_labels(node: Case, labels: Mapping[int, Array]) -> Case:
+    """The node with labels for its data. `labels` has those of some inputs, by their index."""
+    data = moved_inputs(node)
     if node.op not in MOVEMENT or not labels.keys() <= data.keys():
         raise CaseError(
             f"a node with several right results may only feed data movement, and not this {node.op}"

@@ -40,7 +40,7 @@ def trace(chain: Chain, reading: Outputs = ()) -> tuple[Answer, Tensors]:
     Only the subject may have a result without being defined. A `reading` replaces that result.
     """
     tensors = {name: leaf.array for name, leaf in chain.leaves.items()}
-    rule, readings = neighbours.GRAPH, list[Outputs]()
+    rule, readings = neighbours.rule_of([node.op for node in chain.nodes]), list[Outputs]()
     # The answer of the one node that has several right results, and where its elements have gone.
     tolerant: Answer | None = None
     labels: Tensors = {}

@@ -13,8 +13,8 @@ Fold = Callable[[Array], Array]
 OVERFLOW = Rule(
     "unspecified",
     "an integer overflow",
-    "A sum or product that overflows in some order of evaluation may have any value. The case may "
-    "be refused; if it runs, the other outputs are exact.",
+    "A result that overflows in some order of evaluation may have any value. The case may be "
+    "refused; if it runs, the other outputs are exact.",
     SILENCE,
 )
 

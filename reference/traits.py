@@ -21,6 +21,8 @@ Traits = Mapping[str, Weight]
 # A setting is a property with a few values, such as the mode or the rank.
 Setting = str | int
 
+LARGE_VALUE = "a value beyond 2^24"
+
 # A trait's id is the wording that it was first released with. Baselines store ids, so an id never
 # changes: to reword a trait, change its text where it is tested and keep its id here.
 _IDS = {"the constant_value input": "constant_value", "a neighbouring Div": "a Div before it"}

@@ -82,7 +82,7 @@ def audit(model: Path) -> None:
     """Test a model's nodes, each as it is configured. With --op, also beside their neighbours."""
 
 
-@command()
+@command("fail_on")
 def report(
     folders: Annotated[list[Path], Argument(metavar="DIR...")],
     out: Annotated[Path, flag("DIR", "Where to write the merged run.")],

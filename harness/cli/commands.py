@@ -11,6 +11,7 @@ from harness.cli.display import Display, show_record
 from harness.cli.flags import DEFAULT_OUT, Flags
 from harness.cli.options import (
     parse_budget,
+    parse_fail_on,
     parse_options,
     parse_shard,
     read_baseline,
@@ -30,7 +31,7 @@ from reports import corpus as corpora
 from reports import run_directory
 from reports.record import baseline as baselines
 from reports.record.run import merge_records
-from reports.render import wording
+from reports.render import titles, wording
 from reports.render.catalogue import catalogue
 from strategies.selection import select
 
@@ -113,7 +114,7 @@ def report(flags: Flags, folders: Sequence[Path], out: Path, partial: bool) -> i
     present = [each for each in distinct.values() if (each / run_directory.SUMMARY).exists()]
     absent = tuple(str(each) for each in distinct.values() if each not in present)
     merged = merge_records([run_directory.read(folder) for folder in present or folders])
-    record = replace(merged, absent=absent, is_partial=partial)
+    record = replace(merged, absent=absent, is_partial=partial, fail_on=parse_fail_on(flags))
     is_in_place = list(distinct) == [out.resolve()]
     run_directory.check_usable(out, [] if is_in_place else folders)
     if is_in_place:
@@ -134,11 +135,11 @@ def accept(flags: Flags, folder: Path, baseline: Path, drop_fixed: bool) -> int:
     old = read_baseline(path) if path.exists() else baselines.Baseline()
     new = accepted(old, record, drop_fixed=drop_fixed)
     path.parent.mkdir(parents=True, exist_ok=True)
-    baselines.write(new, path, wording.title)
+    baselines.write(new, path, titles.title)
     before = {entry.id for entry in old.entries}
     for entry in new.entries:
         if entry.id not in before:
-            say(f"accepted: {entry.id}: {wording.title(entry.causes)}")
+            say(f"accepted: {entry.id}: {titles.title(entry.causes)}")
     for finding in (each for each in record.findings if each.is_loose):
         say(
             f"warning: {finding.id}: {wording.looseness(finding)} Other faults may meet them too.",

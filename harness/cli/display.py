@@ -10,7 +10,7 @@ from harness.console import console, say
 from harness.events import Event, Said, Started
 from harness.run.recorder import Heading, Recorder
 from reports.record.run import Record
-from reports.render import support, wording
+from reports.render import results, support, titles, wording
 from reports.render.text import show_finding
 
 _PLAIN_PROGRESS_SECONDS = 15
@@ -35,7 +35,7 @@ class Display:
             say(event.text)
         if finding is not None and not finding.is_known and self._is_search:
             seconds = time.monotonic() - self._began
-            say(f"[{seconds:.1f} s] {finding.verdict}: {wording.title(finding.causes)}", "red")
+            say(f"[{seconds:.1f} s] {titles.heading(finding)}", "red")
         if console.is_interactive:
             self._live.start()
             self._live.update(Text(self._status(), "cyan"), refresh=True)
@@ -70,6 +70,8 @@ def _show_overview(record: Record) -> None:
 
 
 def show_record(record: Record, out: Path | None) -> None:
+    if record.new[1:]:
+        say(f"\n{wording.ORDER}")
     for finding in record.new:
         folder = str(out / finding.path) if out else None
         heading, _, rest = show_finding(finding, folder).partition("\n")
@@ -88,7 +90,7 @@ def show_record(record: Record, out: Path | None) -> None:
             *(f"see {f}" for f in node.findings),
         ]:
             say(f"  {line}")
-    *details, result = wording.closing_lines(record)
+    *details, result = results.closing_lines(record)
     say("\n".join(details))
     say(result, "bold red" if record.status else "bold")
     if out:

@@ -25,6 +25,10 @@ _GRAPHS = Option("--graphs", help="Also test chains of operators. A group in --o
 _SHRINK_TIME = "To shrink a failure, and again to diagnose it. Default: 10, or 120 under a tool."
 _STRICT = Option("--strict", help="A result for an invalid case fails the run.")
 _DEVICE = Option("--require-device", help="An unsupported case or a fallback fails the run.")
+_FAIL_ON = (
+    "The mildest severity that fails the run: wrong, crash, extreme, refusal or gap. Default: gap, "
+    "so every new finding does."
+)
 Texts = list[str] | None
 
 
@@ -45,6 +49,7 @@ class Flags:
     corpus: Annotated[Path | None, flag("DIR", "Keep findings here, and replay them first.")] = None
     out: Annotated[Path | None, flag("DIR", "Write the run here, replacing an earlier one.")] = None
     baseline: Annotated[Path | None, flag("FILE", "Findings that do not fail the run.")] = None
+    fail_on: Annotated[str, flag("LEVEL", _FAIL_ON)] = "gap"
     strict: Annotated[bool, _STRICT] = False
     require_device: Annotated[bool, _DEVICE] = False
     python: Annotated[str | None, flag("INTERPRETER", "Run the target under this Python.")] = None
@@ -61,5 +66,5 @@ SELECTING = ("op", "opset", "type", "mode", "graphs", "shrink_time")
 SEARCHING = ("time", "cases", "seed", "shard", "corpus")
 RUNNING = (
     *("target", "out", "baseline", "strict", "require_device", "python", "wrap", "option"),
-    *("provider_library", "optimization", "timeout", "memory_limit"),
+    *("provider_library", "optimization", "timeout", "memory_limit", "fail_on"),
 )

@@ -13,7 +13,7 @@ from harness.run.runner import Options
 from harness.run.search import Budget
 from harness.target.targets import Target, make_target
 from reference.case import CaseError
-from reports.record import baseline
+from reports.record import baseline, severity
 from reports.record.files import FormatError
 from strategies.selection import Selection, SelectionError, select
 from strategies.vocabulary import vocabulary
@@ -47,7 +47,16 @@ def parse_options(flags: Flags) -> Options:
     if lacking:
         selection = replace(selection, ops=tuple(op for op in selection.ops if op not in lacking))
     seconds = (120 if flags.wrap else 10) if flags.shrink_time is None else flags.shrink_time
-    return Options(target, selection, flags.strict, flags.require_device, known, seconds, lacking)
+    strict, gate = flags.strict, parse_fail_on(flags)
+    return Options(target, selection, strict, flags.require_device, known, seconds, lacking, gate)
+
+
+def parse_fail_on(flags: Flags) -> str:
+    level = flags.fail_on.strip().lower()
+    if level not in severity.LEVELS:
+        levels = ", ".join(severity.LEVELS)
+        raise UsageError(f"--fail-on takes one of {levels}, and not {flags.fail_on!r}")
+    return level
 
 
 def _without_kernel(selection: Selection, target: Target) -> tuple[str, ...]:

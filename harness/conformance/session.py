@@ -12,6 +12,7 @@ from harness.events import Emit
 from harness.run.runner import Options, Runner
 from harness.run.search import Budget, Search
 from reference.cells import Cell
+from reports.record import severity
 from reports.record.finding import Finding
 from reports.render.text import show_finding
 
@@ -92,7 +93,9 @@ class Parity:
         self._started().finish()
         met = self._started().take_met().values()
         new = {each.id: each for each in met if not each.is_known}
-        if new:
-            pytest.fail("\n\n".join(map(show_finding, new.values())), pytrace=False)
+        gate = self.options.fail_on
+        if failures := [each for each in new.values() if severity.reaches(each.severity, gate)]:
+            pytest.fail("\n\n".join(map(show_finding, failures)), pytrace=False)
         if met and self._search is None:
-            pytest.xfail(f"known: {', '.join(sorted({each.id for each in met}))}")
+            why = f"milder than {gate}" if new else "known"
+            pytest.xfail(f"{why}: {', '.join(sorted(new or {each.id for each in met}))}")

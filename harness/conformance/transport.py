@@ -17,8 +17,8 @@ def encode(event: Event) -> tuple[str, Any]:
     match event:
         case Started(target):
             body: Any = asdict(target)
-        case Progress(tally, hits, samples, passing, evidence):
-            body = (tally.to_json(), dict(hits), dict(samples), passing, asdict(evidence))
+        case Progress(tally, hits, samples, passing, evidence, levels):
+            body = (tally.to_json(), hits, samples, passing, asdict(evidence), levels)
         case Found(finding) | Gap(finding) | Pending(finding):
             body = finding and to_files(finding)
         case _:
@@ -30,6 +30,7 @@ def decode(kind: str, body: Any) -> Event:
     if kind == "Started":
         return Started(parse_target_info(body))
     if kind == "Progress":
-        tally, hits, samples, passing, evidence = body
-        return Progress(parse_tally(tally), hits, samples, tuple(passing), parse_evidence(evidence))
+        tally, hits, samples, passing, stored, levels = body
+        evidence = parse_evidence(stored)
+        return Progress(parse_tally(tally), hits, samples, tuple(passing), evidence, levels)
     return Pending(None) if body is None else _CARRIERS[kind](from_files(body, "a finding"))

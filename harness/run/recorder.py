@@ -18,7 +18,7 @@ from reports.record.cause import GAPS
 from reports.record.evidence import Evidence
 from reports.record.finding import Finding
 from reports.record.run import AuditedNode, Fixed, Record, Run, Selected, Tally, in_order
-from reports.render import wording
+from reports.render import titles
 from strategies import coverage
 
 _SUMMARY_SECONDS = 5
@@ -64,7 +64,7 @@ def _selected(heading: Heading, options: Options) -> Selected:
 class Recorder:
     def __init__(self, heading: Heading, options: Options) -> None:
         self.heading, self._selection, self._baseline = heading, options.selection, options.baseline
-        self._selected = _selected(heading, options)
+        self._selected, self._fail_on = _selected(heading, options), options.fail_on
         self.tally = Tally()
         self.findings: dict[str, Finding] = {}
         self._run: Run | None = None
@@ -74,6 +74,7 @@ class Recorder:
         self._by_cause: dict[str, str] = {}
         self._hits: dict[str, Counter[str]] = defaultdict(Counter)
         self._samples: Counter[str] = Counter()
+        self._levels: set[tuple[str, str]] = set()
         self._evidence: list[Evidence] = []
         self._lock: int | None = None
         self._gaps: dict[str, Finding] = {}
@@ -95,7 +96,8 @@ class Recorder:
                 self._run = replace(run, needs_device=heading.is_search, selection=self._selected)
                 if heading.out:
                     run_directory.begin(heading.out, self.record())
-            case Progress(tally, hits, samples, passing, evidence):
+            case Progress(tally, hits, samples, passing, evidence, levels):
+                self._levels.update(levels.items())
                 self._samples.update(samples)
                 self._evidence += [evidence] if evidence != Evidence() else []
                 self.tally.add(tally)
@@ -175,7 +177,11 @@ class Recorder:
             run_directory.write_summary(self.heading.out, self.record())
 
     def finding_for(self, cause: str) -> Finding:
-        return self.findings[self._by_cause[cause]]
+        return self._at_its_worst(self._by_cause[cause])
+
+    def _at_its_worst(self, name: str) -> Finding:
+        levels = (level for cause, level in self._levels if self._by_cause.get(cause) == name)
+        return self.findings[name].at_least(levels)
 
     def record(self, run: Run | None = None) -> Record:
         run = run or self._run
@@ -189,17 +195,16 @@ class Recorder:
             samples[self._by_cause.get(cause, ""), fate] += count
         findings = (
             replace(
-                each,
+                self._at_its_worst(name),
                 cells=dict(cells[name]),
                 sampled=(samples[name, "fail"], samples[name, "pass"]),
             )
-            for name, each in self.findings.items()
+            for name in self.findings
         )
         seconds = round(time.monotonic() - self._began, 3)
         # One shard is whole by itself. Only a merge can miss the others.
-        return Record(
-            (replace(run, seconds=seconds, tally=self.tally),), in_order(findings), is_partial=True
-        )
+        runs = (replace(run, seconds=seconds, tally=self.tally),)
+        return Record(runs, in_order(findings), is_partial=True, fail_on=self._fail_on)
 
     def finish(self, *, is_complete: bool) -> Record:
         assert self._run is not None
@@ -212,7 +217,7 @@ class Recorder:
                     self._add(finding, "alone")
         still = {each.id for each in self.findings.values()}
         fixed = tuple(
-            Fixed(entry.id, wording.title(entry.causes), entry.reason)
+            Fixed(entry.id, titles.title(entry.causes), entry.reason)
             for entry in self._baseline.entries
             if entry.id in self._passing and entry.id not in still
         )

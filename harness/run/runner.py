@@ -23,6 +23,7 @@ from harness.verdict.probe import Probe
 from harness.verdict.slowness import Slowness
 from reference.case import Case
 from reference.cells import Cell, usual_cell
+from reports.record import severity
 from reports.record.baseline import Baseline
 from reports.record.cause import Cause
 from reports.record.evidence import Evidence
@@ -49,6 +50,7 @@ class Options:
     shrink_seconds: float
     # Members of a group that are not in the selection, as the target is known to lack them.
     lacking: tuple[str, ...] = ()
+    fail_on: str = severity.GAP
 
 
 class Runner:
@@ -192,8 +194,8 @@ class Runner:
     def flush(self) -> None:
         triage, guard, samples = self._triage, self._guard, self._witnesses.samples
         evidence = self._evidence + Evidence(broken=tuple(guard.broken))
-        tally = self._counting.take()
-        self.emit(Progress(tally, dict(triage.hits), dict(samples), tuple(guard.passing), evidence))
+        tally, hits, passing = self._counting.take(), dict(triage.hits), tuple(guard.passing)
+        self.emit(Progress(tally, hits, dict(samples), passing, evidence, dict(triage.levels)))
         self._evidence, self._flushed = Evidence(), time.monotonic()
         for each in (triage.hits, samples, guard.broken, guard.passing):
             each.clear()

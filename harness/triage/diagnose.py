@@ -4,18 +4,20 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from harness.triage.hints import hints_of
 from harness.triage.shrink import Trial
 from harness.verdict.examiner import Result
-from reference.case import Case
+from reference.case import Case, fingerprint
 from reference.cells import rank_of
 from reference.dtypes import identical
 from reference.ops import OPERATORS
 from reference.roles import Option
 from reference.traits import Setting, Traits, Weight
-from reports.record.cause import REWRITTEN_WRONGLY, Cause, Where
+from reports.record.cause import REWRITTEN_WRONGLY, WRONG_VALUES, Cause, Where
 from strategies import profile
 from strategies.chains import vicinity
 from strategies.choices import Seeded
+from strategies.vicinity import with_plain_data
 
 # Each try of a hang costs seconds, so this many agreeing values speak for all of a setting's.
 _SAMPLED_VALUES = 2
@@ -45,7 +47,24 @@ def diagnose(trial: Trial, shrunk: Result, seconds: float) -> Cause:
         # A wrongly rewritten graph is wrong whatever its pads and sizes; they only let it show.
         needs = {name: weight for name, weight in needs.items() if weight > Weight.INCIDENTAL}
     where = _where(trial, failing, needs, deadline)
-    return Cause(*shrunk.failure, profile.essential(shrunk.case.op, needs), where)
+    op, verdict, symptom = shrunk.failure
+    if symptom in OPERATORS[op].deviations and not _shows_deviation(trial, shrunk):
+        symptom = WRONG_VALUES
+    hints = hints_of(shrunk, needs, where, trial.answered)
+    return Cause(op, verdict, symptom, profile.essential(op, needs), where, hints)
+
+
+def _shows_deviation(trial: Trial, shrunk: Result) -> bool:
+    """Whether the mistake that the failure looks like is also made on other, ordinary values.
+
+    One wrong number, such as a 0, is what many a mistake would give.
+    """
+    plain, choices = with_plain_data(shrunk.case), Seeded(0)
+    walks = (vicinity.step(vicinity.step(plain, choices), choices) for _ in range(_WALK_STEPS))
+    cases = {fingerprint(each): each for each in (plain, *walks)}.values()
+    results = [trial.run(each) for each in cases if trial.traits(each) is not None]
+    wrong = [each for each in results if each.verdict.name == "mismatch"]
+    return len(wrong) > 1 and all(map(trial.is_alike, wrong))
 
 
 def _needs(trial: Trial, shrunk: Result, deadline: float) -> tuple[Traits, Result]:

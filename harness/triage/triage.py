@@ -10,6 +10,7 @@ from harness.triage.confirm import FEW, MANY, Confirmer, Repeats
 from harness.triage.diagnose import diagnose, seen_only, undiagnosed
 from harness.triage.isolate import isolated
 from harness.triage.known import Known, KnownCauses
+from harness.triage.levels import least_level, shown_level
 from harness.triage.past import diagnose_sequence, shrink_sequence
 from harness.triage.shrink import Trial, in_usual_type, shrink
 from harness.triage.witnesses import Witnesses
@@ -17,7 +18,7 @@ from harness.verdict.examiner import Examiner, Result
 from reference.case import Case
 from reference.cells import cell_of
 from reference.model import StoredModel, to_model
-from reports.record import identity
+from reports.record import identity, severity
 from reports.record.baseline import Entry
 from reports.record.cause import REWRITTEN_WRONGLY, UNLIKE_BASELINE, Cause, flaky
 from reports.record.finding import Finding
@@ -25,7 +26,8 @@ from strategies.chains import cutting
 
 
 class Triage:
-    """`hits` counts failing cases by "CAUSE-KEY CELL", until a caller clears it."""
+    """`hits` counts failing cases by "CAUSE-KEY CELL", until a caller clears it. `levels` is as
+    in Progress."""
 
     def __init__(
         self,
@@ -43,16 +45,17 @@ class Triage:
         self._met: set[str] = set()
         self._is_holding = False
         self.hits: Counter[str] = Counter()
+        self.levels: dict[str, str] = {}
 
     def take_met(self) -> dict[str, Finding]:
         """The findings that cases have met since the last call, by the key of the cause met."""
         met, self._met = self._met, set()
-        return {key: self._findings[key] for key in sorted(met)}
+        return {key: self._findings[key].at_least([self.levels[key]]) for key in sorted(met)}
 
     def skips(self, case: Case) -> bool:
         for each in (*(cutting.lone_nodes(case) if case.is_chain else ()), case):
             if known := self._known.skipping(each):
-                self._count(known.cause, each)
+                self._count(known.cause, each, severity.CRASH)
                 return True
         return False
 
@@ -112,10 +115,10 @@ class Triage:
                 return
             shown = shrunk if self._known.match(shrunk) is known else result
         if is_first:
-            self._report(self.finding(shown, known.cause), known.entry)
+            self._report(self._graded(self.finding(shown, known.cause), shown), known.entry)
         self._witnesses.offer_wrong(known.cause, result)
         known.failed += 1
-        self._count(known.cause, result.case)
+        self._count_failure(known.cause, result)
 
     def _needs_more(self, trial: Trial, shrunk: Result) -> bool:
         """Whether what the shrunk case really needs goes beyond every cause that it began in."""
@@ -151,7 +154,9 @@ class Triage:
             cause = diagnose(trial, shrunk, seconds)
             is_diagnosed = time.monotonic() < began + seconds
             shown = in_usual_type(trial, shrunk, cause)
-        finding = replace(self.finding(shown, cause), is_diagnosed=is_diagnosed)
+        finding = replace(
+            self._graded(self.finding(shown, cause), shown), is_diagnosed=is_diagnosed
+        )
         self._add(replace(finding, needs_optimiser=self._needs_optimiser(shrunk)), result)
         self._witnesses.offer_near(cause, trial.passed)
         self._witnesses.offer_wrong(cause, shown)
@@ -172,7 +177,7 @@ class Triage:
             if known.cause.key not in self._findings:
                 finding = replace(self.finding(result, known.cause), is_flaky=True, is_shrunk=False)
                 self._report(finding, known.entry)
-            self._count(known.cause, result.case)
+            self._count_failure(known.cause, result)
             return
         shown, cause = result, seen_only(result)
         if again.failed:
@@ -193,15 +198,21 @@ class Triage:
             if is_luck or not self._confirmer.repeat(result.case, result.setup, MANY).is_steady:
                 self.handle(replace(result, setup=replace(result.setup, passed_before=False)))
                 return
-            self._report(replace(self.finding(result, cause), is_shrunk=False))
-        self._count(cause, result.case)
+            finding = self._graded(self.finding(result, cause), result)
+            self._report(replace(finding, is_shrunk=False))
+        self._count_failure(cause, result)
 
     def report_replayed(self, result: Result, finding: Finding) -> None:
         """Report a stored case as it is, without shrinking it."""
         known = self._known.match(result)
         known = known or (self._known.match(result, is_flaky=True) if finding.is_flaky else None)
+        finding = finding if finding.is_flaky else self._graded(finding, result)
         finding = replace(finding, needs_optimiser=self._needs_optimiser(result))
-        self._count(self._report(finding, known.entry if known else None).causes[0], result.case)
+        self._count_failure(self._report(finding, known.entry if known else None).causes[0], result)
+
+    def _graded(self, finding: Finding, steady: Result) -> Finding:
+        """Any other finding has the gravest level of its verdict, since a pass may be luck."""
+        return replace(finding, level=shown_level(self._examiner, steady))
 
     def _needs_optimiser(self, result: Result) -> bool | None:
         if not self._examiner.has_optimiser:
@@ -220,6 +231,7 @@ class Triage:
             outcome.message or outcome.fault,
             outcome.stderr,
             past=setup.past,
+            level=severity.of_verdict(result.verdict.name),
             traits=tuple(result.traits),
             settings=result.settings,
         )
@@ -230,7 +242,7 @@ class Triage:
         entry = None if first.setup.passed_before else self._known.entry_like(cause, first.case)
         self._known.add(cause, entry).failed += 1
         self._report(finding, entry and replace(entry, causes=(*entry.causes, cause)))
-        self._count(cause, first.case)
+        self._count_failure(cause, first)
 
     def _report(self, finding: Finding, entry: Entry | None = None) -> Finding:
         adopted = entry.adopt(finding) if entry else finding
@@ -239,6 +251,11 @@ class Triage:
         self._emit(Found(adopted))
         return adopted
 
-    def _count(self, cause: Cause, case: Case) -> None:
+    def _count_failure(self, cause: Cause, result: Result) -> None:
+        is_gravest = self.levels.get(cause.key) == severity.WRONG
+        self._count(cause, result.case, severity.WRONG if is_gravest else least_level(result))
+
+    def _count(self, cause: Cause, case: Case, level: str) -> None:
+        self.levels[cause.key] = severity.gravest([level, self.levels.get(cause.key, level)])
         self.hits[f"{cause.key} {cell_of(case)}"] += 1
         self._met.add(cause.key)

@@ -1,6 +1,7 @@
 """Operators that only stand around a subject, in the forms that can be judged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,9 +14,10 @@ from reference.schema import violation
 GRAPH = Rule(
     "defined",
     "a graph",
-    "A graph gives what its nodes give one after another, whatever an optimiser makes of it. "
-    "Explicit padding takes part in a pool like any other element, and integer Div truncates "
-    "toward zero.",
+    "A graph gives what its nodes give one after another, whatever an optimiser makes of it.",
+)
+WINDOWED = replace(
+    GRAPH, text=f"{GRAPH.text} What an earlier node padded counts in a window like any element."
 )
 
 NEIGHBOURS: dict[str, Callable[[Case], Array | tuple[Array, Tolerance]]] = {
@@ -23,6 +25,11 @@ NEIGHBOURS: dict[str, Callable[[Case], Array | tuple[Array, Tolerance]]] = {
     **conversions.RULES,
     **glue.RULES,
 }
+
+
+def rule_of(ops: Collection[str]) -> Rule:
+    """That of a graph with these operators."""
+    return GRAPH if windows.RULES.keys().isdisjoint(ops) else WINDOWED
 
 
 def evaluate(node: Case) -> Answer:

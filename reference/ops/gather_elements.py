@@ -15,7 +15,7 @@ GATHERED = Rule(
     "The output has the shape of indices. Each element is the data at the same place, except "
     "along the axis, where its index gives the place. A negative index counts from the end.",
 )
-BAD_INDEX = Rule(
+BAD_PICK = Rule(
     "invalid",
     "an index out of range",
     "An index lies in [-D, D-1], and on the other axes indices is no longer than the data.",
@@ -48,7 +48,7 @@ def gather_elements(node: Node[Pick]) -> Answer:
         empty = np.empty(indices.shape, node.data.dtype)
         return Answer(EMPTY_BUT_LONGER if is_longer(node) else GATHERED, (empty,))
     if is_longer(node) or indices.min() < -length or indices.max() >= length:
-        return Answer(BAD_INDEX)
+        return Answer(BAD_PICK)
     places: list[Array] = list(np.indices(indices.shape, sparse=True))
     places[node.axis] = indices
     return Answer(GATHERED, (node.data[tuple(places)],))

@@ -232,7 +232,7 @@ def _parse_entry(
 def _check_conditions(
     conditions: Mapping[str, Any], names: _Names, known: Vocabulary | None
 ) -> None:
-    names.check("key", conditions, ("verdict", "symptom", "needs", "where"))
+    names.check("key", conditions, ("verdict", "symptom", "needs", "where", "hints"))
     needs, where = conditions["needs"], conditions["where"]
     names.check("weight", map(str.lower, needs.values()), [each.name.lower() for each in Weight])
     if not all(isinstance(some, list) for some in where.values()):

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -36,6 +36,18 @@ def digest(value: object) -> str:
 
 
 @dataclass(frozen=True)
+class Hints:
+    """What the diagnosis saw beyond a cause's conditions. It only serves their wording."""
+
+    # Settings whose other values never gave a result, as the target lacks or refuses them.
+    moot: tuple[str, ...] = ()
+    # Of the smallest failing case: its largest tensor's size, and the power of two that its
+    # largest value reaches. 0 where the cause needs no size, or no large value.
+    elements: int = 0
+    exponent: int = 0
+
+
+@dataclass(frozen=True)
 class Cause:
     """A case meets it if it has every trait in `needs`, and each setting that `where` names has one
     of the listed values."""
@@ -45,6 +57,7 @@ class Cause:
     symptom: str
     needs: Traits
     where: Where
+    hints: Hints = field(default=Hints(), compare=False)
 
     @cached_property
     def key(self) -> str:
@@ -68,11 +81,13 @@ class Cause:
 
     def conditions(self, verdict: str) -> dict[str, Any]:
         """As stored under a finding or an entry that has `verdict`."""
+        hints = {name: value for name, value in vars(self.hints).items() if value}
         return {
             **({} if self.verdict == verdict else {"verdict": self.verdict}),
             "symptom": self.symptom,
             "needs": {name: weight.name.lower() for name, weight in self.needs.items()},
             "where": self.where,
+            **({"hints": hints} if hints else {}),
         }
 
 
@@ -86,4 +101,10 @@ def parse_cause(failure: Mapping[str, Any], conditions: Mapping[str, Any]) -> Ca
         str(conditions["symptom"]),
         {str(name): Weight[weight.upper()] for name, weight in conditions["needs"].items()},
         {str(name): tuple(some) for name, some in conditions["where"].items()},
+        _parse_hints(conditions.get("hints", {})),
     )
+
+
+def _parse_hints(document: Mapping[str, Any]) -> Hints:
+    moot = tuple(map(str, document.get("moot", ())))
+    return Hints(moot, int(document.get("elements", 0)), int(document.get("exponent", 0)))

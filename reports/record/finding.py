@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -79,8 +79,8 @@ class Finding:
     # Whether it goes away with the optimiser off. None for a target that has no such switch.
     needs_optimiser: bool | None = None
     cells: Mapping[str, int] = field(default_factory=dict)
-    # The level of each kind of failing case that was seen. Empty if none was recorded.
-    levels: tuple[str, ...] = ()
+    # That of its worst failing case. Empty if none was recorded.
+    level: str = ""
     # Of a sample of cases that met its causes: how many failed, and how many passed.
     sampled: tuple[int, int] = (0, 0)
     # Those of the stored case.
@@ -99,9 +99,12 @@ class Finding:
 
     @property
     def severity(self) -> str:
-        """The level of its worst failing case."""
+        """Its level, or else the gravest that its verdicts allow."""
         possible = (severity.of_verdict(each.verdict) for each in self.causes)
-        return severity.gravest(self.levels or possible)
+        return severity.gravest([self.level] if self.level else possible)
+
+    def at_least(self, levels: Iterable[str]) -> "Finding":
+        return replace(self, level=severity.gravest([self.severity, *levels]))
 
     @property
     def failing(self) -> int:
@@ -146,6 +149,7 @@ def to_json(finding: Finding) -> str:
         "id": finding.id,
         "op": cause.op,
         "verdict": cause.verdict,
+        "severity": finding.severity,
         "when": [each.conditions(cause.verdict) for each in finding.causes],
         "target": asdict(finding.target),
         **{key: getattr(finding, name) for key, (name, _) in _PLAIN_FIELDS.items()},
@@ -181,6 +185,7 @@ def from_files(files: onnx_folder.Files, what: object) -> Finding:
         stored,
         onnx_folder.tensors(files, onnx_folder.actual_name),
         past=tuple(past),
+        level=str(document.get("severity", "")),
         sampled=(int(failed), int(passed)),
         needs_optimiser=document["needs_optimiser"],
         traits=tuple(map(str, document["traits"])),

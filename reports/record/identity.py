@@ -221,6 +221,7 @@ def merged(group: Sequence[Finding]) -> Finding:
     for cell, count in (pair for each in group for pair in each.cells.items()):
         cells[cell] = cells.get(cell, 0) + count
     failed, passed = (sum(each.sampled[side] for each in group) for side in (0, 1))
+    best = best.at_least(each.severity for each in group)
     return replace(best, id=group[0].id, causes=causes, cells=cells, sampled=(failed, passed))
 
 

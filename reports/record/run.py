@@ -138,16 +138,27 @@ def parse_run(document: Mapping[str, Any]) -> Run:
 @dataclass(frozen=True)
 class Record:
     """`absent` are folders that were to be merged and hold no run. With `is_partial`, missing runs
-    are no problem."""
+    are no problem. A new finding that is milder than `fail_on` does not fail the run."""
 
     runs: tuple[Run, ...]
     findings: tuple[Finding, ...]
     absent: tuple[str, ...] = ()
     is_partial: bool = False
+    fail_on: str = severity.GAP
 
     @property
     def new(self) -> list[Finding]:
         return [each for each in self.findings if not each.is_known]
+
+    @property
+    def failures(self) -> list[Finding]:
+        """The findings that fail the run."""
+        return [each for each in self.new if severity.reaches(each.severity, self.fail_on)]
+
+    @property
+    def tolerated(self) -> list[Finding]:
+        """The new findings that do not."""
+        return [each for each in self.new if not severity.reaches(each.severity, self.fail_on)]
 
     @property
     def known(self) -> list[Finding]:
@@ -208,9 +219,19 @@ class Record:
             own = [run.problem for run in part.runs if run.problem]
             own += [f"{_name(run)} was cut short" for run in part.runs if not run.is_complete]
             own += ["no defined case ran on the device"] if part.is_idle else []
+            own += [] if part.is_idle else [f"no case of {op} passed" for op in part.unproven]
             own += [] if self.is_partial else _missing_shards(part.runs)
             found += [f"{each} on {label}" if len(parts) > 1 else each for each in own]
         return list(dict.fromkeys(found))
+
+    @property
+    def unproven(self) -> list[str]:
+        """Operators with only mild findings, because they never got far enough for a grave one."""
+        keys = (key.split(" ") for key in self.tally.cells)
+        passed = {Cell.parse(cell).op for cell, verdict in keys if verdict == "pass"}
+        mild = dict.fromkeys(each.op for each in self.tolerated)
+        is_search = any(run.needs_device for run in self.runs)
+        return [op for op in mild if is_search and op not in passed]
 
     @property
     def is_idle(self) -> bool:
@@ -218,9 +239,10 @@ class Record:
 
     @property
     def status(self) -> int:
-        """The exit status: 1 for a new finding, else 2 if the record proves nothing, else 0."""
+        """The exit status: 1 for a failure, else 2 if the record proves nothing, else 0."""
         # That nothing ran is itself reported as findings, but it is no fault that was found.
-        if self.new and not (self.is_idle and all(each.verdict in GAPS for each in self.new)):
+        failures = self.failures
+        if failures and not (self.is_idle and all(each.verdict in GAPS for each in failures)):
             return 1
         return 2 if self.problems else 0
 
@@ -229,6 +251,7 @@ class Record:
             label: Record(
                 tuple(run for run in self.runs if run.target.label == label),
                 tuple(each for each in self.findings if each.target.label == label),
+                fail_on=self.fail_on,
             )
             for label in dict.fromkeys(run.target.label for run in self.runs)
         }
@@ -240,6 +263,7 @@ class Record:
             "cases": tally.cases,
             "seconds": round(sum(run.seconds for run in self.runs), 3),
             "problems": self.problems,
+            "fail_on": self.fail_on,
             "verdicts": dict(tally.verdicts.most_common()),
             "findings": [
                 {
@@ -247,6 +271,8 @@ class Record:
                     "op": each.op,
                     "target": each.target.name,
                     "verdict": each.verdict,
+                    "severity": each.severity,
+                    "failing": each.failing,
                     "path": each.path,
                     "known": each.is_known,
                     "flaky": each.is_flaky,

@@ -29,3 +29,7 @@ def rank(level: str) -> int:
 
 def gravest(levels: Iterable[str]) -> str:
     return LEVELS[min(map(rank, levels))]
+
+
+def reaches(level: str, gate: str) -> bool:
+    return rank(level) <= rank(gate)

@@ -3,7 +3,7 @@
 from xml.etree import ElementTree
 
 from reports.record.run import Record
-from reports.render import support, wording
+from reports.render import support, titles, wording
 from reports.render.text import printable, show_finding
 
 
@@ -17,7 +17,7 @@ def junit(record: Record) -> str:
         ElementTree.SubElement(properties, "property", name="target", value=description)
         for finding in part.findings:
             case = ElementTree.SubElement(suite, "testcase", classname="findings", name=finding.id)
-            title = printable(wording.title(finding.causes))
+            title = printable(titles.title(finding.causes))
             tag = "skipped" if finding.is_known else "failure"
             detail = ElementTree.SubElement(
                 case, tag, message=title, type=printable(finding.verdict)

@@ -15,7 +15,7 @@ from reference.model import declared_outputs
 from reference.schema import input_name, output_name
 from reports.record.finding import Finding
 from reports.record.onnx_folder import loads
-from reports.render import wording
+from reports.render import rules, titles
 from reports.render.expectation import expectation
 from reports.render.templating import environment
 
@@ -138,7 +138,7 @@ def optester(finding: Finding) -> str:
         tolerance = float(np.abs(np.array(list(wanted.intervals.values())).T - centres).max())
     is_ort = finding.target.kind == "ort"
     provider = finding.target.provider if is_ort else "CPUExecutionProvider"
-    heading = textwrap.wrap(f"{wording.title(finding.causes)}. {wording.rule(finding)}", 96)
+    heading = textwrap.wrap(f"{titles.title(finding.causes)}. {rules.rule(finding)}", 96)
     name = "".join(word.capitalize() for word in finding.id.split("-"))
     name = f"Case{name}" if name[0].isdigit() else name
     if finding.past and not (obstacle := _obstacle_to_sequence(finding)):

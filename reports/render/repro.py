@@ -9,7 +9,7 @@ from onnx import TensorProto
 from reference.dtypes import Array, onnx_code
 from reports.record.finding import Finding
 from reports.record.onnx_folder import loads, tensor_bytes
-from reports.render import wording
+from reports.render import rules, titles, wording
 from reports.render.expectation import expectation
 from reports.render.templating import environment
 from reports.render.text import show_evidence
@@ -36,12 +36,12 @@ environment.filters |= {"tensor": _tensor, "blob": _blob}
 def repro(finding: Finding) -> str:
     target, arguments = finding.target, finding.target.arguments
     heading = [
-        *textwrap.wrap(wording.title(finding.causes), 98),
+        *textwrap.wrap(titles.title(finding.causes), 98),
         *textwrap.wrap(f"Seen on {wording.describe_target(target)}", 98),
         "",
         *(line[:300] for line in show_evidence(finding).splitlines()[:40]),
         "",
-        *textwrap.wrap(wording.rule(finding), 98),
+        *textwrap.wrap(rules.rule(finding), 98),
     ]
     if "--wrap" in arguments[:-1]:
         heading.append(f"Run it under: {arguments[arguments.index('--wrap') + 1]}")

@@ -2,6 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
+from reports.render import results, rules, titles
 from reports.render.text import printable
 from reports.render.wording import describe_target
 
@@ -25,4 +26,5 @@ environment = Environment(
     keep_trailing_newline=True,
     auto_reload=False,
 )
+environment.globals |= {"results": results, "rules": rules, "titles": titles}
 environment.filters |= {"python": ascii, "comment": _comment, "describe_target": describe_target}

@@ -8,14 +8,16 @@ from itertools import pairwise
 import numpy as np
 
 from reference.answer import Answer, Outputs
+from reference.carrying import MOVEMENT
 from reference.case import Case, CaseError
 from reference.compare import fits, wrong_elements
 from reference.dtypes import Array, bit_width, bits, components, element_at, is_float, type_name
 from reference.parsing import from_model
 from reference.schema import input_name
 from reports.record.finding import Finding
-from reports.render import wording
+from reports.render import rules, titles, wording
 from reports.render.commands import replay_command
+from reports.render.provenance import provenance
 
 _MOST_SHOWN, _MOST_RUNS_SHOWN = 48, 3
 _UNUSUAL = re.compile(r"[^\n\t -~]")
@@ -146,9 +148,23 @@ def misfit(expected: Outputs, actual: Outputs) -> str:
     return ". ".join(found[:2])
 
 
+def _misplaced(case: Case, found: Difference | None, actual: Outputs) -> str:
+    if found is None or case.is_graph or case.op not in MOVEMENT:
+        return ""
+    got = element_at(actual[found.output], found.first)
+    name = output_label("Output", found.output, actual) + (
+        str([*found.first]) if found.first else ""
+    )
+    return f"{name} {provenance(case, found.output, found.first, got)}"
+
+
 def what_is_wrong(finding: Finding) -> str:
     """One sentence on the finding's outputs, where their tensors do not speak for themselves."""
-    return "" if finding.foreign else misfit(finding.answer.outputs, finding.actual)
+    if finding.foreign or finding.verdict != "mismatch":
+        return ""
+    answer, actual = finding.answer, finding.actual
+    found = difference(answer, actual, exact=finding.target.is_exact)
+    return misfit(answer.outputs, actual) or _misplaced(finding.case, found, actual)
 
 
 def show_past(finding: Finding) -> list[str]:
@@ -169,6 +185,8 @@ def show_evidence(finding: Finding) -> str:
         return f"This release does not know {finding.op}. Upgrade onnx-parity to see the case."
     lines = [*show_past(finding), *show_case(finding.case)]
     lines += show_outcome(finding.answer, finding.actual, exact=finding.target.is_exact)
+    if sentence := what_is_wrong(finding):
+        lines.append(sentence)
     if finding.message:
         lines.append(f"the target said: {finding.message}")
     return "\n".join(lines)
@@ -176,15 +194,16 @@ def show_evidence(finding: Finding) -> str:
 
 def show_finding(finding: Finding, folder: str | None = None) -> str:
     """All that a terminal or a test log shows of a finding."""
-    lines = [wording.depends_on(each) for each in finding.causes[:3]]
+    failing = f"; {wording.count(finding.failing, 'failing case')}" if finding.failing else ""
+    lines = [f"severity: {finding.severity} ({wording.LEVELS[finding.severity]}){failing}"]
+    lines += [titles.depends_on(each) for each in finding.causes[:3]]
     lines += [*wording.remarks(finding), *show_evidence(finding).splitlines()]
     if finding.verdict == "crash":
         lines += [f"stderr: {line}" for line in finding.stderr.strip().splitlines()[:6]]
-    lines.append(f"rule: {wording.rule(finding)}")
+    lines.append(f"rule: {rules.rule(finding)}")
     if folder:
         lines.append(f"replay: {replay_command(finding, folder)}")
-    heading = f"{finding.verdict}: {wording.title(finding.causes)}"
-    return printable("\n  ".join([heading, *lines]))
+    return printable("\n  ".join([titles.heading(finding), *lines]))
 
 
 def printable(text: str) -> str:

@@ -11,7 +11,7 @@ from reference.cells import data_of
 from reference.dtypes import Array, bit_width, components, float_info, is_float
 from reference.kit import Node
 from reference.schema import input_name, schema
-from reference.traits import Checklist
+from reference.traits import LARGE_VALUE, Checklist
 from strategies.generic import graphs
 from strategies.shapes import LONG_AXIS
 
@@ -20,10 +20,14 @@ def of_rule(rule: Rule) -> str:
     return f"{rule.name} ({rule.kind})"
 
 
+def largest_size(case: Case, answer: Answer) -> int:
+    return max((each.size for each in (*data_of(case).values(), *answer.outputs)), default=0)
+
+
 def of_case(case: Case, answer: Answer) -> Checklist:
     """Those that even an invalid case can have."""
     inputs = data_of(case).values()
-    elements = max((each.size for each in (*inputs, *answer.outputs)), default=0)
+    elements = largest_size(case, answer)
     longest = max((n for each in (*inputs, *answer.outputs) for n in each.shape), default=0)
     optional = {i: p.name for i, p in enumerate(schema(case.op).inputs) if not p.is_required}
     return Checklist(
@@ -106,7 +110,7 @@ def of_values(array: Array) -> Checklist:
         "an infinity": np.isinf(wide).any(),
         "-0.0": (np.signbit(wide) & (wide == 0)).any(),
         "a subnormal value": ((size > 0) & (size < normal)).any(),
-        "a value beyond 2^24": (size >= 2**24).any(),
+        LARGE_VALUE: (size >= 2**24).any(),
     }
     incidental = {
         "a negative value": (wide < 0).any() and bit_width(parts.dtype) > 2,

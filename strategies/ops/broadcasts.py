@@ -74,7 +74,7 @@ def _side(node: Node[Span]) -> str:
     return _SIDES[is_stretched(node, 0) + 2 * is_stretched(node, 1)]
 
 
-def _is_impossible(settings: Mapping[str, Any]) -> bool:
+def is_impossible(settings: Mapping[str, Any]) -> bool:
     needed = {"none": 0, "A": 1, "B": 1, "both": 2}[settings.get("broadcast", "none")]
     return bool(settings.get("rank", MAX_RANK) < needed)
 
@@ -87,6 +87,6 @@ def recipe(op: str, knobs: Knobs | None = None, **changes: Any) -> Recipe:
         plainest=lambda cell: tables.plain_case(cell, Table((Span(2), Span(3)), (0, 1))),
         own_knobs={**KNOBS, **(knobs or {})},
         covers={"broadcast": (_SIDES, _side)},
-        is_impossible=_is_impossible,
+        is_impossible=is_impossible,
     )
     return replace(usual, **changes)

@@ -1,5 +1,8 @@
 """Div and Mod."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from reference.case import Case
@@ -45,7 +48,18 @@ def traits(node: Node[Span]) -> Checklist:
     )
 
 
+def _is_impossible_mod(settings: Mapping[str, Any]) -> bool:
+    """The text has fmod=1 only for floats."""
+    return settings.get("fmod") == 1 or broadcasts.is_impossible(settings)
+
+
 RECIPES = (
     broadcasts.recipe("Div", KNOBS, fill=fill, traits=traits),
-    broadcasts.recipe("Mod", {**KNOBS, "fmod": {0: 3, 1: 1}}, fill=fill, traits=traits),
+    broadcasts.recipe(
+        "Mod",
+        {**KNOBS, "fmod": {0: 3, 1: 1}},
+        fill=fill,
+        traits=traits,
+        is_impossible=_is_impossible_mod,
+    ),
 )

@@ -143,7 +143,7 @@ def test_hostile_text_stays_text():
     ]:
         html = renderer.render(text)
         assert "&lt;img" in html and "<img" not in html and "\x1b" not in html
-    assert renderer.render(job_summary(record(HOSTILE))).count("<td>") == 4
+    assert renderer.render(job_summary(record(HOSTILE))).count("<td") == 6
 
 
 def test_a_run_reads_back_whole(tmp_path):

@@ -211,8 +211,6 @@ def test_every_kind_of_input_is_drawn(op):
     if op not in DEFAULT_OPERATORS:
         check_traits(drawn, op)
     unreached = {each for pair in coverage.reachable(op, cells(op)) for each in pair} - reached
-    if unreached == {("fmod", 1)}:
-        pytest.xfail("Mod's recipe counts fmod=1 as reachable, though no such case is defined")
     assert not unreached
 
 

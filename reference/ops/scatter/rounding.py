@@ -11,7 +11,7 @@ import numpy as np
 from reference.answer import Outputs, Tolerance
 from reference.dtypes import Array, DType, components, float_info, same_elements
 
-Fold = Callable[[np.ufunc, Array], Array]
+Combine = Callable[[np.ufunc, Array], Array]
 
 
 def _growth(counts: Array, dtype: DType, roundings: float = 1) -> Array:
@@ -20,13 +20,13 @@ def _growth(counts: Array, dtype: DType, roundings: float = 1) -> Array:
     return np.asarray(2 * np.expm1(counts * np.log1p(roundings * half_ulp)))
 
 
-def _is_exact(terms: Array, fold: Fold, reach: Array, dtype: DType) -> Array:
+def _is_exact(terms: Array, fold: Combine, reach: Array, dtype: DType) -> Array:
     """Whole numbers do not round while the type can count as far as they reach."""
     are_whole = fold(np.logical_and, terms == np.rint(terms))
     return np.asarray(are_whole & (reach <= 2 / float(float_info(dtype).eps)))
 
 
-def in_sum(terms: Array, fold: Fold, counts: Array, dtype: DType) -> Array:
+def in_sum(terms: Array, fold: Combine, counts: Array, dtype: DType) -> Array:
     info, growth, errors = float_info(dtype), _growth(counts, dtype), []
     for part in components(terms).T:
         reach = fold(np.add, np.where(np.isfinite(part), np.abs(part), 0))
@@ -37,7 +37,7 @@ def in_sum(terms: Array, fold: Fold, counts: Array, dtype: DType) -> Array:
     return np.stack(errors, axis=-1)
 
 
-def in_product(terms: Array, fold: Fold, counts: Array, dtype: DType) -> Array:
+def in_product(terms: Array, fold: Combine, counts: Array, dtype: DType) -> Array:
     info, is_complex = float_info(dtype), dtype.kind == "c"
     # A complex product is off by at most sqrt(5) roundings of its modulus.
     growth = _growth(counts, dtype, 5**0.5 if is_complex else 1)

@@ -9,7 +9,7 @@ from reference.case import Case
 from reference.dtypes import Array
 from reference.kit import Node, operator
 from reference.ops import gather_nd
-from reference.ops.gather_elements import BAD_INDEX, EMPTY_BUT_LONGER, Pick, is_longer
+from reference.ops.gather_elements import BAD_PICK, EMPTY_BUT_LONGER, Pick, is_longer
 from reference.ops.gather_nd import DATA, LISTED, SLICE, TUPLES, Grouped
 from reference.ops.scatter.updating import REDUCTIONS, Updates, updated
 from reference.roles import UNEQUAL_SHAPES, Axis, Data, Indices, Mode, Part, Table
@@ -40,7 +40,7 @@ def targets(node: Node[Pick] | Node[Grouped]) -> Array | None:
 
 def _scatter(node: Node[Pick] | Node[Grouped]) -> Answer:
     if (places := targets(node)) is None:
-        return Answer(BAD_INDEX)
+        return Answer(BAD_PICK)
     updates = Updates(node.data, places, node.case.tensor(2).ravel())
     return updated(updates, node.attribute("reduction"))
 

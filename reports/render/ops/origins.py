@@ -10,9 +10,9 @@ from reference.kit import Node
 from reference.ops import OPERATORS
 from reference.ops.reduce import reduced_axes
 from reference.ops.scatter.rule import targets
-from reference.schema import schema
 from reports.record.finding import Finding
 from reports.render.pictures import Index, Marker, Notes
+from reports.render.provenance import sources
 from reports.render.text import difference
 
 
@@ -42,16 +42,8 @@ def _wrong_output(finding: Finding) -> int | None:
 
 
 def moved(finding: Finding, at: Index) -> Notes:
-    """The operator is run on a label for each element of its data."""
-    case, found, labels, count = finding.case, schema(finding.op), {}, 0
-    if (output := _wrong_output(finding)) is None:
-        return Notes()
-    for index, array in case.given():
-        if (own := found.input(index)) and own.type_parameter == found.outputs[0].type_parameter:
-            labels[index] = np.arange(count + 1, count + array.size + 1).reshape(array.shape)
-            count += array.size
-    label = OPERATORS[case.op].evaluate(case.with_inputs(labels)).outputs[output][at]
-    return _marked({index: np.asarray(each == label) for index, each in labels.items()})
+    output = _wrong_output(finding)
+    return Notes() if output is None else _marked(sources(finding.case, output, at))
 
 
 def _across(finding: Finding, at: Index, axes: Collection[int]) -> Notes:

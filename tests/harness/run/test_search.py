@@ -15,7 +15,7 @@ from execnet.script import socketserver
 
 from reference.cells import data_elements
 from reports import run_directory
-from reports.render import wording
+from reports.render import titles
 from tests.support import ENVIRONMENT, WRAP, command, execute, faulty, fuzz, parity
 
 pytestmark = pytest.mark.thorough
@@ -35,7 +35,7 @@ SUITE = [
 def test_one_fault_in_every_type_and_opset_is_one_finding(tmp_path):
     ran = fuzz(tmp_path / "out", faulty("wrap_before_crop"), "--op", "Pad", cases=3000)
     (finding,) = ran.record.findings
-    sentence = wording.depends_on(finding.causes[0])
+    sentence = titles.depends_on(finding.causes[0])
     assert re.fullmatch(r"needs mode=wrap, .*a negative .*; any type; any opset", sentence)
     assert len({cell.split("-")[2] for cell in finding.cells}) > 5
     assert data_elements(finding.case) <= 4

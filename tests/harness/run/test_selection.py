@@ -17,7 +17,7 @@ from reference.cells import Cell, cells
 from reference.ops import DEFAULT_OPERATORS, GROUPS, OPERATORS
 from reports.record.baseline import Baseline
 from reports.record.run import Selected, parse_run
-from reports.render import support, wording
+from reports.render import results, support
 from reports.render.support_table import support_table
 from strategies import matrix
 from strategies.selection import SelectionError, select
@@ -72,7 +72,7 @@ def test_a_newer_version_is_not_covered_and_never_passes():
     found = {cell[1:3]: each.status for cell, each in support.standings(record).items()}
     assert (found[27, "int8"], found[25, "int8"]) == ("pass", "not tried")
     assert found[28, "int8"] == found[27, "float32"] == "not covered"
-    assert "Mod: not covered from opset 28 on" in " ".join(wording.closing_lines(record))
+    assert "Mod: not covered from opset 28 on" in " ".join(results.closing_lines(record))
     table = support_table(record)
     assert table.index("| Mod | integer | pass |") < table.index("| pass | not covered |")
 
@@ -104,7 +104,7 @@ def test_a_shallow_run_keeps_the_evidence_of_a_deep_one():
     flags = {"target": faulty("correct"), "op": ["BitwiseNot"], "type": ["int8"]}
     name = str(Cell("BitwiseNot", 19, "int8", ""))
     shallow, deep = checked(opset=["18-19"], **flags), checked(opset=["19"], graphs=True, **flags)
-    assert "1 cells had only a few cases" in " ".join(wording.caveats(shallow))
+    assert "1 cells had only a few cases" in " ".join(results.caveats(shallow))
     assert 4 * shallow.tally.cells[f"{name} pass"] < deep.tally.cells[f"{name} pass"]
     for first, then in ((shallow, "19"), (deep, "18-19")):
         baseline = Baseline(checked=first.evidence.checked)
@@ -137,7 +137,7 @@ def test_a_target_may_lack_a_member_of_a_group_but_not_a_named_operator():
         record = recorder.finish(is_complete=True)
         assert record.status == status
         assert "BitwiseOr" in record.never_ran and "BitwiseNot" not in record.never_ran
-        assert "never ran on the device" in " ".join(wording.caveats(record))
+        assert "never ran on the device" in " ".join(results.caveats(record))
 
     run = json.loads(json.dumps(record.runs[0].to_json()))
     assert parse_run(run).selection == record.runs[0].selection and run["selection"]["graphs"]

@@ -1,0 +1,123 @@
+"""Which of a cause's conditions are worth saying."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+
+from reference.case import MAX_RANK, OPSETS, SOURCES
+from reference.cells import types
+from reference.ops import OPERATORS
+from reference.schema import exists
+from reference.traits import LARGE_VALUE, Setting, wording_of
+from reports.record.cause import Cause
+
+_NOTHING_LEFT, _EMPTY = "an axis with nothing left", "an empty input"
+_FAR, _OUTSIDE = "a far coordinate", "a coordinate outside [-1, 1]"
+
+# Of a case that has both, only the first need be said. A longer wording, such as "a negative begin
+# pad" for "a negative pad", and a greater number of the same thing need no entry.
+IMPLIES: Mapping[str, tuple[str, ...]] = {
+    "a negative axis": ("the axes input",),
+    "axes out of order": ("the axes input",),
+    "an empty list of axes": ("the axes input",),
+    _EMPTY: (_NOTHING_LEFT, "an empty output"),
+    _NOTHING_LEFT: ("an empty output",),
+    "a crop past the axis": (_NOTHING_LEFT, "a negative pad"),
+    "a pad longer than its axis": ("a positive pad", "a pad above 1"),
+    "a padded axis of length 1": ("a positive pad",),
+    "a pad above 1": ("a positive pad",),
+    "pads on two axes": ("a pad on an outer axis",),
+    "a position beyond 2^53": (_FAR, "a position beyond 2^31"),
+    _FAR: (_OUTSIDE, "a coordinate outside [-3, 3]"),
+    "a coordinate outside [-3, 3]": (_OUTSIDE,),
+    _OUTSIDE: ("a point beyond the outer pixels' centres",),
+    "a negative step": ("the steps input",),
+    "a step beyond 1": ("the steps input",),
+    "a bound or step of 2^31 - 1 or more": ("a bound outside the axis", "a step beyond 1"),
+    "a repeat of 0": ("an empty output",),
+    "repeats on two axes": ("a repeat on an outer axis",),
+    "a k of 2^31 - 1 or more": ("a k outside the matrix",),
+    "a k outside the matrix": ("the k input",),
+    "a negative k": ("the k input",),
+    "a positive k": ("the k input",),
+    "a perm that is not its own inverse": ("a moved axis",),
+    "the last axis moved": ("a moved axis",),
+    "an index of 2^31 - 1 or more": ("an index out of range",),
+    "a reduction over nothing": (_EMPTY,),
+    "a kept axis between reduced ones": ("several reduced axes", "the axes input"),
+    "a kept axis": ("the axes input",),
+    "nothing but zeros": ("a zero",),
+    "nothing selected": ("something dropped",),
+    "an empty part": (_EMPTY, "parts of different lengths"),
+    "an axis of 65,535 or more": ("1,024 elements or more",),
+    "a negative dividend": ("a negative value",),
+    "a negative divisor": ("a negative value",),
+    "a subnormal value": ("a fraction",),
+    "the least integer and a divisor of -1": (
+        *("an integer overflow (unspecified)", LARGE_VALUE),
+        *("a negative dividend", "a negative divisor"),
+    ),
+}
+# Only these can be said of a scalar, which has no axis. An optional input is a trait too.
+_OF_SCALARS = re.compile(
+    r"a NaN|an infinity|-0\.0|.*(value|input|dividend|divisor|zeros?|strings)\b.*|a fraction"
+    r"|a scalar|a shift .*|a neighbouring .*|.* \((unspecified|invalid)\)"
+)
+_OF_TWO_AXES = re.compile(r".*(outer axis|two axes|another axis|axes out of order|moved).*")
+
+
+def implied(traits: Iterable[str]) -> set[str]:
+    """All that goes without saying beside these traits."""
+    direct = {each for trait in traits for each in IMPLIES.get(trait, ())}
+    return direct | implied(direct) if direct else direct
+
+
+def telling_traits(traits: Collection[str]) -> list[str]:
+    """Those that no other one implies, in their order."""
+    series = {re.sub(r"[\d,]+", "", each): each for each in sorted(traits, key=_number)}
+    words = {each: set(wording_of(each).split()) for each in series.values()}
+    if any(each.endswith(" broadcast") for each in words):
+        words.pop("broadcasting", None)
+    return [
+        each
+        for each in traits
+        if each in words.keys() - implied(traits)
+        and not any(words[each] < other for other in words.values())
+    ]
+
+
+def _number(trait: str) -> int:
+    return int(re.sub(r"\D", "", trait) or 0)
+
+
+def least_rank(trait: str) -> int:
+    """The rank that a case has at least if it has this trait."""
+    if _OF_TWO_AXES.fullmatch(trait):
+        return 2
+    return 0 if trait != _EMPTY and _OF_SCALARS.fullmatch(wording_of(trait)) else 1
+
+
+def _all_values(cause: Cause, name: str) -> Collection[Setting]:
+    """The values that a setting can have in a case with the cause's traits. Empty if not known."""
+    if name == "rank":
+        return range(max(map(least_rank, cause.needs), default=0), MAX_RANK + 1)
+    if name.endswith(" source"):
+        return SOURCES
+    if (operator := OPERATORS.get(cause.op)) is None:
+        return ()
+    others: dict[str, Collection[Setting]] = {
+        "mode": tuple(operator.modes(OPSETS[-1])),
+        "type": types(cause.op),
+        "opset": [each for each in OPSETS if exists(cause.op, each)],
+        "shapes": ("static", "symbolic"),
+    }
+    return operator.settings[name].values if name in operator.settings else others.get(name, ())
+
+
+def telling_settings(cause: Cause) -> list[str]:
+    """The names of those that leave out some value."""
+
+    def lists_all(name: str) -> bool:
+        every = set(_all_values(cause, name))
+        return bool(every) and every <= set(cause.where[name])
+
+    return [name for name in cause.where if not lists_all(name)]

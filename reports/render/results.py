@@ -1,0 +1,68 @@
+"""How a whole run went, in plain words."""
+
+from reports.record.run import Record
+from reports.render.titles import title, worst
+from reports.render.wording import HOST_NOTICE, SHALLOW, count, listing
+
+# A search with fewer cases than this has not even met each kind of input once.
+_FEW_CASES = 500
+
+
+def result(record: Record) -> str:
+    """The outcome in one sentence."""
+    tally = record.tally
+    found = count(len(record.new), "new finding") if record.new else "No new finding"
+    counts = {"known": len(record.known), "fixed": len(record.fixed)}
+    counts[f"milder than --fail-on {record.fail_on}"] = len(record.tolerated)
+    others = [f"{number} {word}" for word, number in counts.items() if number]
+    sentence = f"{found} in {count(tally.cases, 'case')} on {listing(list(record.by_target()))}"
+    if others:
+        sentence += f" ({', '.join(others)})"
+    if record.problems:
+        sentence += f", but {listing(record.problems)}"
+    return f"{sentence}."
+
+
+def caveats(record: Record) -> list[str]:
+    """What the counts of verdicts do not say by themselves."""
+    counts = record.tally.counts
+    texts = {
+        "invalid refused": "of the passes are invalid cases that were refused.",
+        "rewritten": "cases had their node folded or fused away, and say nothing of its kernel.",
+        "skipped": "more cases were not run, because they would meet a known crash or hang.",
+        "too slow": "more cases were given up: the target is too slow for their size (--timeout).",
+        "shallow": SHALLOW,
+        "stale": "cells have stale evidence: the baseline was made with other cases. Only its "
+        "witnesses guard them, until you accept a new `check`.",
+    }
+    lines = [f"{counts[name]:,} {text}" for name, text in texts.items() if counts[name]]
+    lines += [f"{listing(ops)}: {reason}." for reason, ops in record.left_out.items()]
+    for label, part in record.by_target().items():
+        if part.never_ran:
+            lines.append(f"{listing(part.never_ran)}: never ran on the device of {label}.")
+    judged = record.tally.on_device.total()
+    if 0 < judged < _FEW_CASES and any(run.seed is not None for run in record.runs):
+        lines.append(f"Warning: only {count(judged, 'defined case')} ran, too few to show much.")
+    if counts["bounded"]:
+        share = counts["bounded identical"] / counts["bounded"]
+        lines.append(
+            f"{share:.1%} of the {counts['bounded']:,} results with a tolerance were bit-identical."
+        )
+    if any(run.target.name == "host" for run in record.runs):
+        lines.append(HOST_NOTICE)
+    return lines
+
+
+def verdict_counts(record: Record) -> str:
+    return ", ".join(f"{number:,} {name}" for name, number in record.tally.verdicts.most_common())
+
+
+def closing_lines(record: Record) -> list[str]:
+    """What a log says after the new findings. The last line is the result."""
+    known = [
+        f"known: {each.id}: {title(each.causes)}" + (f" ({each.reason})" if each.reason else "")
+        for each in record.known
+    ]
+    fixed = [f"fixed: {each.id}: {each.title}" for each in record.fixed]
+    notes = [verdict_counts(record), *caveats(record)]
+    return [*known, *fixed, *notes, *([worst(record)] if record.new[1:] else []), result(record)]
