@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
@@ -10,7 +10,7 @@ from harness.verdict.examiner import Examiner, Result
 from reference.case import Case, CaseError, fingerprint
 from reference.cells import data_of, type_of, usual_cell
 from reference.graph import evaluate
-from reference.traits import Setting, Traits, Weight, of_weight
+from reference.traits import Traits, Weight, of_weight
 from reports.record.cause import Cause
 from strategies import profile
 from strategies.chains import vicinity
@@ -21,7 +21,7 @@ class Trial:
     """Trying cases near one failure without drifting to another fault.
 
     No case may meet one of the `other` causes. A flaky failure gets several `tries`. `passed`
-    collects the cases that passed, and `answered` the settings of all that gave a result.
+    collects the cases that passed, and `answered` all that gave a result.
     """
 
     examiner: Examiner
@@ -29,7 +29,7 @@ class Trial:
     others: Sequence[Cause] = ()
     tries: int = 1
     passed: list[Result] = field(default_factory=list)
-    answered: list[Mapping[str, Setting]] = field(default_factory=list)
+    answered: list[Result] = field(default_factory=list)
 
     def traits(self, case: Case) -> Traits | None:
         """None for a case that would say nothing about this failure."""
@@ -49,7 +49,7 @@ class Trial:
         if result.verdict.name == "pass" and result.answer.outputs and self.tries == 1:
             self.passed.append(result)
         if result.outcome.outputs and not result.is_gap:
-            self.answered.append(result.settings)
+            self.answered.append(result)
         return result
 
     def is_alike(self, result: Result) -> bool:

@@ -39,7 +39,8 @@ def digest(value: object) -> str:
 class Hints:
     """What the diagnosis saw beyond a cause's conditions. It only serves their wording."""
 
-    # Settings whose other values never gave a result, as the target lacks or refuses them.
+    # Settings whose other values never gave a result, as the target lacks or refuses them. Other
+    # ranks may also be unable to have the traits.
     moot: tuple[str, ...] = ()
     # Of the smallest failing case: its largest tensor's size, and the power of two that its
     # largest value reaches. 0 where the cause needs no size, or no large value.

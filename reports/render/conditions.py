@@ -12,15 +12,15 @@ from reports.record.cause import Cause
 
 _NOTHING_LEFT, _EMPTY = "an axis with nothing left", "an empty input"
 _FAR, _OUTSIDE = "a far coordinate", "a coordinate outside [-1, 1]"
+_LEAST_BY_MINUS_ONE = "the least integer and a divisor of -1"
 
-# Of a case that has both, only the first need be said. A longer wording, such as "a negative begin
-# pad" for "a negative pad", and a greater number of the same thing need no entry.
+# A case with one of these traits has those too, if its operator knows them. No entry is needed for
+# a longer wording ("a negative begin pad"), or for a greater number of the same thing.
 IMPLIES: Mapping[str, tuple[str, ...]] = {
     "a negative axis": ("the axes input",),
     "axes out of order": ("the axes input",),
     "an empty list of axes": ("the axes input",),
-    _EMPTY: (_NOTHING_LEFT, "an empty output"),
-    _NOTHING_LEFT: ("an empty output",),
+    _EMPTY: (_NOTHING_LEFT,),
     "a crop past the axis": (_NOTHING_LEFT, "a negative pad"),
     "a pad longer than its axis": ("a positive pad", "a pad above 1"),
     "a padded axis of length 1": ("a positive pad",),
@@ -29,10 +29,9 @@ IMPLIES: Mapping[str, tuple[str, ...]] = {
     "a position beyond 2^53": (_FAR, "a position beyond 2^31"),
     _FAR: (_OUTSIDE, "a coordinate outside [-3, 3]"),
     "a coordinate outside [-3, 3]": (_OUTSIDE,),
-    _OUTSIDE: ("a point beyond the outer pixels' centres",),
     "a negative step": ("the steps input",),
     "a step beyond 1": ("the steps input",),
-    "a bound or step of 2^31 - 1 or more": ("a bound outside the axis", "a step beyond 1"),
+    "an empty image (unspecified)": (_EMPTY,),
     "a repeat of 0": ("an empty output",),
     "repeats on two axes": ("a repeat on an outer axis",),
     "a k of 2^31 - 1 or more": ("a k outside the matrix",),
@@ -44,25 +43,21 @@ IMPLIES: Mapping[str, tuple[str, ...]] = {
     "an index of 2^31 - 1 or more": ("an index out of range",),
     "a reduction over nothing": (_EMPTY,),
     "a kept axis between reduced ones": ("several reduced axes", "the axes input"),
-    "a kept axis": ("the axes input",),
-    "nothing but zeros": ("a zero",),
-    "nothing selected": ("something dropped",),
-    "an empty part": (_EMPTY, "parts of different lengths"),
-    "an axis of 65,535 or more": ("1,024 elements or more",),
     "a negative dividend": ("a negative value",),
     "a negative divisor": ("a negative value",),
     "a subnormal value": ("a fraction",),
-    "the least integer and a divisor of -1": (
-        *("an integer overflow (unspecified)", LARGE_VALUE),
-        *("a negative dividend", "a negative divisor"),
-    ),
+    _LEAST_BY_MINUS_ONE: ("a negative dividend", "a negative divisor"),
 }
-# Only these can be said of a scalar, which has no axis. An optional input is a trait too.
-_OF_SCALARS = re.compile(
-    r"a NaN|an infinity|-0\.0|.*(value|input|dividend|divisor|zeros?|strings)\b.*|a fraction"
-    r"|a scalar|a shift .*|a neighbouring .*|.* \((unspecified|invalid)\)"
-)
-_OF_TWO_AXES = re.compile(r".*(outer axis|two axes|another axis|axes out of order|moved).*")
+# These do not always come together. But where a fault needs both, the first is the reason.
+_EXPLAINS: Mapping[str, tuple[str, ...]] = {
+    _LEAST_BY_MINUS_ONE: ("an integer overflow (unspecified)", LARGE_VALUE),
+    _OUTSIDE: ("a point beyond the outer pixels' centres",),
+    "a kept axis": ("the axes input",),
+    "nothing but zeros": ("a zero",),
+    "nothing selected": ("something dropped", "an empty output"),
+    "an empty part": (_EMPTY, "parts of different lengths"),
+    "an axis of 65,535 or more": ("1,024 elements or more",),
+}
 
 
 def implied(traits: Iterable[str]) -> set[str]:
@@ -77,29 +72,22 @@ def telling_traits(traits: Collection[str]) -> list[str]:
     words = {each: set(wording_of(each).split()) for each in series.values()}
     if any(each.endswith(" broadcast") for each in words):
         words.pop("broadcasting", None)
-    return [
-        each
-        for each in traits
-        if each in words.keys() - implied(traits)
-        and not any(words[each] < other for other in words.values())
-    ]
+    needless = implied(traits).union(*(_EXPLAINS.get(each, ()) for each in traits))
+    needless |= {each for each, own in words.items() if any(own < w for w in words.values())}
+    return [each for each in traits if each in words and each not in needless]
 
 
 def _number(trait: str) -> int:
     return int(re.sub(r"\D", "", trait) or 0)
 
 
-def least_rank(trait: str) -> int:
-    """The rank that a case has at least if it has this trait."""
-    if _OF_TWO_AXES.fullmatch(trait):
-        return 2
-    return 0 if trait != _EMPTY and _OF_SCALARS.fullmatch(wording_of(trait)) else 1
-
-
-def _all_values(cause: Cause, name: str) -> Collection[Setting]:
-    """The values that a setting can have in a case with the cause's traits. Empty if not known."""
+def all_values(cause: Cause, name: str) -> Collection[Setting]:
+    """The values that a setting can have. Empty if not known."""
     if name == "rank":
-        return range(max(map(least_rank, cause.needs), default=0), MAX_RANK + 1)
+        # Lower ones that cannot have the cause's traits do not count.
+        ranks = [each for each in cause.where[name] if isinstance(each, int)]
+        is_implied = name in cause.hints.moot and cause.needs and ranks
+        return range(min(ranks) if is_implied else 0, MAX_RANK + 1)
     if name.endswith(" source"):
         return SOURCES
     if (operator := OPERATORS.get(cause.op)) is None:
@@ -117,7 +105,7 @@ def telling_settings(cause: Cause) -> list[str]:
     """The names of those that leave out some value."""
 
     def lists_all(name: str) -> bool:
-        every = set(_all_values(cause, name))
+        every = set(all_values(cause, name))
         return bool(every) and every <= set(cause.where[name])
 
     return [name for name in cause.where if not lists_all(name)]

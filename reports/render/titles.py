@@ -1,12 +1,12 @@
 """A finding's title, and the line that lists its conditions."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from reference.case import MAX_RANK
-from reference.cells import types
 from reference.ops import OPERATORS
-from reference.traits import LARGE_VALUE, Setting, Weight, wording_of
+from reference.traits import LARGE_VALUE, Weight, wording_of
 from reports.record.cause import (
     FLAKY,
     REWRITTEN_WRONGLY,
@@ -21,10 +21,11 @@ from reports.record.specificity import is_size
 from reports.render import conditions
 from reports.render.wording import LEVELS, listing, ranges
 
-_WIDTH = 80
+# A title that lacks a main condition overstates its fault, so those may take more room.
+_WIDTH, _WIDTH_FOR_MAIN = 80, 96
 _NEIGHBOURING = "a neighbouring "
-# A title lists no more values of a setting than this.
-_MOST_VALUES = 2
+# A setting with more values than this is no main condition.
+_FEW_VALUES = 3
 
 
 def _trait(trait: str, hints: Hints) -> str:
@@ -48,20 +49,29 @@ def _setting(cause: Cause, name: str) -> str:
     values = cause.where[name]
     if name in ("opset", "rank") and all(isinstance(each, int) for each in values):
         return _numbers(name, list(map(int, values)))
-    if name == "type" and cause.op in OPERATORS:
-        others = [t for t in types(cause.op) if t not in values]
-        if 0 < len(others) < len(values):
-            return f"any type but {listing(others)}"
+    others = [each for each in conditions.all_values(cause, name) if each not in values]
+    if name in ("type", "mode") and 0 < len(others) < len(values) - (name == "mode"):
+        return f"any {name} but {listing(list(map(str, others)))}"
     operand, _, kind = name.rpartition(" ")
     if kind == "type" and operand:
-        return f"{_either(values)} {operand}"
+        return f"{listing(list(map(str, values)), 'or')} {operand}"
     if kind == "source" and set(values) == {"constant", "initializer"}:
         return f"constant {operand}"
     return f"{values[0]} shapes" if name == "shapes" else f"{name}={'|'.join(map(str, values))}"
 
 
-def _either(values: Sequence[Setting]) -> str:
-    return listing(list(map(str, values)), "or")
+def _phrases(cause: Cause, chosen: Sequence[str]) -> dict[str, str]:
+    """For each of these traits and settings, apart from those that another's phrase takes in."""
+    found = {
+        each: _setting(cause, each) if each in cause.where else _trait(each, cause.hints)
+        for each in chosen
+    }
+    for name in (each for each in chosen if each.endswith(" type")):
+        source = name.removesuffix("type") + "source"
+        if found.get(source, "").startswith("constant "):
+            del found[source]
+            found[name] = f"constant {found[name]}"
+    return found
 
 
 def _traits(cause: Cause) -> list[str]:
@@ -74,8 +84,8 @@ def _traits(cause: Cause) -> list[str]:
 def depends_on(cause: Cause) -> str:
     """For example: needs mode=wrap and a negative begin pad; any type; opsets 19-25."""
     names = conditions.telling_settings(cause)
-    needs = [_setting(cause, name) for name in names if name not in ("type", "opset")]
-    needs += [_trait(each, cause.hints) for each in _traits(cause)]
+    settings = [name for name in names if name not in ("type", "opset")]
+    needs = list(_phrases(cause, [*settings, *_traits(cause)]).values())
     rest = [_setting(cause, n) if n in names else f"any {n}" for n in ("type", "opset")]
     verb = "seen with" if cause.is_one_case else "needs"
     return "; ".join([f"{verb} {listing(needs) or 'nothing special'}", *rest])
@@ -113,61 +123,62 @@ def _failure(cause: Cause) -> str:
     return f"{cause.op} {'refuses a valid case' if brief.startswith('raises ') else brief}{suffix}"
 
 
-def _ranked(cause: Cause) -> list[str]:
-    """The traits and the names of the settings that a title may have, the most telling first."""
+def _ranked(cause: Cause) -> tuple[list[str], list[str]]:
+    """The main conditions and the others, as traits and names of settings, each in order."""
     names = [n for n in conditions.telling_settings(cause) if n not in cause.hints.moot]
     if cause.is_one_case:  # Nothing was varied, so its other settings may be chance.
         names = [name for name in names if name == "mode"]
-    few = [name for name in names if len(cause.where[name]) <= _MOST_VALUES]
     traits = sorted(_traits(cause), key=lambda each: -cause.needs[each])
-    # That an input is there, or that a rule is open, says less than what the case has in it.
-    vague = [each for each in traits if wording_of(each).endswith((" input", "specified)"))]
-    vague = [each for each in vague if each != "an empty input"]
-    main = [each for each in traits if cause.needs[each] > Weight.INCIDENTAL or is_size(each)]
-    first = [
-        *(name for name in few if name == "mode"),
-        *(each for each in main if wording_of(each).startswith(_NEIGHBOURING)),
-        *(name for name in few if name.endswith("type")),
-        *filter(is_size, main),
-        *(each for each in main if each not in vague),
-        *(name for name in few if name != "shapes" and not name.endswith(" source")),
-        *vague,
+    # That an optional input is there says less than what is in it.
+    inputs = [each for each in traits if re.fullmatch("the .* input", wording_of(each))]
+    weighty = [each for each in traits if cause.needs[each] > Weight.INCIDENTAL]
+    few = [n for n in names if len(cause.where[n]) <= _FEW_VALUES or n == "mode"]
+    few = [n for n in few if n not in ("shapes", "opset") and not n.endswith(" source")]
+    main = [
+        *(name for name in few if name == "mode" and not cause.where[name][1:]),
+        *(each for each in weighty if wording_of(each).startswith(_NEIGHBOURING)),
+        *filter(is_size, traits),
+        *(each for each in weighty if each not in inputs),
+        *few,
     ]
-    return list(dict.fromkeys([*first, *traits, *names]))
+    # Beside a main trait, a lesser one or a range of ranks is mostly what made it show.
+    has_trait = any(each in cause.needs for each in main)
+    others = [*inputs, *(n for n in names if not (has_trait and n == "rank"))]
+    others += [] if has_trait else traits
+    main = list(dict.fromkeys(main))
+    return main, [each for each in dict.fromkeys(others) if each not in main]
 
 
 def _sentence(cause: Cause, chosen: Sequence[str]) -> str:
-    phrases = {
-        each: _setting(cause, each) if each in cause.where else _trait(each, cause.hints)
-        for each in chosen
-    }
-    parts = [_failure(cause)]
-    if "type" in phrases and len(cause.where["type"]) <= 2 * _MOST_VALUES:
-        del phrases["type"]
-        parts.append(f"on {listing(list(map(str, cause.where['type'])))}")
+    parts, phrases = [_failure(cause)], _phrases(cause, chosen)
+    if "type" in phrases:
+        but = phrases.pop("type")
+        named = listing(list(map(str, cause.where["type"])))
+        parts.append(f"on {but if but.startswith('any ') else named}")
+    opsets = [f"at {phrases.pop('opset')}"] if "opset" in phrases else []
     beside = [text for text in phrases.values() if text.startswith(_NEIGHBOURING)]
     if beside:
         parts.append(f"beside {listing([each.removeprefix(_NEIGHBOURING) for each in beside])}")
-    rest = [text for text in phrases.values() if text not in beside]
-    return " ".join([*parts, f"with {listing(rest)}"] if rest else parts)
+    rest = [each.removesuffix(" (unspecified)") for each in phrases.values() if each not in beside]
+    return " ".join([*parts, *([f"with {listing(rest)}"] if rest else []), *opsets])
 
 
-def _fitted(cause: Cause, width: int) -> str:
-    """As many of the most telling conditions as fit, and at least one."""
-    ranked = _ranked(cause)
-    taken = min(len(ranked), 1)
-    while taken < len(ranked) and len(_sentence(cause, ranked[: taken + 1])) <= width:
-        taken += 1
-    return _sentence(cause, ranked[:taken])
+def _fitted(cause: Cause, ending: str = "") -> str:
+    """With each condition that still fits, and at least one."""
+    chosen: list[str] = []
+    for some, width in zip(_ranked(cause), (_WIDTH_FOR_MAIN, _WIDTH), strict=True):
+        for each in some:
+            if not chosen or len(_sentence(cause, [*chosen, each]) + ending) <= width:
+                chosen.append(each)
+    return _sentence(cause, chosen) + ending
 
 
 def title(causes: Sequence[Cause]) -> str:
     """What goes wrong, and the conditions that matter most."""
     shared = _shared(causes)
-    if _ranked(shared) or not all(map(_ranked, causes)):
-        return _fitted(shared, _WIDTH)
-    more = ", and more"
-    return _fitted(replace(causes[0], symptom=shared.symptom), _WIDTH - len(more)) + more
+    if any(_ranked(shared)) or not all(any(_ranked(each)) for each in causes):
+        return _fitted(shared)
+    return _fitted(replace(causes[0], symptom=shared.symptom), ", and in other cases")
 
 
 def heading(finding: Finding) -> str:

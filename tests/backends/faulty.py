@@ -57,6 +57,7 @@ def one_period_pad(data, pads, constant=None, axes=None, mode="constant"):
 wrap_before_crop = with_pad(wrap_before_crop_pad)
 two_faults = with_pad(edge_as_wrap_pad)
 two_faults_in_wrap = with_pad(one_period_pad)
+loses_the_sign_of_zero = with_pad(lambda *given, **mode: pad(*given, **mode) + 0)
 segfaults = on_wrap_with_crop(lambda result: ctypes.string_at(0))
 aborts = on_wrap_with_crop(lambda result: os.abort())
 exits = on_wrap_with_crop(lambda result: sys.exit(0))

@@ -5,10 +5,13 @@ import pytest
 
 from harness.target.outcome import Outcome
 from harness.triage.diagnose import diagnose
-from harness.triage.shrink import Trial
+from harness.triage.shrink import Trial, shrink
 from harness.verdict.examiner import Result
-from harness.verdict.judge import Verdict
+from harness.verdict.judge import Policy, Verdict, judge
 from reference import Case, evaluate
+from reference.ops.grid_sample.tolerance import CLAMPED_CENTRE
+from reports.record.cause import WRONG_VALUES
+from reports.render.titles import title
 from tests.harness.triage.made_up import Faulty
 
 
@@ -53,3 +56,47 @@ def test_a_trait_that_several_axes_share_is_dropped_from_all_at_once():
     (start,) = examiner.examine([Case("Pad", 19, (np.ones((1, 1, 1), np.int32), pads))])
     assert "a padded axis of length 1" in start.traits
     assert "a padded axis of length 1" not in diagnose(Trial(examiner, start), start, 60).needs
+
+
+def test_a_size_threshold_is_kept_for_the_title():
+    case = Case("BitwiseXor", 18, (np.ones(5000, np.int32),) * 2)
+    examiner = Faulty(lambda case, answer: answer.outputs and answer.output.size > 256)
+    trial = Trial(examiner, *examiner.examine([case]))
+    assert title([diagnose(trial, shrink(trial, 60), 60)]).endswith("with over 256 elements")
+
+
+class Sampling:
+    """A GridSample that is really judged."""
+
+    def __init__(self, function):
+        self.function = function
+
+    def examine(self, cases, setup=None):
+        (case,) = cases
+        answer = evaluate(case)
+        outcome = Outcome("output", (self.function(case),))
+        return [Result(case, answer, outcome, judge(case, answer, outcome, Policy()))]
+
+
+def clamps(case):
+    lengths = np.array(case.tensor(0).shape[:1:-1])
+    edge = 1 if case.attributes.get("align_corners") else 1 - 1 / lengths
+    grid = np.clip(case.tensor(1), -edge, edge).astype(case.tensor(1).dtype)
+    return evaluate(case.with_inputs({1: grid})).output
+
+
+def flushes(case):
+    output = evaluate(case).output
+    return output * (np.abs(output) > 1e-20)
+
+
+@pytest.mark.parametrize(
+    ("function", "pixel", "symptom"), [(clamps, 1, CLAMPED_CENTRE), (flushes, 1e-30, WRONG_VALUES)]
+)
+def test_a_mistake_is_only_named_if_other_values_show_it_too(function, pixel, symptom):
+    x, grid = np.array([[[[0, pixel]]]], np.float32), np.array([[[[-0.9, 0]]]], np.float32)
+    case = Case("GridSample", 20, (x, grid), {"mode": "cubic", "padding_mode": "border"})
+    examiner = Sampling(function)
+    (start,) = examiner.examine([case])
+    assert start.verdict.symptom == CLAMPED_CENTRE
+    assert diagnose(Trial(examiner, start), start, 0).symptom == symptom
