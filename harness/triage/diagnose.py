@@ -50,7 +50,7 @@ def diagnose(trial: Trial, shrunk: Result, seconds: float) -> Cause:
     op, verdict, symptom = shrunk.failure
     if symptom in OPERATORS[op].deviations and not _shows_deviation(trial, shrunk):
         symptom = WRONG_VALUES
-    hints = hints_of(shrunk, needs, where, trial.answered)
+    hints = hints_of(trial, shrunk, needs, where)
     return Cause(op, verdict, symptom, profile.essential(op, needs), where, hints)
 
 

@@ -1,35 +1,55 @@
-"""What a diagnosis has seen that helps to word its cause."""
+"""What helps to word a cause, beyond its conditions."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
 
 import numpy as np
 
+from harness.triage.shrink import Trial
 from harness.verdict.examiner import Result
-from reference.dtypes import components
+from reference.dtypes import Array, bit_width, is_float, is_integer
 from reference.traits import LARGE_VALUE, Traits
 from reports.record.cause import Hints, Where
 from reports.record.specificity import is_size
 from strategies.generic.traits import largest_size
 from strategies.profile import by_type_parameter
 
+_LEAST_EXPONENT = 24
 
-def hints_of(shrunk: Result, needs: Traits, where: Where, answered: Sequence[Result]) -> Hints:
-    """`answered` are the nearby cases for which the target gave a result."""
 
-    def shows_that_it_matters(name: str, other: Result) -> bool:
-        is_outside = name in other.settings and other.settings[name] not in where[name]
-        return is_outside and (name != "rank" or needs.keys() <= other.traits.keys())
-
-    moot = [n for n in where if not any(shows_that_it_matters(n, each) for each in answered)]
+def hints_of(trial: Trial, shrunk: Result, needs: Traits, where: Where) -> Hints:
     return Hints(
-        tuple(moot),
+        tuple(name for name in where if _is_moot(trial, name, needs, where)),
         largest_size(shrunk.case, shrunk.answer) if any(map(is_size, needs)) else 0,
-        _exponent(shrunk) if LARGE_VALUE in needs else 0,
+        _exponent(trial, shrunk) if LARGE_VALUE in needs and not shrunk.hangs else 0,
     )
 
 
-@np.errstate(invalid="ignore")
-def _exponent(result: Result) -> int:
-    arrays = by_type_parameter(result.case)["type"].values()
-    sizes = np.concatenate([np.abs(components(x).astype(np.float64)).ravel() for x in arrays])
-    return int(np.log2(sizes[np.isfinite(sizes)].max()))
+def _is_moot(trial: Trial, name: str, needs: Traits, where: Where) -> bool:
+    others = [r for r in trial.tried if r.settings.get(name, where[name][0]) not in where[name]]
+    answered = [each for each in others if each.outcome.outputs and not each.is_gap]
+    if name == "rank":
+        answered = [each for each in answered if needs.keys() <= each.traits.keys()]
+    return bool(others) and not answered
+
+
+@np.errstate(all="ignore")
+def _exponent(trial: Trial, shrunk: Result) -> int:
+    """The least n with which the case still fails if its large values are 2^n + 1, or else 0."""
+    arrays = by_type_parameter(shrunk.case)["type"]
+    dtype = next(iter(arrays.values())).dtype
+    if not (is_integer(dtype) or is_float(dtype)):
+        return 0
+
+    def lowered(array: Array, exponent: int) -> Array:
+        wide, value = array.astype(np.float64), np.array(2**exponent + 1).astype(dtype)
+        is_large = np.isfinite(wide) & (np.abs(wide) >= 2**_LEAST_EXPONENT)
+        return np.where(is_large, np.where(wide < 0, -value, value), array)
+
+    def fails(exponent: int) -> bool:
+        case = shrunk.case.with_inputs({i: lowered(x, exponent) for i, x in arrays.items()})
+        return trial.traits(case) is not None and trial.is_alike(trial.run(case))
+
+    bits = bit_width(dtype) - (dtype.kind == "i") if is_integer(dtype) else 63
+    exponents = range(_LEAST_EXPONENT, bits)
+    place = bisect_left(exponents, True, key=fails)
+    return exponents[place] if place < len(exponents) else 0

@@ -1,5 +1,6 @@
 """The severity of a failing case."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -52,39 +53,56 @@ def _works_on_bits(op: str) -> bool:
     return all(is_integer(dtype_of(name)) for name in schema(op).inputs[0].types)
 
 
-def _tame(array: Array, position: int = 0) -> Array:
-    if not (mask := _extremes(array)).any():
-        return array
-    return np.where(mask, plain(array.dtype, array.shape, position), array)
+def _plain(like: Array, position: int) -> Array:
+    return plain(like.dtype, like.shape, position)
 
 
-def _tamed(case: Case) -> Case | None:
-    """The case with plain values in place of its extreme ones. None if it has none."""
-    if _works_on_bits(case.op):
-        return None
-    role, graph = OPERATORS[case.op].role, case.graph
-    # Exporters write the greatest integer for "to the end of the axis".
-    own = {i: x for i, x in case.given() if not isinstance(role(i), PerAxis)}
-    if not any(_extremes(each).any() for each in (*own.values(), *graph.feeds.values())):
-        return None
-    feeds = {name: _tame(array) for name, array in graph.feeds.items()}
-    case = case.with_inputs({index: _tame(array, index) for index, array in own.items()})
-    return replace(case, graph=replace(graph, feeds=feeds))
+def _full(like: Array, position: int) -> Array:
+    """An ordinary value that takes many bits, so that a detour through a narrower type shows."""
+    if is_integer(like.dtype):
+        return np.array(min(integer_range(like.dtype)[1], _LARGE_INTEGER) // 3, like.dtype)
+    return np.array(1 / 3).astype(like.dtype)
+
+
+def _may_be_extreme(case: Case) -> dict[int, Array]:
+    """Exporters write the greatest integer for "to the end of the axis", so lists do not count."""
+    role = OPERATORS[case.op].role
+    return {i: array for i, array in case.given() if not isinstance(role(i), PerAxis)}
+
+
+def _has_extremes(case: Case) -> bool:
+    arrays = (*_may_be_extreme(case).values(), *case.graph.feeds.values())
+    return not _works_on_bits(case.op) and any(_extremes(each).any() for each in arrays)
+
+
+def _tamed(case: Case, ordinary: Callable[[Array, int], Array]) -> Case:
+    """The case with ordinary values in place of its extreme ones."""
+
+    def tame(array: Array, position: int = 0) -> Array:
+        mask = _extremes(array)
+        return np.where(mask, ordinary(array, position), array) if mask.any() else array
+
+    graph = replace(case.graph, feeds={name: tame(x) for name, x in case.graph.feeds.items()})
+    inputs = {index: tame(array, index) for index, array in _may_be_extreme(case).items()}
+    return replace(case.with_inputs(inputs), graph=graph)
 
 
 def least_level(result: Result) -> str:
     """The mildest level that the failure can have, to judge by its case alone."""
     level = severity.of_verdict(result.verdict.name)
-    return severity.EXTREME if level == severity.WRONG and _tamed(result.case) else level
+    return severity.EXTREME if level == severity.WRONG and _has_extremes(result.case) else level
 
 
 def shown_level(examiner: Examiner, result: Result) -> str:
     """A wrong result only counts as extreme if its case passes without its extreme values."""
-    level = severity.of_verdict(result.verdict.name)
-    if level != severity.WRONG or (tamed := _tamed(result.case)) is None:
+    if (level := least_level(result)) != severity.EXTREME:
         return level
+    setup = replace(result.setup, stored=None)
     try:
-        (again,) = examiner.examine([tamed], replace(result.setup, stored=None))
+        again = [
+            examiner.examine([_tamed(result.case, each)], setup)[0] for each in (_plain, _full)
+        ]
     except CaseError:
-        return level
-    return severity.EXTREME if again.verdict.name in ("pass", "unspecified") else level
+        return severity.WRONG
+    is_spared = all(each.verdict.name in ("pass", "unspecified") for each in again)
+    return severity.EXTREME if is_spared else severity.WRONG

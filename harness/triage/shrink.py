@@ -21,7 +21,7 @@ class Trial:
     """Trying cases near one failure without drifting to another fault.
 
     No case may meet one of the `other` causes. A flaky failure gets several `tries`. `passed`
-    collects the cases that passed, and `answered` all that gave a result.
+    collects the cases that passed, and `tried` all that were run.
     """
 
     examiner: Examiner
@@ -29,7 +29,7 @@ class Trial:
     others: Sequence[Cause] = ()
     tries: int = 1
     passed: list[Result] = field(default_factory=list)
-    answered: list[Result] = field(default_factory=list)
+    tried: list[Result] = field(default_factory=list)
 
     def traits(self, case: Case) -> Traits | None:
         """None for a case that would say nothing about this failure."""
@@ -48,8 +48,7 @@ class Trial:
                 break
         if result.verdict.name == "pass" and result.answer.outputs and self.tries == 1:
             self.passed.append(result)
-        if result.outcome.outputs and not result.is_gap:
-            self.answered.append(result)
+        self.tried.append(result)
         return result
 
     def is_alike(self, result: Result) -> bool:

@@ -42,8 +42,8 @@ class Hints:
     # Settings whose other values never gave a result, as the target lacks or refuses them. Other
     # ranks may also be unable to have the traits.
     moot: tuple[str, ...] = ()
-    # Of the smallest failing case: its largest tensor's size, and the power of two that its
-    # largest value reaches. 0 where the cause needs no size, or no large value.
+    # The size of the smallest failing case's largest tensor, and the power of two from which its
+    # values fail. 0 where the cause needs no size, or no large value.
     elements: int = 0
     exponent: int = 0
 

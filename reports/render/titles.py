@@ -8,12 +8,15 @@ from reference.case import MAX_RANK
 from reference.ops import OPERATORS
 from reference.traits import LARGE_VALUE, Weight, wording_of
 from reports.record.cause import (
+    AFTER_OTHER_MODEL,
+    AFTER_RERUN,
     FLAKY,
     REWRITTEN_WRONGLY,
     UNLIKE_BASELINE,
     WRONG_VALUES,
     Cause,
     Hints,
+    Where,
 )
 from reports.record.finding import Finding
 from reports.record.run import Record
@@ -26,6 +29,7 @@ _WIDTH, _WIDTH_FOR_MAIN = 80, 96
 _NEIGHBOURING = "a neighbouring "
 # A setting with more values than this is no main condition.
 _FEW_VALUES = 3
+_VERBS = {"crash": "crashes", "timeout": "hangs", "refused": "fails"}
 
 
 def _trait(trait: str, hints: Hints) -> str:
@@ -57,6 +61,8 @@ def _setting(cause: Cause, name: str) -> str:
         return f"{listing(list(map(str, values)), 'or')} {operand}"
     if kind == "source" and set(values) == {"constant", "initializer"}:
         return f"constant {operand}"
+    if kind == "source" and values == ("feed",):
+        return f"fed {operand}"
     return f"{values[0]} shapes" if name == "shapes" else f"{name}={'|'.join(map(str, values))}"
 
 
@@ -76,7 +82,8 @@ def _phrases(cause: Cause, chosen: Sequence[str]) -> dict[str, str]:
 
 def _traits(cause: Cause) -> list[str]:
     """The telling ones. That an input is there goes without saying if a setting names it."""
-    named = {name.rpartition(" ")[0] for name in conditions.telling_settings(cause)}
+    names = conditions.telling_settings(cause)
+    named = {name.rpartition(" ")[0] for name in names if name not in cause.hints.moot}
     traits = conditions.telling_traits(cause.needs)
     return [each for each in traits if wording_of(each) not in {f"the {n} input" for n in named}]
 
@@ -91,6 +98,11 @@ def depends_on(cause: Cause) -> str:
     return "; ".join([f"{verb} {listing(needs) or 'nothing special'}", *rest])
 
 
+def _is_all(cause: Cause, name: str, where: Where) -> bool:
+    """Whether the cause alone has all the values that `where` lists for a setting."""
+    return set(cause.where.get(name, ())) == set(where.get(name, ()))
+
+
 def _shared(causes: Sequence[Cause]) -> Cause:
     """What holds for every way into a fault."""
     first = causes[0]
@@ -102,7 +114,7 @@ def _shared(causes: Sequence[Cause]) -> Cause:
         if all(name in each.where for each in causes)
     }
     hints = Hints(
-        tuple(name for name in where if all(name in each.hints.moot for each in causes)),
+        tuple(n for each in causes for n in each.hints.moot if _is_all(each, n, where)),
         min(each.hints.elements for each in causes),
         min(each.hints.exponent for each in causes),
     )
@@ -120,6 +132,8 @@ def _failure(cause: Cause) -> str:
     if brief == REWRITTEN_WRONGLY:
         effect = "wrong" if cause.verdict == "mismatch" else "fail"
         return f"The optimiser makes {cause.op} {effect}{suffix}"
+    if brief in (AFTER_RERUN, AFTER_OTHER_MODEL):
+        brief = brief.replace("goes wrong", _VERBS.get(cause.verdict, "goes wrong"))
     return f"{cause.op} {'refuses a valid case' if brief.startswith('raises ') else brief}{suffix}"
 
 
@@ -143,6 +157,7 @@ def _ranked(cause: Cause) -> tuple[list[str], list[str]]:
     ]
     # Beside a main trait, a lesser one or a range of ranks is mostly what made it show.
     has_trait = any(each in cause.needs for each in main)
+    main += [] if has_trait else [name for name in names if name.endswith(" source")]
     others = [*inputs, *(n for n in names if not (has_trait and n == "rank"))]
     others += [] if has_trait else traits
     main = list(dict.fromkeys(main))

@@ -65,6 +65,17 @@ def test_a_size_threshold_is_kept_for_the_title():
     assert title([diagnose(trial, shrink(trial, 60), 60)]).endswith("with over 256 elements")
 
 
+def test_the_power_of_two_from_which_values_fail_is_kept_for_the_title():
+    case = Case("Pad", 19, (np.array([-(2**60) - 12345]), np.array([0, 0])))
+    examiner = Faulty(lambda case, _: case.tensor(0).dtype == np.int64 and beyond_int32(case))
+    trial = Trial(examiner, *examiner.examine([case]))
+    assert title([diagnose(trial, trial.start, 60)]).endswith("with a value beyond 2^31")
+
+
+def beyond_int32(case):
+    return (case.tensor(0).astype(np.int32) != case.tensor(0)).any()
+
+
 class Sampling:
     """A GridSample that is really judged."""
 

@@ -54,6 +54,13 @@ def test_an_extreme_value_that_the_fault_does_not_need_is_no_excuse():
     assert level(padded(1e19, "float32"), lambda *_: True) == ("extreme", "wrong")
 
 
+def test_a_detour_through_a_narrower_type_is_no_matter_of_extremes():
+    def rounds(case, _):
+        return (case.tensor(0).astype(np.float32) != case.tensor(0)).any()
+
+    assert level(padded(2**24 + 1, "float64"), rounds) == ("extreme", "wrong")
+
+
 def test_the_top_bit_of_a_hash_and_the_usual_end_of_a_slice_are_ordinary():
     top = np.array([2**63], np.uint64)
     assert level(Case("BitwiseXor", 18, (top, top)), holds(2**63, "uint64"))[1] == "wrong"
