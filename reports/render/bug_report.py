@@ -1,14 +1,14 @@
 """issue.md: a finding as a bug report."""
 
 from reports.record.finding import Finding
-from reports.render import wording
+from reports.render import rules, titles, wording
 from reports.render.markdown import block, prose
 from reports.render.text import show_evidence
 
 
 def bug_report(finding: Finding, repro: str) -> str:
     parts = [
-        f"# {prose(wording.title(finding.causes))}",
+        f"# {prose(titles.title(finding.causes))}",
         f"**Target:** {prose(wording.describe_target(finding.target))}",
         f"**Severity:** {finding.severity} ({prose(wording.LEVELS[finding.severity])})",
         f"**Verdict:** {prose(finding.verdict)}. {prose(' '.join(wording.remarks(finding)))}",
@@ -16,9 +16,9 @@ def bug_report(finding: Finding, repro: str) -> str:
         block(show_evidence(finding)),
         *([block(finding.stderr.strip())] if finding.stderr.strip() else []),
         "## Why it is wrong",
-        prose(wording.rule(finding)),
+        prose(rules.rule(finding)),
         "## What it depends on",
-        "\n".join(f"- {prose(wording.depends_on(each))}" for each in finding.causes),
+        "\n".join(f"- {prose(titles.depends_on(each))}" for each in finding.causes),
         "## To reproduce",
         "This script exits non-zero while the fault is there.",
         block(repro.rstrip(), "python") if len(repro) < 20_000 else "Attach `repro.py`.",

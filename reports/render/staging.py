@@ -4,7 +4,7 @@ import textwrap
 
 from reports.record import severity
 from reports.record.finding import Finding
-from reports.render import wording
+from reports.render import rules, titles, wording
 from reports.render.text import show_evidence
 
 CPU = "CPUExecutionProvider"
@@ -50,10 +50,10 @@ def heading(finding: Finding, *, shows_case: bool) -> list[str]:
     """The lines of the comment at the top."""
     evidence = [line[:300] for line in show_evidence(finding).splitlines()[:40]]
     return [
-        *textwrap.wrap(wording.title(finding.causes), 96),
+        *textwrap.wrap(titles.title(finding.causes), 96),
         *textwrap.wrap(f"Seen on {wording.describe_target(finding.target)}", 96),
         *(["", *evidence] if shows_case else []),
         "",
-        *textwrap.wrap(wording.rule(finding), 96),
+        *textwrap.wrap(rules.rule(finding), 96),
         *([f"Run it under: {wrapper(finding)}"] if wrapper(finding) else []),
     ]

@@ -1,0 +1,206 @@
+"""A finding's title, and the line that lists its conditions."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from reference.case import MAX_RANK
+from reference.ops import OPERATORS
+from reference.traits import LARGE_VALUE, Weight, wording_of
+from reports.record.cause import (
+    AFTER_OTHER_MODEL,
+    AFTER_RERUN,
+    FLAKY,
+    REWRITTEN_WRONGLY,
+    UNLIKE_BASELINE,
+    WRONG_VALUES,
+    Cause,
+    Hints,
+    Where,
+)
+from reports.record.finding import Finding
+from reports.record.run import Record
+from reports.record.specificity import is_size
+from reports.render import conditions
+from reports.render.wording import LEVELS, listing, ranges
+
+# A title that lacks a main condition overstates its fault, so those may take more room.
+_WIDTH, _WIDTH_FOR_MAIN = 80, 96
+_NEIGHBOURING = "a neighbouring "
+# A setting with more values than this is no main condition.
+_FEW_VALUES = 3
+_VERBS = {"crash": "crashes", "timeout": "hangs", "refused": "fails"}
+
+
+def _trait(trait: str, hints: Hints) -> str:
+    """With the threshold that was found, in place of the round one that names the trait."""
+    if is_size(trait) and hints.elements:
+        below = hints.elements - 1
+        is_past_a_power = below & (below - 1) == 0
+        return f"over {below:,} elements" if is_past_a_power else f"{below + 1:,} elements or more"
+    if trait == LARGE_VALUE and hints.exponent:
+        return f"a value beyond 2^{hints.exponent}"
+    return wording_of(trait)
+
+
+def _numbers(name: str, values: Sequence[int]) -> str:
+    if name == "rank" and values[1:] and sorted(values) == [*range(min(values), MAX_RANK + 1)]:
+        return f"rank {min(values)} or more"
+    return f"{name}{'s' if values[1:] else ''} {ranges(values)}"
+
+
+def _setting(cause: Cause, name: str) -> str:
+    values = cause.where[name]
+    if name in ("opset", "rank") and all(isinstance(each, int) for each in values):
+        return _numbers(name, list(map(int, values)))
+    others = [each for each in conditions.all_values(cause, name) if each not in values]
+    if name in ("type", "mode") and 0 < len(others) < len(values) - (name == "mode"):
+        return f"any {name} but {listing(list(map(str, others)))}"
+    operand, _, kind = name.rpartition(" ")
+    if kind == "type" and operand:
+        return f"{listing(list(map(str, values)), 'or')} {operand}"
+    if kind == "source" and set(values) == {"constant", "initializer"}:
+        return f"constant {operand}"
+    if kind == "source" and values == ("feed",):
+        return f"fed {operand}"
+    return f"{values[0]} shapes" if name == "shapes" else f"{name}={'|'.join(map(str, values))}"
+
+
+def _phrases(cause: Cause, chosen: Sequence[str]) -> dict[str, str]:
+    """For each of these traits and settings, apart from those that another's phrase takes in."""
+    found = {
+        each: _setting(cause, each) if each in cause.where else _trait(each, cause.hints)
+        for each in chosen
+    }
+    for name in (each for each in chosen if each.endswith(" type")):
+        source = name.removesuffix("type") + "source"
+        if found.get(source, "").startswith("constant "):
+            del found[source]
+            found[name] = f"constant {found[name]}"
+    return found
+
+
+def _traits(cause: Cause) -> list[str]:
+    """The telling ones. That an input is there goes without saying if a setting names it."""
+    names = conditions.telling_settings(cause)
+    named = {name.rpartition(" ")[0] for name in names if name not in cause.hints.moot}
+    traits = conditions.telling_traits(cause.needs)
+    return [each for each in traits if wording_of(each) not in {f"the {n} input" for n in named}]
+
+
+def depends_on(cause: Cause) -> str:
+    """For example: needs mode=wrap and a negative begin pad; any type; opsets 19-25."""
+    names = conditions.telling_settings(cause)
+    settings = [name for name in names if name not in ("type", "opset")]
+    needs = list(_phrases(cause, [*settings, *_traits(cause)]).values())
+    rest = [_setting(cause, n) if n in names else f"any {n}" for n in ("type", "opset")]
+    verb = "seen with" if cause.is_one_case else "needs"
+    return "; ".join([f"{verb} {listing(needs) or 'nothing special'}", *rest])
+
+
+def _is_all(cause: Cause, name: str, where: Where) -> bool:
+    """Whether the cause alone has all the values that `where` lists for a setting."""
+    return set(cause.where.get(name, ())) == set(where.get(name, ()))
+
+
+def _shared(causes: Sequence[Cause]) -> Cause:
+    """What holds for every way into a fault."""
+    first = causes[0]
+    has = [{*each.needs, *conditions.implied(each.needs)} for each in causes]
+    needs = {n: w for each in causes for n, w in each.needs.items() if all(n in s for s in has)}
+    where = {
+        name: tuple(dict.fromkeys(value for each in causes for value in each.where[name]))
+        for name in first.where
+        if all(name in each.where for each in causes)
+    }
+    hints = Hints(
+        tuple(n for each in causes for n in each.hints.moot if _is_all(each, n, where)),
+        min(each.hints.elements for each in causes),
+        min(each.hints.exponent for each in causes),
+    )
+    # A mistake is only named if every way shows it.
+    is_guess = first.op in OPERATORS and first.symptom in OPERATORS[first.op].deviations
+    is_unproven = is_guess and any(each.symptom != first.symptom for each in causes)
+    symptom = WRONG_VALUES if is_unproven else first.symptom
+    return replace(first, symptom=symptom, needs=needs, where=where, hints=hints)
+
+
+def _failure(cause: Cause) -> str:
+    suffix = next((s for s in (UNLIKE_BASELINE, FLAKY) if cause.symptom.endswith(s)), "")
+    # What follows a colon is an error's own words, which are shown with the case.
+    brief = cause.symptom.removesuffix(suffix).partition(": ")[0]
+    if brief == REWRITTEN_WRONGLY:
+        effect = "wrong" if cause.verdict == "mismatch" else "fail"
+        return f"The optimiser makes {cause.op} {effect}{suffix}"
+    if brief in (AFTER_RERUN, AFTER_OTHER_MODEL):
+        brief = brief.replace("goes wrong", _VERBS.get(cause.verdict, "goes wrong"))
+    return f"{cause.op} {'refuses a valid case' if brief.startswith('raises ') else brief}{suffix}"
+
+
+def _ranked(cause: Cause) -> tuple[list[str], list[str]]:
+    """The main conditions and the others, as traits and names of settings, each in order."""
+    names = [n for n in conditions.telling_settings(cause) if n not in cause.hints.moot]
+    if cause.is_one_case:  # Nothing was varied, so its other settings may be chance.
+        names = [name for name in names if name == "mode"]
+    traits = sorted(_traits(cause), key=lambda each: -cause.needs[each])
+    # That an optional input is there says less than what is in it.
+    inputs = [each for each in traits if re.fullmatch("the .* input", wording_of(each))]
+    weighty = [each for each in traits if cause.needs[each] > Weight.INCIDENTAL]
+    few = [n for n in names if len(cause.where[n]) <= _FEW_VALUES or n == "mode"]
+    few = [n for n in few if n not in ("shapes", "opset") and not n.endswith(" source")]
+    main = [
+        *(name for name in few if name == "mode" and not cause.where[name][1:]),
+        *(each for each in weighty if wording_of(each).startswith(_NEIGHBOURING)),
+        *filter(is_size, traits),
+        *(each for each in weighty if each not in inputs),
+        *few,
+    ]
+    # Beside a main trait, a lesser one or a range of ranks is mostly what made it show.
+    has_trait = any(each in cause.needs for each in main)
+    main += [] if has_trait else [name for name in names if name.endswith(" source")]
+    others = [*inputs, *(n for n in names if not (has_trait and n == "rank"))]
+    others += [] if has_trait else traits
+    main = list(dict.fromkeys(main))
+    return main, [each for each in dict.fromkeys(others) if each not in main]
+
+
+def _sentence(cause: Cause, chosen: Sequence[str]) -> str:
+    parts, phrases = [_failure(cause)], _phrases(cause, chosen)
+    if "type" in phrases:
+        but = phrases.pop("type")
+        named = listing(list(map(str, cause.where["type"])))
+        parts.append(f"on {but if but.startswith('any ') else named}")
+    opsets = [f"at {phrases.pop('opset')}"] if "opset" in phrases else []
+    beside = [text for text in phrases.values() if text.startswith(_NEIGHBOURING)]
+    if beside:
+        parts.append(f"beside {listing([each.removeprefix(_NEIGHBOURING) for each in beside])}")
+    rest = [each.removesuffix(" (unspecified)") for each in phrases.values() if each not in beside]
+    return " ".join([*parts, *([f"with {listing(rest)}"] if rest else []), *opsets])
+
+
+def _fitted(cause: Cause, ending: str = "") -> str:
+    """With each condition that still fits, and at least one."""
+    chosen: list[str] = []
+    for some, width in zip(_ranked(cause), (_WIDTH_FOR_MAIN, _WIDTH), strict=True):
+        for each in some:
+            if not chosen or len(_sentence(cause, [*chosen, each]) + ending) <= width:
+                chosen.append(each)
+    return _sentence(cause, chosen) + ending
+
+
+def title(causes: Sequence[Cause]) -> str:
+    """What goes wrong, and the conditions that matter most."""
+    shared = _shared(causes)
+    if any(_ranked(shared)) or not all(any(_ranked(each)) for each in causes):
+        return _fitted(shared)
+    return _fitted(replace(causes[0], symptom=shared.symptom), ", and in other cases")
+
+
+def heading(finding: Finding) -> str:
+    return f"{finding.verdict}: {title(finding.causes)}"
+
+
+def worst(record: Record) -> str:
+    """The sentence that names the first of the new findings."""
+    finding = record.new[0]
+    return f"Worst: {title(finding.causes)} ({LEVELS[finding.severity]})."
