@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -24,11 +24,22 @@ from reports.record.files import (
 from reports.record.finding import Finding
 from reports.record.run import Record, in_order, parse_run
 from reports.render import exports
+from reports.render.job_summary import job_summary
+from reports.render.junit import junit
+from reports.render.page import page
+from reports.render.support_table import support_table
 
 SUMMARY, EVIDENCE = "summary.json", "evidence.json"
+# Each is made from the record and the run's folder, which the replay commands name.
+_REPORTS: Mapping[str, Callable[[Record, Path], str]] = {
+    "index.html": page,
+    "junit.xml": junit,
+    "summary.md": lambda record, _: job_summary(record),
+    "support.md": lambda record, _: support_table(record),
+}
 
 _FINDING_FILES = "|".join(map(re.escape, ["finding.json", *onnx_folder.EXPORTS]))
-_RUN_FILES = "|".join(map(re.escape, [SUMMARY, EVIDENCE, *exports.FOR_RUN]))
+_RUN_FILES = "|".join(map(re.escape, [SUMMARY, EVIDENCE, *_REPORTS]))
 _OURS = re.compile(
     rf"\.?({_RUN_FILES})(\.partial)?"
     rf"|findings/[^/]+/(\.?({_FINDING_FILES})(\.partial)?|actual\w*\.pb"
@@ -78,7 +89,7 @@ def lock(folder: Path) -> int:
 def begin(folder: Path, record: Record) -> None:
     """Replace the earlier run in a usable folder, if there is one."""
     write_summary(folder, Record(record.runs, ()))
-    for name in (EVIDENCE, *exports.FOR_RUN):
+    for name in (EVIDENCE, *_REPORTS):
         (folder / name).unlink(missing_ok=True)
     if (folder / "findings").exists():
         shutil.rmtree(folder / "findings")
@@ -111,8 +122,8 @@ def finish(folder: Path, record: Record) -> None:
         write_atomically(folder / finding.path / "finding.json", findings.to_json(finding))
     evidence = {"format": 1, "runs": [asdict(run.evidence) for run in record.runs]}
     write_atomically(folder / EVIDENCE, json.dumps(evidence, indent=0) + "\n")
-    for name, render in exports.FOR_RUN.items():
-        write_atomically(folder / name, render(record))
+    for name, render in _REPORTS.items():
+        write_atomically(folder / name, render(record, folder))
     # It comes last, so that a run which fails to write the rest is not recorded as complete.
     write_summary(folder, record)
 

@@ -25,6 +25,7 @@ OPTIMIZATIONS = ("none", "basic", "extended", "all")
 
 _TIMEOUT = 10.0
 _WRAPPED_TIMEOUT = 300.0
+_MEMORY_MB = 4096
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Target:
     provider_library: str | None = None
     optimization: str = "all"
     timeout: float | None = None
-    memory_mb: int = 4096
+    memory_mb: int = _MEMORY_MB
 
     @property
     def adapter(self) -> str:
@@ -97,6 +98,7 @@ class Target:
             "--provider-library": self.provider_library,
             "--optimization": self.optimization if self.optimization != "all" else None,
             "--timeout": self.timeout and f"{self.timeout:g}",
+            "--memory-limit": self.memory_mb if self.memory_mb != _MEMORY_MB else None,
         }
         pairs = [(flag, value) for flag, value in flags.items() if value]
         pairs += [("--option", f"{key}={value}") for key, value in self.options.items()]

@@ -1,8 +1,9 @@
 """A finding's tensors as pictures, with the wrong elements marked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from reference.answer import Outputs
 from reports.record.finding import Finding
 from reports.render import pictures
 from reports.render.ops import NOTES
@@ -22,8 +23,9 @@ class Illustration:
     past: Sequence[str] = ()
     graph: Sequence[str] = ()
     inputs: Sequence[pictures.Grid] = ()
-    outputs: Sequence[pictures.Grid] = ()
-    heat_map: str = ""
+    expected: Sequence[pictures.Grid] = ()
+    actual: Sequence[pictures.Grid] = ()
+    heat_map: pictures.HeatMap | None = None
     allowed: str = ""
     first: Index | None = None
     notes: Notes = field(default_factory=Notes)
@@ -37,12 +39,12 @@ def illustrate(finding: Finding) -> Illustration:
     at = found.first if found else (0,) * (expected[0].ndim if expected else 0)
     notes = NOTES[case.op](finding, at) if expected and not case.is_graph else Notes()
 
-    def marker(number: int, shape: Index) -> pictures.Marker:
+    def marker(number: int, shape: Index, differs: str) -> pictures.Marker:
         if number >= len(expected) or shape != expected[number].shape:
             return lambda index: ""
         wrong = found.wrong[number] if found else None
         return lambda i: (
-            f"{notes.output_mark(i)} {'wrong' if wrong is not None and wrong[i] else ''}".strip()
+            f"{notes.output_mark(i)} {differs if wrong is not None and wrong[i] else ''}".strip()
         )
 
     inputs = [
@@ -51,15 +53,18 @@ def illustrate(finding: Finding) -> Illustration:
         )
         for i, array in case.given()
     ]
-    outputs = [
-        pictures.grid(output_label(word, number, some), array, at, marker(number, array.shape))
-        for word, some in (("expected", expected), ("actual", finding.actual))
-        for number, array in enumerate(some)
-    ]
+
+    def grids(word: str, outputs: Outputs, differs: str) -> list[pictures.Grid]:
+        return [
+            pictures.grid(output_label(word, n, outputs), each, at, marker(n, each.shape, differs))
+            for n, each in enumerate(outputs)
+        ]
+
+    right, actual = grids("expected", expected, "right"), grids("actual", finding.actual, "wrong")
     past = list(map(printable, show_past(finding)))
+    plain = Illustration(past, show_graph(case), inputs, right, actual, notes=notes)
     if found is None:
-        return Illustration(past, show_graph(case), inputs, outputs, notes=notes)
-    heat_map = (
-        pictures.heat_map(found.wrong[found.output]) if outputs[found.output].is_window else ""
-    )
-    return Illustration(past, show_graph(case), inputs, outputs, heat_map, found.allowed, at, notes)
+        return plain
+    is_large = right[found.output].is_window
+    heat_map = pictures.heat_map(found.wrong[found.output]) if is_large else None
+    return replace(plain, heat_map=heat_map, allowed=found.allowed, first=at)

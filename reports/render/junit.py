@@ -1,5 +1,6 @@
 """JUnit XML: a test case for each cell that was tried, and one for each finding."""
 
+from pathlib import Path
 from xml.etree import ElementTree
 
 from reports.record.run import Record
@@ -7,7 +8,7 @@ from reports.render import support, wording
 from reports.render.text import printable, show_finding
 
 
-def junit(record: Record) -> str:
+def junit(record: Record, folder: Path) -> str:
     root = ElementTree.Element("testsuites", name="onnx-parity")
     problems = record.problems
     for label, part in record.by_target().items():
@@ -22,9 +23,9 @@ def junit(record: Record) -> str:
             detail = ElementTree.SubElement(
                 case, tag, message=title, type=printable(finding.verdict)
             )
-            detail.text = show_finding(finding, finding.path)
+            detail.text = show_finding(finding, str(folder / finding.path))
         for cell, standing in support.standings(part).items():
-            if standing.status not in ("not tried", "not covered"):
+            if standing.status not in support.UNTRIED:
                 case = ElementTree.SubElement(suite, "testcase", classname=cell.op, name=str(cell))
                 # A fault fails once, under its finding, and not again in each of its cells.
                 if standing.status not in ("pass", "partial"):

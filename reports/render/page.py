@@ -6,85 +6,63 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import resources
-from typing import Any
+from pathlib import Path
 
 from markupsafe import Markup
 
 from reference.cells import Cell
+from reports.record import severity
+from reports.record.finding import Finding
 from reports.record.run import Record
-from reports.render import support, wording
+from reports.render import matrix, reach, search_terms, support, wording
+from reports.render.attachments import SCRIPT, Attachment, attachments
 from reports.render.commands import replay_command
-from reports.render.illustrations import illustrate
+from reports.render.illustrations import Illustration, illustrate
 from reports.render.templating import environment
-from reports.render.text import printable, show_evidence
+from reports.render.text import printable, what_is_wrong
 
 _MOST_UNREACHED = 300
+# Shared among the findings: one alone may bring a reproducer of megabytes, and sixty may not.
+_ATTACHED_CHARACTERS, _LEAST_SHARE = 6_000_000, 30_000
+_SEVERITY_SIGNS = dict(zip(severity.LEVELS, "■▲◆●○", strict=True))
 
 
 @dataclass(frozen=True)
-class _Square:
-    """One type and opset of a matrix. `key` finds its modes in the page's data."""
+class _Target:
+    """What the header says of one target."""
 
-    key: str
-    status: str
+    label: str
+    record: Record
+    overview: Sequence[support.Overview]
 
 
 @dataclass(frozen=True)
-class _Matrix:
-    target: str
-    rows: Sequence[tuple[str, Sequence[_Square | None]]]
+class _Entry:
+    """A finding, with all that the page shows of it."""
+
+    finding: Finding
+    what_is_wrong: str
+    picture: Illustration
+    occurrences: str
+    replay: str
+    attachments: Sequence[Attachment]
+    terms: search_terms.Terms
 
 
-def _matrices(record: Record) -> tuple[dict[str, list[_Matrix]], dict[str, Any]]:
-    """For each operator a matrix for each target, and what a click on a square shows."""
-    matrices: dict[str, list[_Matrix]] = defaultdict(list)
-    details: dict[str, Any] = {}
-    numbers = {each.id: number for number, each in enumerate(record.findings)}
-    ops, columns = support.operators_shown(record), support.opsets_shown(record)
-    for label, part in record.by_target().items():
-        found = support.standings(part, record)
-        for op in ops:
-            rows = []
-            for type_, opsets in support.by_type(found, op).items():
-                squares: list[_Square | None] = []
-                for opset in columns:
-                    if modes := opsets.get(opset):
-                        key = str(len(details))
-                        details[key] = {
-                            "name": f"{op}, {type_}, opset {opset}, on {label}",
-                            "modes": [_mode(m, each, numbers) for m, each in modes.items()],
-                        }
-                        squares.append(_Square(key, support.together(modes.values()).status))
-                    else:
-                        squares.append(None)
-                rows.append((type_, squares))
-            matrices[op].append(_Matrix(label, rows))
-    return matrices, details
-
-
-def _mode(mode: str, standing: support.Standing, numbers: Mapping[str, int]) -> list[Any]:
-    counts = ", ".join(f"{number:,} {verdict}" for verdict, number in standing.verdicts.items())
-    findings = [numbers[each.id] for each in standing.findings]
-    return [mode, standing.status, standing.obstacle or counts, findings]
-
-
-def _overview(record: Record) -> dict[str, dict[str, dict[str, support.Overview]]]:
-    """By group, then operator, then target."""
-    found: dict[str, dict[str, dict[str, support.Overview]]] = defaultdict(dict)
-    for op in support.operators_shown(record):
-        found[support.GROUP_OF[op]][op] = {}
-    for label, part in record.by_target().items():
-        for each in support.overview(part):
-            found[each.group][each.op][label] = each
-    return found
-
-
-def _coverage(record: Record) -> dict[str, Any]:
-    statuses: Counter[str] = Counter()
-    for part in record.by_target().values():
-        statuses.update(each.support for each in support.standings(part).values())
-    unreached = record.unreached
-    return {"statuses": statuses, "unreached": unreached[:_MOST_UNREACHED], "total": len(unreached)}
+def _entries(record: Record, folder: Path, opsets: tuple[int, ...]) -> list[_Entry]:
+    share = max(_ATTACHED_CHARACTERS // max(len(record.findings), 1), _LEAST_SHARE)
+    return [
+        _Entry(
+            each,
+            printable(what_is_wrong(each)),
+            illustrate(each),
+            _occurrences(each.cells),
+            replay_command(each, str(folder / each.path)),
+            attachments(each, share),
+            search_terms.terms(each, opsets),
+        )
+        for each in record.findings
+    ]
 
 
 def _occurrences(cells: Mapping[str, int]) -> str:
@@ -100,26 +78,51 @@ def _occurrences(cells: Mapping[str, int]) -> str:
     return f"{wording.count(sum(cells.values()), 'failing case')}: {'; '.join(filter(None, where))}"
 
 
+def _overview(
+    record: Record, targets: Sequence[_Target]
+) -> dict[str, dict[str, dict[str, support.Overview]]]:
+    """By group, then operator, then target."""
+    found: dict[str, dict[str, dict[str, support.Overview]]] = defaultdict(dict)
+    for op in support.operators_shown(record):
+        found[support.GROUP_OF[op]][op] = {}
+    for target in targets:
+        for each in target.overview:
+            found[each.group][each.op][target.label] = each
+    return found
+
+
 def _asset(name: str) -> str:
     return resources.files("reports.render").joinpath("templates", name).read_text(encoding="utf-8")
 
 
-def page(record: Record) -> str:
-    matrices, details = _matrices(record)
+def page(record: Record, folder: Path) -> str:
+    """`folder` is where the run lies, as the user named it."""
+    parts, opsets = record.by_target(), support.opsets_shown(record)
+    targets = [_Target(label, part, support.overview(part)) for label, part in parts.items()]
+    matrices = matrix.matrices(record)
+    squares = matrix.numbered(matrices)
     script = _asset("page.js")
     return environment.get_template("page.html.jinja").render(
         record=record,
+        targets=targets,
+        entries=_entries(record, folder, opsets),
+        directory=printable(str(Path.cwd())),
+        overview=_overview(record, targets),
         matrices=matrices,
-        details=details,
-        coverage=_coverage(record),
-        overview=_overview(record),
-        opsets=support.opsets_shown(record),
-        statuses=support.STATUSES,
+        squares=squares,
+        opsets=opsets,
+        coverage=Counter(s.status for p in parts.values() for s in support.standings(p).values()),
+        most_unreached=_MOST_UNREACHED,
+        severity_signs=_SEVERITY_SIGNS,
+        reach=reach,
+        support=support,
         wording=wording,
-        illustrate=illustrate,
-        evidence=lambda finding: printable(show_evidence(finding)),
-        occurrences=_occurrences,
-        replay=lambda finding: replay_command(finding, finding.path),
+        data={
+            "squares": [each.modes for each in squares],
+            "signs": support.STATUSES,
+            "opsetsAndTypes": search_terms.opsets_and_types(),
+            "script": SCRIPT,
+        },
         style=Markup(_asset("page.css")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

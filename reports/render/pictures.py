@@ -1,11 +1,9 @@
 """A finding's tensors as small grids, and heat maps of those too large for one."""
 
-import base64
 import math
-import struct
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import numpy as np
 
@@ -28,6 +26,14 @@ class Grid:
     columns: Sequence[int]
     rows: Sequence[tuple[str, Sequence[tuple[str, str]]]]
     is_window: bool
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    """`paths` are SVG lines along its rows: where up to a third is wrong, two thirds, and more."""
+
+    size: tuple[int, int]
+    paths: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -77,8 +83,8 @@ def _around(centre: int, length: int, most: int) -> range:
     return range(start, min(start + most, length))
 
 
-def heat_map(wrong: Array) -> str:
-    """A PNG data URI, darker where more is wrong. A single wrong element always shows."""
+def heat_map(wrong: Array) -> HeatMap:
+    """A single wrong element always shows."""
     table = wrong.reshape(-1, wrong.shape[-1]).astype(np.float32)
     shares = table
     for axis, most in enumerate((_MAP_ROWS, _MAP_COLUMNS)):
@@ -86,16 +92,11 @@ def heat_map(wrong: Array) -> str:
         edges = np.arange(min(length, most)) * length // min(length, most)
         sizes = np.diff(edges, append=length)
         shares = np.add.reduceat(shares, edges, axis) / np.expand_dims(sizes, 1 - axis)
-    levels = np.ceil(shares * 3).astype(np.uint8).clip(0, 3)
-    lines = np.pad(levels, ((0, 0), (1, 0))).tobytes()
-    chunks: Mapping[bytes, bytes] = {
-        b"IHDR": struct.pack(">IIBBBBB", levels.shape[1], levels.shape[0], 8, 3, 0, 0, 0),
-        b"PLTE": bytes.fromhex("eef1f4 f08a70 c8321e 5c0a00"),
-        b"IDAT": zlib.compress(lines),
-        b"IEND": b"",
-    }
-    png = b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(body)) + tag + body + struct.pack(">I", zlib.crc32(tag + body))
-        for tag, body in chunks.items()
-    )
-    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+    paths = ["", "", "", ""]
+    for row, levels in enumerate(np.ceil(shares * 3).astype(int).clip(0, 3).tolist()):
+        column = 0
+        for level, alike in groupby(levels):
+            width = len(list(alike))
+            paths[level] += f"M{column} {row}h{width}"
+            column += width
+    return HeatMap((shares.shape[0], shares.shape[1]), paths[1:])

@@ -10,7 +10,7 @@ from reference.ops import DEFAULT_OPERATORS, GROUPS
 from reference.scope import ALL_OPSETS
 from reports.record.cause import GAPS
 from reports.record.finding import Finding
-from reports.record.run import Record
+from reports.record.run import Record, Selected
 from reports.render import wording
 
 # Each status with its sign, which tells it from the others without colour, and its meaning.
@@ -21,9 +21,11 @@ STATUSES = {
     "fallback": ("↓", "ran on another device"),
     "unsupported": ("∅", "not implemented"),
     "pass": ("✓", "right, on the device"),
+    "partly tried": ("✓?", "right where it was tried, but some of its cells never ran"),
     "not tried": ("·", "no defined case was run"),
     "not covered": ("/", "the reference does not judge this version or type"),
 }
+UNTRIED = ("not tried", "not covered")
 # Each operator's group, in the order in which operators are shown.
 GROUP_OF = {
     op: group for group, ops in {"default": DEFAULT_OPERATORS, **GROUPS}.items() for op in ops
@@ -32,10 +34,14 @@ GROUP_OF = {
 
 @dataclass(frozen=True)
 class Standing:
-    """`obstacle` says why the cell is not covered, if it is not."""
+    """`verdicts` counts defined, lone nodes, and `failing` every case that met a finding.
+
+    `obstacle` says why the cell is not covered, if it is not.
+    """
 
     verdicts: Mapping[str, int]
     findings: tuple[Finding, ...]
+    failing: int = 0
     obstacle: str = ""
 
     @property
@@ -63,15 +69,34 @@ class Standing:
         is_refused = "refused" in self.verdicts and self.support not in GAPS
         return "fail" if is_failing or is_refused else self.support
 
+    @property
+    def cases(self) -> Counter[str]:
+        """By verdict, with all that count against the cell as "fail"."""
+        if self.status not in ("fail", "known"):
+            return Counter(self.verdicts)
+        failed = {"mismatch", "crash", "timeout", "refused"}
+        failed.update(cause.verdict for each in self.findings for cause in each.causes)
+        alone = sum(number for name, number in self.verdicts.items() if name in failed)
+        others = {name: number for name, number in self.verdicts.items() if name not in failed}
+        return Counter({"fail": max(self.failing, alone), **others})
 
-def together(standings: Collection[Standing]) -> Standing:
+
+def listed(counts: Mapping[str, int]) -> str:
+    """For example: 3 fail, 18 pass."""
+    return ", ".join(f"{number:,} {name}" for name, number in counts.items() if number)
+
+
+def status_of_all(standings: Collection[Standing]) -> str:
+    """Several cells pass only if each of them ran."""
     verdicts: Counter[str] = Counter()
     findings: dict[str, Finding] = {}
     for standing in standings:
         verdicts.update(standing.verdicts)
         findings |= {each.id: each for each in standing.findings}
     obstacle = min((each.obstacle for each in standings), default="")
-    return Standing(verdicts, tuple(findings.values()), obstacle)
+    status = Standing(verdicts, tuple(findings.values()), obstacle=obstacle).status
+    has_untried = any(each.status == "not tried" for each in standings)
+    return "partly tried" if status == "pass" and has_untried else status
 
 
 def standings(record: Record, whole: Record | None = None) -> dict[Cell, Standing]:
@@ -84,14 +109,18 @@ def standings(record: Record, whole: Record | None = None) -> dict[Cell, Standin
         cell, _, verdict = key.partition(" ")
         verdicts[cell][verdict] += count
     findings = defaultdict(list)
+    failing: Counter[str] = Counter()
     for finding in record.findings:
+        failing.update(finding.cells)
         for cell in finding.cells:
             findings[cell].append(finding)
     found, opsets = {}, opsets_shown(whole or record)
     for op in operators_shown(whole or record) or DEFAULT_OPERATORS:
         for each in cells(op, opsets):
-            found[each] = Standing(verdicts.get(str(each), {}), tuple(findings.get(str(each), ())))
-        found |= {each: Standing({}, (), why) for each, why in uncovered(op, opsets).items()}
+            name = str(each)
+            found[each] = Standing(verdicts[name], tuple(findings[name]), failing[name])
+        for each, why in uncovered(op, opsets).items():
+            found[each] = Standing({}, (), obstacle=why)
     return found
 
 
@@ -122,10 +151,12 @@ def opsets_shown(record: Record) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class Overview:
-    """How one operator fared on one target. `cells` counts those that were tried, by status."""
+    """How one operator fared on one target. `cells` counts those that were tried, by status, and
+    `untried` those that were selected and not tried."""
 
     op: str
     cells: Mapping[str, int]
+    untried: int
     findings: tuple[Finding, ...]
     left_out: tuple[str, ...]
 
@@ -140,28 +171,46 @@ class Overview:
             return "known" if all(each.is_known for each in self.findings) else "fail"
         if "pass" in self.cells and self.cells.keys() & GAPS and "fail" not in self.cells:
             return "partial"
+        if list(self.cells) == ["pass"] and self.untried:
+            return "partly tried"
         is_uncovered = any(each.startswith("not covered") for each in self.left_out)
         return next(iter(self.cells), "not covered" if is_uncovered else "not tried")
 
     @property
     def counts(self) -> str:
-        return ", ".join(f"{number:,} {status}" for status, number in self.cells.items())
+        return listed({**self.cells, "not tried": self.untried})
 
     @property
     def found(self) -> str:
-        known = sum(each.is_known for each in self.findings)
-        numbers = {"new finding": len(self.findings) - known, "known finding": known}
-        return ", ".join(wording.count(number, noun) for noun, number in numbers.items() if number)
+        return count_findings(self.findings)
+
+
+def count_findings(findings: Collection[Finding]) -> str:
+    known = sum(each.is_known for each in findings)
+    numbers = {"new finding": len(findings) - known, "known finding": known}
+    return ", ".join(wording.count(number, noun) for noun, number in numbers.items() if number)
+
+
+def _is_selected(cell: Cell, selection: Selected) -> bool:
+    """A run without a selection, such as an audit, is measured against every cell."""
+    wanted = (selection.operators, selection.opsets, selection.types, selection.modes)
+    return all(not some or value in some for value, some in zip(cell, wanted, strict=True))
 
 
 def overview(record: Record) -> list[Overview]:
     """A line for each operator, for a record of one target."""
-    tried = Counter((cell.op, each.status) for cell, each in standings(record).items())
-    statuses = [each for each in STATUSES if each not in ("not tried", "not covered")]
+    tried: Counter[tuple[str, str]] = Counter()
+    untried: Counter[str] = Counter()
+    for cell, standing in standings(record).items():
+        if (status := standing.status) not in UNTRIED:
+            tried[cell.op, status] += 1
+        elif status == "not tried":
+            untried[cell.op] += any(_is_selected(cell, run.selection) for run in record.runs)
     return [
         Overview(
             op,
-            {status: tried[op, status] for status in statuses if tried[op, status]},
+            {status: tried[op, status] for status in STATUSES if tried[op, status]},
+            untried[op],
             tuple(each for each in record.findings if each.op == op),
             tuple(reason for reason, ops in record.left_out.items() if op in ops),
         )

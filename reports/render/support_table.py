@@ -1,7 +1,9 @@
 """support.md: what a target supports, by operator, type and opset."""
 
+from collections import Counter, defaultdict
+
 from reports.record.run import Record
-from reports.render import support, wording
+from reports.render import reach, support, wording
 from reports.render.markdown import text
 
 
@@ -11,29 +13,45 @@ def support_table(record: Record) -> str:
         lines += [f"## {text(wording.describe_target(part.runs[0].target))}", ""]
         if part.runs[0].target.name == "host":
             lines += [wording.HOST_NOTICE, ""]
-        lines += [*_overview(part), ""]
+        overview = support.overview(part)
+        lines += [f"- Selected: {text(each)}" for each in reach.selections(part)]
+        lines += [f"- Reached: {reach.reached(overview)}"]
+        lines += [f"- Found: {support.count_findings(part.findings) or 'nothing'}", ""]
+        lines += [*_overview(overview), ""]
         if shallow := part.tally.counts["shallow"]:
             lines += [f"{shallow:,} {wording.SHALLOW}", ""]
         found, opsets = support.standings(part), support.opsets_shown(part)
-        for op in (each.op for each in support.overview(part) if each.cells or each.findings):
-            # Most types fare alike, and share a row.
-            rows: dict[str, list[str]] = {}
-            for type_, modes in support.by_type(found, op).items():
-                row = " | ".join(_modes(modes.get(opset, {})) for opset in opsets)
-                rows.setdefault(row, []).append(type_)
-            lines += [f"### {op}", "", f"| Type | {' | '.join(map(str, opsets))} |"]
-            lines.append("|---" * (len(opsets) + 1) + "|")
-            lines += [*(f"| {', '.join(types)} | {row} |" for row, types in rows.items()), ""]
+        for op in (each.op for each in overview if each.cells or each.findings):
+            lines += [f"### {op}", "", *_types(support.by_type(found, op), opsets), ""]
     lines += ["## Legend", ""]
     lines += [f"- {name}: {meaning}" for name, (_, meaning) in support.STATUSES.items()]
     lines += ["- An empty cell is a type that the opset lacks."]
     return "\n".join(lines) + "\n"
 
 
-def _overview(record: Record) -> list[str]:
+def _types(
+    table: dict[str, dict[int, dict[str, support.Standing]]], opsets: tuple[int, ...]
+) -> list[str]:
+    # Most types fare alike, and share a row.
+    types: dict[str, list[str]] = defaultdict(list)
+    cases: dict[str, Counter[str]] = defaultdict(Counter)
+    for type_, squares in table.items():
+        row = " | ".join(_modes(squares.get(opset, {})) for opset in opsets)
+        types[row].append(type_)
+        for modes in squares.values():
+            for standing in modes.values():
+                cases[row].update(standing.cases)
+    return [
+        f"| Type | {' | '.join(map(str, opsets))} | Cases |",
+        "|---" * (len(opsets) + 2) + "|",
+        *(f"| {', '.join(types[row])} | {row} | {support.listed(cases[row])} |" for row in types),
+    ]
+
+
+def _overview(overview: list[support.Overview]) -> list[str]:
     rows = (
         (each.op, each.group, each.status, each.counts, each.found, text("; ".join(each.left_out)))
-        for each in support.overview(record)
+        for each in overview
     )
     head = ["| Operator | Group | Status | Cells | Findings | Left out |", "|---" * 6 + "|"]
     return [*head, *(f"| {' | '.join(row)} |" for row in rows)]

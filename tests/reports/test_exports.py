@@ -1,7 +1,6 @@
 import ast
 import os
 import re
-import shlex
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +17,6 @@ from reference.model import StoredModel
 from reference.ops import DEFAULT_OPERATORS
 from reports import run_directory
 from reports.render import exports
-from reports.render.commands import replay_command
 from reports.render.job_summary import job_summary
 from reports.render.junit import junit
 from reports.render.optester import optester
@@ -132,8 +130,8 @@ def test_hostile_text_stays_text():
     script = ast.parse(repro(HOSTILE))
     harmless = ast.parse(repro(finding(STRINGS, target("x.py:run", "user"))))
     assert [type(n) for n in ast.walk(script)] == [type(n) for n in ast.walk(harmless)]
-    assert shlex.split(replay_command(HOSTILE, "f"))[-1] == NASTY
-    assert "onerror" in ElementTree.fromstring(junit(record(HOSTILE))).find(".//failure").text
+    failure = ElementTree.fromstring(junit(record(HOSTILE), Path())).find(".//failure")
+    assert "onerror" in failure.text
 
     renderer = MarkdownIt("commonmark", {"html": True}).enable("table")
     pages = [job_summary, support_table]

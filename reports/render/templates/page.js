@@ -1,33 +1,89 @@
 "use strict";
 const data = JSON.parse(document.getElementById("data").textContent);
 const findings = [...document.querySelectorAll(".finding")];
+const openAtFirst = findings.filter((each) => each.open);
 const filters = document.getElementById("filters");
-const dialog = document.getElementById("cell");
+const controls = [...(filters?.elements ?? [])].filter((each) => each.name);
+const dialog = document.getElementById("square");
+
+// The address holds the view, as #PLACE?FILTER=VALUE&open=ID. The place is the id of a section, an
+// operator or a finding, and `open` names the other findings that are open.
+function parse(hash) {
+  const [, place, query] = hash.match(/^#?([^?]*)(\?.*)?$/);
+  return { place, query: query === undefined ? null : new URLSearchParams(query) };
+}
+
+function remember(place, { replace = false } = {}) {
+  const part = document.getElementById(place);
+  const isGone = !part || part.hidden || part.open === false;
+  const query = new URLSearchParams(controls.filter((c) => c.value).map((c) => [c.name, c.value]));
+  for (const each of findings) if (each.open && (isGone || each !== part)) query.append("open", each.id);
+  const hash = `#${isGone ? "findings" : place}?${query}`.replace(/\?$/, "");
+  if (hash !== location.hash) history[replace ? "replaceState" : "pushState"]({}, "", hash);
+}
+
+function restore() {
+  const { place, query } = parse(location.hash);
+  const open = query?.getAll("open") ?? [];
+  for (const each of findings) each.open = place ? open.includes(each.id) : openAtFirst.includes(each);
+  setFilters(query);
+  reveal(place);
+}
+
+function follow(hash) {
+  const { place, query } = parse(hash);
+  // The entry is made first, so that the one before it keeps its scroll position.
+  if (hash !== location.hash) history.pushState({}, "", hash);
+  if (query) setFilters(query);
+  reveal(place);
+  remember(place, { replace: true });
+  scrollToPart(place);
+}
+
+function reveal(id) {
+  dialog.close();
+  const part = document.getElementById(id);
+  if (!part?.matches("details")) return;
+  if (part.hidden) setFilters(null);
+  part.open = true;
+}
+
+function scrollToPart(id) {
+  const part = document.getElementById(id);
+  part?.scrollIntoView();
+  if (part?.matches("details")) part.querySelector("summary").focus({ preventScroll: true });
+}
+
+function setFilters(query) {
+  for (const control of controls) {
+    control.value = query?.get(control.name) ?? "";
+    if (control.selectedIndex < 0) control.value = "";
+  }
+  if (filters) applyFilters();
+}
+
+function hasWord(finding, word) {
+  const { applies, otherModes, verdict } = finding.dataset;
+  if (applies.split(" ").includes(word)) return true;
+  if (data.opsetsAndTypes.includes(word) || otherModes.split(" ").includes(word)) return false;
+  const facts = [...finding.querySelectorAll(":scope > summary, .what-is-wrong, dd:not(.rule)")];
+  const texts = [finding.id, verdict, applies, ...facts.map((each) => each.textContent)];
+  return texts.join(" ").toLowerCase().includes(word);
+}
 
 function applyFilters() {
   const { text, ...wanted } = Object.fromEntries(new FormData(filters));
-  const words = text.toLowerCase().split(/\s+/).filter(Boolean);
+  // "opset 21" and "mode=wrap" ask for what "21" and "wrap" do.
+  const bare = text.toLowerCase().replace(/\b(opsets?[\s=]*(?=\d)|(type|mode)=)/g, "");
+  const words = bare.split(/[\s,]+/).filter(Boolean);
   for (const finding of findings) {
-    const facts = [...finding.querySelectorAll(":scope > summary, dd:not(.rule)")];
-    const about = `${finding.id} ${facts.map((each) => each.textContent).join(" ")}`.toLowerCase();
     finding.hidden =
-      !words.every((word) => about.includes(word)) ||
+      !words.every((word) => hasWord(finding, word)) ||
       Object.entries(wanted).some(([name, value]) => value && finding.dataset[name] !== value);
   }
   const shown = findings.filter((finding) => !finding.hidden).length;
   document.getElementById("shown").textContent = `${shown} of ${findings.length} shown`;
-}
-
-function reveal(id) {
-  const part = document.getElementById(id);
-  if (!part?.matches("details")) return;
-  if (part.hidden) {
-    filters.reset();
-    applyFilters();
-  }
-  part.open = true;
-  part.scrollIntoView();
-  part.querySelector("summary").focus();
+  document.getElementById("show-all").hidden = shown === findings.length;
 }
 
 function element(tag, properties, ...children) {
@@ -36,29 +92,43 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-function showCell(cell) {
-  document.getElementById("cell-name").textContent = cell.name;
-  const rows = cell.modes.map(([mode, status, counts, numbers]) => {
+function showSquare(button) {
+  const [cell, table] = [button.closest("td"), button.closest("table")];
+  const type = cell.parentElement.cells[0].textContent;
+  const opset = table.rows[0].cells[cell.cellIndex].textContent.trim();
+  const name = `${table.dataset.op}, ${type}, opset ${opset}, on ${table.dataset.target}`;
+  document.getElementById("square-name").textContent = name;
+  const rows = data.squares[button.dataset.square].map(([mode, status, counts, numbers]) => {
     const [sign, meaning] = data.signs[status];
     const links = numbers.map((number) => {
-      const finding = findings[number];
-      return element("a", { href: `#${finding.id}` }, finding.querySelector(".title").textContent);
+      const [badge, title] = findings[number].querySelectorAll(".severity, .title");
+      const link = element("a", { href: `#${findings[number].id}` }, title.textContent);
+      return element("p", {}, badge.cloneNode(true), " ", link);
     });
-    const mark = element("span", { className: `sign ${status.replace(" ", "-")}` }, sign);
-    return element(
-      "tr",
-      {},
-      element("th", {}, mode || "all"),
-      element("td", { title: meaning }, mark, ` ${status}`),
-      element("td", {}, counts, ...links),
-    );
+    const mark = element("span", { className: `sign ${status.replace(" ", "-")}`, title: meaning }, sign);
+    const facts = counts ? `${status} (${counts})` : status;
+    return element("li", {}, mark, " ", element("b", {}, mode), " ", facts, ...links);
   });
-  document.getElementById("cell-modes").replaceChildren(...rows);
+  document.getElementById("square-modes").replaceChildren(...rows);
   dialog.showModal();
 }
 
+// A bug report quotes its finding's script, which the page holds only once.
+function fillInScript(finding) {
+  for (const place of finding.querySelectorAll(".script")) {
+    const script = finding.querySelector(`[data-name="${data.script}"] code`);
+    place.replaceWith(script.textContent.trimEnd());
+  }
+}
+
+function save(button) {
+  const attachment = button.closest(".attachment");
+  const href = URL.createObjectURL(new Blob([attachment.querySelector("code").textContent]));
+  element("a", { href, download: attachment.dataset.name }).click();
+}
+
 async function copy(button) {
-  const source = button.previousElementSibling;
+  const source = button.closest(".copyable").querySelector("code");
   try {
     await navigator.clipboard.writeText(source.textContent);
     button.textContent = "Copied";
@@ -71,17 +141,23 @@ async function copy(button) {
 }
 
 document.addEventListener("click", (event) => {
-  const control = event.target.closest("a, button");
+  // The dialog's content fills it, so only its backdrop is hit directly.
+  if (event.target === dialog) dialog.close();
+  const control = event.target.closest("a, button, .finding > summary");
   if (!control) return;
-  if (control.dataset.cell) showCell(data.cells[control.dataset.cell]);
+  if ("square" in control.dataset) showSquare(control);
   if ("copy" in control.dataset) copy(control);
-  if (control.dataset.status && filters) {
-    filters.elements.status.value = control.dataset.status;
-    applyFilters();
+  if ("save" in control.dataset) save(control);
+  if (control.matches("summary")) {
+    event.preventDefault();
+    const finding = control.parentElement;
+    finding.open = !finding.open;
+    remember(finding.id);
   }
-  if (control.getAttribute("href")?.startsWith("#")) {
-    dialog.close();
-    setTimeout(() => reveal(control.hash.slice(1)));
+  const isForNewTab = event.ctrlKey || event.metaKey || event.shiftKey;
+  if (control.matches('a[href^="#"]') && !isForNewTab) {
+    event.preventDefault();
+    follow(control.hash);
   }
 });
 
@@ -98,7 +174,22 @@ document.getElementById("matrix").addEventListener("keydown", (event) => {
   next.focus();
 });
 
-filters?.addEventListener("input", applyFilters);
+filters?.addEventListener("input", (event) => {
+  applyFilters();
+  // A search is one step for Back, and not one for each letter.
+  const isTyping = event.target.name === "text";
+  remember("findings", { replace: isTyping && history.state?.isTyping });
+  history.replaceState({ isTyping }, "");
+});
 filters?.addEventListener("submit", (event) => event.preventDefault());
-addEventListener("hashchange", () => reveal(location.hash.slice(1)));
-reveal(location.hash.slice(1));
+
+function arrive() {
+  restore();
+  // Where we have been before, the browser knows how far the page was scrolled.
+  if (!history.state) scrollToPart(parse(location.hash).place);
+  history.replaceState({}, "");
+}
+
+findings.forEach(fillInScript);
+addEventListener("popstate", arrive);
+arrive();

@@ -39,7 +39,7 @@ def test_one_fault_in_every_type_and_opset_is_one_finding(tmp_path):
     assert re.fullmatch(r"needs mode=wrap, .*a negative .*; any type; any opset", sentence)
     assert len({cell.split("-")[2] for cell in finding.cells}) > 5
     assert data_elements(finding.case) <= 4
-    assert f"replay: onnx-parity replay {ran.out / finding.path} --target" in ran.text
+    assert f" replay {ran.out / finding.path} --target" in ran.text
     assert re.search(r"first difference at .*\n +expected \S+ +bits 0x\w+\n +actual", ran.text)
 
 
@@ -135,7 +135,7 @@ def test_pytest_fails_the_cell_and_says_how_to_replay(tmp_path):
     ran = execute([*SUITE, "-n", "2", target, *selection], tmp_path, tmp_path / "parity-out")
     assert ran.status == 1 and "1 failed, 3 passed" in ran.text, ran.text
     assert "test_conformance[Pad-opset19-int8-wrap]" in ran.text
-    words = re.search(r"replay: onnx-parity (.*)", ran.text)[1].split()
+    words = re.search(r"replay: .*? (replay .*)", ran.text)[1].split()
     assert execute(command(*words), tmp_path).status == 1
 
     assert execute(command("accept", ran.out, "--baseline", "known.json"), tmp_path).status == 0
