@@ -72,7 +72,7 @@ def _occurrences(cells: Mapping[str, int]) -> str:
     types, modes = sorted({c.type for c in parsed}), sorted({c.mode for c in parsed})
     where = [
         ", ".join(types),
-        f"opsets {wording.ranges({c.opset for c in parsed})}",
+        reach.name_opsets({c.opset for c in parsed}),
         ", ".join(modes),
     ]
     return f"{wording.count(sum(cells.values()), 'failing case')}: {'; '.join(filter(None, where))}"

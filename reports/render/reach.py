@@ -1,6 +1,6 @@
 """What a target was asked to run, and how much of that it did."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from reference.ops import OPERATORS
 from reports.record.run import Record, Run
@@ -24,15 +24,19 @@ def _selection(run: Run) -> str:
         operators = f"{'all ' if is_all else ''}{len(selection.operators)} operators"
     parts = [
         operators,
-        f"opset{'s' if selection.opsets[1:] else ''} {wording.ranges(selection.opsets)}",
+        name_opsets(selection.opsets),
         ", ".join(selection.types) or "all types",
         ", ".join(selection.modes) or "all modes",
     ]
     return "; ".join([*parts, "with chains"] if selection.graphs else parts)
 
 
+def name_opsets(opsets: Collection[int]) -> str:
+    return f"opset{'' if len(opsets) == 1 else 's'} {wording.ranges(opsets)}"
+
+
 def reached(overview: Sequence[support.Overview]) -> str:
-    """For example: 44 of 644 cells (6%): 2 fail, 42 pass."""
+    """For example: 44 of 44 cells (100%): 2 fail, 42 pass."""
     statuses = {
         status: sum(each.cells.get(status, 0) for each in overview) for status in support.STATUSES
     }
@@ -42,4 +46,5 @@ def reached(overview: Sequence[support.Overview]) -> str:
         return f"none of {wording.count(total, 'cell')}" if total else "no cell"
     # Rounded down, so that 100% means all.
     share = f"{100 * tried // total}%" if 100 * tried >= total else "under 1%"
-    return f"{tried:,} of {wording.count(total, 'cell')} ({share}): {support.listed(statuses)}"
+    counts = f"{tried:,} of {wording.count(total, 'cell')} ({share}): {support.listed(statuses)}"
+    return f"{counts}. The rest had no defined case" if tried < total else counts

@@ -21,7 +21,7 @@ STATUSES = {
     "fallback": ("↓", "ran on another device"),
     "unsupported": ("∅", "not implemented"),
     "pass": ("✓", "right, on the device"),
-    "partly tried": ("✓?", "right where it was tried, but some of its cells never ran"),
+    "partly tried": ("✓?", "right where it was tried, but some of its cells had no defined case"),
     "not tried": ("·", "no defined case was run"),
     "not covered": ("/", "the reference does not judge this version or type"),
 }
