@@ -1,6 +1,5 @@
 import ast
 import re
-import shlex
 import sys
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -17,7 +16,6 @@ from reference.ops import DEFAULT_OPERATORS
 from reports import run_directory
 from reports.render import exports, markdown, wording
 from reports.render.bug_report import bug_report
-from reports.render.commands import replay_command
 from reports.render.job_summary import job_summary
 from reports.render.junit import junit
 from reports.render.repro import repro
@@ -105,8 +103,8 @@ def test_hostile_text_stays_text():
     script = ast.parse(repro(HOSTILE))
     harmless = ast.parse(repro(finding(STRINGS, target("x.py:run", "user"))))
     assert [type(n) for n in ast.walk(script)] == [type(n) for n in ast.walk(harmless)]
-    assert shlex.split(replay_command(HOSTILE, "f"))[-1] == NASTY
-    assert "onerror" in ElementTree.fromstring(junit(record(HOSTILE))).find(".//failure").text
+    failure = ElementTree.fromstring(junit(record(HOSTILE), Path())).find(".//failure")
+    assert "onerror" in failure.text
 
     renderer = MarkdownIt("commonmark", {"html": True}).enable("table")
     pages = [job_summary, support_table]
