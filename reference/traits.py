@@ -25,7 +25,11 @@ LARGE_VALUE = "a value beyond 2^24"
 
 # A trait's id is the wording that it was first released with. Baselines store ids, so an id never
 # changes: to reword a trait, change its text where it is tested and keep its id here.
-_IDS = {"the constant_value input": "constant_value", "a neighbouring Div": "a Div before it"}
+_IDS = {
+    "the constant_value input": "constant_value",
+    "a neighbouring Div": "a Div before it",
+    "an axis other than the last": "an outer axis",
+}
 _WORDINGS = {id_: text for text, id_ in _IDS.items()}
 
 

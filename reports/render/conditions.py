@@ -20,7 +20,6 @@ IMPLIES: Mapping[str, tuple[str, ...]] = {
     "a negative axis": ("the axes input",),
     "axes out of order": ("the axes input",),
     "an empty list of axes": ("the axes input",),
-    _EMPTY: (_NOTHING_LEFT,),
     "a crop past the axis": (_NOTHING_LEFT, "a negative pad"),
     "a pad longer than its axis": ("a positive pad", "a pad above 1"),
     "a padded axis of length 1": ("a positive pad",),
@@ -51,6 +50,7 @@ IMPLIES: Mapping[str, tuple[str, ...]] = {
 # These do not always come together. But where a fault needs both, the first is the reason.
 _EXPLAINS: Mapping[str, tuple[str, ...]] = {
     _LEAST_BY_MINUS_ONE: ("an integer overflow (unspecified)", LARGE_VALUE),
+    _EMPTY: (_NOTHING_LEFT,),
     _OUTSIDE: ("a point beyond the outer pixels' centres",),
     "a kept axis": ("the axes input",),
     "nothing but zeros": ("a zero",),

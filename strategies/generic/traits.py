@@ -59,7 +59,8 @@ def of_roles(node: Node[Any]) -> list[Checklist]:
         found.append(Checklist(notable=notable))
     if is_along_one:
         is_last = node.axis >= _last_row(node)
-        found.append(Checklist(incidental={"the last axis": is_last, "an outer axis": not is_last}))
+        which = {"the last axis": is_last, "an axis other than the last": not is_last}
+        found.append(Checklist(incidental=which))
     if operator.outputs or schema(case.op).inputs[-1].is_variadic:
         found.append(_of_count(len(node.parts or case.inputs), "out" if operator.outputs else "in"))
     for _, _, indices in operator.inputs(case, roles.Indices):

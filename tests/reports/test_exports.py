@@ -150,7 +150,7 @@ def test_a_link_or_a_mention_is_code():
 def test_a_bug_report_reads_as_text_and_gives_the_severity():
     made = finding(case_of(BY_ID["gridsample-reflection-far-coordinate"]), target())
     cause = replace(made.causes[0], where={"padding_mode": ("border", "reflection")})
-    report = bug_report(replace(made, causes=(cause,), levels=("extreme",)), "")
+    report = bug_report(replace(made, causes=(cause,), level="extreme"), "")
     assert "border|reflection" in report and "(g+1)/2*(D-1)" in report and "&#" not in report
     assert f"**Severity:** extreme ({wording.LEVELS['extreme']})" in report
     plain = "Pad of [3, 1] with align_corners=1, -0.0 <= 2 * x (mode: wrap)!"

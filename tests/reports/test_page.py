@@ -36,12 +36,12 @@ def made_to_order():
     all_but_one = tuple(each for each in types("Pad") if each != "float16")
     noise = np.random.default_rng(0).integers(0, 2**31, (2, 100, 300), np.int32)
     edge = Case("Pad", 18, (np.arange(2, dtype=np.int8), np.array([1, 0])), {"mode": "edge"})
-    misshapen = finding(edge, target(), SHAPE, levels=("extreme",))
+    misshapen = finding(edge, target(), SHAPE, level="extreme")
     return [
         applying(wrap, mode=("wrap",), type=all_but_one, opset=tuple(range(19, 26))),
         replace(cubic, cells=dict.fromkeys(cubic.cells, 5)),
-        replace(xor, levels=("crash",)),
-        finding(Case("BitwiseXor", 18, tuple(noise)), target(), LARGE, levels=("extreme",)),
+        replace(xor, level="crash"),
+        finding(Case("BitwiseXor", 18, tuple(noise)), target(), LARGE, level="extreme"),
         applying(
             replace(misshapen, actual=(np.zeros((1, 3), np.int8),)), type=("int8",), opset=(18,)
         ),
