@@ -40,7 +40,7 @@ class Supervisor:
         self._history: deque[StoredModel] = deque()
         self._history_bytes = 0
         try:
-            self.info = target.info(self._start())
+            self.info = target.info(self._start(is_first=True))
         except BaseException:
             self.close()
             raise
@@ -73,13 +73,12 @@ class Supervisor:
         yield
         self.is_wary = was_wary
 
-    def _start(self) -> dict[str, str]:
+    def _start(self, *, is_first: bool = False) -> dict[str, str]:
         self._process.fork()
         self._history, self._history_bytes = deque(), 0
         self._prepared = {"Identity"}
-        return self._set_up(
-            {**self._target.worker_settings(), "scratch": self._process.scratch.name}
-        )
+        own = {"scratch": self._process.scratch.name, "is_first": is_first}
+        return self._set_up({**self._target.worker_settings(), **own})
 
     def _set_up(self, message: object) -> dict[str, str]:
         try:

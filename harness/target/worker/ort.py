@@ -6,33 +6,28 @@ import ctypes
 import json
 import os
 import re
-import shutil
-import subprocess
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import onnx
-from onnx import TensorProto, helper
+from onnx import TensorProto
 
+from .ort_provider import CPU, Provider
 from .runtime import (
     CHANGED_INPUT,
-    CannotStart,
     Fallback,
     Feeds,
     Reply,
     Request,
     Runtime,
-    cpu_name,
-    require,
     run_on_arrays,
     timed,
 )
 from .wire import NATIVE_TYPES, Tensor, pack, unpack
 
 PRELOAD = ("onnxruntime",)
-CPU = "CPUExecutionProvider"
 _LEVELS = {
     "none": "ORT_DISABLE_ALL",
     "basic": "ORT_ENABLE_BASIC",
@@ -43,103 +38,25 @@ _NUMPY_LACKS = re.compile(r"bfloat16|float[48]|int[24]")
 _COPIES = {"MemcpyFromHost", "MemcpyToHost", "Cast"}
 # A thread pool costs more than a small case does, but a large one should meet the parallel paths.
 _PARALLEL_BYTES = 2**15
-_CUDA_REMEDY = "install the cuda13 or cuda12 extra (onnxruntime-gpu) on a machine with a GPU"
 
 # Each node's name, operator and provider.
 Placement = list[tuple[str, str, str]]
 
 
 def start(settings: dict[str, Any]) -> Runtime:
-    runner = _Runner(settings)
-    return Runtime(runner.description(), runner.load)
+    provider = Provider(settings)
+    # Only the first worker is asked, since naming a GPU takes a while.
+    description = provider.description() if settings["is_first"] else {}
+    return Runtime(description, _Runner(provider, settings).load)
 
 
 class _Runner:
-    def __init__(self, settings: dict[str, Any]) -> None:
-        self.settings = settings
-        wanted = settings["provider"]
-        self.is_nvidia = wanted.lower().startswith(("cuda", "tensorrt", "nv"))
-        self.remedy = _CUDA_REMEDY if self.is_nvidia else "install a build that has it"
-        remedy = self.remedy if self.is_nvidia else "install the cpu extra, or use --python"
-        self.ort = require("onnxruntime", remedy)
-        self.ort.disable_telemetry_events()
-        self.ort.set_default_logger_severity(3)
-        # The Python wrapper catches a provider's error and retries on the CPU. Up to 1.22 no
-        # argument turns that off for the load, so its switch is held off.
-        held_off = {"_enable_fallback": property(lambda _: False, lambda *_: None)}
-        self.session_type = type("Session", (self.ort.InferenceSession,), held_off)
+    def __init__(self, provider: Provider, settings: dict[str, Any]) -> None:
+        self.provider, self.ort, self.settings = provider, provider.ort, settings
         self.placed_late: set[tuple[object, ...]] = set()
-        self.devices: list[Any] = []
-        self.provider = self._plugin(wanted) if settings["library"] else self._built_in(wanted)
         self.records_assignment = hasattr(
             self.ort.InferenceSession, "get_provider_graph_assignment_info"
         )
-        if self.provider != CPU or settings["options"]:
-            self._try_provider()
-
-    def _built_in(self, wanted: str) -> str:
-        available: list[str] = self.ort.get_available_providers()
-        for name in available:
-            if name.lower() in (wanted.lower(), f"{wanted.lower()}executionprovider"):
-                if self.is_nvidia and hasattr(self.ort, "preload_dlls"):
-                    self.ort.preload_dlls()
-                return name
-        raise CannotStart(
-            f"onnxruntime {self.ort.__version__} has no provider {wanted}, only "
-            f"{', '.join(available)}; {self.remedy}, or pass --provider-library"
-        )
-
-    def _plugin(self, wanted: str) -> str:
-        library = self.settings["library"]
-        try:
-            self.ort.register_execution_provider_library(wanted, os.path.abspath(library))
-        except Exception as error:
-            raise CannotStart(
-                f"onnxruntime {self.ort.__version__} cannot register {library}: {error}. "
-                "It must be a plugin provider's library, and the release 1.23 or later"
-            ) from error
-        devices = self.ort.get_ep_devices()
-        self.devices = [each for each in devices if each.ep_name == wanted][:1]
-        if not self.devices:
-            names = ", ".join(sorted({each.ep_name for each in devices}))
-            raise CannotStart(f"{library} offers no device for {wanted}; there are {names}")
-        return wanted
-
-    def _try_provider(self) -> None:
-        """ONNX Runtime only warns when a provider fails to load, and goes on without it."""
-        value = [helper.make_tensor_value_info(n, TensorProto.FLOAT, [1]) for n in ("x", "y")]
-        graph = helper.make_graph(
-            [helper.make_node("Relu", ["x"], ["y"])], "", value[:1], value[1:]
-        )
-        graph.name = "trial"
-        model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 18)])
-        try:
-            session = self._session(Request("Relu", model.SerializeToString(), [{}], True))
-        except Exception as error:
-            raise CannotStart(
-                f"{self.provider} does not start: {error}. Check its options, or {self.remedy}"
-            ) from error
-        if self.provider not in session.get_providers():
-            raise CannotStart(f"{self.provider} is built in but does not load; {self.remedy}")
-
-    def description(self) -> dict[str, str]:
-        return {
-            "runtime": "ONNX Runtime",
-            "version": self.ort.__version__,
-            "provider": self.provider,
-            "device": self._device_name(),
-            "optimization": self.settings["optimization"],
-        }
-
-    def _device_name(self) -> str:
-        if self.devices:
-            hardware = self.devices[0].device
-            return f"{hardware.vendor} {hardware.type.name}"
-        if self.is_nvidia and shutil.which("nvidia-smi"):
-            query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
-            names = subprocess.run(query, capture_output=True, text=True).stdout.splitlines()
-            return " or ".join(sorted(set(names)))
-        return cpu_name() if self.provider == CPU else f"chosen by {self.provider}"
 
     def _session(self, request: Request, profile: str | None = None) -> Any:
         options = self.ort.SessionOptions()
@@ -156,11 +73,7 @@ class _Runner:
             options.enable_profiling, options.profile_file_prefix = True, profile
         elif self.records_assignment:
             options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-        providers = [(self.provider, self.settings["options"])]
-        if self.devices:
-            options.add_provider_for_devices(self.devices, self.settings["options"])
-            providers = []
-        return self.session_type(request.model, options, providers=providers or None)
+        return self.provider.session(request.model, options)
 
     def load(self, request: Request) -> Callable[[Feeds], Reply]:
         kind = (request.op, *(code for code, _, _ in list(request.feeds[0].values())[:1]))
@@ -210,7 +123,7 @@ class _Runner:
         own = {provider for name, _, provider in placement if name == f"{request.op}_result"}
         own = own or {provider for _, op, provider in placement if op == request.op}
         rest = {provider for _, op, provider in placement if op not in _COPIES}
-        elsewhere = (own or rest or {CPU}) - {self.provider}
+        elsewhere = (own or rest or {CPU}) - {self.provider.name}
         if elsewhere:
             raise Fallback(f"{request.op} ran on {', '.join(sorted(elsewhere))}")
         if own:
@@ -224,7 +137,7 @@ class _Runner:
 
     def _time(self, request: Request, session: Any, feeds: Feeds) -> Reply:
         """Inputs and output stay on the device, or the copies would be all that is timed."""
-        device = "cuda" if self.is_nvidia else "cpu"
+        device = "cuda" if self.provider.is_nvidia else "cpu"
         binding = session.io_binding()
         for name, tensor in feeds.items():
             value = self.ort.OrtValue.ortvalue_from_numpy(unpack(tensor), device, 0)
