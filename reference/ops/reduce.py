@@ -16,8 +16,9 @@ SUMMED = Rule("defined", "a sum", f"The sum is exact, and that of nothing is 0. 
 EXTREME = Rule(
     "defined",
     "the least or greatest",
-    "The least of nothing is the type's greatest value, or infinity, and the greatest of nothing "
-    f"is the opposite. Of +0.0 and -0.0, either may be chosen. {_AXES}",
+    "Each output is exactly the least or greatest of its elements. The least of nothing is the "
+    "type's greatest value, or infinity, and the greatest of nothing is the opposite. Of +0.0 and "
+    f"-0.0, either may be chosen. {_AXES}",
 )
 
 

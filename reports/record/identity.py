@@ -95,6 +95,12 @@ def _needs_a_value_in_other_types(narrow: Cause, wide: Cause) -> bool:
     return not (own >= others or set(map(width_of, own)) <= set(map(width_of, others)))
 
 
+def _telling(cause: Cause) -> Cause:
+    """Without its ranks, if the others only could not have its traits."""
+    moot = {"rank"}.intersection(cause.hints.moot)
+    return replace(cause, where={n: some for n, some in cause.where.items() if n not in moot})
+
+
 def _likeness(a: Cause, b: Cause) -> float:
     """The share of what two causes say that they have in common."""
     wide, narrow = sorted([a, b], key=bits)
@@ -107,7 +113,7 @@ def _likeness(a: Cause, b: Cause) -> float:
     if wide.symptom.endswith(UNLIKE_BASELINE):
         return 1
     # It needs more than the wider one, and yet shows where that does not.
-    if not (is_misread or needs_no_more(narrow, wide) or _is_within(narrow, wide)):
+    if not (is_misread or needs_no_more(narrow, wide) or _is_within(narrow, _telling(wide))):
         return 0
     if _needs_a_value_in_other_types(narrow, wide):
         return 0

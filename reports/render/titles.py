@@ -63,6 +63,8 @@ def _setting(cause: Cause, name: str) -> str:
         return f"constant {operand}"
     if kind == "source" and values == ("feed",):
         return f"fed {operand}"
+    if kind == "source" and not values[1:]:
+        return f"{operand} in {'a Constant node' if values == ('constant',) else 'an initializer'}"
     return f"{values[0]} shapes" if name == "shapes" else f"{name}={'|'.join(map(str, values))}"
 
 
@@ -155,6 +157,7 @@ def _ranked(cause: Cause) -> tuple[list[str], list[str]]:
         *(each for each in weighty if each not in inputs),
         *few,
     ]
+    main = main or [each for each in traits if each.startswith("an empty ")]
     # Beside a main trait, a lesser one or a range of ranks is mostly what made it show.
     has_trait = any(each in cause.needs for each in main)
     main += [] if has_trait else [name for name in names if name.endswith(" source")]
