@@ -4,7 +4,7 @@ The elements that have several right values are labelled 1, 2, 3 and so on, and 
 that moves data is run on the labels too, which says where each element has gone.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -124,3 +124,36 @@ class _Carried(Tolerance):
             return self.expected[output].ravel()[flat_index, None]
         origin = int(np.searchsorted(self._starts, label, side="right")) - 1
         return self.inner.choices(origin, int(label - self._starts[origin]))
+
+
+@dataclass(frozen=True, eq=False)
+class SideBySide(Tolerance):
+    """`parts` are the answers of a graph's unconnected parts. `places` say which of the graph's
+    outputs are each one's."""
+
+    parts: Sequence[Answer]
+    places: Sequence[Sequence[int]]
+
+    def accepts(self, actual: Outputs) -> Outputs:
+        masks: dict[int, Array] = {}
+        for part, places in zip(self.parts, self.places, strict=True):
+            own = tuple(actual[each] for each in places)
+            pairs = zip(own, part.outputs, strict=True)
+            same = tuple(np.array(same_elements(*pair, any_nan=True)) for pair in pairs)
+            accepted = part.tolerance.accepts(own) if part.tolerance else same
+            masks.update(zip(places, accepted, strict=True))
+        return tuple(masks[each] for each in range(len(actual)))
+
+    def _owner(self, output: int) -> tuple[Answer, int]:
+        pairs = zip(self.parts, self.places, strict=True)
+        return next((part, places.index(output)) for part, places in pairs if output in places)
+
+    def interval(self, output: int) -> tuple[Array, Array] | None:
+        part, number = self._owner(output)
+        return part.tolerance.interval(number) if part.tolerance else None
+
+    def choices(self, output: int, flat_index: int) -> Array | None:
+        part, number = self._owner(output)
+        if part.tolerance:
+            return part.tolerance.choices(number, flat_index)
+        return part.outputs[number].ravel()[flat_index, None]

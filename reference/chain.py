@@ -65,6 +65,25 @@ def look_up(tensors: Mapping[str, Array], names: Iterable[str]) -> tuple[Array, 
         raise CaseError(f"{error} has no value when it is read") from error
 
 
+def unconnected_parts(chain: Chain) -> list[Chain]:
+    """Those that reach an output. They share no tensor."""
+    groups: list[set[str]] = []
+    for node in chain.nodes:
+        names = {*node.inputs, *node.outputs} - {""}
+        apart = [each for each in groups if each.isdisjoint(names)]
+        groups = [*apart, names.union(*(each for each in groups if each not in apart))]
+    return [
+        replace(
+            chain,
+            nodes=tuple(node for node in chain.nodes if node.outputs[0] in names),
+            outputs=tuple(name for name in chain.outputs if name in names),
+            subject=0,
+        )
+        for names in groups
+        if not names.isdisjoint(chain.outputs)
+    ]
+
+
 def output_count(node: Case) -> int:
     """The operators that are only neighbours are known with one output."""
     return OPERATORS[node.op].output_count(node) if node.op in OPERATORS else 1

@@ -7,11 +7,13 @@ import numpy as np
 from reference import carrying, neighbours
 from reference.answer import Answer, Outputs
 from reference.case import Case, CaseError, Neighbour, check_limits
-from reference.chain import Chain, Tensors, chain_of, look_up
+from reference.chain import Chain, Tensors, chain_of, look_up, unconnected_parts
 from reference.neighbours.glue import MEASURES
 from reference.ops import OPERATORS
 from reference.schema import violation
 from reference.scope import check_scope
+
+_ONE_TOLERANCE = "of nodes that are connected, only one may have several right results"
 
 
 def evaluate(case: Case) -> Answer:
@@ -62,16 +64,29 @@ def trace(chain: Chain, reading: Outputs = ()) -> tuple[Answer, Tensors]:
         labels |= _moved_labels(node, alone, labels)
         if answer.tolerance is not None:
             if tolerant:
-                raise CaseError("only one node of a graph may have several right results")
+                return _side_by_side(chain)
             tolerant = answer
             labels.update(zip(node.outputs, carrying.labelled(answer.outputs), strict=True))
     if tolerant and readings:
-        raise CaseError("only one node of a graph may have several right results")
+        raise CaseError(_ONE_TOLERANCE)
     whole = Answer(rule, look_up(tensors, chain.outputs), tuple(readings))
     if tolerant is None:
         return whole, tensors
     places = [labels.get(name, np.zeros(tensors[name].shape, np.int64)) for name in chain.outputs]
     return carrying.carried(tolerant, whole, tuple(places)), tensors
+
+
+def _side_by_side(chain: Chain) -> tuple[Answer, Tensors]:
+    """Parts of a graph that share no tensor may each have a tolerance of their own."""
+    parts = unconnected_parts(chain)
+    traced = [trace(each) for each in parts] if parts[1:] else []
+    if not traced or any(answer.kind != "defined" for answer, _ in traced):
+        raise CaseError(_ONE_TOLERANCE)
+    tensors = {name: array for _, some in traced for name, array in some.items()}
+    places = [[chain.outputs.index(name) for name in each.outputs] for each in parts]
+    tolerance = carrying.SideBySide([answer for answer, _ in traced], places)
+    rule = neighbours.rule_of([node.op for node in chain.nodes])
+    return Answer(rule, look_up(tensors, chain.outputs), tolerance=tolerance), tensors
 
 
 def _moved_labels(node: Neighbour, alone: Case, labels: Tensors) -> Tensors:

@@ -1,6 +1,6 @@
 """Choosing what to try next: what has been tried least, and little of what cannot run."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from reference.cells import Cell
 from reference.dtypes import Array
 from strategies.chains import growing, nodes
+from strategies.lacking import Lacking
 from strategies.ops import RECIPES
 from strategies.plans import Plan
 
@@ -16,15 +17,20 @@ _TYPE_WEIGHTS = {"float32": 6, "float16": 2, "int64": 2, "uint8": 1.5}
 # Most of an optimiser's rewrites are for float32, and the rest for any type.
 _CHAIN_TYPE_WEIGHTS = {**_TYPE_WEIGHTS, "float32": 20}
 _CANDIDATES = 3
-# Even an option that never runs is tried now and then: part of it may.
+# Even an option that never passes is tried now and then: part of it may.
 _LEAST_YIELD = 0.02
+# An operator keeps its whole share while this much of its cells may run.
+_ENOUGH_RUNNING = 0.08
 
 
 class Steering:
     """Plans for one operator. Every option of every knob has a number, to keep this in NumPy."""
 
-    def __init__(self, cells: Sequence[Cell], *, graphs: bool = False) -> None:
-        """With `graphs`, the plans are for chains."""
+    def __init__(
+        self, cells: Sequence[Cell], supported: Collection[Cell] = (), *, graphs: bool = False
+    ) -> None:
+        """`supported` is as in Lacking. With `graphs`, the plans are for chains."""
+        self.lacking = Lacking(cells, supported)
         self._cells, op = cells, cells[0].op
         self._knobs = growing.knobs(op) if graphs else RECIPES[op].knobs
         type_weights = _CHAIN_TYPE_WEIGHTS if graphs else _TYPE_WEIGHTS
@@ -51,12 +57,19 @@ class Steering:
     def _cell_numbers(self, cell: Cell) -> list[int]:
         return [self._number[name, getattr(cell, name)] for name in ("opset", "type", "mode")]
 
-    def observe(self, plan: Plan, *, useful: bool) -> None:
+    def observe(self, plan: Plan, *, useful: bool, is_gap: bool = False) -> None:
         """A plan was useful unless the target could not run it or it only showed a known fault."""
-        numbers = self._cell_numbers(plan.cell) + [
-            self._number[each] for each in plan.knobs.items()
-        ]
-        self._pending.append((numbers, useful))
+        self.lacking.observe(plan.cell, is_gap=is_gap)
+        # That a kernel is missing says nothing against its other settings.
+        if not is_gap or self.lacking.is_likely_to_run(plan.cell):
+            knobs = [self._number[each] for each in plan.knobs.items()]
+            self._pending.append((self._cell_numbers(plan.cell) + knobs, useful))
+
+    def reach(self) -> float:
+        """How much of its usual share of a search the operator should get."""
+        priors = self._prior[self._of_cells].prod(axis=1)
+        running = float(np.average(self.lacking.chances(), weights=priors))
+        return min(running / _ENOUGH_RUNNING, 1)
 
     def plans(self, count: int, rng: np.random.Generator) -> list[Plan]:
         """Each is the best of a few candidates, by how often its pairs of options were tried."""
@@ -65,7 +78,7 @@ class Steering:
         yields = (self._useful + 2 * overall) / (self._tried + 2) / overall
         weights = self._prior * np.clip(yields, _LEAST_YIELD, 1)
         total = count * _CANDIDATES
-        cells = _sample(weights[self._of_cells].prod(axis=1), total, rng)
+        cells = _sample(weights[self._of_cells].prod(axis=1) * self.lacking.chances(), total, rng)
         columns = [each[_sample(weights[each], total, rng)] for each in self._of_knobs]
         candidates = np.column_stack([self._of_cells[cells], *columns])
 

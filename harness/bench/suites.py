@@ -23,6 +23,7 @@ SUITES = ("kernels", "fuzzer", "mutants", "pairs", "groups")
 class Request:
     ops: Sequence[str]
     options: Sequence[str]
+    library: str | None
     match: str
     time: float | None
     seed: Sequence[int] | None
@@ -79,7 +80,12 @@ def _measure(suite: str, request: Request) -> dict[str, Any]:
         return together.groups(stateless, seed, request.time or 60)
     if suite == "runtime":
         pythons: Sequence[str | None] = request.python or [None]
-        targets = [make_target(request.target, request.options, python=each) for each in pythons]
+        targets = [
+            make_target(
+                request.target, request.options, python=each, provider_library=request.library
+            )
+            for each in pythons
+        ]
         return runtimes.run(targets, workloads)
     try:
         return kernels.run(workloads)

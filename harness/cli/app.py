@@ -12,6 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+import harness.deadline  # noqa: F401  (it starts the clock)
 from harness.cli.flags import RUNNING, SEARCHING, SELECTING, Flags, Texts, flag
 from harness.errors import OUT_OF_MEMORY
 
@@ -110,7 +111,7 @@ def operators() -> None:
     """List the operators that are covered, with their groups, versions and types."""
 
 
-@command("op", "option")
+@command("op", "option", "provider_library")
 def bench(
     suite: Annotated[str | None, Argument(help="kernels, fuzzer, mutants, pairs, groups.")] = None,
     target: Annotated[str | None, flag("T", "A runtime to time.")] = None,

@@ -18,6 +18,7 @@ from harness.cli.options import (
     search_heading,
 )
 from harness.console import say
+from harness.deadline import LAUNCHED
 from harness.errors import UsageError
 from harness.run import replay as replaying
 from harness.run.accepting import accepted
@@ -86,8 +87,7 @@ def fuzz(flags: Flags, jobs: int | None) -> int:
     say(f"seed {heading.seed}, {wording.count(count, 'job')}")
 
     def work(runner: Runner, number: int) -> None:
-        for op in options.selection.operators:
-            runner.warm_up(op)
+        runner.start_clock(budget.seconds, LAUNCHED)
         runner.recheck_baseline(number, count)
         search = Search(runner, (heading.seed or 0, shard, number))
         search.replay(corpus)
@@ -209,4 +209,6 @@ def audit(flags: Flags, model: Path) -> int:
 def bench(flags: Flags, suite: str | None, out: Path, **request: Any) -> int:
     from harness.bench.suites import Request, run
 
-    return run(suite, Request(flags.op or [], flags.option or [], **request), out)
+    return run(
+        suite, Request(flags.op or [], flags.option or [], flags.provider_library, **request), out
+    )

@@ -23,6 +23,10 @@ _OP = (
 )
 _GRAPHS = Option("--graphs", help="Also test chains of operators. A group in --op implies it.")
 _SHRINK_TIME = "To shrink a failure, and again to diagnose it. Default: 10, or 120 under a tool."
+_PACK = (
+    "Put up to N cases in one model. Default: 48 for ONNX Runtime and OpenVINO, and else 1, which "
+    "runs each alone."
+)
 _STRICT = Option("--strict", help="A result for an invalid case fails the run.")
 _DEVICE = Option("--require-device", help="An unsupported case or a fallback fails the run.")
 _FAIL_ON = (
@@ -42,7 +46,7 @@ class Flags:
     type: Annotated[Texts, flag("T", "An element type, such as float32. Repeatable.")] = None
     mode: Annotated[Texts, flag("M", "A mode, such as wrap or linear. Repeatable.")] = None
     graphs: Annotated[bool, _GRAPHS] = False
-    time: Annotated[float | None, flag("SECONDS", "Seconds to search.")] = None
+    time: Annotated[float | None, flag("SECONDS", "Seconds in all, shrinking included.")] = None
     cases: Annotated[int | None, flag("N", "Cases to judge.")] = None
     seed: Annotated[int | None, flag("S", "Repeat an earlier search.")] = None
     shard: Annotated[str | None, flag("I/N", "Be the I-th of N searches with one seed.")] = None
@@ -59,10 +63,11 @@ class Flags:
     optimization: Annotated[str, flag("LEVEL", "none, basic, extended or all.")] = "all"
     timeout: Annotated[float | None, flag("SECONDS", "Default: 10, or 300 under a tool.")] = None
     memory_limit: Annotated[int, flag("MB", "Megabytes that the target may use.")] = 4096
+    pack: Annotated[int | None, flag("N", _PACK)] = None
     shrink_time: Annotated[float | None, flag("SECONDS", _SHRINK_TIME)] = None
 
 
-SELECTING = ("op", "opset", "type", "mode", "graphs", "shrink_time")
+SELECTING = ("op", "opset", "type", "mode", "graphs", "pack", "shrink_time")
 SEARCHING = ("time", "cases", "seed", "shard", "corpus")
 RUNNING = (
     *("target", "out", "baseline", "strict", "require_device", "python", "wrap", "option"),

@@ -39,6 +39,7 @@ def parse_options(flags: Flags) -> Options:
         optimization=flags.optimization,
         timeout=flags.timeout,
         memory_mb=flags.memory_limit,
+        pack=flags.pack,
     )
     selection = select(
         flags.op or (), flags.opset or (), flags.type or (), flags.mode or (), graphs=flags.graphs

@@ -48,7 +48,6 @@ class Parity:
         self.error = ""
         self._runner: Runner | None = None
         self._search: Search | None = None
-        self._deadline = math.inf
 
     def close(self) -> None:
         if self._runner is not None:
@@ -58,7 +57,9 @@ class Parity:
         if self.error:
             raise UsageError(self.error)
         if self._runner is None:
+            began = time.monotonic()
             self._runner = Runner(self.options, lambda event: self.emit(event))
+            self._runner.start_clock(self.share.budget.seconds, began)
             self._runner.recheck_baseline()
             self._runner.take_met()
         return self._runner
@@ -80,10 +81,9 @@ class Parity:
             search = Search(runner, (share.seed, share.shard, *which))
             if self._search is None:
                 search.replay(share.corpus)
-                self._deadline = time.monotonic() + share.budget.seconds
             self._search = search
         if is_timed:
-            self._search.run(Budget(min(_PART_SECONDS, self._deadline - time.monotonic())))
+            self._search.run(Budget(_PART_SECONDS))
         else:
             left = share.budget.cases - part * _PART_CASES
             self._search.run(Budget(cases=min(_PART_CASES, left)))

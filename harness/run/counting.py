@@ -1,9 +1,11 @@
 """Counting what a runner's cases did, and what they show of the target's support."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
 
+from harness.deadline import OutOfTime
 from harness.verdict.examiner import Result
 from harness.verdict.probe import Probe
 from reference.case import Case
@@ -65,8 +67,9 @@ class Counting:
         self._tally.reached.update(coverage.label(case.op, pair) for pair in pairs)
         if result.verdict.name == "pass" and (cell := cell_of(case)) not in self._working:
             self._working.add(cell)
-            if self._probe.supports(cell):
-                self._tally.supported[str(cell)] = 1
+            with contextlib.suppress(OutOfTime):
+                if self._probe.supports(cell):
+                    self._tally.supported[str(cell)] = 1
 
 
 def _rough_form(case: Case) -> tuple[object, ...]:

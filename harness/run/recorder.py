@@ -16,7 +16,7 @@ from reports import corpus, run_directory
 from reports.record import identity
 from reports.record.cause import GAPS
 from reports.record.evidence import Evidence
-from reports.record.finding import Finding
+from reports.record.finding import UNSHRUNK, Finding
 from reports.record.run import AuditedNode, Fixed, Record, Run, Selected, Tally, in_order
 from reports.render import titles
 from strategies import coverage
@@ -129,7 +129,7 @@ class Recorder:
         return None
 
     def _hold(self, runner: Hashable, finding: Finding, stale: _Held | None) -> None:
-        name = identity.free_id(replace(finding, id=f"{finding.id}-unshrunk"), self.findings)
+        name = identity.free_id(replace(finding, id=finding.id + UNSHRUNK), self.findings)
         named = replace(finding, id=name)
         self._pending[runner] = _Held(name, self._to_corpus(named, stale))
         self._keep(named)
@@ -225,6 +225,8 @@ class Recorder:
         run = replace(self._run, is_complete=is_complete, fixed=fixed, nodes=nodes)
         evidence = sum(self._evidence, Evidence())
         record = self.record(replace(run, unreached=self._unreached(), evidence=evidence))
+        if self.heading.corpus:
+            corpus.drop_superseded(self.heading.corpus, record.findings)
         if self.heading.out:
             run_directory.finish(self.heading.out, record)
         if self._lock is not None:

@@ -1,24 +1,28 @@
 """The one runner behind pytest and the command line: cases in, events out."""
 
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice, tee
 
+from harness.deadline import OutOfTime
 from harness.errors import UsageError
-from harness.events import Emit, Gap, Progress, Started
+from harness.events import Emit, Gap, Progress, Started, Unproven
 from harness.run.counting import Counting
 from harness.run.guard import Guard, checked_line
+from harness.run.packing import Packing
 from harness.target.supervisor import Supervisor
 from harness.target.targets import Target
 from harness.triage.confirm import FEW, MOST, Confirmer, Repeats
 from harness.triage.diagnose import undiagnosed
 from harness.triage.known import KnownCauses
+from harness.triage.packs import Unpacker
 from harness.triage.triage import Triage
 from harness.triage.witnesses import Witnesses
 from harness.verdict.examiner import AS_USUAL, Examiner, Result, Setup
 from harness.verdict.judge import Policy
+from harness.verdict.packer import Packer
 from harness.verdict.probe import Probe
 from harness.verdict.slowness import Slowness
 from reference.case import Case
@@ -33,7 +37,7 @@ from strategies.chains import growing
 from strategies.ops import RECIPES
 from strategies.selection import Selection
 
-_PROGRESS_SECONDS = 0.25
+_PROGRESS_SECONDS, _LEAST_SECONDS = 0.25, 2
 # `check` leaves a cell after this many forms if the target runs none of them.
 _GAP_FORMS = 7
 # Proving the witnesses may add this share to a run's time, or else this many seconds.
@@ -67,6 +71,17 @@ class Runner:
         self._guard = Guard(self._baseline, known, self._triage, examiner, supervisor)
         self._slowness = Slowness(examiner, supervisor)
         self._counting = Counting(probe, exact=policy.exact)
+        packer = Packer(examiner, supervisor)
+        self._packing = Packing(
+            options.target.pack_size,
+            packer,
+            Unpacker(packer, examiner, supervisor),
+            known,
+            supervisor.deadline,
+            self._take_packed,
+            self._triage.handle,
+        )
+        self.packs = options.target.pack_size > 1
         self._thorough = matrix.thorough(self.selection.cells)
         self._evidence = Evidence()
         self._ops_with_gap: set[str] = set()
@@ -97,8 +112,35 @@ class Runner:
         """Build the operator's kernels, and run a case by which to check the worker's health."""
         self._examiner.examine([RECIPES[op].plainest(usual_cell(op, self.selection.cells))])
 
+    def start_clock(self, seconds: float, since: float) -> None:
+        """Give the run a deadline. Building kernels does not count, and a slow start leaves a
+        little time all the same."""
+        seconds = max(since + seconds - time.monotonic(), min(seconds, _LEAST_SECONDS))
+        for op in self.selection.operators:
+            self._supervisor.prepare(op)
+        self._supervisor.deadline.set(seconds)
+
+    @property
+    def seconds_to_search(self) -> float:
+        return self._supervisor.deadline.left_to_search(self.seconds_per_run)
+
+    @property
+    def seconds_per_run(self) -> float:
+        return self._supervisor.seconds_per_run
+
+    @property
+    def supported(self) -> Collection[Cell]:
+        """The cells that the baseline has on the device."""
+        return self._baseline.supported
+
     def recheck_baseline(self, job: int = 0, jobs: int = 1) -> None:
-        self._guard.recheck(self.selection, partial(self.run, count=False), slice(job, None, jobs))
+        try:
+            if self._baseline.entries or self._baseline.witnesses:
+                self.warm_up(self.selection.operators[0])
+            share = slice(job, None, jobs)
+            self._guard.recheck(self.selection, partial(self.run, count=False), share)
+        except OutOfTime:
+            self.emit(Unproven("time ran out before the baseline's evidence had been checked"))
 
     def check(self, cell: Cell) -> list[Result]:
         """Run a cell of the fixed matrix, and note which of its cases passed."""
@@ -111,22 +153,43 @@ class Runner:
         results: list[Result] = []
         done: list[Case] = []
         # Every selection runs a first part of the same list, so that evidence serves them all.
-        batches: Iterable[list[Case]] = islice(forms, matrix.FEW_BATCHES)
+        batches: Iterator[list[Case]] = islice(forms, matrix.FEW_BATCHES)
         if cell in self._thorough:
             batches = chain(forms, chains if self.selection.graphs else ())
         else:
             self._counting.note("shallow", 1)
-        for number, cases in enumerate(batches, 1):
+        for cases in islice(batches, _GAP_FORMS):
             done += cases
             if self.selection.admits(cases[0]):
-                results += self.run(cases, passed_before=passed_before)
-            if number == _GAP_FORMS and not passed_before and all(r.is_gap for r in results):
+                results += self._run_each([cases], passed_before)
+            if not all(each.is_gap for each in results):
                 break
+        if passed_before or not all(each.is_gap for each in results):
+            rest = list(batches)
+            done += chain.from_iterable(rest)
+            wanted = [cases for cases in rest if self.selection.admits(cases[0])]
+            results += self._run_each(wanted, passed_before)
         passed = {each.case for each in results if each.verdict.name in ("pass", "unspecified")}
         # What the baseline knows of the cases that this run did not reach is kept.
         now = (before or {}) | {case: case in passed for case in done} if passed else {}
         self._evidence += Evidence(checked={str(cell): checked_line(now)})
         return results
+
+    def _run_each(
+        self, models: Sequence[Sequence[Case]], passed_before: Collection[Case]
+    ) -> list[Result]:
+        steps = self.run_many(models, passed_before)
+        by_place = {at: results for step in steps for at, results in step.items()}
+        return [result for at in sorted(by_place) for result in by_place[at]]
+
+    def run_many(
+        self, models: Sequence[Sequence[Case]], passed_before: Collection[Case] = ()
+    ) -> Iterator[dict[int, list[Result]]]:
+        """As `run` for each model's cases, with several models in a pack if the target takes that.
+
+        Each step gives the results of some models, by their place.
+        """
+        return self._packing.run(models, partial(self.run, passed_before=passed_before))
 
     def run(
         self,
@@ -146,21 +209,41 @@ class Runner:
         results = self._examiner.examine(wanted, setup, passed_before) if wanted else []
         if results and results[-1].hangs:
             last = results.pop()
-            hang = last if self._known.match(last) else self._slowness.hang_in(last)
+            hang = last if self._known.match(last) else self._hang_in(last)
             results += [hang] if hang else []
             self._counting.note("skipped" if hang else "too slow", len(wanted) - len(results))
         if count and results:
-            self._counting.add(results)
-            self._witnesses.offer(results[0], self._known.causes(cases[0].op))
+            self._count(results)
         probed = [r for r in self._examiner.take_probed() if r.case.op in self.selection.operators]
         for result in (*results, *probed):
             if result.is_evidence and result.is_gap and result.case.op not in self._ops_with_gap:
                 self._emit_gap(result)
             if result.fails:
                 self._triage.handle(result)
+        self._flush_now_and_then()
+        return results
+
+    def _count(self, results: Sequence[Result]) -> None:
+        self._counting.add(results)
+        self._witnesses.offer(results[0], self._known.causes(results[0].case.op))
+
+    def _take_packed(self, results: Sequence[Result]) -> None:
+        self._count(results)
+        self._counting.note("packed", len(results))
+        self._flush_now_and_then()
+
+    def _hang_in(self, timed_out: Result) -> Result | None:
+        try:
+            return self._slowness.hang_in(timed_out)
+        except OutOfTime:
+            if self._slowness.is_surely_a_hang(timed_out):
+                return timed_out
+            self.emit(Unproven("time ran out before a timeout could be told from a hang"))
+            return None
+
+    def _flush_now_and_then(self) -> None:
         if time.monotonic() > self._flushed + _PROGRESS_SECONDS:
             self.flush()
-        return results
 
     def replay(self, case: Case, setup: Setup, earlier: Finding | None) -> Repeats:
         """Run a stored case several times, alone and then after its past. Report it if it fails."""

@@ -1,5 +1,6 @@
 """What `fuzz` does: steering chooses plans, and Hypothesis draws a form for each."""
 
+import contextlib
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,8 +10,10 @@ import hypothesis
 import numpy as np
 from hypothesis import strategies as st
 
+from harness.deadline import OutOfTime
 from harness.run.runner import Runner
 from harness.verdict.examiner import Result, Setup
+from reference.case import Case
 from reference.cells import cell_of, usual_cell
 from reports.record.finding import Finding
 from strategies.chains.growing import draw_chain
@@ -27,6 +30,9 @@ _FORMS_PER_SIBLING = 6
 # A chain has only one case, but takes about as long as a form.
 _MODELS_PER_CHAIN = 3
 _MOST_IDLE_FORMS = 1000
+# A pack has one opset, so it takes this many to fill eight.
+_MODELS_AT_ONCE = 256
+_LEAST_FORMS_LEFT = 16
 _SETTINGS = hypothesis.settings(
     database=None,
     deadline=None,
@@ -44,6 +50,20 @@ _SETTINGS = hypothesis.settings(
 class Budget:
     seconds: float = math.inf
     cases: float = math.inf
+
+
+@dataclass(frozen=True)
+class _Drawn:
+    """The cases of one model, and where they came from."""
+
+    steering: Steering
+    plan: Plan
+    cases: Sequence[Case]
+
+    def observe(self, results: Sequence[Result]) -> None:
+        is_gap = bool(results) and all(each.is_gap for each in results)
+        useful = any(not each.fails and not each.is_gap for each in results)
+        self.steering.observe(self.plan, useful=useful, is_gap=is_gap)
 
 
 def draw_forms(plans: Sequence[Plan], seed: int) -> Iterator[Form]:
@@ -79,51 +99,86 @@ class Search:
         self._forms = self._endless_forms()
         self._chain_plans = self._endless_chain_plans()
         self._unvisited = list(self._selection.operators)
+        self._round = 1
 
     def _steered(self, *, graphs: bool) -> dict[str, Steering]:
+        cells, supported = self._selection.cells, self._runner.supported
         return {
-            op: Steering([cell for cell in self._selection.cells if cell.op == op], graphs=graphs)
+            op: Steering([cell for cell in cells if cell.op == op], supported, graphs=graphs)
             for op in self._selection.operators
         }
 
     def replay(self, corpus: Sequence[Finding]) -> None:
-        for finding in corpus:
-            if self._selection.has(cell_of(finding.case)):
-                self._runner.run([finding.case], Setup(past=finding.past), count=False)
+        """What an earlier run had no time to shrink comes first, or a slow target never would."""
+        with contextlib.suppress(OutOfTime):
+            for finding in sorted(corpus, key=lambda each: (each.is_shrunk, each.size)):
+                if self._selection.has(cell_of(finding.case)):
+                    self._runner.run([finding.case], Setup(past=finding.past), count=False)
 
     def run(self, budget: Budget) -> None:
-        deadline, left, idle = time.monotonic() + budget.seconds, budget.cases, 0
+        with contextlib.suppress(OutOfTime):
+            self._run(time.monotonic() + budget.seconds, budget.cases)
+
+    def _run(self, end: float, left: float) -> None:
         # However small the budget, each operator gets the case that is likeliest to run.
         while self._unvisited and left > 0:
             op = self._unvisited.pop(0)
             self._runner.run([RECIPES[op].plainest(usual_cell(op, self._selection.cells))])
             left -= 1
-        while left > 0 and time.monotonic() < deadline:
-            is_chain = self._chain_steering and self._choices.one_in(_MODELS_PER_CHAIN)
-            results = self._run_chain() if is_chain else self._run_form(left)
-            left, idle = left - len(results), 0 if results else idle + 1
-            if idle > _MOST_IDLE_FORMS and math.isinf(deadline):
+        idle = 0
+        while left > 0 and (seconds := self._seconds_left(end)) > 0:
+            drawn = self._draw(left, seconds)
+            for step in self._runner.run_many([each.cases for each in drawn]):
+                for at, results in step.items():
+                    drawn[at].observe(results)
+                    left, idle = left - len(results), 0 if results else idle + 1
+                if self._seconds_left(end) <= 0:
+                    return
+            if idle > _MOST_IDLE_FORMS and math.isinf(end):
                 return  # All that is left would only repeat a known hang.
 
-    def _run_form(self, most: float) -> list[Result]:
-        form = next(self._forms)
-        count = int(min(_CASES_PER_FORM.get(form.plan.knobs["size"], 1), most))
-        results = self._runner.run(form.cases(count, int(self._rng.integers(2**31))))
-        self._steering[form.plan.cell.op].observe(form.plan, useful=_is_useful(results))
-        return results
+    def _seconds_left(self, end: float) -> float:
+        return min(end - time.monotonic(), self._runner.seconds_to_search)
 
-    def _run_chain(self) -> list[Result]:
+    def _draw(self, most: float, seconds: float) -> list[_Drawn]:
+        """The next models, with at most this many cases in all.
+
+        Packs need many at once. That number grows slowly, since steering learns only afterwards.
+        """
+        drawn: list[_Drawn] = []
+        enough = time.monotonic() + seconds / 3
+        while not drawn or (most > 0 and len(drawn) < self._round and time.monotonic() < enough):
+            is_chain = self._chain_steering and self._choices.one_in(_MODELS_PER_CHAIN)
+            new = self._draw_chain() if is_chain else [self._draw_form(most, seconds)]
+            drawn += new
+            most -= sum(len(each.cases) for each in new)
+        if self._runner.packs:
+            self._round = min(2 * self._round, _MODELS_AT_ONCE)
+        return drawn
+
+    def _draw_form(self, most: float, seconds: float) -> _Drawn:
+        form = next(self._forms)
+        steering = self._steering[form.plan.cell.op]
+        count = min(_CASES_PER_FORM.get(form.plan.knobs["size"], 1), most)
+        # On a slow target, the time that is left should still reach many forms.
+        pace = _LEAST_FORMS_LEFT * self._runner.seconds_per_run
+        if not steering.lacking.is_likely_to_run(form.plan.cell) or seconds < count * pace:
+            count = 1
+        return _Drawn(steering, form.plan, form.cases(int(count), int(self._rng.integers(2**31))))
+
+    def _draw_chain(self) -> list[_Drawn]:
         plan = next(self._chain_plans)
         case = draw_chain(plan, self._choices)
-        results = self._runner.run([case]) if case else []
-        self._chain_steering[plan.cell.op].observe(plan, useful=_is_useful(results))
-        return results
+        drawn = _Drawn(self._chain_steering[plan.cell.op], plan, [case] if case else [])
+        if case is None:
+            drawn.observe([])
+        return [drawn] if case else []
 
     def _plans(self, steerings: Mapping[str, Steering]) -> list[Plan]:
-        total, plans = sum(RECIPES[op].share for op in steerings), []
+        shares = {op: RECIPES[op].share * each.reach() for op, each in steerings.items()}
+        total, plans = sum(shares.values()), []
         for op, steering in steerings.items():
-            count = math.ceil(_PLANS_PER_STEERING * RECIPES[op].share / total)
-            plans += steering.plans(count, self._rng)
+            plans += steering.plans(math.ceil(_PLANS_PER_STEERING * shares[op] / total), self._rng)
         return [plans[number] for number in self._rng.permutation(len(plans))]
 
     def _endless_chain_plans(self) -> Iterator[Plan]:
@@ -138,7 +193,3 @@ class Search:
                 yield form
                 if self._choices.one_in(_FORMS_PER_SIBLING):
                     yield from form.siblings(self._choices, self._selection.cells)
-
-
-def _is_useful(results: Sequence[Result]) -> bool:
-    return any(not each.fails and not each.is_gap for each in results)

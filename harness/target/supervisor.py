@@ -4,14 +4,17 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
+from harness.deadline import Deadline, OutOfTime
 from harness.errors import UsageError
 from harness.target import tools
 from harness.target.outcome import Outcome, Status
 from harness.target.process import Overrun, Process
 from harness.target.targets import Target
-from harness.target.worker.wire import Tensor, pack, unpack
+from harness.target.worker.runtime import Feeds, Request
+from harness.target.worker.wire import pack, unpack
 from reference.dtypes import Array
 from reference.model import StoredModel
 
@@ -23,20 +26,22 @@ _TOOL_DELAY, _TOOL_PATIENCE = 0.1, 3
 _KEPT_REPORT = 4000
 _MOST_HISTORY, _MOST_HISTORY_BYTES = 4096, 2**26
 
-# The fields of the worker's Request.
-_Request = tuple[str, bytes, list[dict[str, Tensor]], bool, int, bool]
-
 
 class Supervisor:
-    """With `is_wary`, the worker must prove healthy after every case, not only after errors."""
+    """With `is_wary`, the worker must prove healthy after every case, not only after errors.
+
+    Once `deadline` has passed, whatever would wait for the target raises OutOfTime.
+    """
 
     def __init__(self, target: Target) -> None:
         self._target, self.seconds_per_case = target, target.seconds_per_case
         self.is_wary = False
+        self.deadline = Deadline()
+        self._busy_seconds, self._runs = 0.0, 0
         self._process = Process(target)
         self._prepared: set[str] = set()
         self._harmless: set[str] = set()
-        self._canary: _Request | None = None
+        self._canary: Request | None = None
         self._history: deque[StoredModel] = deque()
         self._history_bytes = 0
         try:
@@ -47,6 +52,11 @@ class Supervisor:
 
     def close(self) -> None:
         self._process.close()
+
+    @property
+    def seconds_per_run(self) -> float:
+        """The mean so far, of those that ended by themselves."""
+        return self._busy_seconds / max(self._runs, 1)
 
     def restart(self) -> None:
         """The next case runs in a fresh process."""
@@ -93,6 +103,7 @@ class Supervisor:
         return reply
 
     def prepare(self, op: str) -> None:
+        self.deadline.check()
         if not self._process.has_child:
             self._start()
         if op not in self._prepared:
@@ -108,7 +119,7 @@ class Supervisor:
         seconds: float | None = None,
     ) -> list[Outcome]:
         """An outcome for each run of one model, up to the first that hangs: more likely would."""
-        packed = [{name: pack(array) for name, array in run.feeds.items()} for run in runs]
+        packed = [_feeds(run.feeds) for run in runs]
         serialized = runs[0].model.SerializeToString()
         outcomes: list[Outcome] = []
         one_by_one = self.is_wary or bool(self._target.wrap)
@@ -116,25 +127,34 @@ class Supervisor:
         self._remember(runs)
         while rest := packed[len(outcomes) :]:
             some = rest[:1] if one_by_one else rest
-            request = (op, serialized, some, optimise, 0, len(some) < len(rest))
+            request = Request(op, serialized, some, optimise, is_continued=len(some) < len(rest))
             outcomes += self._checked(request, seconds or self.seconds_per_case)
             if outcomes[-1].status == "timeout":
                 break
         return outcomes
 
+    def run_pack(
+        self,
+        runs: Sequence[StoredModel],
+        subjects: Sequence[tuple[str, str]],
+        alone: Sequence[StoredModel],
+        seconds: float,
+    ) -> list[Outcome]:
+        """Outcomes up to the one that cost the worker its life. `subjects` are as in Request.
+
+        The history gets the members' own runs, `alone`, since a past is to be shrunk one by one.
+        """
+        for _, op in subjects:
+            self.prepare(op)
+        self._remember(alone)
+        feeds, model = [_feeds(run.feeds) for run in runs], runs[0].model.SerializeToString()
+        return self._checked(Request(op, model, feeds, True, subjects=subjects), seconds)
+
     def time(self, op: str, model: bytes, feeds: Mapping[str, Array], runs: int) -> Outcome:
         """An outcome that has the times of up to `runs` runs, and no output."""
-        request = (
-            op,
-            model,
-            [{name: pack(array) for name, array in feeds.items()}],
-            True,
-            runs,
-            False,
-        )
-        return self._exchange(request, _START_SECONDS)[0]
+        return self._exchange(Request(op, model, [_feeds(feeds)], True, runs), _START_SECONDS)[0]
 
-    def _checked(self, request: _Request, seconds: float) -> list[Outcome]:
+    def _checked(self, request: Request, seconds: float) -> list[Outcome]:
         """Outcomes up to the one that cost the worker its life or its health."""
         outcomes = self._exchange(request, seconds)
         if not self._process.has_child:
@@ -157,9 +177,9 @@ class Supervisor:
         if self._canary is not None and len(self._harmless) < _MOST_HARMLESS:
             self._harmless.update(words[number] for number in errors)
         first = outcomes[0]
-        is_small = sum(len(each[2]) for each in request[2][0].values()) < _MOST_CANARY_BYTES
+        is_small = sum(len(each[2]) for each in request.feeds[0].values()) < _MOST_CANARY_BYTES
         if self._canary is None and first.outputs and is_small:
-            self._canary = (*request[:2], request[2][:1], True, 0, False)
+            self._canary = replace(request, feeds=request.feeds[:1], is_continued=False)
         return outcomes
 
     def _sickness(self, seconds: float) -> Outcome | None:
@@ -174,14 +194,18 @@ class Supervisor:
                 break
         return outcome
 
-    def _exchange(self, request: _Request, seconds: float) -> list[Outcome]:
+    def _exchange(self, request: Request, seconds: float) -> list[Outcome]:
         process = self._process
-        self.prepare(request[0])
+        self.prepare(request.op)
         process.forget_output()
         outcomes: list[Outcome] = []
+        began = time.monotonic()
         try:
-            process.send(request, seconds)
-            for _ in request[2]:
+            process.send(vars(request), seconds)
+            for _ in request.feeds:
+                if outcomes and self.deadline.left < 0:
+                    process.end_child()
+                    raise OutOfTime
                 outcomes.append(self._outcome(process.receive(seconds)))
         except Overrun as overrun:
             process.end_child()
@@ -190,6 +214,8 @@ class Supervisor:
         except (EOFError, OSError):
             how = process.end_child(is_dying=True)
             return [*outcomes, Outcome("crash", message=how, stderr=process.output())]
+        self._busy_seconds += time.monotonic() - began
+        self._runs += len(outcomes)
         if report := self.tool_report(_TOOL_DELAY if self.is_wary else 0):
             return [report]
         return outcomes
@@ -215,6 +241,10 @@ class Supervisor:
         if tensors := reply.pop("outputs", ()):
             return Outcome(outputs=tuple(map(unpack, tensors)), **reply)
         return Outcome(stderr=self._process.output(), **reply)
+
+
+def _feeds(arrays: Mapping[str, Array]) -> Feeds:
+    return {name: pack(array) for name, array in arrays.items()}
 
 
 def _bytes_of(run: StoredModel) -> int:

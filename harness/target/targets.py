@@ -26,6 +26,9 @@ OPTIMIZATIONS = ("none", "basic", "extended", "all")
 _TIMEOUT = 10.0
 _WRAPPED_TIMEOUT = 300.0
 _MEMORY_MB = 4096
+# The adapters for which loading a model costs more than running it.
+_PACKING = ("ort", "open_vino")
+_PACK_SIZE, _LARGEST_PACK = 48, 64
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Target:
     optimization: str = "all"
     timeout: float | None = None
     memory_mb: int = _MEMORY_MB
+    pack: int | None = None
 
     @property
     def adapter(self) -> str:
@@ -61,6 +65,11 @@ class Target:
     @property
     def seconds_per_case(self) -> float:
         return self.timeout or (_WRAPPED_TIMEOUT if self.wrap else _TIMEOUT)
+
+    @property
+    def pack_size(self) -> int:
+        """The most models that are run as one. A tool's report must be blamed on a single case."""
+        return self.pack or (_PACK_SIZE if self.adapter in _PACKING and not self.wrap else 1)
 
     def command(self) -> list[str]:
         script = Path(__file__).parent / "worker" / "start.py"
@@ -143,6 +152,8 @@ def _check_settings(target: Target) -> None:
         raise UsageError(f"the target {target.name} takes no --option")
     if (target.timeout is not None and not target.timeout > 0) or target.memory_mb <= 0:
         raise UsageError("--timeout and --memory-limit must be positive")
+    if target.pack is not None and not 1 <= target.pack <= _LARGEST_PACK:
+        raise UsageError(f"--pack takes a number from 1 to {_LARGEST_PACK}")
     try:
         programs = [*shlex.split(target.wrap or "")[:1], *filter(None, [target.python])]
     except ValueError as error:

@@ -21,6 +21,7 @@ FEW, MANY, MOST = 3, 12, 40
 _SUSPICIOUS_CASES = 16
 # How often a try of a flaky case may wrongly pass for a pass.
 _MISSED = 0.02
+_LEFT_AFTER_REPEATS = 0.75
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,13 @@ class Confirmer:
         """Run a case where no earlier one can be to blame. One hang is enough: each costs time."""
         self.supervisor.restart()
         results: list[Result] = []
+        # Near a deadline, runs beyond the first few may take only a part of the time that is left.
+        enough = self.supervisor.deadline.left * _LEFT_AFTER_REPEATS
         with self.supervisor.wary(not setup.past):
             while len(results) < times and not (results and results[0].hangs):
                 results += self.examiner.examine([case], setup)
+                if len(results) >= FEW and self.supervisor.deadline.left < enough:
+                    break
         return Repeats(results)
 
     def confirm(self, result: Result, times: int = FEW) -> Repeats:

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from harness.verdict.examiner import Result
+from harness.verdict.examiner import Batch, Result
 from reference.case import Case
 from reference.graph import evaluate
 from reports.record import identity
@@ -127,6 +127,17 @@ class KnownCauses:
     def account_for(self, result: Result) -> bool:
         known = self.match(result)
         return known is not None and not known.extras(result)
+
+    def would_spoil(self, batch: Batch) -> bool:
+        """Whether it meets a cause that would end the run of a whole pack."""
+        fatal = (k for k in self._all if k.is_costly or k.cause.verdict == "refused")
+        own = [each for each in fatal if each.cause.op == batch.op]
+        settings = profile.settings(batch.cases[0]) if own else {}
+        own = [each for each in own if each.cause.admits(settings)]
+        # A refusal that the first case does not foretell costs less than the traits of the others.
+        count = len(batch.cases) if any(each.is_costly for each in own) else int(bool(own))
+        traits = map(profile.traits, batch.cases[:count], batch.answers)
+        return any(k.cause.is_met(each, settings) for each in traits for k in own)
 
     def skipping(self, case: Case) -> Known | None:
         """The crash or hang that the case would most likely only repeat, if it is to be skipped."""

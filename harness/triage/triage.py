@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from dataclasses import replace
 
+from harness.deadline import OutOfTime
 from harness.events import Emit, Found, Pending
 from harness.target.supervisor import Supervisor
 from harness.triage.confirm import FEW, MANY, Confirmer, Repeats
@@ -21,7 +22,7 @@ from reference.model import StoredModel, to_model
 from reports.record import identity, severity
 from reports.record.baseline import Entry
 from reports.record.cause import REWRITTEN_WRONGLY, UNLIKE_BASELINE, Cause, flaky
-from reports.record.finding import Finding
+from reports.record.finding import UNSHRUNK, Finding
 from strategies.chains import cutting
 
 
@@ -39,13 +40,18 @@ class Triage:
         emit: Emit,
     ) -> None:
         self._examiner, self._supervisor, self._emit = examiner, supervisor, emit
-        self._known, self._witnesses, self._seconds = known, witnesses, seconds
+        self._known, self._witnesses, self._most_seconds = known, witnesses, seconds
         self._confirmer = Confirmer(examiner, supervisor)
         self._findings: dict[str, Finding] = {}
         self._met: set[str] = set()
-        self._is_holding = False
+        self._held: Result | None = None
         self.hits: Counter[str] = Counter()
         self.levels: dict[str, str] = {}
+
+    @property
+    def _seconds(self) -> float:
+        """For one step. Near a deadline, it leaves time for the steps that follow."""
+        return min(self._most_seconds, self._supervisor.deadline.left / 3)
 
     def take_met(self) -> dict[str, Finding]:
         """The findings that cases have met since the last call, by the key of the cause met."""
@@ -61,6 +67,28 @@ class Triage:
 
     def handle(self, result: Result) -> None:
         """Count a failure under its cause, which is worked out and reported if it is new."""
+        try:
+            if result.setup.stored:
+                self._report_as_it_is(result)
+            else:
+                self._work_out(result)
+        except OutOfTime:
+            self._report_as_it_is(self._held or result)
+        if self._held:
+            self._hold(None)
+
+    def _report_as_it_is(self, result: Result) -> None:
+        """Without another run of the target."""
+        result = result.culprit or result
+        known = self._known.match(result) or self._known.match(result, is_flaky=True)
+        if known is None or (known.entry and result.setup.passed_before):
+            known = self._known.add(undiagnosed(result))
+        if known.cause.key not in self._findings:
+            finding = replace(self.finding(result, known.cause), is_shrunk=False)
+            self._report(replace(finding, id=finding.id + UNSHRUNK), known.entry)
+        self._count_failure(known.cause, result)
+
+    def _work_out(self, result: Result) -> None:
         if result.case.is_chain and not (result.is_gap or result.setup.past):
             result = isolated(self._examiner, result)
         known = self._known.match(result)
@@ -68,14 +96,11 @@ class Triage:
             self.report_regression(result, result.verdict.symptom)
         elif known:
             self._count_or_look(known, result)
-        elif (
-            result.hangs and not result.setup.past
-        ):  # It was confirmed when it was told from slowness.
+        elif result.hangs and not result.setup.past:
+            # It was confirmed when it was told from slowness.
             self._report_new(result)
         else:
             self._handle_unconfirmed(result)
-        if self._is_holding:
-            self._hold(None)
 
     def _handle_unconfirmed(self, result: Result) -> None:
         was_flaky = self._known.match(result, is_flaky=True)
@@ -93,7 +118,7 @@ class Triage:
 
     def _hold(self, result: Result | None) -> None:
         """Have a failure kept as it is, in case the run ends before it is shrunk."""
-        self._is_holding = result is not None
+        self._held = result
         raw = self.finding(result, undiagnosed(result)) if result else None
         self._emit(Pending(replace(raw, is_shrunk=False) if raw else None))
 
@@ -140,11 +165,13 @@ class Triage:
         is_crash, trial = result.verdict.name == "crash", self._trial(result)
         with self._supervisor.wary(is_crash):
             shrunk = shrink(trial, self._seconds)
+            self._held = shrunk
             # A hang is confirmed with the whole timeout, though it was shrunk with a part.
             setup = replace(result.setup, seconds=None)
             again = self._confirmer.repeat(shrunk.case, setup, FEW if is_crash else MANY)
             if not again.is_steady:
                 # Shrinking can end where a sound fault shows only by chance, as a stray read does.
+                self._held = result
                 shrunk, again = result, self._confirmer.repeat(result.case, setup, MANY)
             if not again.is_steady:
                 self._report_flaky(result, again)
@@ -247,7 +274,7 @@ class Triage:
     def _report(self, finding: Finding, entry: Entry | None = None) -> Finding:
         adopted = entry.adopt(finding) if entry else finding
         self._findings |= {cause.key: adopted for cause in adopted.causes}
-        self._is_holding = False
+        self._held = None
         self._emit(Found(adopted))
         return adopted
 

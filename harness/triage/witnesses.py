@@ -1,10 +1,12 @@
 """Choosing the cases that a baseline keeps as evidence: few, small, and as unlike as can be."""
 
+import contextlib
 import time
 import zlib
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
+from harness.deadline import OutOfTime
 from harness.triage.confirm import Confirmer
 from harness.triage.shrink import size_of
 from harness.verdict.examiner import Examiner, Result, Setup
@@ -57,7 +59,6 @@ class Witnesses:
         self._examiner, self._confirmer = examiner, confirmer
         self._seen: set[Hashable] = set()
         self._candidates: dict[str, Keys] = {}
-        self._proven: list[str] = []
         self._wrong: list[Result] = []
         self.samples: Counter[str] = Counter()
 
@@ -95,15 +96,22 @@ class Witnesses:
 
     def take(self, seconds: float) -> tuple[str, ...]:
         """The witnesses since the last call. Each is run as it will be kept, while time lasts."""
-        deadline, proven = time.monotonic() + seconds, []
+        proven: list[str] = []
+        with contextlib.suppress(OutOfTime):
+            for witness in self._proved(seconds):
+                proven.append(witness)
+        self._candidates, self._wrong = {}, []
+        return tuple(proven)
+
+    def _proved(self, seconds: float) -> Iterator[str]:
+        deadline = time.monotonic() + seconds
         for witness in cover(self._candidates):
             if time.monotonic() < deadline:
                 (result,) = self._examiner.examine([parse_witness(witness)[0]])
-                proven += [witness] if result.verdict.name == "pass" else []
+                if result.verdict.name == "pass":
+                    yield witness
         for earlier in self._wrong:
             if time.monotonic() < deadline + seconds:
                 result = self._confirmer.repeat(periodic(earlier.case), Setup(), 1).shown
                 if result.failure == earlier.failure:
-                    proven.append(witness_of(result.case, result.outcome.outputs))
-        self._candidates, self._wrong = {}, []
-        return tuple(proven)
+                    yield witness_of(result.case, result.outcome.outputs)

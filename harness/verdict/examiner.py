@@ -43,6 +43,27 @@ AS_USUAL = Setup()
 
 
 @dataclass(frozen=True, eq=False)
+class Batch:
+    """Cases that share one loaded model, with their answers and their runs."""
+
+    cases: Sequence[Case]
+    answers: Sequence[Answer]
+    runs: Sequence[StoredModel]
+
+    @classmethod
+    def of(cls, cases: Sequence[Case], stored: StoredModel | None = None) -> "Batch":
+        answers = [evaluate(case) for case in cases]
+        # An index out of range can leave the first case without outputs, whose ranks others need.
+        outputs = next((each.outputs for each in answers if each.outputs), ())
+        model = stored.model if stored else model_of(cases[0], outputs)
+        return cls(cases, answers, [stored or StoredModel(model, feeds_of(case)) for case in cases])
+
+    @property
+    def op(self) -> str:
+        return self.cases[0].op
+
+
+@dataclass(frozen=True, eq=False)
 class Result:
     """For a failure, `earlier` is what its worker had run before, as far as that is remembered.
 
@@ -114,14 +135,10 @@ class Examiner:
         self, cases: Sequence[Case], setup: Setup = AS_USUAL, passed_before: Collection[Case] = ()
     ) -> list[Result]:
         """A result for each case, up to the first that hangs. The cases share one loaded model."""
-        answers, op = [evaluate(case) for case in cases], cases[0].op
-        # An index out of range can leave the first case without outputs, whose ranks others need.
-        outputs = next((each.outputs for each in answers if each.outputs), ())
-        model = setup.stored.model if setup.stored else model_of(cases[0], outputs)
-        runs = [setup.stored or StoredModel(model, feeds_of(case)) for case in cases]
-        earlier = self._supervisor.history()
-        outcomes = self._run(op, runs, setup)
-        is_rerun = all(each.model == model for each in setup.past)
+        batch = Batch.of(cases, setup.stored)
+        answers, runs, earlier = batch.answers, batch.runs, self._supervisor.history()
+        outcomes = self._run(batch.op, runs, setup)
+        is_rerun = all(each.model == runs[0].model for each in setup.past)
         after = "" if not setup.past else AFTER_RERUN if is_rerun else AFTER_OTHER_MODEL
         results: list[Result] = []
         for case, answer, run, outcome in zip(cases, answers, runs, outcomes, strict=False):
@@ -136,6 +153,14 @@ class Examiner:
                 else result
             )
         return results
+
+    def judge_packed(self, batch: Batch, outcomes: Sequence[Outcome]) -> list[Result]:
+        """For outputs that came from the device, in a pack. It runs nothing."""
+        self._probe.note_placed(batch.cases[0])
+        return list(map(self.judge_outcome, batch.cases, batch.answers, outcomes))
+
+    def judge_outcome(self, case: Case, answer: Answer, outcome: Outcome) -> Result:
+        return Result(case, answer, outcome, judge(case, answer, outcome, self._policy))
 
     def _run(self, op: str, runs: Sequence[StoredModel], setup: Setup) -> list[Outcome]:
         if setup.past:

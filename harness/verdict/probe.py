@@ -52,11 +52,14 @@ class Probe:
         if answer.kind != "defined" or case.is_graph:
             return Facts(is_absent)
         if outcome.status not in GAPS and not is_absent:
-            self._ever_ran[_kernel(case)] = True
+            self.note_placed(case)
             return Facts(is_absent)
         lower, cell = self._runs_lower(case), cell_of(case)
         is_lost = cell in self._supported and not self.supports(cell)
         return Facts(is_absent, lower if lower and self._knows(case.opset) else None, is_lost)
+
+    def note_placed(self, case: Case) -> None:
+        self._ever_ran[_kernel(case)] = True
 
     def try_neighbours(self, chain: Case) -> tuple[Answer, Outcome] | None:
         """Run those of a chain's nodes whose operators we do not test, without the others."""

@@ -37,6 +37,11 @@ class Slowness:
         rank = rank_of(case)
         return any(rank >= least and _work(case) >= work for least, work in limits or ())
 
+    def is_surely_a_hang(self, timed_out: Result) -> bool:
+        """Whether the case is so small, and the target so quick, that no run is needed to tell."""
+        limit, usual = self._supervisor.seconds_per_case, self._supervisor.seconds_per_run
+        return 0 < usual * max(_work(timed_out.case) / _SMALL, _MARGIN) < limit / _MARGIN
+
     def hang_in(self, timed_out: Result) -> Result | None:
         """The smallest version of the case that hangs, or None if the target is only slow.
 

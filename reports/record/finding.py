@@ -18,6 +18,8 @@ from reports.record.cause import Cause, parse_cause
 from reports.record.files import parse_versioned
 
 _LEAST_SAMPLE = 8
+# Ends the id of a failure that a run had no time to work out.
+UNSHRUNK = "-unshrunk"
 ID_PATTERN = re.compile(r"[a-z0-9][a-z0-9-]{0,99}")
 
 

@@ -31,6 +31,7 @@ def caveats(record: Record) -> list[str]:
         "rewritten": "cases had their node folded or fused away, and say nothing of its kernel.",
         "skipped": "more cases were not run, because they would meet a known crash or hang.",
         "too slow": "more cases were given up: the target is too slow for their size (--timeout).",
+        "packed": "of the passes ran beside other cases in one model (--pack).",
         "shallow": SHALLOW,
         "stale": "cells have stale evidence: the baseline was made with other cases. Only its "
         "witnesses guard them, until you accept a new `check`.",

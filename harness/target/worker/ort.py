@@ -61,7 +61,8 @@ class _Runner:
     def _session(self, request: Request, profile: str | None = None) -> Any:
         options = self.ort.SessionOptions()
         options.log_severity_level = 4
-        size = sum(len(tensor[2]) for tensor in request.feeds[0].values())
+        sizes = [len(tensor[2]) for tensor in request.feeds[0].values()]
+        size = max(sizes, default=0) if request.subjects else sum(sizes)
         if not request.timed_runs:
             options.intra_op_num_threads = 1 if size < _PARALLEL_BYTES else 3
             options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -78,7 +79,7 @@ class _Runner:
     def load(self, request: Request) -> Callable[[Feeds], Reply]:
         kind = (request.op, *(code for code, _, _ in list(request.feeds[0].values())[:1]))
         try:
-            if not self.records_assignment or kind in self.placed_late:
+            if not self.records_assignment or (kind in self.placed_late and not request.subjects):
                 return self._load_profiled(request)
             session = self._session(request)
         except Exception as error:
@@ -92,7 +93,10 @@ class _Runner:
             for part in session.get_provider_graph_assignment_info()
             for node in part.get_nodes()
         ]
-        if all(op != request.op for _, op, _ in placement):
+        if request.subjects:
+            if not all(_providers(placement, *each) for each in request.subjects):
+                return self._load_profiled(request)
+        elif all(op != request.op for _, op, _ in placement):
             # Folded, fused, or placed late, as a float16 node between inserted Casts is.
             if kind[1:] in ((TensorProto.FLOAT16,), (TensorProto.BFLOAT16,)):
                 self.placed_late.add(kind)
@@ -119,6 +123,12 @@ class _Runner:
 
     def _is_rewritten(self, request: Request, placement: Placement) -> bool:
         """Raises Fallback if the node, or what it became, is on another provider."""
+        if request.subjects:
+            ours = {self.provider.name}
+            # A node that is gone is left to a run of its own, which can tell what became of it.
+            if absent := [n for n, op in request.subjects if _providers(placement, n, op) != ours]:
+                raise Fallback(f"not on the device: {' '.join(absent)}")
+            return False
         # A neighbour may be of the same operator. The optimiser may also have renamed the node.
         own = {provider for name, _, provider in placement if name == f"{request.op}_result"}
         own = own or {provider for _, op, provider in placement if op == request.op}
@@ -169,6 +179,11 @@ class _Runner:
         value = self.ort.OrtValue.ortvalue_from_shape_and_type(list(shape), code)
         ctypes.memmove(value.data_ptr(), payload, len(payload))
         return value
+
+
+def _providers(placement: Placement, name: str, op: str) -> set[str]:
+    """Where a node was placed. A change of layout adds to its name."""
+    return {where for own, kind, where in placement if kind == op and own.startswith(name)}
 
 
 def _packed(value: Any) -> Tensor:

@@ -7,7 +7,7 @@ import platform
 import re
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,8 @@ class Request:
     timed_runs: int = 0
     # Whether the model stays loaded, because more feeds for it follow.
     is_continued: bool = False
+    # For a pack: the name and operator of each node that must be on the device.
+    subjects: Sequence[tuple[str, str]] = ()
 
 
 @dataclass(frozen=True)

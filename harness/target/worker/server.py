@@ -102,7 +102,7 @@ def _serve(start: Start, channel: Channel) -> None:
                 runtime.prepare(message)
                 channel.send({})
             else:
-                _run(runtime, Request(*message), channel, loaded)
+                _run(runtime, Request(**message), channel, loaded)
     except CannotStart as error:
         channel.send(str(error))
 

@@ -1,0 +1,102 @@
+"""Choosing which cases share a model, and running alone those that did not pass there."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from harness.deadline import Deadline, OutOfTime
+from harness.triage.known import KnownCauses
+from harness.triage.packs import Unpacker
+from harness.verdict.examiner import Batch, Result
+from harness.verdict.packer import Pack, Packer, Spoiled, fits
+from reference.case import Case
+
+# A runtime may treat a lone node differently, so one model in this many stays alone in any case.
+_LONE = 12
+
+RunAlone = Callable[[Sequence[Case]], list[Result]]
+
+
+@dataclass(frozen=True)
+class Packing:
+    """`run_alone` and `take` count results and report failures, as `report` does for one."""
+
+    size: int
+    packer: Packer
+    unpacker: Unpacker
+    known: KnownCauses
+    deadline: Deadline
+    take: Callable[[list[Result]], None]
+    report: Callable[[Result], None]
+
+    def run(
+        self, models: Sequence[Sequence[Case]], run_alone: RunAlone
+    ) -> Iterator[dict[int, list[Result]]]:
+        """The results of each model's cases by its place, for one pack or lone model at a time."""
+        waiting = dict(enumerate(models))
+        alone = {at for at in waiting if self.size == 1 or at % _LONE == _LONE - 1}
+        while waiting:
+            places = self._next_pack(waiting, alone)
+            if len(places) > 1:
+                done = self._run_pack(list(places), run_alone)
+                results = {places[member]: each for member, each in done.items()}
+            else:
+                first = next(iter(waiting))
+                results = {first: self._run_alone(waiting[first], run_alone)}
+            for at in results:
+                del waiting[at]
+            yield results
+
+    def _run_alone(self, cases: Sequence[Case], run_alone: RunAlone) -> list[Result]:
+        began = time.monotonic()
+        results = run_alone(cases)
+        if results and self.size > 1:
+            self.packer.note_alone(results[0], time.monotonic() - began)
+        return results
+
+    def _run_pack(self, pack: Pack, run_alone: RunAlone) -> dict[Batch, list[Result]]:
+        done, spoiled = self.packer.run(pack)
+        for results in done.values():
+            self.take(results)
+        try:
+            for member in (each for each in pack if each not in done):
+                done[member] = self._run_alone(member.cases, run_alone)
+            for each in _unexplained(spoiled, done):
+                if self.packer.may_take(each.suspects[0].cases[0]):
+                    failure, members = self.unpacker.failure_of(each)
+                    # Each further one would cost as many fresh workers again.
+                    self.packer.bar(members)
+                    self.report(failure)
+                spoiled.remove(each)
+        except OutOfTime:
+            for each in _unexplained(spoiled, done):
+                self.report(self.unpacker.as_last_seen(each))
+            raise
+        return done
+
+    def _next_pack(self, waiting: dict[int, Sequence[Case]], alone: set[int]) -> dict[Batch, int]:
+        """The first that waits and later ones of its opset, with their places. Or none at all."""
+        places: dict[Batch, int] = {}
+        opset = next(iter(waiting.values()))[0].opset
+        for at, cases in waiting.items():
+            if at not in alone and cases[0].opset == opset and self.packer.may_take(cases[0]):
+                if fits(batch := Batch.of(cases)) and not self.known.would_spoil(batch):
+                    places[batch] = at
+                else:
+                    alone.add(at)
+            if not places or self._is_full(list(places)):
+                break
+        return places
+
+    def _is_full(self, pack: Pack) -> bool:
+        return len(pack) == self.size or self.packer.seconds_alone(pack) > self.deadline.left / 2
+
+
+def _unexplained(spoiled: Sequence[Spoiled], done: Mapping[Batch, list[Result]]) -> list[Spoiled]:
+    """Those of which no suspect has failed alone, or was skipped for a known crash."""
+
+    def explains(member: Batch) -> bool:
+        results = done[member]
+        return len(results) < len(member.cases) or any(r.fails or r.is_gap for r in results)
+
+    return [s for s in spoiled if not any(explains(m) for m in s.suspects if m in done)]
