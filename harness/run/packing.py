@@ -1,7 +1,7 @@
 """Choosing which cases share a model, and running alone those that did not pass there."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from harness.deadline import Deadline, OutOfTime
@@ -30,18 +30,21 @@ class Packing:
     report: Callable[[Result], None]
 
     def run(
-        self, models: Sequence[Sequence[Case]], run_alone: RunAlone
+        self, models: Sequence[Sequence[Case]], run_alone: RunAlone, passed_before: Collection[Case]
     ) -> Iterator[dict[int, list[Result]]]:
         """The results of each model's cases by its place, for one pack or lone model at a time."""
         waiting = dict(enumerate(models))
         alone = {at for at in waiting if self.size == 1 or at % _LONE == _LONE - 1}
         while waiting:
-            places = self._next_pack(waiting, alone)
+            first = next(iter(waiting))
+            prospect = None if first in alone else self.packer.prospect(waiting[first][0])
+            # A gap where the baseline has a pass is a failure, which only a lone run may show.
+            is_open = prospect == "pass" or (prospect == "gap" and not passed_before)
+            places = self._next_pack(waiting, alone) if is_open else {}
             if len(places) > 1:
                 done = self._run_pack(list(places), run_alone)
                 results = {places[member]: each for member, each in done.items()}
             else:
-                first = next(iter(waiting))
                 results = {first: self._run_alone(waiting[first], run_alone)}
             for at in results:
                 del waiting[at]
@@ -55,14 +58,15 @@ class Packing:
         return results
 
     def _run_pack(self, pack: Pack, run_alone: RunAlone) -> dict[Batch, list[Result]]:
-        done, spoiled = self.packer.run(pack)
+        is_gap = self.packer.prospect(pack[0].cases[0]) == "gap"
+        done, spoiled = (self.packer.gaps(pack), []) if is_gap else self.packer.run(pack)
         for results in done.values():
             self.take(results)
         try:
             for member in (each for each in pack if each not in done):
                 done[member] = self._run_alone(member.cases, run_alone)
             for each in _unexplained(spoiled, done):
-                if self.packer.may_take(each.suspects[0].cases[0]):
+                if self.packer.prospect(each.suspects[0].cases[0]):
                     failure, members = self.unpacker.failure_of(each)
                     # Each further one would cost as many fresh workers again.
                     self.packer.bar(members)
@@ -75,11 +79,13 @@ class Packing:
         return done
 
     def _next_pack(self, waiting: dict[int, Sequence[Case]], alone: set[int]) -> dict[Batch, int]:
-        """The first that waits and later ones of its opset, with their places. Or none at all."""
+        """The first that waits and later ones like it, with their places. Or none at all."""
         places: dict[Batch, int] = {}
-        opset = next(iter(waiting.values()))[0].opset
+        first = next(iter(waiting.values()))[0]
+        prospect = self.packer.prospect(first)
         for at, cases in waiting.items():
-            if at not in alone and cases[0].opset == opset and self.packer.may_take(cases[0]):
+            is_alike = cases[0].opset == first.opset and self.packer.prospect(cases[0]) == prospect
+            if is_alike and at not in alone:
                 if fits(batch := Batch.of(cases)) and not self.known.would_spoil(batch):
                     places[batch] = at
                 else:

@@ -25,7 +25,7 @@ from harness.verdict.judge import Policy
 from harness.verdict.packer import Packer
 from harness.verdict.probe import Probe
 from harness.verdict.slowness import Slowness
-from reference.case import Case
+from reference.case import OPSETS, Case
 from reference.cells import Cell, usual_cell
 from reports.record import severity
 from reports.record.baseline import Baseline
@@ -62,7 +62,7 @@ class Runner:
         self.selection, self.emit, self._baseline = options.selection, emit, options.baseline
         self._supervisor = supervisor = Supervisor(options.target)
         policy = Policy(options.target.is_ours, options.strict, options.require_device)
-        probe = Probe(supervisor, self._baseline.supported, self.selection.opsets)
+        self._probe = probe = Probe(supervisor, self._baseline.supported, self.selection.opsets)
         self._examiner = examiner = Examiner(supervisor, probe, policy)
         self._confirmer = Confirmer(examiner, supervisor)
         self._known = known = KnownCauses(self._baseline)
@@ -158,17 +158,13 @@ class Runner:
             batches = chain(forms, chains if self.selection.graphs else ())
         else:
             self._counting.note("shallow", 1)
-        for cases in islice(batches, _GAP_FORMS):
-            done += cases
-            if self.selection.admits(cases[0]):
-                results += self._run_each([cases], passed_before)
-            if not all(each.is_gap for each in results):
-                break
-        if passed_before or not all(each.is_gap for each in results):
-            rest = list(batches)
-            done += chain.from_iterable(rest)
-            wanted = [cases for cases in rest if self.selection.admits(cases[0])]
+        for part in (islice(batches, _GAP_FORMS), batches):
+            models = list(part)
+            done += chain.from_iterable(models)
+            wanted = [cases for cases in models if self.selection.admits(cases[0])]
             results += self._run_each(wanted, passed_before)
+            if not passed_before and all(each.is_gap for each in results):
+                break
         passed = {each.case for each in results if each.verdict.name in ("pass", "unspecified")}
         # What the baseline knows of the cases that this run did not reach is kept.
         now = (before or {}) | {case: case in passed for case in done} if passed else {}
@@ -189,7 +185,9 @@ class Runner:
 
         Each step gives the results of some models, by their place.
         """
-        return self._packing.run(models, partial(self.run, passed_before=passed_before))
+        self._probe.searched = self.selection.opsets or OPSETS
+        run_alone = partial(self.run, passed_before=passed_before)
+        return self._packing.run(models, run_alone, passed_before)
 
     def run(
         self,
@@ -212,25 +210,25 @@ class Runner:
             hang = last if self._known.match(last) else self._hang_in(last)
             results += [hang] if hang else []
             self._counting.note("skipped" if hang else "too slow", len(wanted) - len(results))
+        self._take(results, count=count)
+        return results
+
+    def _take_packed(self, results: Sequence[Result]) -> None:
+        self._counting.note("packed", sum(not each.is_gap for each in results))
+        self._take(results, count=True)
+
+    def _take(self, results: Sequence[Result], *, count: bool) -> None:
         if count and results:
-            self._count(results)
+            self._counting.add(results)
+            self._witnesses.offer(results[0], self._known.causes(results[0].case.op))
         probed = [r for r in self._examiner.take_probed() if r.case.op in self.selection.operators]
         for result in (*results, *probed):
             if result.is_evidence and result.is_gap and result.case.op not in self._ops_with_gap:
                 self._emit_gap(result)
             if result.fails:
                 self._triage.handle(result)
-        self._flush_now_and_then()
-        return results
-
-    def _count(self, results: Sequence[Result]) -> None:
-        self._counting.add(results)
-        self._witnesses.offer(results[0], self._known.causes(results[0].case.op))
-
-    def _take_packed(self, results: Sequence[Result]) -> None:
-        self._count(results)
-        self._counting.note("packed", len(results))
-        self._flush_now_and_then()
+        if time.monotonic() > self._flushed + _PROGRESS_SECONDS:
+            self.flush()
 
     def _hang_in(self, timed_out: Result) -> Result | None:
         try:
@@ -240,10 +238,6 @@ class Runner:
                 return timed_out
             self.emit(Unproven("time ran out before a timeout could be told from a hang"))
             return None
-
-    def _flush_now_and_then(self) -> None:
-        if time.monotonic() > self._flushed + _PROGRESS_SECONDS:
-            self.flush()
 
     def replay(self, case: Case, setup: Setup, earlier: Finding | None) -> Repeats:
         """Run a stored case several times, alone and then after its past. Report it if it fails."""

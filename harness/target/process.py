@@ -46,6 +46,7 @@ class Process:
         self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self._parent: subprocess.Popen[bytes] | None = None
         self._channel: Channel | None = None
+        self._spare: tuple[int, Channel] | None = None
         self._child = self._mark = self._read = 0
 
     @property
@@ -53,6 +54,21 @@ class Process:
         return self._channel is not None
 
     def fork(self) -> None:
+        self._child, self._channel = self._forked()
+
+    def fork_spare(self, settings: object) -> None:
+        """Let a second child start with these settings, while the first is at work."""
+        self._spare = self._forked()
+        with contextlib.suppress(OSError):  # Whoever takes it finds that it has died.
+            self._spare[1].send(settings)
+
+    def take_spare(self) -> bool:
+        """Make the spare the child, if there is one. Its reply to the settings is still to come."""
+        if self._spare is not None:
+            (self._child, self._channel), self._spare = self._spare, None
+        return self.has_child
+
+    def _forked(self) -> tuple[int, Channel]:
         if self._parent is None or self._parent.poll() is not None:
             self._launch()
         ours, theirs = socket.socketpair()
@@ -64,7 +80,7 @@ class Process:
                 f"needs Python 3.9 or later, NumPy and onnx. It said: {self.last_words()}"
             )
         ours.settimeout(_POLL_SECONDS)
-        self._child, self._channel = child, Channel(ours)
+        return child, Channel(ours)
 
     def _launch(self) -> None:
         self._control, theirs = socket.socketpair()
@@ -117,7 +133,7 @@ class Process:
         """Kill the child, or wait for one that is dying, and say how it ended."""
         if self._channel is None:
             return ""
-        code = self._command(b"w" if is_dying else b"k", [])
+        code = self._command(b"%b%d" % (b"w" if is_dying else b"k", self._child), [])
         self._channel.link.close()
         self._channel = None
         if code is None:
@@ -158,6 +174,9 @@ class Process:
         return (self.output().strip().splitlines() or ["nothing"])[-1]
 
     def end_parent(self) -> None:
+        if self._spare is not None:
+            self._spare[1].link.close()
+            self._spare = None
         if self._parent is not None:
             self._control.close()
             try:

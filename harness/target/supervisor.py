@@ -1,5 +1,6 @@
 """Running models on a target so that nothing it does costs more than the case at hand."""
 
+import json
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +19,7 @@ from harness.target.worker.wire import pack, unpack
 from reference.dtypes import Array
 from reference.model import StoredModel
 
-_START_SECONDS = 600
+_START_SECONDS, _SLOW_START = 600, 0.15
 _MOST_CANARY_BYTES = _MOST_HARMLESS = 1024
 _NO_NUMBERS = str.maketrans("", "", "0123456789,- ")
 # compute-sanitizer reports from another process, a moment after the kernel has finished.
@@ -35,7 +36,7 @@ class Supervisor:
 
     def __init__(self, target: Target) -> None:
         self._target, self.seconds_per_case = target, target.seconds_per_case
-        self.is_wary = False
+        self.is_wary = self._is_slow_to_start = False
         self.deadline = Deadline()
         self._busy_seconds, self._runs = 0.0, 0
         self._process = Process(target)
@@ -84,15 +85,33 @@ class Supervisor:
         self.is_wary = was_wary
 
     def _start(self, *, is_first: bool = False) -> dict[str, str]:
-        self._process.fork()
         self._history, self._history_bytes = deque(), 0
         self._prepared = {"Identity"}
         own = {"scratch": self._process.scratch.name, "is_first": is_first}
-        return self._set_up({**self._target.worker_settings(), **own})
+        settings, description = {**self._target.worker_settings(), **own}, {}
+        if not self._took_spare():
+            began = time.monotonic()
+            self._process.fork()
+            description = self._set_up(settings)
+            self._is_slow_to_start = time.monotonic() > began + _SLOW_START
+        # The first restart shows that there are failures, and each takes several more.
+        if self._target.may_run_twice and self._is_slow_to_start and not is_first:
+            self._process.fork_spare(settings)
+        return description
+
+    def _took_spare(self) -> bool:
+        if self._process.take_spare():
+            try:
+                self._set_up(None)
+            except UsageError:  # A device may allow only one process at a time.
+                self._process.end_child()
+        return self._process.has_child
 
     def _set_up(self, message: object) -> dict[str, str]:
+        """With None, it only waits for the reply."""
         try:
-            self._process.send(message, _START_SECONDS)
+            if message is not None:
+                self._process.send(message, _START_SECONDS)
             reply: dict[str, str] | str = self._process.receive(_START_SECONDS)
         except (EOFError, OSError, Overrun) as error:
             how = self._process.end_child(is_dying=not isinstance(error, Overrun))
@@ -149,6 +168,13 @@ class Supervisor:
         self._remember(alone)
         feeds, model = [_feeds(run.feeds) for run in runs], runs[0].model.SerializeToString()
         return self._checked(Request(op, model, feeds, True, subjects=subjects), seconds)
+
+    def gaps(self, run: StoredModel, subjects: Sequence[tuple[str, str]]) -> dict[str, str]:
+        """What the worker's Runtime says of a pack, which is only loaded."""
+        model = run.model.SerializeToString()
+        request = Request(subjects[0][1], model, [{}], True, subjects=subjects, asks_gaps=True)
+        (outcome,) = self._exchange(request, self.seconds_per_case)
+        return dict(json.loads(outcome.message)) if outcome.status == "output" else {}
 
     def time(self, op: str, model: bytes, feeds: Mapping[str, Array], runs: int) -> Outcome:
         """An outcome that has the times of up to `runs` runs, and no output."""

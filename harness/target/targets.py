@@ -71,6 +71,11 @@ class Target:
         """The most models that are run as one. A tool's report must be blamed on a single case."""
         return self.pack or (_PACK_SIZE if self.adapter in _PACKING and not self.wrap else 1)
 
+    @property
+    def may_run_twice(self) -> bool:
+        """Whether a spare worker may start beside the one at work. A user's code may mind."""
+        return self.adapter != "user" and not self.wrap
+
     def command(self) -> list[str]:
         script = Path(__file__).parent / "worker" / "start.py"
         python = self.python or sys.executable

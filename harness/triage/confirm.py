@@ -58,7 +58,9 @@ class Confirmer:
     def repeat(self, case: Case, setup: Setup, times: int = FEW) -> Repeats:
         """Run a case where no earlier one can be to blame. One hang is enough: each costs time."""
         self.supervisor.restart()
-        results: list[Result] = []
+        return self._go_on(case, setup, times, [])
+
+    def _go_on(self, case: Case, setup: Setup, times: int, results: list[Result]) -> Repeats:
         # Near a deadline, runs beyond the first few may take only a part of the time that is left.
         enough = self.supervisor.deadline.left * _LEFT_AFTER_REPEATS
         with self.supervisor.wary(not setup.past):
@@ -77,9 +79,8 @@ class Confirmer:
         )
         (first,) = self.repeat(result.case, result.setup, 1).results
         if first.fails:
-            alone = self.repeat(result.case, result.setup, times - 1) if times > 1 else Repeats([])
-            if alone.is_steady:
-                return Repeats([first, *alone.results])
+            if (alone := self._go_on(result.case, result.setup, times, [first])).is_steady:
+                return alone
         elif sequence := self._culprit(result) or self._with_past(result):
             return sequence
         return Repeats([first, *self.repeat(result.case, result.setup, MOST).results])

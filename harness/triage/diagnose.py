@@ -170,6 +170,8 @@ def _vary(
                     alike[value] = result
                     break
                 has_passed |= _rules_out(result, trial.start, name)
+                if result.is_gap and name == "type" and not trial.start.is_gap:
+                    break  # The other cases would not find a kernel either.
         matters |= has_passed and value not in alike
     return alike, matters
 

@@ -155,11 +155,12 @@ class Examiner:
         return results
 
     def judge_packed(self, batch: Batch, outcomes: Sequence[Outcome]) -> list[Result]:
-        """For outputs that came from the device, in a pack. It runs nothing."""
-        self._probe.note_placed(batch.cases[0])
-        return list(map(self.judge_outcome, batch.cases, batch.answers, outcomes))
+        facts = self._probe.facts(batch.cases[0], batch.answers[0], outcomes[0])
+        each_case = zip(batch.cases, batch.answers, outcomes, strict=False)
+        return [Result(*each, judge(*each, self._policy, facts)) for each in each_case]
 
     def judge_outcome(self, case: Case, answer: Answer, outcome: Outcome) -> Result:
+        """Without a further run."""
         return Result(case, answer, outcome, judge(case, answer, outcome, self._policy))
 
     def _run(self, op: str, runs: Sequence[StoredModel], setup: Setup) -> list[Outcome]:

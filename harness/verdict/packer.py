@@ -1,10 +1,12 @@
 """Running many cases in one model, for a target on which loading a model is the cost.
 
-Only a pass is ever taken from a pack. Whatever else happens there, the case is run alone.
+A pack can show that a case passes, or that it is the same gap as one that was run alone. Whatever
+else happens there, the case is run alone.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from harness.target.outcome import Outcome
 from harness.target.supervisor import Supervisor
@@ -22,6 +24,9 @@ _MOST_ELEMENTS = 2**13
 _MARGIN = 4
 
 Pack = Sequence[Batch]
+Prospect = Literal["pass", "gap"]
+# An operator, its schema version and a type.
+_Kernel = tuple[str, int, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,23 +47,49 @@ class Spoiled:
 class Packer:
     def __init__(self, examiner: Examiner, supervisor: Supervisor) -> None:
         self._examiner, self._supervisor = examiner, supervisor
-        # For each kernel that has passed alone on the device, how long that took.
-        self._seconds: dict[tuple[str, int, str], float] = {}
+        # What the cases that ran alone showed of each kernel: the least time, and how they fared.
+        self._seconds: dict[_Kernel, float] = {}
+        self._gaps: dict[_Kernel, Outcome] = {}
+        self._placed: set[_Kernel] = set()
+        self._passing: set[_Kernel] = set()
         self._barred: set[str] = set()
 
     def note_alone(self, result: Result, seconds: float) -> None:
-        if result.is_evidence and result.verdict.name == "pass":
-            kernel = _kernel(result.case)
-            self._seconds[kernel] = min(seconds, self._seconds.get(kernel, seconds))
+        if not result.is_evidence:
+            return
+        kernel = _kernel(result.case)
+        self._seconds[kernel] = min(seconds, self._seconds.get(kernel, seconds))
+        if result.outcome.status in GAPS and result.outcome.at_load:
+            self._gaps[kernel] = result.outcome
+        elif not result.outcome.at_load:
+            self._placed.add(kernel)
+        if result.verdict.name == "pass":
+            self._passing.add(kernel)
 
     def bar(self, pack: Pack) -> None:
         """Run these operators alone from now on."""
         self._barred.update(each.op for each in pack)
 
-    def may_take(self, case: Case) -> bool:
-        """An optimiser may treat a graph differently among others, so that stays alone."""
-        is_barred = case.is_graph or case.op in self._barred or self._supervisor.is_wary
-        return not is_barred and _kernel(case) in self._seconds
+    def prospect(self, case: Case) -> Prospect | None:
+        """What a pack would be asked to show, or None if the case is to run alone.
+
+        An optimiser may treat a graph differently among others.
+        """
+        if case.is_graph or case.op in self._barred or self._supervisor.is_wary:
+            return None
+        if (kernel := _kernel(case)) in self._passing:
+            return "pass"
+        return "gap" if kernel in self._gaps and kernel not in self._placed else None
+
+    def gaps(self, pack: Pack) -> dict[Batch, list[Result]]:
+        """The results of the members that are not placed on the device either."""
+        found = self._supervisor.gaps(runs_of(pack)[0], _subjects(pack))
+        results = {}
+        for member, (name, _) in zip(pack, _subjects(pack), strict=True):
+            outcome = self._gaps[_kernel(member.cases[0])]
+            if found.get(name) == outcome.status:
+                results[member] = self._examiner.judge_packed(member, [outcome] * len(member.cases))
+        return {m: some for m, some in results.items() if not any(each.fails for each in some)}
 
     def seconds_alone(self, pack: Pack) -> float:
         return sum(self._seconds[_kernel(each.cases[0])] for each in pack)
@@ -77,9 +108,8 @@ class Packer:
     def run_once(self, pack: Pack) -> tuple[dict[Batch, list[Result]], list[Spoiled], Pack]:
         """As `run`, and the members that an error names. The others may run without those."""
         seconds = self._supervisor.seconds_per_case + _MARGIN * self.seconds_alone(pack)
-        subjects = [(prefix(at) + subject_name(each.op), each.op) for at, each in enumerate(pack)]
         alone = [run for each in pack for run in each.runs]
-        outcomes = self._supervisor.run_pack(runs_of(pack), subjects, alone, seconds)
+        outcomes = self._supervisor.run_pack(runs_of(pack), _subjects(pack), alone, seconds)
         count = sum(len(each.answers[0].outputs) for each in pack)
         failed = [
             (number, each, _named(pack, each))
@@ -118,7 +148,11 @@ def runs_of(pack: Pack) -> list[StoredModel]:
     return side_by_side([each.runs for each in pack])
 
 
-def _kernel(case: Case) -> tuple[str, int, str]:
+def _subjects(pack: Pack) -> list[tuple[str, str]]:
+    return [(prefix(at) + subject_name(each.op), each.op) for at, each in enumerate(pack)]
+
+
+def _kernel(case: Case) -> _Kernel:
     return case.op, version(case.op, case.opset), type_of(case)
 
 

@@ -10,7 +10,17 @@ from harness.verdict.judge import Facts
 from reference import scope
 from reference.answer import Answer, Outputs
 from reference.case import OPSETS, Case
-from reference.cells import Cell, cell_of, cells, data_of, mode_of, rank_of, usual_cell, with_opset
+from reference.cells import (
+    Cell,
+    cell_of,
+    cells,
+    data_of,
+    mode_of,
+    rank_of,
+    type_of,
+    usual_cell,
+    with_opset,
+)
 from reference.chain import chain_of
 from reference.graph import evaluate, trace
 from reference.model import StoredModel, feeds_of, model_of
@@ -26,7 +36,10 @@ Key = tuple[object, ...]
 
 
 class Probe:
-    """It remembers each answer, so that few cases cost a second run."""
+    """It remembers each answer, so that few cases cost a second run.
+
+    `searched` are the opsets that `check` or a search is going through.
+    """
 
     def __init__(
         self, supervisor: Supervisor, supported: Collection[Cell], opsets: Collection[int] = ()
@@ -34,6 +47,7 @@ class Probe:
         """A hole is looked for at the default opsets, and at the `opsets` that were asked for."""
         self._supervisor, self._supported = supervisor, supported
         self._opsets = {*OPSETS, *opsets}
+        self.searched: Collection[int] = ()
         self._statuses: dict[Key, str] = {}
         self._ever_ran: dict[Key, bool] = {}
         self._runs: list[tuple[Case, Answer, Outcome]] = []
@@ -52,14 +66,11 @@ class Probe:
         if answer.kind != "defined" or case.is_graph:
             return Facts(is_absent)
         if outcome.status not in GAPS and not is_absent:
-            self.note_placed(case)
+            self._note(case, has_run=True)
             return Facts(is_absent)
         lower, cell = self._runs_lower(case), cell_of(case)
         is_lost = cell in self._supported and not self.supports(cell)
         return Facts(is_absent, lower if lower and self._knows(case.opset) else None, is_lost)
-
-    def note_placed(self, case: Case) -> None:
-        self._ever_ran[_kernel(case)] = True
 
     def try_neighbours(self, chain: Case) -> tuple[Answer, Outcome] | None:
         """Run those of a chain's nodes whose operators we do not test, without the others."""
@@ -93,17 +104,25 @@ class Probe:
 
     def _runs_lower(self, case: Case) -> int | None:
         """The nearest lower opset at which this very case runs on the device."""
-        self._ever_ran.setdefault(_kernel(case), False)
+        self._note(case, has_run=False)
         covered = reversed(scope.opsets(case.op))
         for opset in (each for each in covered if each < case.opset and each in self._opsets):
             lower = with_opset(case, opset)
-            key = _kernel(lower)
-            if self._ever_ran.get(key, True) and (answer := evaluate(lower)).kind == "defined":
-                if self._run(lower, answer).status == "output":
-                    self._ever_ran[key] = True
+            if self._may_run(lower) and (answer := evaluate(lower)).kind == "defined":
+                has_run = self._run(lower, answer).status == "output"
+                self._note(lower, has_run=has_run)
+                if has_run:
                     return opset
-                self._ever_ran.setdefault(key, False)
         return None
+
+    def _note(self, case: Case, *, has_run: bool) -> None:
+        for key in (_kernel(case), _family(case)):
+            self._ever_ran[key] = has_run or self._ever_ran.get(key, False)
+
+    def _may_run(self, case: Case) -> bool:
+        """Where a type has never run, its other ranks and modes can be left to a search."""
+        keys = [_kernel(case), *([_family(case)] if case.opset in self.searched else [])]
+        return all(self._ever_ran.get(key, True) for key in keys)
 
     def _knows(self, opset: int) -> bool:
         """Whether the target loads anything at all at this opset."""
@@ -124,6 +143,10 @@ def _plainest(cell: Cell) -> Case:
 def _kernel(case: Case) -> Key:
     """What runtimes choose a kernel by."""
     return (cell_of(case), rank_of(case), *(each.dtype for each in data_of(case).values()))
+
+
+def _family(case: Case) -> Key:
+    return case.op, case.opset, type_of(case)
 
 
 def _parts(case: Case) -> Iterator[tuple[Case, Outputs]]:

@@ -47,7 +47,8 @@ def start(settings: dict[str, Any]) -> Runtime:
     provider = Provider(settings)
     # Only the first worker is asked, since naming a GPU takes a while.
     description = provider.description() if settings["is_first"] else {}
-    return Runtime(description, _Runner(provider, settings).load)
+    runner = _Runner(provider, settings)
+    return Runtime(description, runner.load, gaps=runner.gaps)
 
 
 class _Runner:
@@ -59,6 +60,9 @@ class _Runner:
         )
 
     def _session(self, request: Request, profile: str | None = None) -> Any:
+        return self.provider.session(request.model, self._options(request, profile))
+
+    def _options(self, request: Request, profile: str | None = None) -> Any:
         options = self.ort.SessionOptions()
         options.log_severity_level = 4
         sizes = [len(tensor[2]) for tensor in request.feeds[0].values()]
@@ -74,7 +78,25 @@ class _Runner:
             options.enable_profiling, options.profile_file_prefix = True, profile
         elif self.records_assignment:
             options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-        return self.provider.session(request.model, options)
+        return options
+
+    def gaps(self, request: Request) -> dict[str, str]:
+        if not self.records_assignment:
+            return {}
+        try:
+            placement = _assigned(self.provider.partitioned(request.model, self._options(request)))
+        except Exception:  # Each member meets the error again, alone.
+            return {}
+        names = tuple(name for name, _ in request.subjects)
+        # A node that was renamed could be any member's.
+        if any(op not in _COPIES and not name.startswith(names) for name, op, _ in placement):
+            return {}
+        where = {name: _providers(placement, name, op) for name, op in request.subjects}
+        return {
+            name: "fallback" if providers else "unsupported"
+            for name, providers in where.items()
+            if self.provider.name not in providers
+        }
 
     def load(self, request: Request) -> Callable[[Feeds], Reply]:
         kind = (request.op, *(code for code, _, _ in list(request.feeds[0].values())[:1]))
@@ -88,11 +110,7 @@ class _Runner:
             if any(each in str(error) for each in texts):
                 raise NotImplementedError(str(error)) from error
             raise
-        placement = [
-            (node.name, node.op_type, part.ep_name)
-            for part in session.get_provider_graph_assignment_info()
-            for node in part.get_nodes()
-        ]
+        placement = _assigned(session)
         if request.subjects:
             if not all(_providers(placement, *each) for each in request.subjects):
                 return self._load_profiled(request)
@@ -179,6 +197,11 @@ class _Runner:
         value = self.ort.OrtValue.ortvalue_from_shape_and_type(list(shape), code)
         ctypes.memmove(value.data_ptr(), payload, len(payload))
         return value
+
+
+def _assigned(session: Any) -> Placement:
+    parts = session.get_provider_graph_assignment_info()
+    return [(node.name, node.op_type, part.ep_name) for part in parts for node in part.get_nodes()]
 
 
 def _providers(placement: Placement, name: str, op: str) -> set[str]:

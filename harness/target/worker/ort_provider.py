@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -41,6 +42,21 @@ class Provider:
             options.add_provider_for_devices(self.devices, self.settings["options"])
             providers = []
         return self.session_type(model, options, providers=providers or None)
+
+    def partitioned(self, model: bytes, options: Any) -> Any:
+        """A session that has assigned its nodes, though some may have no kernel.
+
+        The public class raises for the first such node, and is then gone.
+        """
+        names, settings = [self.name], [self.settings["options"]]
+        if self.devices:
+            options.add_provider_for_devices(self.devices, self.settings["options"])
+            names, settings = [], []
+        native = self.ort.capi._pybind_state
+        session = native.InferenceSession(options, model, False, False)
+        with contextlib.suppress(native.NotImplemented):
+            session.initialize_session(names, settings, set())
+        return session
 
     def _built_in(self, wanted: str) -> str:
         available: list[str] = self.ort.get_available_providers()

@@ -40,6 +40,8 @@ class Request:
     is_continued: bool = False
     # For a pack: the name and operator of each node that must be on the device.
     subjects: Sequence[tuple[str, str]] = ()
+    # Whether the pack is not to run, and the one reply is to have the Runtime's `gaps`.
+    asks_gaps: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,11 +60,13 @@ class Runtime:
     """`load` and what it returns raise NotImplementedError for what the target says it lacks.
 
     `prepare` does an operator's one-time work, such as compiling, outside any case's time limit.
+    `gaps` says "fallback" or "unsupported" for each of a pack's subjects of which that is certain.
     """
 
     description: dict[str, str]
     load: Callable[[Request], Callable[[Feeds], Reply]]
     prepare: Callable[[str], None] = field(default=lambda op: None)
+    gaps: Callable[[Request], dict[str, str]] = field(default=lambda request: {})
 
 
 def require(module: str, remedy: str) -> Any:

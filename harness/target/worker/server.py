@@ -39,24 +39,27 @@ def main() -> None:
         with contextlib.suppress(ImportError):  # The child meets the error again, and explains it.
             importlib.import_module(module)
     gc.freeze()  # A collection in a child would copy every page that it walks.
-    child = 0
+    children: set[int] = set()
     try:
         while True:
-            command, descriptors, _, _ = socket.recv_fds(control, 1, 1)
+            message, descriptors, _, _ = socket.recv_fds(control, 64, 1)
+            command, number = message[:1], message[1:]
             if command == b"f":
                 child = os.fork()
                 if child == 0:
                     control.close()
                     _child(adapter.start, socket.socket(fileno=descriptors[0]))
+                children.add(child)
                 os.close(descriptors[0])
                 control.sendall(json.dumps(child).encode())
             elif command in (b"k", b"w"):
-                status, child = _reap(child, patience=2 if command == b"w" else 0), 0
+                children.remove(child := int(number))
+                status = _reap(child, patience=2 if command == b"w" else 0)
                 control.sendall(json.dumps(status).encode())
             else:
                 return
     finally:
-        if child:
+        for child in children:
             _reap(child, patience=0)
 
 
@@ -101,8 +104,10 @@ def _serve(start: Start, channel: Channel) -> None:
             if isinstance(message, str):
                 runtime.prepare(message)
                 channel.send({})
+            elif (request := Request(**message)).asks_gaps:
+                channel.send({"status": "output", "message": json.dumps(runtime.gaps(request))})
             else:
-                _run(runtime, Request(**message), channel, loaded)
+                _run(runtime, request, channel, loaded)
     except CannotStart as error:
         channel.send(str(error))
 
