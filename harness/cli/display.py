@@ -29,8 +29,8 @@ class Display:
         finding = self._recorder.handle(job, event)
         if isinstance(event, Started) and is_first:
             say(wording.describe_target(event.target))
-            if event.target.name == "host":
-                say(wording.HOST_NOTICE, "yellow")
+            if notice := wording.notice(event.target):
+                say(notice, "yellow")
         if isinstance(event, Said):
             say(event.text)
         if finding is not None and not finding.is_known and self._is_search:

@@ -14,8 +14,8 @@ def flag(metavar: str, text: str) -> Any:
 
 
 _TARGETS = (
-    "cupy, host, ort-cpu, ort-cuda, ort:PROVIDER, onnx-reference, openvino, FILE.py:NAME or "
-    "MODULE:NAME. Default: cupy where there is a GPU and CuPy, else host."
+    "cupy, host, ort-cpu, ort-cuda, ort-webgpu, ort:PROVIDER, onnx-reference, openvino, "
+    "FILE.py:NAME or MODULE:NAME. Default: cupy where there is a GPU and CuPy, else host."
 )
 _OP = (
     "An operator, or one of the groups movement, indexing, integer, order and all. Repeatable. "

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -19,6 +20,8 @@ from harness.target.worker.wire import Channel
 _POLL_SECONDS = 0.02
 _KEPT_OUTPUT = 4000
 _MOST_OUTPUT = 2**22
+_LAST_LINES = 12
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _ENVIRONMENT = {
     "ORT_DISABLE_TELEMETRY": "1",
     "PYTHONUNBUFFERED": "1",
@@ -61,7 +64,7 @@ class Process:
         if child is None:
             raise UsageError(
                 f"the worker did not start under {self._target.command()[0]}; its interpreter "
-                f"needs Python 3.9 or later, NumPy and onnx. It said: {self.last_words()}"
+                f"needs Python 3.9 or later, NumPy and onnx{self.last_words()}"
             )
         ours.settimeout(_POLL_SECONDS)
         self._child, self._channel = child, Channel(ours)
@@ -155,7 +158,9 @@ class Process:
         return lines.decode(errors="replace")
 
     def last_words(self) -> str:
-        return (self.output().strip().splitlines() or ["nothing"])[-1]
+        """The end of `output`, to follow an error's message. Often only it has the cause."""
+        lines = [each for each in _COLOUR.sub("", self.output()).splitlines() if each.strip()]
+        return "\n  ".join(["\nIts stderr ends with:", *lines[-_LAST_LINES:]]) if lines else ""
 
     def end_parent(self) -> None:
         if self._parent is not None:

@@ -83,22 +83,24 @@ class Supervisor:
         yield
         self.is_wary = was_wary
 
-    def _start(self, *, is_first: bool = False) -> dict[str, str]:
+    def _start(self, *, is_first: bool = False) -> dict[str, Any]:
         self._process.fork()
         self._history, self._history_bytes = deque(), 0
         self._prepared = {"Identity"}
         own = {"scratch": self._process.scratch.name, "is_first": is_first}
         return self._set_up({**self._target.worker_settings(), **own})
 
-    def _set_up(self, message: object) -> dict[str, str]:
+    def _set_up(self, message: object) -> dict[str, Any]:
+        self._process.forget_output()
         try:
             self._process.send(message, _START_SECONDS)
-            reply: dict[str, str] | str = self._process.receive(_START_SECONDS)
+            reply: dict[str, Any] | str = self._process.receive(_START_SECONDS)
         except (EOFError, OSError, Overrun) as error:
             how = self._process.end_child(is_dying=not isinstance(error, Overrun))
-            reply = f"{error if isinstance(error, Overrun) else how}: {self._process.last_words()}"
+            reply = str(error) if isinstance(error, Overrun) else how
         if isinstance(reply, str):
-            raise UsageError(f"the target {self._target.name} cannot start: {reply}")
+            said = self._process.last_words()
+            raise UsageError(f"the target {self._target.name} cannot start: {reply}{said}")
         self._process.unread_output()  # What a tool says of start-up is no case's doing.
         return reply
 

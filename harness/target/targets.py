@@ -5,7 +5,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ BUILT_IN = {
     "host": ("kernels", "our CUDA sources, built for the CPU; no evidence about a GPU"),
     "ort-cpu": ("ort", "ONNX Runtime's CPU provider"),
     "ort-cuda": ("ort", "ONNX Runtime's CUDA provider"),
+    "ort-webgpu": ("ort", "ONNX Runtime's WebGPU provider, on a GPU or on software Vulkan"),
     "onnx-reference": ("onnx_reference", "onnx.reference"),
     "openvino": ("open_vino", "OpenVINO"),
 }
@@ -76,17 +77,13 @@ class Target:
         python = self.python or sys.executable
         return [*shlex.split(self.wrap or ""), python, str(script), self.adapter]
 
-    def info(self, description: Mapping[str, str]) -> TargetInfo:
+    def info(self, description: Mapping[str, Any]) -> TargetInfo:
         """What a record keeps. `description` is what the worker says of its runtime."""
-        return TargetInfo(
-            self.name,
-            self.adapter,
-            tuple(self._arguments()),
-            provider_library=self.provider_library or "",
-            location=self.location,
-            options=self.options,
-            **description,
+        arguments = tuple(self._arguments())
+        asked = TargetInfo(
+            self.name, self.adapter, arguments, location=self.location, options=self.options
         )
+        return replace(asked, **description)
 
     def worker_settings(self) -> dict[str, Any]:
         return {

@@ -21,6 +21,7 @@ _LEAST_SAMPLE = 8
 # Ends the id of a failure that a run had no time to work out.
 UNSHRUNK = "-unshrunk"
 ID_PATTERN = re.compile(r"[a-z0-9][a-z0-9-]{0,99}")
+_VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,13 @@ class TargetInfo:
     # For a user's target: its name, with a file's path made absolute.
     location: str = ""
     options: Mapping[str, str] = field(default_factory=dict)
+    # Of a plugin provider: its own version, and the Python package in which it was found.
+    provider_version: str = ""
+    provider_package: str = ""
+    # Whether the device is a driver that runs GPU code on the CPU.
+    is_software: bool = False
+    # The variables that a reproducer needs to get the same device.
+    environment: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def is_exact(self) -> bool:
@@ -50,13 +58,27 @@ class TargetInfo:
         settings = [f"{key}={value}" for key, value in sorted(self.options.items())]
         if self.optimization not in ("", "all"):
             settings.append(f"optimization={self.optimization}")
-        return " ".join(filter(None, [self.name, self.version, *settings]))
+        plugin = self.provider_version and f"plugin {self.provider_version}"
+        software = "(software)" if self.is_software else ""
+        return " ".join(filter(None, [self.name, self.version, plugin, *settings, software]))
 
 
 def parse_target_info(fields: Mapping[str, Any]) -> TargetInfo:
-    texts = {name: str(fields[name]) for name in fields if name not in ("arguments", "options")}
-    options = {str(key): str(value) for key, value in fields["options"].items()}
-    return TargetInfo(**texts, arguments=tuple(map(str, fields["arguments"])), options=options)
+    others = {
+        "arguments": tuple(map(str, fields["arguments"])),
+        "options": _texts(fields["options"]),
+        "environment": _texts(fields.get("environment", {})),
+        "is_software": bool(fields.get("is_software")),
+    }
+    parsed: dict[str, Any] = {**_texts(fields), **others}
+    # A name cannot be quoted in a command.
+    if odd := [name for name in parsed["environment"] if not _VARIABLE.fullmatch(name)]:
+        raise ValueError(f"{odd[0]!r} is not the name of an environment variable")
+    return TargetInfo(**parsed)
+
+
+def _texts(fields: Mapping[str, Any]) -> dict[str, str]:
+    return {str(key): str(value) for key, value in fields.items()}
 
 
 @dataclass(frozen=True, eq=False)

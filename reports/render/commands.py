@@ -23,7 +23,8 @@ _FLAGS = {
 def replay_command(finding: Finding, folder: str) -> str:
     path = f"./{folder}" if folder.startswith("-") else folder
     flags = [*_target_arguments(finding.target), *_FLAGS.get(finding.verdict, [])]
-    return " ".join(map(_quoted, [*_program(), "replay", path, *flags]))
+    variables = [f"{name}={_quoted(value)}" for name, value in finding.target.environment.items()]
+    return " ".join([*variables, *map(_quoted, [*_program(), "replay", path, *flags])])
 
 
 def _program() -> list[str]:

@@ -2,7 +2,7 @@
 
 from reports.record.run import Record
 from reports.render.titles import title, worst
-from reports.render.wording import HOST_NOTICE, SHALLOW, count, listing
+from reports.render.wording import SHALLOW, count, listing, notice
 
 # A search with fewer cases than this has not even met each kind of input once.
 _FEW_CASES = 500
@@ -49,8 +49,7 @@ def caveats(record: Record) -> list[str]:
         lines.append(
             f"{share:.1%} of the {counts['bounded']:,} results with a tolerance were bit-identical."
         )
-    if any(run.target.name == "host" for run in record.runs):
-        lines.append(HOST_NOTICE)
+    lines += sorted({notice(run.target) for run in record.runs} - {""})
     return lines
 
 

@@ -11,8 +11,8 @@ def support_table(record: Record) -> str:
     lines = ["# Operator support", ""]
     for part in record.by_target().values():
         lines += [f"## {text(wording.describe_target(part.runs[0].target))}", ""]
-        if part.runs[0].target.name == "host":
-            lines += [wording.HOST_NOTICE, ""]
+        if notice := wording.notice(part.runs[0].target):
+            lines += [notice, ""]
         overview = support.overview(part)
         lines += [f"- Selected: {text(each)}" for each in reach.selections(part)]
         lines += [f"- Reached: {reach.reached(overview)}"]

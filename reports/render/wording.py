@@ -7,6 +7,9 @@ from reports.record import severity
 from reports.record.finding import Finding, TargetInfo
 
 HOST_NOTICE = "The host target runs the CUDA sources on the CPU. This is no evidence about a GPU."
+SOFTWARE_NOTICE = (
+    "The adapter is software, which runs the shaders on the CPU. This is no evidence about a GPU."
+)
 SHALLOW = (
     "cells had only a few cases, and may pass in spite of a fault. The full set ran at the first "
     "opset of each version."
@@ -65,9 +68,14 @@ def remarks(finding: Finding) -> list[str]:
         "It goes away with graph optimisation off.": finding.needs_optimiser is True,
         "It stays with graph optimisation off.": finding.needs_optimiser is False,
         f"Known: {finding.reason or 'no reason given'}": finding.is_known,
-        HOST_NOTICE: finding.target.name == "host",
+        notice(finding.target): notice(finding.target),
     }
     return [text for text, applies in candidates.items() if applies]
+
+
+def notice(target: TargetInfo) -> str:
+    """What must be said wherever GPU code that ran on the CPU is shown. Otherwise empty."""
+    return HOST_NOTICE if target.name == "host" else SOFTWARE_NOTICE if target.is_software else ""
 
 
 def describe_target(target: TargetInfo) -> str:
@@ -75,5 +83,7 @@ def describe_target(target: TargetInfo) -> str:
     options = [f"{key}={value}" for key, value in target.options.items()]
     if target.optimization:
         options.append(f"optimization={target.optimization}")
-    parts = ["" if runtime == target.name else runtime, target.provider, target.device, *options]
+    provider = f"{target.provider} {target.provider_version}".strip()
+    device = f"software adapter {target.device}" if target.is_software else target.device
+    parts = ["" if runtime == target.name else runtime, provider, device, *options]
     return f"{target.name}: {', '.join(filter(None, parts))}"

@@ -9,6 +9,7 @@ from typing import Any
 
 from onnx import TensorProto, helper
 
+from . import ort_webgpu, vulkan
 from .runtime import CannotStart, cpu_name, require
 
 CPU = "CPUExecutionProvider"
@@ -20,9 +21,13 @@ class Provider:
         self.settings = settings
         wanted = settings["provider"]
         self.is_nvidia = wanted.lower().startswith(("cuda", "tensorrt", "nv"))
+        self.is_webgpu = _is_named(ort_webgpu.NAME, wanted)
+        self.options: dict[str, str] = settings["options"]
+        self.library: str = settings["library"] or ""
+        self.package = self.loader_log = ""
         self.remedy = _CUDA_REMEDY if self.is_nvidia else "install a build that has it"
-        remedy = self.remedy if self.is_nvidia else "install the cpu extra, or use --python"
-        self.ort = require("onnxruntime", remedy)
+        remedy = f"install the {'webgpu' if self.is_webgpu else 'cpu'} extra, or use --python"
+        self.ort = require("onnxruntime", self.remedy if self.is_nvidia else remedy)
         self.ort.disable_telemetry_events()
         self.ort.set_default_logger_severity(3)
         # The Python wrapper catches a provider's error and retries on the CPU. Up to 1.22 no
@@ -30,22 +35,33 @@ class Provider:
         held_off = {"_enable_fallback": property(lambda _: False, lambda *_: None)}
         self.session_type = type("Session", (self.ort.InferenceSession,), held_off)
         self.devices: list[Any] = []
-        self.name = self._plugin(wanted) if settings["library"] else self._built_in(wanted)
-        if self.name != CPU or settings["options"]:
+        if self.is_webgpu:
+            self._set_up_webgpu()
+            wanted = ort_webgpu.NAME
+        self.name = self._plugin(wanted) if self.library else self._built_in(wanted)
+        if self.is_webgpu and settings["is_first"]:
+            self.loader_log = vulkan.loader_log(self._try)
+        if self.name != CPU or self.options:
             self._try()
+
+    def _set_up_webgpu(self) -> None:
+        ort_webgpu.allow_software()
+        self.options, self.remedy = {**ort_webgpu.OPTIONS, **self.options}, ort_webgpu.REMEDY
+        if not self.library and ort_webgpu.NAME not in self.ort.get_available_providers():
+            self.library, self.package = ort_webgpu.library(), ort_webgpu.PACKAGE
 
     def session(self, model: bytes, options: Any) -> Any:
         """`options` are SessionOptions that name no provider yet."""
-        providers = [(self.name, self.settings["options"])]
+        providers = [(self.name, self.options)]
         if self.devices:
-            options.add_provider_for_devices(self.devices, self.settings["options"])
+            options.add_provider_for_devices(self.devices, self.options)
             providers = []
         return self.session_type(model, options, providers=providers or None)
 
     def _built_in(self, wanted: str) -> str:
         available: list[str] = self.ort.get_available_providers()
         for name in available:
-            if name.lower() in (wanted.lower(), f"{wanted.lower()}executionprovider"):
+            if _is_named(name, wanted):
                 if self.is_nvidia and hasattr(self.ort, "preload_dlls"):
                     self.ort.preload_dlls()
                 return name
@@ -55,7 +71,7 @@ class Provider:
         )
 
     def _plugin(self, wanted: str) -> str:
-        library = self.settings["library"]
+        library = self.library
         try:
             self.ort.register_execution_provider_library(wanted, os.path.abspath(library))
         except Exception as error:
@@ -88,13 +104,19 @@ class Provider:
         if self.name not in session.get_providers():
             raise CannotStart(f"{self.name} is built in but does not load; {self.remedy}")
 
-    def description(self) -> dict[str, str]:
+    def description(self) -> dict[str, Any]:
+        """Fields of a TargetInfo."""
         return {
             "runtime": "ONNX Runtime",
             "version": self.ort.__version__,
             "provider": self.name,
             "device": self._device_name(),
             "optimization": self.settings["optimization"],
+            "options": self.options,
+            "provider_library": self.library and os.path.abspath(self.library),
+            "provider_package": self.package,
+            "provider_version": "".join(d.ep_metadata.get("version", "") for d in self.devices),
+            **(ort_webgpu.description(self.loader_log) if self.is_webgpu else {}),
         }
 
     def _device_name(self) -> str:
@@ -106,3 +128,7 @@ class Provider:
             names = subprocess.run(query, capture_output=True, text=True).stdout.splitlines()
             return " or ".join(sorted(set(names)))
         return cpu_name() if self.name == CPU else f"chosen by {self.name}"
+
+
+def _is_named(provider: str, wanted: str) -> bool:
+    return provider.lower() in (wanted.lower(), f"{wanted.lower()}executionprovider")

@@ -60,7 +60,7 @@ class Runtime:
     `prepare` does an operator's one-time work, such as compiling, outside any case's time limit.
     """
 
-    description: dict[str, str]
+    description: dict[str, Any]
     load: Callable[[Request], Callable[[Feeds], Reply]]
     prepare: Callable[[str], None] = field(default=lambda op: None)
 
