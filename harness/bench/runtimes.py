@@ -12,10 +12,14 @@ from harness.errors import UsageError
 from harness.target.outcome import Outcome
 from harness.target.supervisor import Supervisor
 from harness.target.targets import Target
-from reports.render.wording import describe_target
+from reports.render.wording import describe_target, notice
 
 _RUNS = 15
 _MEMORY_MB = 16_384
+_UNBOUND = (
+    "* The tensors are not bound on the provider's device, so this is not the kernel's time: it "
+    "includes any copies to the device and back."
+)
 
 
 def run(targets: Sequence[Target], workloads: Sequence[Workload]) -> dict[str, Any]:
@@ -29,9 +33,11 @@ def run(targets: Sequence[Target], workloads: Sequence[Workload]) -> dict[str, A
         ]
         for number, each in enumerate(supervisors, 1):
             say(f"{number}: {describe_target(each.info)}")
+            if text := notice(each.info):
+                say(text, "yellow")
         say("Median wall time of a run, its spread, and the first's time over the last's.")
         width = max(len(f"{each.op} {each.name}") for each in workloads)
-        rows = []
+        rows: list[dict[str, Any]] = []
         for workload in workloads:
             model, feeds = workload.model().SerializeToString(), workload.feeds()
             cells = [_cell(each.time(workload.op, model, feeds, _RUNS)) for each in supervisors]
@@ -43,6 +49,8 @@ def run(targets: Sequence[Target], workloads: Sequence[Workload]) -> dict[str, A
             shown = "".join(f"{_text(each):>22}" for each in cells)
             ratio = f"{speedup:>8.2f}x" if speedup else ""
             say(f"{f'{workload.op} {workload.name}':<{width}}{shown}{ratio}")
+        if any(cell.get("is_unbound") for row in rows for cell in row["runs"]):
+            say(_UNBOUND, "yellow")
         return {"targets": [asdict(each.info) for each in supervisors], "workloads": rows}
 
 
@@ -50,8 +58,11 @@ def _cell(outcome: Outcome) -> dict[str, Any]:
     if not outcome.seconds:
         return {"status": outcome.status, "message": outcome.message}
     low, median, high = statistics.quantiles(outcome.seconds, n=4)
-    return {"status": "timed", "ms": median * 1e3, "spread": (high - low) / median}
+    figures = {"ms": median * 1e3, "spread": (high - low) / median}
+    return {"status": "timed", **figures, "is_unbound": outcome.is_unbound}
 
 
 def _text(cell: dict[str, Any]) -> str:
-    return f"{cell['ms']:.3f} ms {cell['spread']:4.0%}" if "ms" in cell else str(cell["status"])
+    if "ms" not in cell:
+        return str(cell["status"])
+    return f"{cell['ms']:.3f} ms{'*' if cell['is_unbound'] else ''} {cell['spread']:4.0%}"

@@ -24,6 +24,7 @@ class Request:
     ops: Sequence[str]
     options: Sequence[str]
     library: str | None
+    device: int | None
     match: str
     time: float | None
     seed: Sequence[int] | None
@@ -34,8 +35,8 @@ class Request:
 def run(suite: str | None, request: Request, out: Path) -> int:
     if suite not in (None, *SUITES):
         raise UsageError(f"unknown benchmark {suite!r}; choose from {', '.join(SUITES)}")
-    if request.python and not request.target:
-        raise UsageError("--python needs the --target to time there")
+    if not request.target or suite or request.target == "cupy":
+        _refuse_settings(request)
     suites = [suite] if suite else _default_suites(request)
     out.mkdir(parents=True, exist_ok=True)
     status = 0
@@ -46,6 +47,19 @@ def run(suite: str | None, request: Request, out: Path) -> int:
         say(f"Written to {path}")
         status = status or int(bool(document.get("missed")))
     return status
+
+
+def _refuse_settings(request: Request) -> None:
+    given = {
+        "--python": request.python,
+        "--option": request.options,
+        "--provider-library": request.library,
+        "--provider-device": request.device is not None,
+    }
+    if flag := next((name for name, value in given.items() if value), None):
+        raise UsageError(
+            f"{flag} needs the --target to time, other than cupy, and no benchmark's name"
+        )
 
 
 def _default_suites(request: Request) -> list[str]:
@@ -80,11 +94,9 @@ def _measure(suite: str, request: Request) -> dict[str, Any]:
         return together.groups(stateless, seed, request.time or 60)
     if suite == "runtime":
         pythons: Sequence[str | None] = request.python or [None]
+        plugin = {"provider_library": request.library, "provider_device": request.device}
         targets = [
-            make_target(
-                request.target, request.options, python=each, provider_library=request.library
-            )
-            for each in pythons
+            make_target(request.target, request.options, python=each, **plugin) for each in pythons
         ]
         return runtimes.run(targets, workloads)
     try:

@@ -111,7 +111,7 @@ def operators() -> None:
     """List the operators that are covered, with their groups, versions and types."""
 
 
-@command("op", "option", "provider_library")
+@command("op", "option", "provider_library", "provider_device")
 def bench(
     suite: Annotated[str | None, Argument(help="kernels, fuzzer, mutants, pairs, groups.")] = None,
     target: Annotated[str | None, flag("T", "A runtime to time.")] = None,

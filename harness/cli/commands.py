@@ -209,6 +209,5 @@ def audit(flags: Flags, model: Path) -> int:
 def bench(flags: Flags, suite: str | None, out: Path, **request: Any) -> int:
     from harness.bench.suites import Request, run
 
-    return run(
-        suite, Request(flags.op or [], flags.option or [], flags.provider_library, **request), out
-    )
+    plugin = flags.provider_library, flags.provider_device
+    return run(suite, Request(flags.op or [], flags.option or [], *plugin, **request), out)

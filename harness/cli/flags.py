@@ -60,6 +60,7 @@ class Flags:
     wrap: Annotated[str | None, flag("COMMAND", "Run it under a tool, such as valgrind.")] = None
     option: Annotated[Texts, flag("KEY=VALUE", "For the provider or backend. Repeatable.")] = None
     provider_library: Annotated[str | None, flag("FILE", "An ONNX Runtime plugin.")] = None
+    provider_device: Annotated[int | None, flag("N", "The plugin's device. Default: 0.")] = None
     optimization: Annotated[str, flag("LEVEL", "none, basic, extended or all.")] = "all"
     timeout: Annotated[float | None, flag("SECONDS", "Default: 10, or 300 under a tool.")] = None
     memory_limit: Annotated[int, flag("MB", "Megabytes that the target may use.")] = 4096
@@ -71,5 +72,5 @@ SELECTING = ("op", "opset", "type", "mode", "graphs", "pack", "shrink_time")
 SEARCHING = ("time", "cases", "seed", "shard", "corpus")
 RUNNING = (
     *("target", "out", "baseline", "strict", "require_device", "python", "wrap", "option"),
-    *("provider_library", "optimization", "timeout", "memory_limit", "fail_on"),
+    *("provider_library", "provider_device", "optimization", "timeout", "memory_limit", "fail_on"),
 )

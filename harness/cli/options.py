@@ -36,6 +36,7 @@ def parse_options(flags: Flags) -> Options:
         python=flags.python,
         wrap=flags.wrap,
         provider_library=flags.provider_library,
+        provider_device=flags.provider_device,
         optimization=flags.optimization,
         timeout=flags.timeout,
         memory_mb=flags.memory_limit,

@@ -21,6 +21,7 @@ class Outcome:
     at_load: bool = False
     stderr: str = ""
     seconds: tuple[float, ...] = ()
+    is_unbound: bool = False
 
     @property
     def is_load_error(self) -> bool:

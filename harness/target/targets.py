@@ -43,6 +43,7 @@ class Target:
     timeout: float | None = None
     memory_mb: int = _MEMORY_MB
     pack: int | None = None
+    provider_device: int | None = None
 
     @property
     def adapter(self) -> str:
@@ -91,6 +92,7 @@ class Target:
             "provider": self.name[len("ort:") :],
             "options": dict(self.options),
             "library": self.provider_library,
+            "device": self.provider_device,
             "optimization": self.optimization,
             "wrapped": bool(self.wrap),
         }
@@ -102,6 +104,7 @@ class Target:
             "--python": self.python,
             "--wrap": self.wrap,
             "--provider-library": self.provider_library,
+            "--provider-device": self.provider_device,
             "--optimization": self.optimization if self.optimization != "all" else None,
             "--timeout": self.timeout and f"{self.timeout:g}",
             "--memory-limit": self.memory_mb if self.memory_mb != _MEMORY_MB else None,
@@ -145,6 +148,11 @@ def _check_settings(target: Target) -> None:
         raise UsageError(f"--optimization takes one of {', '.join(OPTIMIZATIONS)}")
     if target.adapter != "ort" and (target.provider_library or target.optimization != "all"):
         raise UsageError("--provider-library and --optimization need an ONNX Runtime target")
+    is_plugin = target.provider_library or target.name == "ort-webgpu"
+    if target.provider_device is not None and not is_plugin:
+        raise UsageError(
+            "--provider-device needs --provider-library; ort-cuda takes --option device_id=N"
+        )
     if target.options and target.adapter in ("kernels", "onnx_reference"):
         raise UsageError(f"the target {target.name} takes no --option")
     if (target.timeout is not None and not target.timeout > 0) or target.memory_mb <= 0:

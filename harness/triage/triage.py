@@ -245,7 +245,9 @@ class Triage:
         if not self._examiner.has_optimiser:
             return None
         (plain,) = self._examiner.examine([result.case], replace(result.setup, optimise=False))
-        return not (plain.fails or plain.is_gap) or result.verdict.symptom == REWRITTEN_WRONGLY
+        if not (plain.fails or plain.is_gap) or result.verdict.symptom == REWRITTEN_WRONGLY:
+            return True
+        return None if self._supervisor.info.always_rewrites else False
 
     def finding(self, result: Result, cause: Cause) -> Finding:
         target, outcome, setup = self._supervisor.info, result.outcome, result.setup

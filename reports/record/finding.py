@@ -40,9 +40,12 @@ class TargetInfo:
     # For a user's target: its name, with a file's path made absolute.
     location: str = ""
     options: Mapping[str, str] = field(default_factory=dict)
-    # Of a plugin provider: its own version, and the Python package in which it was found.
+    # Of a plugin provider: its version, the Python package that has it, and its device's number.
     provider_version: str = ""
     provider_package: str = ""
+    provider_device: int = 0
+    # Whether the provider changes a graph even with optimisation off.
+    always_rewrites: bool = False
     # Whether the device is a driver that runs GPU code on the CPU.
     is_software: bool = False
     # The variables that a reproducer needs to get the same device.
@@ -59,8 +62,10 @@ class TargetInfo:
         if self.optimization not in ("", "all"):
             settings.append(f"optimization={self.optimization}")
         plugin = self.provider_version and f"plugin {self.provider_version}"
+        device = f"device {self.provider_device}" if self.provider_device else ""
         software = "(software)" if self.is_software else ""
-        return " ".join(filter(None, [self.name, self.version, plugin, *settings, software]))
+        words = [self.name, self.version, plugin, device, *settings, software]
+        return " ".join(filter(None, words))
 
 
 def parse_target_info(fields: Mapping[str, Any]) -> TargetInfo:
@@ -68,7 +73,8 @@ def parse_target_info(fields: Mapping[str, Any]) -> TargetInfo:
         "arguments": tuple(map(str, fields["arguments"])),
         "options": _texts(fields["options"]),
         "environment": _texts(fields.get("environment", {})),
-        "is_software": bool(fields.get("is_software")),
+        "provider_device": int(fields.get("provider_device", 0)),
+        **{name: bool(fields.get(name)) for name in ("always_rewrites", "is_software")},
     }
     parsed: dict[str, Any] = {**_texts(fields), **others}
     # A name cannot be quoted in a command.
@@ -100,7 +106,7 @@ class Finding:
     is_flaky: bool = False
     is_known: bool = False
     reason: str = ""
-    # Whether it goes away with the optimiser off. None for a target that has no such switch.
+    # Whether it goes away with the optimiser off. None if the target cannot tell.
     needs_optimiser: bool | None = None
     cells: Mapping[str, int] = field(default_factory=dict)
     # That of its worst failing case. Empty if none was recorded.

@@ -69,6 +69,7 @@ def optester(finding: Finding) -> str:
         checks=cpp_checks.checks(wanted, cpp_checks.PUBLIC),
         options=finding.target.options if is_ort else {},
         library=finding.target.provider_library if is_ort else "",
+        variables=staging.variables(finding),
         is_wrapped=bool(staging.wrapper(finding)),
         attempts=staging.attempts(finding) if finding.is_flaky else 1,
     )

@@ -8,8 +8,8 @@ from onnx import TensorProto
 from reference.dtypes import Array, onnx_code
 from reports.record.finding import Finding
 from reports.record.onnx_folder import loads, tensor_bytes
+from reports.render import staging
 from reports.render.expectation import expectation
-from reports.render.staging import POISON, attempts, forbids_fallback, heading, wrapper
 from reports.render.templating import environment
 
 _KINDS = ("kernels", "ort", "onnx_reference", "open_vino", "user")
@@ -37,13 +37,14 @@ def repro(finding: Finding) -> str:
         finding=finding,
         target=target,
         kind=target.kind if target.kind in _KINDS else "user",
-        heading=heading(finding, shows_case=True),
+        heading=staging.heading(finding, shows_case=True),
         expectation=expectation(finding),
         loads=loads([*finding.past, finding.stored]),
-        is_wrapped=bool(wrapper(finding)),
-        forbids_fallback=forbids_fallback(finding),
-        attempts=attempts(finding),
-        poison=POISON,
+        is_wrapped=bool(staging.wrapper(finding)),
+        forbids_fallback=staging.forbids_fallback(finding),
+        attempts=staging.attempts(finding),
+        poison=staging.POISON,
+        variables=staging.variables(finding),
         is_native=all(
             onnx_code(t.dtype) <= TensorProto.COMPLEX128
             for run in (*finding.past, finding.stored)

@@ -36,6 +36,17 @@ def wrapper(finding: Finding) -> str:
     return arguments[arguments.index("--wrap") + 1] if "--wrap" in arguments[:-1] else ""
 
 
+def variables(finding: Finding) -> list[tuple[str, str, str]]:
+    """Each environment variable's name and value, and the file without which it is not set.
+
+    Another machine has its own drivers, which a missing file would hide.
+    """
+    return [
+        (name, value, value.partition(":")[0] if value.startswith("/") else "")
+        for name, value in finding.target.environment.items()
+    ]
+
+
 def shows_poison(finding: Finding) -> bool:
     """Whether the target returned an element of new or freed memory."""
     return any(
@@ -52,6 +63,7 @@ def heading(finding: Finding, *, shows_case: bool) -> list[str]:
     return [
         *textwrap.wrap(titles.title(finding.causes), 96),
         *textwrap.wrap(f"Seen on {wording.describe_target(finding.target)}", 96),
+        *textwrap.wrap(wording.notice(finding.target), 96),
         *(["", *evidence] if shows_case else []),
         "",
         *textwrap.wrap(rules.rule(finding), 96),

@@ -146,14 +146,19 @@ class _Runner:
         )
 
     def _time(self, request: Request, session: Any, feeds: Feeds) -> Reply:
-        """Inputs and output stay on the device, or the copies would be all that is timed."""
-        device = "cuda" if self.provider.is_nvidia else "cpu"
+        """Inputs and output stay on the device, or the copies would be all that is timed.
+
+        Only with CUDA can Python bind them there and wait for the result, so others are marked.
+        """
+        provider = self.provider
+        device = ("cuda", provider.cuda_device_id) if provider.is_nvidia else ("cpu", 0)
         binding = session.io_binding()
         for name, tensor in feeds.items():
-            value = self.ort.OrtValue.ortvalue_from_numpy(unpack(tensor), device, 0)
+            value = self.ort.OrtValue.ortvalue_from_numpy(unpack(tensor), *device)
             binding.bind_ortvalue_input(name, value)
-        binding.bind_output(session.get_outputs()[0].name, device)
-        return timed(request.timed_runs, lambda: session.run_with_iobinding(binding))
+        binding.bind_output(session.get_outputs()[0].name, *device)
+        reply = timed(request.timed_runs, lambda: session.run_with_iobinding(binding))
+        return replace(reply, is_unbound=not provider.is_nvidia and provider.name != CPU)
 
     def _run(self, session: Any, feeds: Feeds) -> Reply:
         is_native = not any(_NUMPY_LACKS.search(each.type) for each in session.get_outputs())

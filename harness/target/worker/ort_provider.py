@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
+import tempfile
 from typing import Any
 
+import onnx
 from onnx import TensorProto, helper
 
 from . import ort_webgpu, vulkan
@@ -34,7 +36,7 @@ class Provider:
         # argument turns that off for the load, so its switch is held off.
         held_off = {"_enable_fallback": property(lambda _: False, lambda *_: None)}
         self.session_type = type("Session", (self.ort.InferenceSession,), held_off)
-        self.devices: list[Any] = []
+        self.device: Any = None  # Only a plugin has one.
         if self.is_webgpu:
             self._set_up_webgpu()
             wanted = ort_webgpu.NAME
@@ -44,19 +46,25 @@ class Provider:
         if self.name != CPU or self.options:
             self._try()
 
+    @property
+    def cuda_device_id(self) -> int:
+        own = self.device.ep_options if self.device else {}
+        return int({**own, **self.options}.get("device_id", 0))
+
+    def session(self, model: bytes, options: Any) -> Any:
+        """`options` are SessionOptions that name no provider yet."""
+        if not self.device:
+            return self.session_type(model, options, providers=[(self.name, self.options)])
+        options.add_provider_for_devices([self.device], self.options)
+        return self.session_type(model, options, providers=None)
+
     def _set_up_webgpu(self) -> None:
+        if self.settings["device"] is not None:
+            raise CannotStart(ort_webgpu.NO_CHOICE)
         ort_webgpu.allow_software()
         self.options, self.remedy = {**ort_webgpu.OPTIONS, **self.options}, ort_webgpu.REMEDY
         if not self.library and ort_webgpu.NAME not in self.ort.get_available_providers():
             self.library, self.package = ort_webgpu.library(), ort_webgpu.PACKAGE
-
-    def session(self, model: bytes, options: Any) -> Any:
-        """`options` are SessionOptions that name no provider yet."""
-        providers = [(self.name, self.options)]
-        if self.devices:
-            options.add_provider_for_devices(self.devices, self.options)
-            providers = []
-        return self.session_type(model, options, providers=providers or None)
 
     def _built_in(self, wanted: str) -> str:
         available: list[str] = self.ort.get_available_providers()
@@ -71,38 +79,68 @@ class Provider:
         )
 
     def _plugin(self, wanted: str) -> str:
-        library = self.library
         try:
-            self.ort.register_execution_provider_library(wanted, os.path.abspath(library))
+            self.ort.register_execution_provider_library(wanted, os.path.abspath(self.library))
         except Exception as error:
             raise CannotStart(
-                f"onnxruntime {self.ort.__version__} cannot register {library}: {error}. "
-                "It must be a plugin provider's library, and the release 1.23 or later"
+                f"onnxruntime {self.ort.__version__} cannot register {self.library}: "
+                f"{_line(error)}. It must be a plugin provider's library, and the release 1.23 or "
+                "later"
             ) from error
         devices = self.ort.get_ep_devices()
-        self.devices = [each for each in devices if each.ep_name == wanted][:1]
-        if not self.devices:
-            names = ", ".join(sorted({each.ep_name for each in devices}))
-            raise CannotStart(f"{library} offers no device for {wanted}; there are {names}")
+        own = [each for each in devices if each.ep_name == wanted]
+        if not own:
+            listed = ", ".join(f"{_hardware_name(each)} for {each.ep_name}" for each in devices)
+            raise CannotStart(f"{self.library} offers no device for {wanted}; there are {listed}")
+        number = self.settings["device"] or 0
+        if not 0 <= number < len(own):
+            listed = ", ".join(f"{n} ({_hardware_name(each)})" for n, each in enumerate(own))
+            raise CannotStart(f"{wanted} has no device {number}; --provider-device takes {listed}")
+        self.device = own[number]
         return wanted
 
-    def _try(self) -> None:
-        """ONNX Runtime only warns when a provider fails to load, and goes on without it."""
-        value = [helper.make_tensor_value_info(n, TensorProto.FLOAT, [1]) for n in ("x", "y")]
-        graph = helper.make_graph(
-            [helper.make_node("Relu", ["x"], ["y"])], "trial", value[:1], value[1:]
+    def _load_chain(self, nodes: list[tuple[str, dict[str, Any]]], saved_as: str = "") -> Any:
+        """A session of these operators and attributes in a row, with optimisation off."""
+        made = [
+            helper.make_node(op, [f"t{n}"], [f"t{n + 1}"], **attributes)
+            for n, (op, attributes) in enumerate(nodes)
+        ]
+        first, last = (
+            helper.make_tensor_value_info(f"t{n}", TensorProto.FLOAT, [2] * 4)
+            for n in (0, len(nodes))
         )
+        graph = helper.make_graph(made, "trial", [first], [last])
         model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 18)])
         options = self.ort.SessionOptions()
         options.log_severity_level, options.intra_op_num_threads = 4, 1
+        options.graph_optimization_level = self.ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.optimized_model_filepath = saved_as
+        return self.session(model.SerializeToString(), options)
+
+    def _try(self) -> None:
+        """ONNX Runtime only warns when a provider fails to load, and goes on without it."""
         try:
-            session = self.session(model.SerializeToString(), options)
+            session = self._load_chain([("Relu", {})])
         except Exception as error:
             raise CannotStart(
-                f"{self.name} does not start: {error}. Check its options, or {self.remedy}"
+                f"{self.name} does not start: {_line(error)}. Check its options, or {self.remedy}"
             ) from error
         if self.name not in session.get_providers():
             raise CannotStart(f"{self.name} is built in but does not load; {self.remedy}")
+
+    def _always_rewrites(self) -> bool:
+        """A provider that changes layouts, or compiles, does so even with optimisation off."""
+        turn = ("Transpose", {"perm": [0, 1, 3, 2]})
+        nodes = [turn, turn, ("MaxPool", {"kernel_shape": [1, 1]})]
+        with tempfile.TemporaryDirectory(dir=self.settings["scratch"]) as folder:
+            path = os.path.join(folder, "model.onnx")
+            try:
+                self._load_chain(nodes, saved_as=path)
+            except Exception:  # Compiled nodes cannot be saved.
+                return True
+            saved = [(each.domain, each.op_type) for each in onnx.load(path).graph.node]
+        kept = [each for each in saved if not each[1].startswith("Memcpy")]
+        return kept != [("", op) for op, _ in nodes]
 
     def description(self) -> dict[str, Any]:
         """Fields of a TargetInfo."""
@@ -112,17 +150,18 @@ class Provider:
             "provider": self.name,
             "device": self._device_name(),
             "optimization": self.settings["optimization"],
+            "always_rewrites": self.name != CPU and self._always_rewrites(),
             "options": self.options,
             "provider_library": self.library and os.path.abspath(self.library),
             "provider_package": self.package,
-            "provider_version": "".join(d.ep_metadata.get("version", "") for d in self.devices),
+            "provider_version": self.device.ep_metadata.get("version", "") if self.device else "",
+            "provider_device": self.settings["device"] or 0,
             **(ort_webgpu.description(self.loader_log) if self.is_webgpu else {}),
         }
 
     def _device_name(self) -> str:
-        if self.devices:
-            hardware = self.devices[0].device
-            return f"{hardware.vendor} {hardware.type.name}"
+        if self.device:
+            return _hardware_name(self.device)
         if self.is_nvidia and shutil.which("nvidia-smi"):
             query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
             names = subprocess.run(query, capture_output=True, text=True).stdout.splitlines()
@@ -132,3 +171,13 @@ class Provider:
 
 def _is_named(provider: str, wanted: str) -> bool:
     return provider.lower() in (wanted.lower(), f"{wanted.lower()}executionprovider")
+
+
+def _hardware_name(device: Any) -> str:
+    hardware = device.device
+    address = hardware.metadata.get("pci_bus_id")
+    return " ".join(filter(None, [hardware.vendor, hardware.type.name, address]))
+
+
+def _line(error: Exception) -> str:
+    return " ".join(str(error).split())

@@ -16,6 +16,10 @@ REMEDY = (
     "install Vulkan's loader (libvulkan1) and a driver. With no GPU, set VK_ICD_FILENAMES to the "
     "lvp_icd file of a recent lavapipe, such as conda-forge's mesa-lavapipe"
 )
+NO_CHOICE = (
+    "it picks its adapter by itself, so --provider-device would do nothing. Name one driver in "
+    "VK_ICD_FILENAMES, or pass --option powerPreference=low-power"
+)
 _ALLOW_SOFTWARE = "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"
 
 

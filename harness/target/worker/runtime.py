@@ -51,6 +51,8 @@ class Reply:
     fault: str = ""
     rewritten: bool = False
     seconds: tuple[float, ...] = ()
+    # Whether `seconds` include any copies between the host and the device.
+    is_unbound: bool = False
 
 
 @dataclass(frozen=True)
