@@ -24,7 +24,13 @@ from tests.sampling import sample
 CPU = target(optimization="all")
 CUDA = target("ort-cuda", provider="CUDAExecutionProvider", optimization="basic")
 KERNELS = target("host", "kernels")
-PLUGIN = replace(CUDA, provider=NASTY, provider_library=NASTY, options={NASTY: NASTY})
+PLUGIN = replace(
+    CUDA,
+    provider=NASTY,
+    provider_library=NASTY,
+    options={NASTY: NASTY},
+    environment={"TEXT": NASTY, "FILE": f"/{NASTY}"},
+)
 WRAPPED = replace(CPU, arguments=("--wrap", f"valgrind {NASTY}"))
 
 

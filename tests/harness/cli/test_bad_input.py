@@ -87,6 +87,10 @@ def refuses(template, tmp_path, monkeypatch, capsys):
         ("audit absent.onnx", "cannot read"),
         ("audit notes/mine.txt", "whole .onnx file"),
         ("bench speed", "kernels, fuzzer, mutants"),
+        ("bench fuzzer --provider-library ep.so", "--provider-library needs the --target"),
+        ("bench --target cupy --option device_id=1", "--option needs the --target"),
+        ("bench --target openvino --provider-library ep.so", "ONNX Runtime target"),
+        ("check --target ort-cuda --provider-device 1", "device_id=N"),
     ],
 )
 def test_a_wrong_argument(refuses, line, words):

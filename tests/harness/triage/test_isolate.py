@@ -42,11 +42,11 @@ def outcome_of(backend, run):
 def start(monkeypatch):
     """Makes a runner whose backend is called in this process, and a list for its findings."""
 
-    def started(backend, unoptimised=None):
+    def started(backend, unoptimised=None, **fields):
         def run(op, runs, optimise=True, seconds=None):
             return [outcome_of(backend if optimise else unoptimised, each) for each in runs]
 
-        info = TargetInfo("made-up", "user", optimization="all" if unoptimised else "")
+        info = TargetInfo("made-up", "user", optimization="all" if unoptimised else "", **fields)
         supervisor = SimpleNamespace(
             info=info, run=run, history=tuple, restart=tuple, wary=nullcontext
         )
@@ -128,6 +128,18 @@ def test_an_optimiser_must_not_make_a_node_without_a_kernel(start):
     running, findings = start(optimised, rewriting.correct)
     running.run(chain("a = Transpose(x) y = Cast<to = 6>(a)"))
     assert [(each.verdict, each.needs_optimiser) for each in findings] == [("refused", True)]
+
+
+@pytest.mark.parametrize(("always_rewrites", "claim"), [(False, False), (True, None)])
+def test_a_fault_stays_with_optimisation_off_only_if_off_is_off(start, always_rewrites, claim):
+    def refusing(model, feeds):
+        if len(model.graph.node) > 1:
+            raise ValueError("no")
+        return rewriting.correct(model, feeds)
+
+    running, findings = start(refusing, refusing, always_rewrites=always_rewrites)
+    running.run(chain("a = Transpose(x) y = Cast<to = 6>(a)"))
+    assert [each.needs_optimiser for each in findings] == [claim]
 
 
 def test_a_search_finds_a_fault_that_needs_one_tensor_twice(start):
