@@ -5,7 +5,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ BUILT_IN = {
     "host": ("kernels", "our CUDA sources, built for the CPU; no evidence about a GPU"),
     "ort-cpu": ("ort", "ONNX Runtime's CPU provider"),
     "ort-cuda": ("ort", "ONNX Runtime's CUDA provider"),
+    "ort-webgpu": ("ort", "ONNX Runtime's WebGPU provider, on a GPU or on software Vulkan"),
     "onnx-reference": ("onnx_reference", "onnx.reference"),
     "openvino": ("open_vino", "OpenVINO"),
 }
@@ -42,6 +43,7 @@ class Target:
     timeout: float | None = None
     memory_mb: int = _MEMORY_MB
     pack: int | None = None
+    provider_device: int | None = None
 
     @property
     def adapter(self) -> str:
@@ -81,17 +83,13 @@ class Target:
         python = self.python or sys.executable
         return [*shlex.split(self.wrap or ""), python, str(script), self.adapter]
 
-    def info(self, description: Mapping[str, str]) -> TargetInfo:
+    def info(self, description: Mapping[str, Any]) -> TargetInfo:
         """What a record keeps. `description` is what the worker says of its runtime."""
-        return TargetInfo(
-            self.name,
-            self.adapter,
-            tuple(self._arguments()),
-            provider_library=self.provider_library or "",
-            location=self.location,
-            options=self.options,
-            **description,
+        arguments = tuple(self._arguments())
+        asked = TargetInfo(
+            self.name, self.adapter, arguments, location=self.location, options=self.options
         )
+        return replace(asked, **description)
 
     def worker_settings(self) -> dict[str, Any]:
         return {
@@ -99,6 +97,7 @@ class Target:
             "provider": self.name[len("ort:") :],
             "options": dict(self.options),
             "library": self.provider_library,
+            "device": self.provider_device,
             "optimization": self.optimization,
             "wrapped": bool(self.wrap),
         }
@@ -110,6 +109,7 @@ class Target:
             "--python": self.python,
             "--wrap": self.wrap,
             "--provider-library": self.provider_library,
+            "--provider-device": self.provider_device,
             "--optimization": self.optimization if self.optimization != "all" else None,
             "--timeout": self.timeout and f"{self.timeout:g}",
             "--memory-limit": self.memory_mb if self.memory_mb != _MEMORY_MB else None,
@@ -153,6 +153,11 @@ def _check_settings(target: Target) -> None:
         raise UsageError(f"--optimization takes one of {', '.join(OPTIMIZATIONS)}")
     if target.adapter != "ort" and (target.provider_library or target.optimization != "all"):
         raise UsageError("--provider-library and --optimization need an ONNX Runtime target")
+    is_plugin = target.provider_library or target.name == "ort-webgpu"
+    if target.provider_device is not None and not is_plugin:
+        raise UsageError(
+            "--provider-device needs --provider-library; ort-cuda takes --option device_id=N"
+        )
     if target.options and target.adapter in ("kernels", "onnx_reference"):
         raise UsageError(f"the target {target.name} takes no --option")
     if (target.timeout is not None and not target.timeout > 0) or target.memory_mb <= 0:

@@ -53,6 +53,8 @@ class Reply:
     fault: str = ""
     rewritten: bool = False
     seconds: tuple[float, ...] = ()
+    # Whether `seconds` include any copies between the host and the device.
+    is_unbound: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Runtime:
     `gaps` says "fallback" or "unsupported" for each of a pack's subjects of which that is certain.
     """
 
-    description: dict[str, str]
+    description: dict[str, Any]
     load: Callable[[Request], Callable[[Feeds], Reply]]
     prepare: Callable[[str], None] = field(default=lambda op: None)
     gaps: Callable[[Request], dict[str, str]] = field(default=lambda request: {})
