@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from reports.record.builds import Origin
 from reports.record.evidence import Evidence
 from reports.record.finding import Finding, TargetInfo
 from reports.record.run import AuditedNode, Tally
@@ -74,5 +75,40 @@ class Said:
     text: str
 
 
-Event = Started | Progress | Pending | Found | Gap | Audited | Unproven | Said
+@dataclass(frozen=True)
+class OfBuild:
+    """In a comparison, an event of the build at this place."""
+
+    build: int
+    event: "Event"
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """A finding's case was run on every build. A regression comes again as its counts grow."""
+
+    finding: Finding
+    origin: Origin
+
+
+@dataclass(frozen=True)
+class Excused:
+    """The reproducer of this entry of the baseline is a regression in this build."""
+
+    build: int
+    entry: str
+
+
+@dataclass(frozen=True)
+class SupportChanged:
+    """A case of the cell passes on this build and is a gap on the one before, or the reverse."""
+
+    build: int
+    cell: str
+    is_gained: bool
+
+
+Event = (Started | Progress | Pending | Found | Gap | Audited | Unproven | Said) | (
+    OfBuild | Replayed | Excused | SupportChanged
+)
 Emit = Callable[[Event], None]

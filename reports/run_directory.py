@@ -9,9 +9,11 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
+from reports.record import changes, onnx_folder
 from reports.record import finding as findings
-from reports.record import onnx_folder
+from reports.record.builds import parse_origin
 from reports.record.evidence import parse_evidence
 from reports.record.files import (
     FormatError,
@@ -30,6 +32,7 @@ from reports.render.page import page
 from reports.render.support_table import support_table
 
 SUMMARY, EVIDENCE = "summary.json", "evidence.json"
+_NEWEST_SUMMARY = 2
 # Each is made from the record and the run's folder, which the replay commands name.
 _REPORTS: Mapping[str, Callable[[Record, Path], str]] = {
     "index.html": page,
@@ -66,7 +69,7 @@ def check_usable(folder: Path, inputs: Iterable[Path] = ()) -> None:
             raise FormatError(f"{folder} holds {name}, which no run wrote; {remedy}")
     if any(path.is_file() for path in folder.rglob("*")):
         with reading(folder / SUMMARY, remedy):
-            parse_versioned((folder / SUMMARY).read_bytes(), folder / SUMMARY)["runs"]
+            _read_summary(folder)["runs"]
 
 
 def lock(folder: Path) -> int:
@@ -96,7 +99,24 @@ def begin(folder: Path, record: Record) -> None:
 
 
 def write_summary(folder: Path, record: Record) -> None:
-    write_atomically(folder / SUMMARY, json.dumps(record.summary(), indent=1) + "\n")
+    summary = record.summary()
+    if record.builds:
+        summary["builds"] = record.builds
+        summary["faults"] = [
+            {
+                "change": each.change,
+                "steps": each.steps,
+                "fates": each.fates,
+                "findings": [finding.id for finding in each.findings],
+            }
+            for each in changes.faults(record)
+        ]
+    write_atomically(folder / SUMMARY, json.dumps(summary, indent=1) + "\n")
+
+
+def _read_summary(folder: Path) -> dict[str, Any]:
+    path = folder / SUMMARY
+    return parse_versioned(read_within(folder, path), path, _NEWEST_SUMMARY)
 
 
 def write_finding(place: Path, finding: Finding) -> None:
@@ -148,11 +168,13 @@ def read_finding(folder: Path, root: Path) -> Finding:
 
 def read(folder: Path) -> Record:
     with reading(folder / SUMMARY, "give the --out directory of a run"):
-        summary = parse_versioned(read_within(folder, folder / SUMMARY), folder / SUMMARY)
+        summary = _read_summary(folder)
         runs = tuple(map(parse_run, summary["runs"]))
         listed = [each["id"] for each in summary["findings"]]
         if not runs:
             raise ValueError("it lists no run")
+        builds = len(Record(runs, ()).builds)
+        origins = {f["id"]: parse_origin(f, builds) for f in summary["findings"] if builds}
     if (folder / EVIDENCE).exists():
         with reading(folder / EVIDENCE, "fetch the whole run again"):
             each_run = parse_versioned(read_within(folder, folder / EVIDENCE), EVIDENCE)["runs"]
@@ -162,7 +184,9 @@ def read(folder: Path) -> Record:
     by_id = {each.id: each for each in found}
     if missing := [name for name in listed if name not in by_id]:
         raise FormatError(f"{folder} lacks its finding {missing[0]}; fetch the whole run again")
-    return Record(runs, in_order(by_id.values()))
+    # Only the summary says of which build a finding is.
+    kept = (each for each in by_id.values() if each.id in origins or not builds)
+    return Record(runs, in_order(kept), origins=origins)
 
 
 def refresh(folder: Path, record: Record) -> None:

@@ -73,6 +73,23 @@ def fuzz(jobs: Jobs = None) -> None:
     """Search for faults, for 60 seconds unless told otherwise."""
 
 
+_OF_A_BUILD = ("target", "python", "provider_library")
+
+
+@command(*SELECTING, *SEARCHING, *(each for each in RUNNING if each not in _OF_A_BUILD))
+def compare(
+    target: Annotated[Texts, flag("T", "As in check. Once, or once for each build.")] = None,
+    python: Annotated[Texts, flag("INTERPRETER", "Once for each build, the oldest first.")] = None,
+    provider_library: Annotated[Texts, flag("FILE", "Once, or once for each build.")] = None,
+    jobs: Jobs = None,
+) -> None:
+    """Run the same cases on several builds, and say what each broke and fixed.
+
+    The cases are those of check, or with --time or --cases those of fuzz. Exit status: 1 if a case
+    that passes on one build does not on the next, 2 if the comparison proves nothing.
+    """
+
+
 @command(*RUNNING)
 def replay(paths: Annotated[list[Path], Argument(metavar="PATH...")]) -> None:
     """Run findings again, or any folder in ONNX's test-data layout."""

@@ -1,5 +1,6 @@
 """What each command does. Each returns its exit status."""
 
+import functools
 import math
 import os
 from collections.abc import Sequence
@@ -8,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from harness.cli.display import Display, show_record
-from harness.cli.flags import DEFAULT_OUT, Flags
+from harness.cli.flags import DEFAULT_OUT, SEARCHING, Flags
 from harness.cli.options import (
     parse_budget,
+    parse_builds,
     parse_fail_on,
     parse_options,
     parse_shard,
@@ -22,7 +24,9 @@ from harness.deadline import LAUNCHED
 from harness.errors import UsageError
 from harness.run import replay as replaying
 from harness.run.accepting import accepted
-from harness.run.jobs import Work, run_jobs
+from harness.run.compare.comparer import Comparer
+from harness.run.compare.recorder import ComparisonRecorder
+from harness.run.jobs import Start, Work, run_jobs
 from harness.run.recorder import Heading, Recorder
 from harness.run.runner import Options, Runner
 from harness.run.search import Search
@@ -31,7 +35,8 @@ from harness.target.targets import BUILT_IN, Target, default_name
 from reports import corpus as corpora
 from reports import run_directory
 from reports.record import baseline as baselines
-from reports.record.run import merge_records
+from reports.record.builds import COMPARE
+from reports.record.merging import merge_records
 from reports.render import titles, wording
 from reports.render.catalogue import catalogue
 from strategies.selection import select
@@ -40,14 +45,17 @@ _CORES = len(os.sched_getaffinity(0))
 
 
 def execute(
-    heading: Heading, options: Options, work: Work, jobs: int, inputs: Sequence[Path] = ()
+    heading: Heading, builds: Sequence[Options], work: Work, jobs: int, inputs: Sequence[Path] = ()
 ) -> int:
+    """Several builds are compared."""
     if heading.out:
         run_directory.check_usable(heading.out, inputs)
-    recorder = Recorder(heading, options)
+    *earlier, options = builds
+    recorder = ComparisonRecorder(heading, builds) if earlier else Recorder(heading, options)
+    start: Start = functools.partial(Comparer, earlier) if earlier else Runner
     display = Display(recorder, heading)
     try:
-        is_complete = run_jobs(options, work, jobs, display.handle)
+        is_complete = run_jobs(options, work, jobs, display.handle, start)
     except UsageError:
         if recorder.has_started:
             recorder.finish(is_complete=False)
@@ -62,8 +70,24 @@ def execute(
 
 
 def check(flags: Flags, jobs: int | None) -> int:
-    options = parse_options(flags)
-    cells = options.selection.cells
+    return _check("check", flags, [parse_options(flags)], jobs)
+
+
+def fuzz(flags: Flags, jobs: int | None) -> int:
+    return _search("fuzz", flags, [parse_options(flags)], jobs)
+
+
+def compare(flags: Flags, jobs: int | None, **varied: Sequence[str]) -> int:
+    builds = parse_builds(flags, varied)
+    if flags.time is not None or flags.cases is not None:
+        return _search(COMPARE, flags, builds, jobs)
+    for name in (each for each in SEARCHING if getattr(flags, each) is not None):
+        raise UsageError(f"--{name} is for a search; add --time or --cases")
+    return _check(COMPARE, flags, builds, jobs)
+
+
+def _check(command: str, flags: Flags, builds: Sequence[Options], jobs: int | None) -> int:
+    cells = builds[-1].selection.cells
     count = min(jobs or _CORES, len(cells))
 
     # Each job keeps to its types, so that what it learns of one opset serves the next.
@@ -76,12 +100,12 @@ def check(flags: Flags, jobs: int | None) -> int:
             if share % count == number:
                 runner.check(cell)
 
-    return execute(Heading("check", flags.out or DEFAULT_OUT), options, work, count)
+    return execute(Heading(command, flags.out or DEFAULT_OUT), builds, work, count)
 
 
-def fuzz(flags: Flags, jobs: int | None) -> int:
-    options, budget = parse_options(flags), parse_budget(flags)
-    heading, shard = search_heading("fuzz", flags), parse_shard(flags.shard)
+def _search(command: str, flags: Flags, builds: Sequence[Options], jobs: int | None) -> int:
+    budget = parse_budget(flags)
+    heading, shard = search_heading(command, flags), parse_shard(flags.shard)
     corpus = corpora.read(flags.corpus) if flags.corpus else []
     count = int(min(jobs or _CORES, budget.cases))
     say(f"seed {heading.seed}, {wording.count(count, 'job')}")
@@ -94,14 +118,16 @@ def fuzz(flags: Flags, jobs: int | None) -> int:
         share = budget.cases if math.isinf(budget.cases) else (budget.cases + number) // count
         search.run(replace(budget, cases=share))
 
-    return execute(heading, options, work, count, [flags.corpus] if flags.corpus else [])
+    return execute(heading, builds, work, count, [flags.corpus] if flags.corpus else [])
 
 
 def replay(flags: Flags, paths: Sequence[Path]) -> int:
     options, items = parse_options(flags), replaying.load(paths)
 
     heading = Heading("replay", flags.out, is_search=False, grouping="alone")
-    status = execute(heading, options, lambda runner, _: replaying.replay(runner, items), 1, paths)
+    status = execute(
+        heading, [options], lambda runner, _: replaying.replay(runner, items), 1, paths
+    )
     objections = [item for item in items if item.objection]
     for item in objections:
         say(f"{item.name}: the stored output disagrees with the reference: {item.objection}", "red")
@@ -127,6 +153,8 @@ def report(flags: Flags, folders: Sequence[Path], out: Path, partial: bool) -> i
 
 def accept(flags: Flags, folder: Path, baseline: Path, drop_fixed: bool) -> int:
     record, path = run_directory.read(folder), baseline
+    if record.is_comparison:
+        raise UsageError(f"{folder} is a comparison; accept a `check` or a `fuzz` of one build")
     if len(targets := record.by_target()) > 1:
         raise UsageError(
             f"{folder} has runs of {', '.join(targets)}; a baseline is for one target, so accept "
@@ -202,7 +230,7 @@ def audit(flags: Flags, model: Path) -> int:
     heading = Heading("audit", flags.out or DEFAULT_OUT, is_search=False, left_out=left_out)
     graphs = flags.graphs or bool(flags.op)
     return execute(
-        heading, options, lambda runner, _: audit_nodes(runner, nodes, graphs=graphs), 1, [model]
+        heading, [options], lambda runner, _: audit_nodes(runner, nodes, graphs=graphs), 1, [model]
     )
 
 

@@ -8,18 +8,22 @@ from rich.text import Text
 
 from harness.console import console, say
 from harness.events import Event, Said, Started
+from harness.run.compare.recorder import ComparisonRecorder
 from harness.run.recorder import Heading, Recorder
+from reports.record import changes
+from reports.record.finding import Finding
 from reports.record.run import Record
-from reports.render import results, support, titles, wording
-from reports.render.text import show_finding
+from reports.render import comparison, results, support, titles, wording
+from reports.render.text import printable, show_finding
 
 _PLAIN_PROGRESS_SECONDS = 15
+_CHANGE_STYLES = {changes.INTRODUCED: "red", changes.LOST: "red", changes.FIXED: "green"}
 
 
 class Display:
     """A live status line on a terminal, and a plain line now and then elsewhere."""
 
-    def __init__(self, recorder: Recorder, heading: Heading) -> None:
+    def __init__(self, recorder: Recorder | ComparisonRecorder, heading: Heading) -> None:
         self._recorder, self._is_search = recorder, heading.is_search
         self._began = self._shown = time.monotonic()
         self._live = Live(console=console, auto_refresh=False, transient=True)
@@ -69,16 +73,39 @@ def _show_overview(record: Record) -> None:
         say("")
 
 
-def show_record(record: Record, out: Path | None) -> None:
+def _show_finding(finding: Finding, out: Path | None, remark: str) -> None:
+    folder = str(out / finding.path) if out else None
+    heading, _, rest = show_finding(finding, folder).partition("\n")
+    say(f"\n{heading}{f' [{remark}]' if remark else ''}", "bold red")
+    say(rest)
+
+
+def _show_findings(record: Record, out: Path | None) -> None:
     if record.new[1:]:
         say(f"\n{wording.ORDER}")
+    is_mixed = len(record.by_target()) > 1
     for finding in record.new:
-        folder = str(out / finding.path) if out else None
-        heading, _, rest = show_finding(finding, folder).partition("\n")
-        say(f"\n{heading}", "bold red")
-        say(rest)
+        _show_finding(finding, out, finding.target.label if is_mixed else "")
     say("")
     _show_overview(record)
+
+
+def _show_builds(record: Record, out: Path | None) -> None:
+    faults, new = changes.faults(record), record.new
+    for fault in (each for each in faults if each.shown in new):
+        _show_finding(fault.shown, out, comparison.change(fault))
+    say("\n".join(["", *comparison.described(record), ""]))
+    if faults:
+        rows = [[printable(each) for each in row] for row in comparison.rows(record, faults)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        styles = ["bold", *(_CHANGE_STYLES.get(each.change, "") for each in faults)]
+        for row, style in zip(rows, styles, strict=True):
+            say("  ".join(map(str.ljust, row, widths)).rstrip(), style)
+        say("")
+
+
+def show_record(record: Record, out: Path | None) -> None:
+    (_show_builds if record.builds else _show_findings)(record, out)
     for node, names in record.nodes:
         style = {"right on the device": "green", "wrong": "red"}.get(node.status, "")
         say(

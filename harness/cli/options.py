@@ -2,8 +2,10 @@
 
 import re
 import secrets
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from gpu_impl.ops import OPERATORS as KERNELS
 from harness.cli.flags import DEFAULT_OUT, Flags
@@ -51,6 +53,31 @@ def parse_options(flags: Flags) -> Options:
     seconds = (120 if flags.wrap else 10) if flags.shrink_time is None else flags.shrink_time
     strict, gate = flags.strict, parse_fail_on(flags)
     return Options(target, selection, strict, flags.require_device, known, seconds, lacking, gate)
+
+
+def parse_builds(flags: Flags, varied: Mapping[str, Sequence[Any]]) -> list[Options]:
+    """`varied` has the values of some flags: none, one for all builds, or one for each."""
+    given = {name: values for name, values in varied.items() if values}
+    count = max(map(len, given.values()), default=0)
+    if count < 2:
+        raise UsageError(
+            "a comparison needs two builds or more, the oldest first; repeat --python, "
+            "--provider-library or --target"
+        )
+    for name, values in given.items():
+        if len(values) not in (1, count):
+            raise UsageError(
+                f"--{name.replace('_', '-')} is given {len(values)} times for {count} builds; give "
+                "it once, or once for each build"
+            )
+    own = ({name: some[at % len(some)] for name, some in given.items()} for at in range(count))
+    builds = [parse_options(replace(flags, **each)) for each in own]
+    if lacking := {op for each in builds for op in each.lacking if op not in builds[-1].lacking}:
+        raise UsageError(
+            f"an earlier build has no kernel for {', '.join(sorted(lacking))}; select only the "
+            "operators that all builds have"
+        )
+    return builds
 
 
 def parse_fail_on(flags: Flags) -> str:

@@ -16,11 +16,12 @@ from hypothesis.configuration import set_hypothesis_home_dir
 
 from gpu_impl.cache import cache_folder
 from harness.errors import OUT_OF_MEMORY, UsageError
-from harness.events import Event
+from harness.events import Emit, Event
 from harness.run.runner import Options, Runner
 
 # What one job does, given its runner and its number.
 Work = Callable[[Runner, int], None]
+Start = Callable[[Options, Emit], Runner]
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -31,7 +32,11 @@ class _Ended:
 
 
 def run_jobs(
-    options: Options, work: Work, count: int, handle: Callable[[int, Event], None]
+    options: Options,
+    work: Work,
+    count: int,
+    handle: Callable[[int, Event], None],
+    start: Start = Runner,
 ) -> bool:
     """Pass each job's events to `handle`. Returns False if a signal cut the work short."""
     # Forking spares each job a second of imports; no thread has been started yet.
@@ -43,7 +48,7 @@ def run_jobs(
             for number in range(count):
                 reader, writer = context.Pipe(duplex=False)
                 process = context.Process(
-                    target=_job, args=(options, work, number, writer, scratch)
+                    target=_job, args=(start, options, work, number, writer, scratch)
                 )
                 process.start()
                 processes.append(process)
@@ -93,7 +98,9 @@ def _stop_requests() -> Iterator[threading.Event]:
             signal.signal(each, handler)
 
 
-def _job(options: Options, work: Work, number: int, writer: Connection, scratch: str) -> None:
+def _job(
+    start: Start, options: Options, work: Work, number: int, writer: Connection, scratch: str
+) -> None:
     # The job inherits a handler that does nothing here, so the first process decides when it ends.
     threading.Thread(target=_die_with_parent, daemon=True).start()
     gc.freeze()  # Collections need not walk all that was imported.
@@ -101,7 +108,7 @@ def _job(options: Options, work: Work, number: int, writer: Connection, scratch:
     # Hypothesis parses every module of a clone for constants, unless it finds them cached.
     set_hypothesis_home_dir(cache_folder() / "hypothesis")
     try:
-        with closing(Runner(options, writer.send)) as runner:
+        with closing(start(options, writer.send)) as runner:
             work(runner, number)
             runner.finish()
             runner.check_tool()

@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from reference.cells import Cell
-from reports.record import identity, severity
+from reports.record import severity
+from reports.record.builds import COMPARE, Origin
 from reports.record.cause import GAPS
 from reports.record.evidence import Evidence
 from reports.record.finding import Finding, TargetInfo, parse_target_info
@@ -109,6 +110,17 @@ class Run:
     selection: Selected = field(default_factory=Selected)
     # Kept in a file of its own.
     evidence: Evidence = field(default_factory=Evidence)
+    # What tells it from the runs of other builds, in a record of several.
+    build: str = ""
+    # In a comparison, the cells with a case that passes here and was a gap on the build before,
+    # and those with a case that is a gap here and passed there.
+    gained: tuple[str, ...] = ()
+    lost: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        is_plain = self.build in ("", self.target.version)
+        return self.target.label if is_plain else f"{self.target.label} ({self.build})"
 
     def to_json(self) -> dict[str, Any]:
         plain = asdict(replace(self, tally=Tally(), evidence=Evidence()))
@@ -132,23 +144,47 @@ def parse_run(document: Mapping[str, Any]) -> Run:
         bool(document.get("needs_device", document["command"] not in ("replay", "audit"))),
         str(document.get("problem", "")),
         _parse_selected(document["selection"]) if "selection" in document else Selected(),
+        build=str(document.get("build", "")),
+        gained=tuple(str(Cell.parse(each)) for each in document.get("gained", ())),
+        lost=tuple(str(Cell.parse(each)) for each in document.get("lost", ())),
     )
 
 
 @dataclass(frozen=True)
 class Record:
     """`absent` are folders that were to be merged and hold no run. With `is_partial`, missing runs
-    are no problem. A new finding that is milder than `fail_on` does not fail the run."""
+    are no problem. A new finding that is milder than `fail_on` does not fail the run.
+
+    A record of several builds has `origins`, by the findings' ids.
+    """
 
     runs: tuple[Run, ...]
     findings: tuple[Finding, ...]
     absent: tuple[str, ...] = ()
     is_partial: bool = False
     fail_on: str = severity.GAP
+    origins: Mapping[str, Origin] = field(default_factory=dict)
+
+    @property
+    def builds(self) -> list[str]:
+        return list(dict.fromkeys(run.build for run in self.runs if run.build))
+
+    @property
+    def is_comparison(self) -> bool:
+        return any(run.command == COMPARE for run in self.runs)
 
     @property
     def new(self) -> list[Finding]:
-        return [each for each in self.findings if not each.is_known]
+        """In a comparison, only a regression is new."""
+        unknown = [each for each in self.findings if not each.is_known]
+        return [f for f in unknown if not self.is_comparison or self.origins[f.id].is_regression]
+
+    def label_of(self, finding: Finding) -> str:
+        """That of the runs which made it."""
+        if finding.id not in self.origins:
+            return finding.target.label
+        build = self.builds[self.origins[finding.id].build]
+        return next(run.label for run in self.runs if run.build == build)
 
     @property
     def failures(self) -> list[Finding]:
@@ -188,7 +224,7 @@ class Record:
         alike: dict[str, tuple[AuditedNode, list[str]]] = {}
         for run in self.runs:
             for node in run.nodes:
-                key = repr((run.target.label, replace(node, name="")))
+                key = repr((run.label, replace(node, name="")))
                 alike.setdefault(key, (node, []))[1].append(node.name)
         return list(alike.values())
 
@@ -220,16 +256,22 @@ class Record:
             own += [f"{_name(run)} was cut short" for run in part.runs if not run.is_complete]
             own += ["no defined case ran on the device"] if part.is_idle else []
             own += [] if part.is_idle else [f"no case of {op} passed" for op in part.unproven]
+            is_empty = self.is_comparison and not (part.is_idle or part.passed)
+            own += ["no defined case passed"] if is_empty else []
             own += [] if self.is_partial else _missing_shards(part.runs)
             found += [f"{each} on {label}" if len(parts) > 1 else each for each in own]
         return list(dict.fromkeys(found))
 
     @property
+    def passed(self) -> set[str]:
+        """The operators of which a defined case passed."""
+        keys = (key.split(" ") for key in self.tally.cells)
+        return {Cell.parse(cell).op for cell, verdict in keys if verdict == "pass"}
+
+    @property
     def unproven(self) -> list[str]:
         """Operators with only mild findings, because they never got far enough for a grave one."""
-        keys = (key.split(" ") for key in self.tally.cells)
-        passed = {Cell.parse(cell).op for cell, verdict in keys if verdict == "pass"}
-        mild = dict.fromkeys(each.op for each in self.tolerated)
+        mild, passed = dict.fromkeys(each.op for each in self.tolerated), self.passed
         is_search = any(run.needs_device for run in self.runs)
         return [op for op in mild if is_search and op not in passed]
 
@@ -247,19 +289,22 @@ class Record:
         return 2 if self.problems else 0
 
     def by_target(self) -> dict[str, "Record"]:
+        labels = {each.id: self.label_of(each) for each in self.findings}
         return {
             label: Record(
-                tuple(run for run in self.runs if run.target.label == label),
-                tuple(each for each in self.findings if each.target.label == label),
+                tuple(run for run in self.runs if run.label == label),
+                tuple(each for each in self.findings if labels[each.id] == label),
                 fail_on=self.fail_on,
+                origins=self.origins,
             )
-            for label in dict.fromkeys(run.target.label for run in self.runs)
+            for label in dict.fromkeys(run.label for run in self.runs)
         }
 
     def summary(self) -> dict[str, Any]:
         tally = self.tally
         return {
-            "format": 1,
+            # A release that knows no comparison would fail it for faults that all builds have.
+            "format": 2 if self.is_comparison else 1,
             "cases": tally.cases,
             "seconds": round(sum(run.seconds for run in self.runs), 3),
             "problems": self.problems,
@@ -276,6 +321,7 @@ class Record:
                     "path": each.path,
                     "known": each.is_known,
                     "flaky": each.is_flaky,
+                    **(asdict(self.origins[each.id]) if self.builds else {}),
                 }
                 for each in self.findings
             ],
@@ -300,14 +346,6 @@ def _missing_shards(runs: Sequence[Run]) -> list[str]:
         if missing
         else []
     )
-
-
-def merge_records(records: Sequence[Record]) -> Record:
-    if len(records) == 1:
-        return records[0]
-    groups = identity.grouped([record.findings for record in records])
-    runs = tuple(run for each in records for run in each.runs)
-    return Record(runs, in_order(map(identity.merged, groups.values())))
 
 
 def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:

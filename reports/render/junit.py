@@ -10,7 +10,7 @@ from reports.render.text import printable, show_finding
 
 def junit(record: Record, folder: Path) -> str:
     root = ElementTree.Element("testsuites", name="onnx-parity")
-    problems = record.problems
+    problems, new = record.problems, record.new
     for label, part in record.by_target().items():
         suite = ElementTree.SubElement(root, "testsuite", name=printable(label))
         description = printable(wording.describe_target(part.runs[0].target))
@@ -19,7 +19,7 @@ def junit(record: Record, folder: Path) -> str:
         for finding in part.findings:
             case = ElementTree.SubElement(suite, "testcase", classname="findings", name=finding.id)
             title = printable(titles.title(finding.causes))
-            tag = "skipped" if finding.is_known else "failure"
+            tag = "failure" if finding in new else "skipped"
             detail = ElementTree.SubElement(
                 case, tag, message=title, type=printable(finding.verdict)
             )

@@ -10,7 +10,7 @@ from reports.render import support
 
 
 class Mode(NamedTuple):
-    """A line of a square's dialog. `findings` are places in the record's list."""
+    """A line of a square's dialog. `findings` are places in the page's list."""
 
     name: str
     status: str
@@ -38,10 +38,9 @@ class Matrix:
     rows: Mapping[str, Sequence[Square | None]]
 
 
-def matrices(record: Record) -> dict[str, list[Matrix]]:
-    """For each operator, one for each target."""
+def matrices(record: Record, numbers: Mapping[str, int]) -> dict[str, list[Matrix]]:
+    """For each operator, one for each target. `numbers` are the findings' places on the page."""
     found: dict[str, list[Matrix]] = defaultdict(list)
-    numbers = {each.id: number for number, each in enumerate(record.findings)}
     ops, opsets = support.operators_shown(record), support.opsets_shown(record)
     for label, part in record.by_target().items():
         standings = support.standings(part, record)
@@ -67,7 +66,7 @@ def _square(modes: Mapping[str, support.Standing], numbers: Mapping[str, int]) -
             mode,
             standing.status,
             standing.obstacle or support.listed(standing.cases),
-            tuple(numbers[each.id] for each in standing.findings),
+            tuple(dict.fromkeys(numbers[each.id] for each in standing.findings)),
         )
         for mode, standing in modes.items()
     )

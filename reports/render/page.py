@@ -11,10 +11,11 @@ from pathlib import Path
 from markupsafe import Markup
 
 from reference.cells import Cell
-from reports.record import severity
+from reports.record import builds, changes, severity
+from reports.record.changes import Fault
 from reports.record.finding import Finding
 from reports.record.run import Record
-from reports.render import matrix, reach, search_terms, support, wording
+from reports.render import comparison, matrix, reach, search_terms, support, wording
 from reports.render.attachments import SCRIPT, Attachment, attachments
 from reports.render.commands import replay_command
 from reports.render.illustrations import Illustration, illustrate
@@ -38,9 +39,10 @@ class _Target:
 
 @dataclass(frozen=True)
 class _Entry:
-    """A finding, with all that the page shows of it."""
+    """A finding, with all that the page shows of it. Of several builds, it stands for `fault`."""
 
     finding: Finding
+    fault: Fault | None
     what_is_wrong: str
     picture: Illustration
     occurrences: str
@@ -48,12 +50,23 @@ class _Entry:
     attachments: Sequence[Attachment]
     terms: search_terms.Terms
 
+    @property
+    def status(self) -> str:
+        return self.fault.change if self.fault else "known" if self.finding.is_known else "new"
+
+    @property
+    def findings(self) -> Sequence[Finding]:
+        return self.fault.findings if self.fault else [self.finding]
+
 
 def _entries(record: Record, folder: Path, opsets: tuple[int, ...]) -> list[_Entry]:
-    share = max(_ATTACHED_CHARACTERS // max(len(record.findings), 1), _LEAST_SHARE)
+    faults = {each.shown: each for each in changes.faults(record)}
+    shown = list(faults or record.findings)
+    share = max(_ATTACHED_CHARACTERS // max(len(shown), 1), _LEAST_SHARE)
     return [
         _Entry(
             each,
+            faults.get(each),
             printable(what_is_wrong(each)),
             illustrate(each),
             _occurrences(each.cells),
@@ -61,7 +74,7 @@ def _entries(record: Record, folder: Path, opsets: tuple[int, ...]) -> list[_Ent
             attachments(each, share),
             search_terms.terms(each, opsets),
         )
-        for each in record.findings
+        for each in shown
     ]
 
 
@@ -99,13 +112,18 @@ def page(record: Record, folder: Path) -> str:
     """`folder` is where the run lies, as the user named it."""
     parts, opsets = record.by_target(), support.opsets_shown(record)
     targets = [_Target(label, part, support.overview(part)) for label, part in parts.items()]
-    matrices = matrix.matrices(record)
+    entries, new = _entries(record, folder, opsets), record.new
+    numbers = {f.id: number for number, entry in enumerate(entries) for f in entry.findings}
+    matrices = matrix.matrices(record, numbers)
     squares = matrix.numbered(matrices)
     script = _asset("page.js")
     return environment.get_template("page.html.jinja").render(
         record=record,
         targets=targets,
-        entries=_entries(record, folder, opsets),
+        entries=entries,
+        new=[each.finding for each in entries if each.finding in new],
+        anchors={name: entries[number].finding.id for name, number in numbers.items()},
+        change_counts=comparison.counts([each.fault for each in entries if each.fault]),
         directory=printable(str(Path.cwd())),
         overview=_overview(record, targets),
         matrices=matrices,
@@ -114,6 +132,8 @@ def page(record: Record, folder: Path) -> str:
         coverage=Counter(s.status for p in parts.values() for s in support.standings(p).values()),
         most_unreached=_MOST_UNREACHED,
         severity_signs=_SEVERITY_SIGNS,
+        builds=builds,
+        comparison=comparison,
         reach=reach,
         support=support,
         wording=wording,

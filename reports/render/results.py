@@ -1,6 +1,7 @@
 """How a whole run went, in plain words."""
 
 from reports.record.run import Record
+from reports.render import comparison
 from reports.render.titles import title, worst
 from reports.render.wording import SHALLOW, count, listing, notice
 
@@ -10,17 +11,18 @@ _FEW_CASES = 500
 
 def result(record: Record) -> str:
     """The outcome in one sentence."""
+    sentence = comparison.result(record) if record.builds else _found(record)
+    return f"{sentence}, but {listing(record.problems)}." if record.problems else f"{sentence}."
+
+
+def _found(record: Record) -> str:
     tally = record.tally
     found = count(len(record.new), "new finding") if record.new else "No new finding"
     counts = {"known": len(record.known), "fixed": len(record.fixed)}
     counts[f"milder than --fail-on {record.fail_on}"] = len(record.tolerated)
     others = [f"{number} {word}" for word, number in counts.items() if number]
     sentence = f"{found} in {count(tally.cases, 'case')} on {listing(list(record.by_target()))}"
-    if others:
-        sentence += f" ({', '.join(others)})"
-    if record.problems:
-        sentence += f", but {listing(record.problems)}"
-    return f"{sentence}."
+    return f"{sentence} ({', '.join(others)})" if others else sentence
 
 
 def caveats(record: Record) -> list[str]:
@@ -41,7 +43,11 @@ def caveats(record: Record) -> list[str]:
     for label, part in record.by_target().items():
         if part.never_ran:
             lines.append(f"{listing(part.never_ran)}: never ran on the device of {label}.")
-    judged = record.tally.on_device.total()
+    if record.builds and not record.is_comparison:
+        lines.append(comparison.APART)
+    # The builds of a comparison share their cases.
+    parts = record.by_target().values() if record.is_comparison else [record]
+    judged = min(each.tally.on_device.total() for each in parts)
     if 0 < judged < _FEW_CASES and any(run.seed is not None for run in record.runs):
         lines.append(f"Warning: only {count(judged, 'defined case')} ran, too few to show much.")
     if counts["bounded"]:
@@ -53,7 +59,13 @@ def caveats(record: Record) -> list[str]:
     return lines
 
 
-def verdict_counts(record: Record) -> str:
+def verdict_counts(record: Record) -> list[str]:
+    if not record.builds:
+        return [_verdicts(record)]
+    return [f"{part.runs[0].build}: {_verdicts(part)}" for part in record.by_target().values()]
+
+
+def _verdicts(record: Record) -> str:
     return ", ".join(f"{number:,} {name}" for name, number in record.tally.verdicts.most_common())
 
 
@@ -64,5 +76,7 @@ def closing_lines(record: Record) -> list[str]:
         for each in record.known
     ]
     fixed = [f"fixed: {each.id}: {each.title}" for each in record.fixed]
-    notes = [verdict_counts(record), *caveats(record)]
+    notes = [*verdict_counts(record), *caveats(record)]
+    if record.builds:
+        return [*fixed, *comparison.support_lines(record), *notes, result(record)]
     return [*known, *fixed, *notes, *([worst(record)] if record.new[1:] else []), result(record)]

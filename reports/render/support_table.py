@@ -10,7 +10,8 @@ from reports.render.markdown import text
 def support_table(record: Record) -> str:
     lines = ["# Operator support", ""]
     for part in record.by_target().values():
-        lines += [f"## {text(wording.describe_target(part.runs[0].target))}", ""]
+        heading = filter(None, [part.runs[0].build, wording.describe_target(part.runs[0].target)])
+        lines += [f"## {text(': '.join(heading))}", ""]
         if notice := wording.notice(part.runs[0].target):
             lines += [notice, ""]
         overview = support.overview(part)
