@@ -72,9 +72,9 @@ class Provider:
 
         The public class raises for the first such node, and is then gone.
         """
-        names, settings = [self.name], [self.settings["options"]]
-        if self.devices:
-            options.add_provider_for_devices(self.devices, self.settings["options"])
+        names, settings = [self.name], [self.options]
+        if self.device:
+            options.add_provider_for_devices([self.device], self.options)
             names, settings = [], []
         native = self.ort.capi._pybind_state
         session = native.InferenceSession(options, model, False, False)
