@@ -29,18 +29,24 @@ def old(tmp_path):
     return tmp_path
 
 
+def has_all_of(later, stored):
+    """A later release may add keys to the document, and to what it says of the target."""
+    target = {key: later["target"][key] for key in stored["target"]}
+    return stored.items() <= {**later, "target": target}.items()
+
+
 def test_runs_open_whole(old):
     ran = parity(old / "merged", "report", "run", "ort-run")
     before = [json.loads((old / name / "summary.json").read_text()) for name in ("run", "ort-run")]
     assert ran.status == 1 and ran.summary["cases"] == sum(each["cases"] for each in before)
     for stored, again in zip(before, ran.summary["runs"], strict=True):
-        assert stored["runs"][0].items() <= again.items()
+        assert has_all_of(again, stored["runs"][0])
     paths = sorted(old.glob("*run/findings/*"))
     assert len(paths) == len(ran.verdicts) == 12
     for path in paths:
         copy = ran.out / "findings" / path.name
         stored, again = (json.loads((each / "finding.json").read_text()) for each in (path, copy))
-        assert {**stored, "format": again["format"]}.items() <= again.items()
+        assert has_all_of(again, {**stored, "format": again["format"]})
         for file in [path / "model.onnx", *path.rglob("*.pb")]:
             assert (copy / file.relative_to(path)).read_bytes() == file.read_bytes()
 

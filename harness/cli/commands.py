@@ -26,7 +26,7 @@ from harness.run import replay as replaying
 from harness.run.accepting import accepted
 from harness.run.compare.comparer import Comparer
 from harness.run.compare.recorder import ComparisonRecorder
-from harness.run.jobs import Start, Work, run_jobs
+from harness.run.jobs import Start, Work, run_jobs, share_out
 from harness.run.recorder import Heading, Recorder
 from harness.run.runner import Options, Runner
 from harness.run.search import Search
@@ -42,6 +42,16 @@ from reports.render.catalogue import catalogue
 from strategies.selection import select
 
 _CORES = len(os.sched_getaffinity(0))
+# A GPU's driver makes sessions one at a time, so more jobs would only fill its memory.
+_MOST_JOBS_ON_A_GPU = 4
+
+
+def _on_a_gpu(builds: Sequence[Options]) -> bool:
+    return any(each.target.is_gpu_provider for each in builds)
+
+
+def _default_jobs(builds: Sequence[Options]) -> int:
+    return min(_CORES, _MOST_JOBS_ON_A_GPU) if _on_a_gpu(builds) else _CORES
 
 
 def execute(
@@ -88,17 +98,14 @@ def compare(flags: Flags, jobs: int | None, **varied: Sequence[str]) -> int:
 
 def _check(command: str, flags: Flags, builds: Sequence[Options], jobs: int | None) -> int:
     cells = builds[-1].selection.cells
-    count = min(jobs or _CORES, len(cells))
-
-    # Each job keeps to its types, so that what it learns of one opset serves the next.
-    groups = {each: at for at, each in enumerate(dict.fromkeys((c.op, c.type) for c in cells))}
+    shares = share_out(
+        cells, jobs or _default_jobs(builds), is_by_op=not jobs and _on_a_gpu(builds)
+    )
+    count = len(shares)
 
     def work(runner: Runner, number: int) -> None:
         runner.recheck_baseline(number, count)
-        for position, cell in enumerate(cells):
-            share = groups[cell.op, cell.type] if len(groups) >= 4 * count else position
-            if share % count == number:
-                runner.check(cell)
+        runner.check_many(shares[number])
 
     return execute(Heading(command, flags.out or DEFAULT_OUT), builds, work, count)
 
@@ -107,7 +114,7 @@ def _search(command: str, flags: Flags, builds: Sequence[Options], jobs: int | N
     budget = parse_budget(flags)
     heading, shard = search_heading(command, flags), parse_shard(flags.shard)
     corpus = corpora.read(flags.corpus) if flags.corpus else []
-    count = int(min(jobs or _CORES, budget.cases))
+    count = int(min(jobs or _default_jobs(builds), budget.cases))
     say(f"seed {heading.seed}, {wording.count(count, 'job')}")
 
     def work(runner: Runner, number: int) -> None:

@@ -68,7 +68,7 @@ class Counting:
         if result.verdict.name == "pass" and (cell := cell_of(case)) not in self._working:
             self._working.add(cell)
             with contextlib.suppress(OutOfTime):
-                if self._probe.supports(cell):
+                if self._probe.is_plainest(case) or self._probe.supports(cell):
                     self._tally.supported[str(cell)] = 1
 
 

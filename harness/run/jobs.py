@@ -7,7 +7,7 @@ import signal
 import tempfile
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
@@ -18,6 +18,7 @@ from gpu_impl.cache import cache_folder
 from harness.errors import OUT_OF_MEMORY, UsageError
 from harness.events import Emit, Event
 from harness.run.runner import Options, Runner
+from reference.cells import Cell
 
 # What one job does, given its runner and its number.
 Work = Callable[[Runner, int], None]
@@ -29,6 +30,22 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 @dataclass(frozen=True)
 class _Ended:
     error: str = ""
+
+
+def share_out(cells: Sequence[Cell], most: int, *, is_by_op: bool) -> list[list[Cell]]:
+    """The cells of each of at most `most` jobs.
+
+    A job keeps to its types, so that what it learns of one opset serves the next. With `is_by_op`
+    it keeps to its operators, so that no two jobs shrink the same fault.
+    """
+    keys: Sequence[object] = [c.op if is_by_op else (c.op, c.type) for c in cells]
+    if not is_by_op and len(set(keys)) < 4 * most:
+        keys = cells
+    jobs = {key: at % most for at, key in enumerate(dict.fromkeys(keys))}
+    return [
+        [cell for cell, key in zip(cells, keys, strict=True) if jobs[key] == number]
+        for number in range(min(most, len(jobs)))
+    ]
 
 
 def run_jobs(

@@ -8,11 +8,11 @@ from harness.deadline import Deadline, OutOfTime
 from harness.triage.known import KnownCauses
 from harness.triage.packs import Unpacker
 from harness.verdict.examiner import Batch, Result
-from harness.verdict.packer import Pack, Packer, Spoiled, fits
+from harness.verdict.packer import Pack, Packer, Prospect, Spoiled, fits
 from reference.case import Case
 
 # A runtime may treat a lone node differently, so one model in this many stays alone in any case.
-_LONE = 12
+_LONE = 32
 
 RunAlone = Callable[[Sequence[Case]], list[Result]]
 
@@ -35,12 +35,16 @@ class Packing:
         """The results of each model's cases by its place, for one pack or lone model at a time."""
         waiting = dict(enumerate(models))
         alone = {at for at in waiting if self.size == 1 or at % _LONE == _LONE - 1}
+
+        def prospect(at: int) -> Prospect | None:
+            found = None if at in alone else self.packer.prospect(waiting[at][0])
+            # A gap where the baseline has a pass is a failure, which only a lone run may show.
+            is_guarded = found == "gap" and any(each in passed_before for each in waiting[at])
+            return None if is_guarded else found
+
         while waiting:
             first = next(iter(waiting))
-            prospect = None if first in alone else self.packer.prospect(waiting[first][0])
-            # A gap where the baseline has a pass is a failure, which only a lone run may show.
-            is_open = prospect == "pass" or (prospect == "gap" and not passed_before)
-            places = self._next_pack(waiting, alone) if is_open else {}
+            places = self._next_pack(waiting, prospect, alone) if prospect(first) else {}
             if len(places) > 1:
                 done = self._run_pack(list(places), run_alone)
                 results = {places[member]: each for member, each in done.items()}
@@ -78,20 +82,24 @@ class Packing:
             raise
         return done
 
-    def _next_pack(self, waiting: dict[int, Sequence[Case]], alone: set[int]) -> dict[Batch, int]:
+    def _next_pack(
+        self,
+        waiting: Mapping[int, Sequence[Case]],
+        prospect: Callable[[int], Prospect | None],
+        alone: set[int],
+    ) -> dict[Batch, int]:
         """The first that waits and later ones like it, with their places. Or none at all."""
         places: dict[Batch, int] = {}
-        first = next(iter(waiting.values()))[0]
-        prospect = self.packer.prospect(first)
+        first = next(iter(waiting))
+        opset, wanted = waiting[first][0].opset, prospect(first)
         for at, cases in waiting.items():
-            is_alike = cases[0].opset == first.opset and self.packer.prospect(cases[0]) == prospect
-            if is_alike and at not in alone:
-                if fits(batch := Batch.of(cases)) and not self.known.would_spoil(batch):
+            if cases[0].opset == opset and prospect(at) == wanted:
+                if fits(batch := Batch.of(cases), wanted) and not self.known.would_spoil(batch):
                     places[batch] = at
                 else:
                     alone.add(at)
-            if not places or self._is_full(list(places)):
-                break
+                if not places or self._is_full(list(places)):
+                    break
         return places
 
     def _is_full(self, pack: Pack) -> bool:
@@ -99,10 +107,12 @@ class Packing:
 
 
 def _unexplained(spoiled: Sequence[Spoiled], done: Mapping[Batch, list[Result]]) -> list[Spoiled]:
-    """Those of which no suspect has failed alone, or was skipped for a known crash."""
+    """Those of which no suspect has gone wrong alone, or was skipped for a known crash."""
 
     def explains(member: Batch) -> bool:
         results = done[member]
-        return len(results) < len(member.cases) or any(r.fails or r.is_gap for r in results)
+        # A target may refuse an unspecified case, and so end the pack's run.
+        is_odd = any(r.fails or r.is_gap or r.outcome.status == "error" for r in results)
+        return is_odd or len(results) < len(member.cases)
 
     return [s for s in spoiled if not any(explains(m) for m in s.suspects if m in done)]

@@ -1,17 +1,18 @@
 """The one runner behind pytest and the command line: cases in, events out."""
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice, tee
+from itertools import chain, groupby, islice, tee
 
 from harness.deadline import OutOfTime
 from harness.errors import UsageError
 from harness.events import Emit, Gap, Progress, Started, Unproven
 from harness.run.counting import Counting
-from harness.run.guard import Guard, checked_line
+from harness.run.guard import Guard
 from harness.run.packing import Packing
+from harness.run.visit import GAP_FORMS, Visit
 from harness.target.supervisor import Supervisor
 from harness.target.targets import Target
 from harness.triage.confirm import FEW, MOST, Confirmer, Repeats
@@ -38,8 +39,6 @@ from strategies.ops import RECIPES
 from strategies.selection import Selection
 
 _PROGRESS_SECONDS, _LEAST_SECONDS = 0.25, 2
-# `check` leaves a cell after this many forms if the target runs none of them.
-_GAP_FORMS = 7
 # Proving the witnesses may add this share to a run's time, or else this many seconds.
 _PROVING_SHARE, _PROVING_SECONDS = 0.1, 3
 
@@ -142,41 +141,39 @@ class Runner:
         except OutOfTime:
             self.emit(Unproven("time ran out before the baseline's evidence had been checked"))
 
-    def check(self, cell: Cell) -> list[Result]:
-        """Run a cell of the fixed matrix, and note which of its cases passed."""
+    def check(self, *cells: Cell) -> list[Result]:
+        """Run cells of the fixed matrix together, and note which of their cases passed."""
+        visits = [self._visit(each) for each in cells]
+        self._advance(visits, GAP_FORMS)
+        self._advance([each for each in visits if each.is_worth_finishing], None)
+        self._evidence += Evidence(checked={str(each.cell): each.checked_line() for each in visits})
+        return [result for each in visits for result in each.results]
+
+    def check_many(self, cells: Iterable[Cell]) -> None:
+        # A pack has one opset, and is best filled from many cells.
+        for _, some in groupby(cells, lambda c: (c.op, c.opset) if self.packs else c):
+            self.check(*some)
+
+    def _visit(self, cell: Cell) -> Visit:
         forms, all_forms = tee(matrix.batches(cell))
         chains, all_chains = tee(growing.batches(cell))
         before = self._guard.passed_in(cell, chain(all_forms, all_chains))
         if before is None:
             self._counting.note("stale", 1)
-        passed_before = {case for case, passed in (before or {}).items() if passed}
-        results: list[Result] = []
-        done: list[Case] = []
         # Every selection runs a first part of the same list, so that evidence serves them all.
-        batches: Iterator[list[Case]] = islice(forms, matrix.FEW_BATCHES)
         if cell in self._thorough:
-            batches = chain(forms, chains if self.selection.graphs else ())
-        else:
-            self._counting.note("shallow", 1)
-        for part in (islice(batches, _GAP_FORMS), batches):
-            models = list(part)
-            done += chain.from_iterable(models)
-            wanted = [cases for cases in models if self.selection.admits(cases[0])]
-            results += self._run_each(wanted, passed_before)
-            if not passed_before and all(each.is_gap for each in results):
-                break
-        passed = {each.case for each in results if each.verdict.name in ("pass", "unspecified")}
-        # What the baseline knows of the cases that this run did not reach is kept.
-        now = (before or {}) | {case: case in passed for case in done} if passed else {}
-        self._evidence += Evidence(checked={str(cell): checked_line(now)})
-        return results
+            return Visit(cell, chain(forms, chains if self.selection.graphs else ()), before or {})
+        self._counting.note("shallow", 1)
+        return Visit(cell, islice(forms, matrix.FEW_BATCHES), before or {})
 
-    def _run_each(
-        self, models: Sequence[Sequence[Case]], passed_before: Collection[Case]
-    ) -> list[Result]:
-        steps = self.run_many(models, passed_before)
-        by_place = {at: results for step in steps for at, results in step.items()}
-        return [result for at in sorted(by_place) for result in by_place[at]]
+    def _advance(self, visits: Sequence[Visit], count: int | None) -> None:
+        """Run the next `count` models of each cell, or all that are left."""
+        models = [(visit, cases) for visit in visits for cases in visit.take(count)]
+        models = [(visit, cases) for visit, cases in models if self.selection.admits(cases[0])]
+        passed_before = {case for visit in visits for case in visit.passed_before}
+        for step in self.run_many([cases for _, cases in models], passed_before):
+            for at, results in step.items():
+                models[at][0].results.extend(results)
 
     def run_many(
         self, models: Sequence[Sequence[Case]], passed_before: Collection[Case] = ()

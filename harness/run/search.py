@@ -1,9 +1,10 @@
 """What `fuzz` does: steering chooses plans, and Hypothesis draws a form for each."""
 
 import contextlib
+import itertools
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import hypothesis
@@ -18,13 +19,17 @@ from reference.cells import cell_of, usual_cell
 from reports.record.finding import Finding
 from strategies.chains.growing import draw_chain
 from strategies.choices import Seeded
-from strategies.forms import Form, forms
+from strategies.forms import Form, draw_form, forms
 from strategies.ops import RECIPES
 from strategies.plans import Plan
 from strategies.steering import Steering
 
 # New values are far cheaper than a new form, unless it is large.
 _CASES_PER_FORM = {"tiny": 8, "small": 7, "medium": 3}
+# In a pack a new form costs no session, so it is worth more than further values.
+_CASES_PER_PACKED_FORM = {"tiny": 4, "small": 3, "medium": 2}
+# Hypothesis' draws would then be a third of the work, so it makes only one round in this many.
+_ROUNDS_PER_HYPOTHESIS = 4
 _PLANS_PER_STEERING, _FORMS_PER_EXAMPLE = 120, 30
 _FORMS_PER_SIBLING = 6
 # A chain has only one case, but takes about as long as a form.
@@ -159,7 +164,8 @@ class Search:
     def _draw_form(self, most: float, seconds: float) -> _Drawn:
         form = next(self._forms)
         steering = self._steering[form.plan.cell.op]
-        count = min(_CASES_PER_FORM.get(form.plan.knobs["size"], 1), most)
+        counts = _CASES_PER_PACKED_FORM if self._runner.packs else _CASES_PER_FORM
+        count = min(counts.get(form.plan.knobs["size"], 1), most)
         # On a slow target, the time that is left should still reach many forms.
         pace = _LEAST_FORMS_LEFT * self._runner.seconds_per_run
         if not steering.lacking.is_likely_to_run(form.plan.cell) or seconds < count * pace:
@@ -186,9 +192,12 @@ class Search:
             yield from self._plans(self._chain_steering)
 
     def _endless_forms(self) -> Iterator[Form]:
-        while True:
+        for number in itertools.count():
             plans = self._plans(self._steering)
-            drawn = draw_forms(plans, int(self._rng.integers(2**31)))
+            if self._runner.packs and number % _ROUNDS_PER_HYPOTHESIS:
+                drawn: Iterable[Form] = (draw_form(each, self._choices) for each in plans)
+            else:
+                drawn = draw_forms(plans, int(self._rng.integers(2**31)))
             for form in (each for each in drawn if self._selection.admits(each.blank)):
                 yield form
                 if self._choices.one_in(_FORMS_PER_SIBLING):

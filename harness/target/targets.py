@@ -57,6 +57,10 @@ class Target:
         return self.adapter == "kernels"
 
     @property
+    def is_gpu_provider(self) -> bool:
+        return self.name in ("ort-cuda", "ort-webgpu") or self.name.lower().startswith("ort:cuda")
+
+    @property
     def location(self) -> str:
         """A user's target, named so that a reproducer finds it from any directory."""
         where, _, function = self.name.rpartition(":")

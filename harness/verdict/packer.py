@@ -19,7 +19,7 @@ from reference.scope import version
 from reports.record.cause import GAPS
 
 # A pack's members repeat their feeds, and a large case takes longer to run than to load.
-_MOST_ELEMENTS = 2**13
+_MOST_ELEMENTS = 2**16
 # A pack gets the timeout of one case, and this many times what its members' like took alone.
 _MARGIN = 4
 
@@ -136,12 +136,12 @@ class Packer:
         return passed, spoiled, []
 
 
-def fits(batch: Batch) -> bool:
-    """A case that a target may refuse would take the others with it."""
+def fits(batch: Batch, prospect: Prospect | None) -> bool:
+    """A case without a result is likely to be refused, and would take the others with it."""
     arrays = [array for case in batch.cases for _, array in case.given()]
     arrays += [output for answer in batch.answers for output in answer.outputs]
-    is_defined = all(each.kind == "defined" for each in batch.answers)
-    return is_defined and all(each.size <= _MOST_ELEMENTS for each in arrays)
+    is_small = all(each.size <= _MOST_ELEMENTS for each in arrays)
+    return all(each.outputs for each in batch.answers) and (is_small or prospect == "gap")
 
 
 def runs_of(pack: Pack) -> list[StoredModel]:

@@ -9,7 +9,7 @@ from harness.target.supervisor import Supervisor
 from harness.verdict.judge import Facts
 from reference import scope
 from reference.answer import Answer, Outputs
-from reference.case import OPSETS, Case
+from reference.case import OPSETS, Case, fingerprint
 from reference.cells import (
     Cell,
     cell_of,
@@ -82,6 +82,9 @@ class Probe:
     def supports(self, cell: Cell) -> bool:
         """Whether the cell's plainest case is placed on the device, right or wrong."""
         return self._status(_plainest(cell)) not in ("absent", "fallback")
+
+    def is_plainest(self, case: Case) -> bool:
+        return fingerprint(case) == fingerprint(_plainest(cell_of(case)))
 
     def _status(self, case: Case, outputs: Outputs = ()) -> str:
         """How the target treats a plain node: as an Outcome's status, or "absent"."""

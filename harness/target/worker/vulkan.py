@@ -86,7 +86,7 @@ def devices() -> list[Device]:
     return found
 
 
-def _device(loader: ctypes.CDLL, handle: int) -> Device:
+def _device(loader: ctypes.CDLL, handle: int | None) -> Device:
     driver = _structure("I", _DRIVER)
     properties = _structure("IP", _PROPERTIES, ctypes.addressof(driver))
     loader.vkGetPhysicalDeviceProperties2(ctypes.c_void_p(handle), properties)

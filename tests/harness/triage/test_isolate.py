@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from harness.deadline import Deadline
 from harness.events import Found
 from harness.run import runner
 from harness.run.search import Budget, Search
@@ -48,7 +49,13 @@ def start(monkeypatch):
 
         info = TargetInfo("made-up", "user", optimization="all" if unoptimised else "", **fields)
         supervisor = SimpleNamespace(
-            info=info, run=run, history=tuple, restart=tuple, wary=nullcontext
+            info=info,
+            run=run,
+            history=tuple,
+            restart=tuple,
+            wary=nullcontext,
+            deadline=Deadline(),
+            seconds_per_run=0,
         )
         monkeypatch.setattr(runner, "Supervisor", lambda target: supervisor)
         findings = []
