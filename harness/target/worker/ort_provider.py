@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from typing import Any
 
+import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
@@ -143,6 +144,11 @@ class Provider:
             ) from error
         if self.name not in session.get_providers():
             raise CannotStart(f"{self.name} is built in but does not load; {self.remedy}")
+        if self.is_nvidia:
+            # While one session lives, CUDA's libraries keep what each would set up and tear down.
+            with contextlib.suppress(Exception):  # The cases show what does not run.
+                session.run(None, {"t0": np.zeros([2] * 4, np.float32)})
+            self._resident = session
 
     def _always_rewrites(self) -> bool:
         """A provider that changes layouts, or compiles, does so even with optimisation off."""
