@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -42,16 +43,19 @@ from reports.render.catalogue import catalogue
 from strategies.selection import select
 
 _CORES = len(os.sched_getaffinity(0))
-# A GPU's driver makes sessions one at a time, so more jobs would only fill its memory.
-_MOST_JOBS_ON_A_GPU = 4
-
-
-def _on_a_gpu(builds: Sequence[Options]) -> bool:
-    return any(each.target.is_gpu_provider for each in builds)
+# A GPU serves one process at a time, so more jobs would only fill its memory.
+_MOST_JOBS_ON_A_GPU = 6
 
 
 def _default_jobs(builds: Sequence[Options]) -> int:
-    return min(_CORES, _MOST_JOBS_ON_A_GPU) if _on_a_gpu(builds) else _CORES
+    is_on_a_gpu = any(each.target.is_gpu_provider for each in builds)
+    return min(_CORES, max(_MOST_JOBS_ON_A_GPU // len(builds), 1)) if is_on_a_gpu else _CORES
+
+
+def _with_board(options: Options, folder: str) -> Options:
+    """Elsewhere, jobs lose little by working out the same fault, and do not depend on timing."""
+    is_shared = options.target.is_gpu_provider
+    return replace(options, board=Path(tempfile.mkdtemp(dir=folder))) if is_shared else options
 
 
 def execute(
@@ -60,12 +64,13 @@ def execute(
     """Several builds are compared."""
     if heading.out:
         run_directory.check_usable(heading.out, inputs)
-    *earlier, options = builds
-    recorder = ComparisonRecorder(heading, builds) if earlier else Recorder(heading, options)
-    start: Start = functools.partial(Comparer, earlier) if earlier else Runner
+    recorder = ComparisonRecorder(heading, builds) if builds[1:] else Recorder(heading, builds[0])
     display = Display(recorder, heading)
     try:
-        is_complete = run_jobs(options, work, jobs, display.handle, start)
+        with tempfile.TemporaryDirectory(prefix="onnx-parity-") as boards:
+            *earlier, options = (_with_board(each, boards) for each in builds)
+            start: Start = functools.partial(Comparer, earlier) if earlier else Runner
+            is_complete = run_jobs(options, work, jobs, display.handle, start)
     except UsageError:
         if recorder.has_started:
             recorder.finish(is_complete=False)
@@ -98,9 +103,7 @@ def compare(flags: Flags, jobs: int | None, **varied: Sequence[str]) -> int:
 
 def _check(command: str, flags: Flags, builds: Sequence[Options], jobs: int | None) -> int:
     cells = builds[-1].selection.cells
-    shares = share_out(
-        cells, jobs or _default_jobs(builds), is_by_op=not jobs and _on_a_gpu(builds)
-    )
+    shares = share_out(cells, jobs or _default_jobs(builds))
     count = len(shares)
 
     def work(runner: Runner, number: int) -> None:

@@ -32,15 +32,13 @@ class _Ended:
     error: str = ""
 
 
-def share_out(cells: Sequence[Cell], most: int, *, is_by_op: bool) -> list[list[Cell]]:
+def share_out(cells: Sequence[Cell], most: int) -> list[list[Cell]]:
     """The cells of each of at most `most` jobs.
 
-    A job keeps to its types, so that what it learns of one opset serves the next. With `is_by_op`
-    it keeps to its operators, so that no two jobs shrink the same fault.
+    A job keeps to its types, so that what it learns of one opset serves the next.
     """
-    keys: Sequence[object] = [c.op if is_by_op else (c.op, c.type) for c in cells]
-    if not is_by_op and len(set(keys)) < 4 * most:
-        keys = cells
+    kernels = [(each.op, each.type) for each in cells]
+    keys: Sequence[object] = kernels if len(set(kernels)) >= 4 * most else cells
     jobs = {key: at % most for at, key in enumerate(dict.fromkeys(keys))}
     return [
         [cell for cell, key in zip(cells, keys, strict=True) if jobs[key] == number]

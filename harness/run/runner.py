@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, groupby, islice, tee
+from pathlib import Path
 
 from harness.deadline import OutOfTime
 from harness.errors import UsageError
@@ -15,6 +16,7 @@ from harness.run.packing import Packing
 from harness.run.visit import GAP_FORMS, Visit
 from harness.target.supervisor import Supervisor
 from harness.target.targets import Target
+from harness.triage.board import Board
 from harness.triage.confirm import FEW, MOST, Confirmer, Repeats
 from harness.triage.diagnose import undiagnosed
 from harness.triage.known import KnownCauses
@@ -54,6 +56,8 @@ class Options:
     # Members of a group that are not in the selection, as the target is known to lack them.
     lacking: tuple[str, ...] = ()
     fail_on: str = severity.GAP
+    # The folder of a Board, if the run's jobs share their causes.
+    board: Path | None = None
 
 
 class Runner:
@@ -62,11 +66,13 @@ class Runner:
         self._supervisor = supervisor = Supervisor(options.target)
         policy = Policy(options.target.is_ours, options.strict, options.require_device)
         self._probe = probe = Probe(supervisor, self._baseline.supported, self.selection.opsets)
-        self._examiner = examiner = Examiner(supervisor, probe, policy)
+        is_on_a_gpu = options.target.is_gpu_provider
+        self._examiner = examiner = Examiner(supervisor, probe, policy, is_on_a_gpu=is_on_a_gpu)
         self._confirmer = Confirmer(examiner, supervisor)
         self._known = known = KnownCauses(self._baseline)
         self._witnesses = witnesses = Witnesses(examiner, self._confirmer)
-        self._triage = Triage(examiner, supervisor, known, witnesses, options.shrink_seconds, emit)
+        board, seconds = Board(options.board, supervisor.deadline), options.shrink_seconds
+        self._triage = Triage(examiner, supervisor, known, witnesses, board, seconds, emit)
         self._guard = Guard(self._baseline, known, self._triage, examiner, supervisor)
         self._slowness = Slowness(examiner, supervisor)
         self._counting = Counting(probe, exact=policy.exact)
@@ -89,6 +95,7 @@ class Runner:
 
     def finish(self) -> None:
         """Hand over all that is still held. More cases may follow."""
+        self._triage.catch_up(wait=True)
         self.flush()
         seconds = max(_PROVING_SHARE * (time.monotonic() - self._proved), _PROVING_SECONDS)
         self._evidence += Evidence(self._witnesses.take(seconds))
@@ -225,6 +232,7 @@ class Runner:
             if result.fails:
                 self._triage.handle(result)
         if time.monotonic() > self._flushed + _PROGRESS_SECONDS:
+            self._triage.catch_up(wait=False)
             self.flush()
 
     def _hang_in(self, timed_out: Result) -> Result | None:

@@ -58,7 +58,8 @@ class Target:
 
     @property
     def is_gpu_provider(self) -> bool:
-        return self.name in ("ort-cuda", "ort-webgpu") or self.name.lower().startswith("ort:cuda")
+        """Any provider of ONNX Runtime but the CPU's is taken to be one."""
+        return self.adapter == "ort" and not self.name.lower().startswith(("ort-cpu", "ort:cpu"))
 
     @property
     def location(self) -> str:

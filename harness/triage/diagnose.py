@@ -19,7 +19,7 @@ from strategies.chains import vicinity
 from strategies.choices import Seeded
 from strategies.vicinity import with_plain_data
 
-# Each try of a hang costs seconds, so this many agreeing values speak for all of a setting's.
+# Where each try costs seconds, this many agreeing values speak for all of a setting's.
 _SAMPLED_VALUES = 2
 _WALK_STEPS, _MORE_FAILURES, _CONTROLS = 12, 3, 3
 
@@ -40,7 +40,7 @@ def diagnose(trial: Trial, shrunk: Result, seconds: float) -> Cause:
     deadline = time.monotonic() + seconds
     needs, broader = _needs(trial, shrunk, deadline - seconds / 2)
     failing = [shrunk]
-    if not trial.start.hangs:
+    if not trial.is_dear:
         failing += [] if broader is shrunk else [broader]
         failing += _others_like(trial, broader, needs, deadline - seconds / 2)
     if shrunk.verdict.symptom == REWRITTEN_WRONGLY or shrunk.case.is_chain:
@@ -130,7 +130,7 @@ def _where(trial: Trial, failing: Sequence[Result], needs: Traits, deadline: flo
         if name not in own.settings:
             continue
         alike, matters = _vary(trial, name, options, needs, deadline)
-        if name in paths and not trial.start.hangs:
+        if name in paths and not trial.is_dear:
             spoiled = [
                 v
                 for v in alike
@@ -155,7 +155,7 @@ def _vary(
     alike: dict[Setting, Result] = {}
     matters = False
     for value in reversed(list(options)):
-        if name != "mode" and trial.start.hangs and not matters and len(alike) >= _SAMPLED_VALUES:
+        if name != "mode" and trial.is_dear and not matters and len(alike) >= _SAMPLED_VALUES:
             break
         if time.monotonic() > deadline:
             return alike, True  # What was not tried is not claimed.

@@ -31,6 +31,11 @@ class Trial:
     passed: list[Result] = field(default_factory=list)
     tried: list[Result] = field(default_factory=list)
 
+    @property
+    def is_dear(self) -> bool:
+        """A hang takes seconds each time, and so does a crash where a GPU must recover from it."""
+        return self.start.hangs or (self.start.is_fatal and self.examiner.is_on_a_gpu)
+
     def traits(self, case: Case) -> Traits | None:
         """None for a case that would say nothing about this failure."""
         try:

@@ -2,11 +2,14 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from harness.deadline import OutOfTime
 from harness.events import Emit, Found, Pending
 from harness.target.supervisor import Supervisor
+from harness.triage.board import Board
 from harness.triage.confirm import FEW, MANY, Confirmer, Repeats
 from harness.triage.diagnose import diagnose, seen_only, undiagnosed
 from harness.triage.isolate import isolated
@@ -36,9 +39,13 @@ class Triage:
         supervisor: Supervisor,
         known: KnownCauses,
         witnesses: Witnesses,
+        board: Board,
         seconds: float,
         emit: Emit,
     ) -> None:
+        self._board = board
+        # Failures of a kind that another job is working out.
+        self._deferred: list[Result] = []
         self._examiner, self._supervisor, self._emit = examiner, supervisor, emit
         self._known, self._witnesses, self._most_seconds = known, witnesses, seconds
         self._confirmer = Confirmer(examiner, supervisor)
@@ -67,15 +74,47 @@ class Triage:
 
     def handle(self, result: Result) -> None:
         """Count a failure under its cause, which is worked out and reported if it is new."""
-        try:
+        with self._kept_if_time_runs_out(result):
             if result.setup.stored:
                 self._report_as_it_is(result)
+            elif result.case.is_chain and not (result.is_gap or result.setup.past):
+                self._in_turn(isolated(self._examiner, result))
             else:
-                self._work_out(result)
+                self._in_turn(result)
+
+    def catch_up(self, *, wait: bool) -> None:
+        """Learn the causes of other jobs. With `wait`, no failure stays deferred."""
+        self._read_board()
+        deferred, self._deferred = self._deferred, []
+        for result in deferred:
+            with self._kept_if_time_runs_out(result):
+                self._in_turn(result, wait=wait)
+
+    @contextmanager
+    def _kept_if_time_runs_out(self, result: Result) -> Iterator[None]:
+        try:
+            yield
         except OutOfTime:
             self._report_as_it_is(self._held or result)
         if self._held:
             self._hold(None)
+
+    def _read_board(self) -> None:
+        for cause, entry, finding in self._board.news():
+            self._known.add(cause, entry).failed += 1
+            self._findings |= {each.key: finding for each in finding.causes}
+
+    def _in_turn(self, result: Result, *, wait: bool = False) -> None:
+        if self._known.match(result) or self._known.match(result, is_flaky=True):
+            self._work_out(result)
+            return
+        # To go on without knowing a crash or a hang would only bring more of them.
+        with self._board.turn(result.failure, wait=wait or result.is_fatal) as is_ours:
+            if is_ours:
+                self._read_board()
+                self._work_out(result)
+            else:
+                self._deferred.append(result)
 
     def _report_as_it_is(self, result: Result) -> None:
         """Without another run of the target."""
@@ -89,8 +128,6 @@ class Triage:
         self._count_failure(known.cause, result)
 
     def _work_out(self, result: Result) -> None:
-        if result.case.is_chain and not (result.is_gap or result.setup.past):
-            result = isolated(self._examiner, result)
         known = self._known.match(result)
         if known and known.entry and result.setup.passed_before:
             self.report_regression(result, result.verdict.symptom)
@@ -177,7 +214,7 @@ class Triage:
                 self._report_flaky(result, again)
                 return
             shrunk = next(filter(trial.is_alike, again.results), shrunk)
-            seconds, began = self._seconds * (2 if result.hangs else 1), time.monotonic()
+            seconds, began = self._seconds * (2 if trial.is_dear else 1), time.monotonic()
             cause = diagnose(trial, shrunk, seconds)
             is_diagnosed = time.monotonic() < began + seconds
             shown = in_usual_type(trial, shrunk, cause)
@@ -270,7 +307,8 @@ class Triage:
         (cause,) = finding.causes
         entry = None if first.setup.passed_before else self._known.entry_like(cause, first.case)
         self._known.add(cause, entry).failed += 1
-        self._report(finding, entry and replace(entry, causes=(*entry.causes, cause)))
+        adopted = self._report(finding, entry and replace(entry, causes=(*entry.causes, cause)))
+        self._board.post((cause, entry, adopted))
         self._count_failure(cause, first)
 
     def _report(self, finding: Finding, entry: Entry | None = None) -> Finding:

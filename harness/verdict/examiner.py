@@ -112,6 +112,11 @@ class Result:
         return self.verdict.name == "timeout"
 
     @property
+    def is_fatal(self) -> bool:
+        """Whether it costs the worker its life."""
+        return self.verdict.name in ("crash", "timeout")
+
+    @property
     def is_evidence(self) -> bool:
         """Whether it says anything about support: a defined, lone node that was not folded away."""
         is_lone = not (self.case.is_graph or self.outcome.rewritten)
@@ -127,7 +132,10 @@ class Result:
 
 
 class Examiner:
-    def __init__(self, supervisor: Supervisor, probe: Probe, policy: Policy) -> None:
+    def __init__(
+        self, supervisor: Supervisor, probe: Probe, policy: Policy, *, is_on_a_gpu: bool = False
+    ) -> None:
+        self.is_on_a_gpu = is_on_a_gpu
         self._supervisor, self._probe, self._policy = supervisor, probe, policy
         self.has_optimiser = supervisor.info.optimization not in ("", "none")
 

@@ -47,6 +47,9 @@ class Build(Runner):
         """Runs of a case in a fresh worker."""
         return self._confirmer.repeat(case, setup, times).results
 
+    def catch_up(self) -> None:
+        self._triage.catch_up(wait=True)
+
     def relaunch(self) -> None:
         self._supervisor.relaunch()
 

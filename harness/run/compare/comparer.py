@@ -121,6 +121,7 @@ class Comparer(Build):
         """No witnesses are proven, since a comparison is not for `accept`."""
         for build in self._builds:
             build.deadline.set(self._end - time.monotonic())
+            build.catch_up()
         try:
             self._work()
         except OutOfTime:

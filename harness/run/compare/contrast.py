@@ -21,6 +21,7 @@ class Contrast(Examiner):
     def __init__(self, old: Build, new: Build) -> None:
         self._old, self._new = old, new
         self.has_optimiser = new.examiner.has_optimiser
+        self.is_on_a_gpu = new.examiner.is_on_a_gpu
 
     def examine(
         self, cases: Sequence[Case], setup: Setup = AS_USUAL, passed_before: Collection[Case] = ()

@@ -14,6 +14,7 @@ from typing import Any
 import onnx
 from onnx import TensorProto
 
+from . import ort_cuda
 from .ort_provider import CPU, Provider
 from .runtime import (
     CHANGED_INPUT,
@@ -35,6 +36,10 @@ _LEVELS = {
     "all": "ORT_ENABLE_ALL",
 }
 _NUMPY_LACKS = re.compile(r"bfloat16|float[48]|int[24]")
+# The second is for a combination of types, and the third for a node that every provider declines.
+_NO_KERNEL = re.compile(
+    "Could not find an implementation|Failed to find kernel for|Provider type for .* is not set"
+)
 _COPIES = {"MemcpyFromHost", "MemcpyToHost", "Cast"}
 # A thread pool costs more than a small case does, but a large one should meet the parallel paths.
 _PARALLEL_BYTES = 2**15
@@ -99,15 +104,29 @@ class _Runner:
         }
 
     def load(self, request: Request) -> Callable[[Feeds], Reply]:
+        loaded, is_spared = [self._load(request)], self.provider.spares_cudnn
+
+        def run(feeds: Feeds) -> Reply:
+            try:
+                return loaded[0](feeds)
+            except Exception as error:
+                if not (is_spared and ort_cuda.has_missed_cudnn(error)):
+                    raise
+            # This build uses cuDNN in more kernels than we knew of.
+            self.provider.spares_cudnn = False
+            loaded[0] = self._load(request)
+            return loaded[0](feeds)
+
+        return run
+
+    def _load(self, request: Request) -> Callable[[Feeds], Reply]:
         kind = (request.op, *(code for code, _, _ in list(request.feeds[0].values())[:1]))
         try:
             if not self.records_assignment or (kind in self.placed_late and not request.subjects):
                 return self._load_profiled(request)
             session = self._session(request)
         except Exception as error:
-            # The second is what a node gets that lacks a kernel for its combination of types.
-            texts = ("Could not find an implementation", "Failed to find kernel for")
-            if any(each in str(error) for each in texts):
+            if _NO_KERNEL.search(str(error)):
                 raise NotImplementedError(str(error)) from error
             raise
         placement = _assigned(session)

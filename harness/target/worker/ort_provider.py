@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from . import ort_webgpu, vulkan
+from . import ort_cuda, ort_webgpu, vulkan
 from .runtime import CannotStart, cpu_name, require
 
 CPU = "CPUExecutionProvider"
@@ -39,6 +39,9 @@ class Provider:
         held_off = {"_enable_fallback": property(lambda _: False, lambda *_: None)}
         self.session_type = type("Session", (self.ort.InferenceSession,), held_off)
         self.device: Any = None  # Only a plugin has one.
+        self.spares_cudnn = False
+        if _is_named(ort_cuda.NAME, wanted):
+            ort_cuda.shrink_cublas_workspace()
         if self.is_webgpu:
             self._set_up_webgpu()
             wanted = ort_webgpu.NAME
@@ -47,6 +50,8 @@ class Provider:
             self.loader_log = vulkan.loader_log(self._try)
         if self.name != CPU or self.options:
             self._try()
+        if self.name == ort_cuda.NAME and not self.device:
+            self._try_without_cudnn()
 
     @property
     def cuda_device_id(self) -> int:
@@ -56,9 +61,21 @@ class Provider:
     def session(self, model: bytes, options: Any) -> Any:
         """`options` are SessionOptions that name no provider yet."""
         if not self.device:
-            return self.session_type(model, options, providers=[(self.name, self.options)])
+            return self.session_type(model, options, providers=[(self.name, self._for(model))])
         options.add_provider_for_devices([self.device], self.options)
         return self.session_type(model, options, providers=None)
+
+    def _for(self, model: bytes) -> dict[str, str]:
+        """The provider's options. What the user gave always holds."""
+        is_spared = self.spares_cudnn and not ort_cuda.may_use_cudnn(model)
+        return {**ort_cuda.WITHOUT_CUDNN, **self.options} if is_spared else self.options
+
+    def _try_without_cudnn(self) -> None:
+        self.spares_cudnn = True
+        try:
+            self.spares_cudnn = self.name in self._load_chain([("Relu", {})]).get_providers()
+        except Exception:  # An older release does not know the option.
+            self.spares_cudnn = False
 
     def _set_up_webgpu(self) -> None:
         if self.settings["device"] is not None:
@@ -73,7 +90,7 @@ class Provider:
 
         The public class raises for the first such node, and is then gone.
         """
-        names, settings = [self.name], [self.options]
+        names, settings = [self.name], [self._for(model)]
         if self.device:
             options.add_provider_for_devices([self.device], self.options)
             names, settings = [], []
