@@ -4,6 +4,7 @@ Cases run where the tests run, and the record is kept where pytest was started. 
 one to the other as test reports, so remote xdist workers need no shared disk.
 """
 
+import itertools
 import signal
 import threading
 from collections import defaultdict
@@ -82,7 +83,7 @@ def pytest_configure(config: pytest.Config) -> None:
             shared["seed"],
             parse_shard(flags.shard),
             worker["workercount"] if worker else 1,
-            int(worker["workerid"].removeprefix("gw")) if worker else 0,
+            shared.get("worker", 0),
             [from_files(each, "the corpus") for each in shared["corpus"]],
         )
         if not worker:
@@ -163,11 +164,13 @@ class _Controller:
         self._shown: set[str] = set()
         self._causes_met: dict[str, set[str]] = defaultdict(set)
         self._has_lost_tests = False
+        self._worker_numbers = itertools.count()
         run_directory.check_usable(self._out, [heading.corpus] if heading.corpus else [])
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput["parity"] = self._shared
+        # A worker's own id is any text that the user gave with --tx.
+        node.workerinput["parity"] = {**self._shared, "worker": next(self._worker_numbers)}
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session

@@ -22,12 +22,12 @@ jobs:
       matrix:
         shard: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pip install ".[cpu]"
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v6
         with:
           path: corpus
           key: corpus-${{ github.run_id }}
@@ -40,7 +40,7 @@ jobs:
           onnx-parity fuzz --target "$TARGET" --time "$FUZZ_SECONDS" --seed "$GITHUB_RUN_ID"
           --shard "$SHARD/4" --corpus corpus --baseline "$BASELINE" --out "runs/$SHARD"
           || test $? -eq 1
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: shard-${{ matrix.shard }}
@@ -52,8 +52,8 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pip install ".[cpu]"
@@ -65,8 +65,8 @@ jobs:
     runs-on: ${{ vars.GPU_RUNNER }}
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pip install ".[cuda13]"
@@ -74,7 +74,7 @@ jobs:
         run: >-
           onnx-parity fuzz --target cupy --time "$FUZZ_SECONDS" --corpus corpus --out runs/gpu
           || test $? -eq 1
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: shard-gpu
@@ -87,26 +87,34 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pip install .
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: shard-*
-          merge-multiple: true
-      - name: Merge
-        run: onnx-parity report runs/* --out report
+          path: shards
+      # Shards keep the same case under the same name, so each folder is taken whole from one.
+      - name: Merge the corpora
+        run: |
+          shopt -s nullglob
+          mkdir corpus
+          for finding in shards/*/corpus/*; do
+            test -e "corpus/${finding##*/}" || mv "$finding" corpus/
+          done
+      - name: Merge the runs
+        run: onnx-parity report shards/*/runs/* --out report
       - name: Summarise
         if: always()
         run: cat report/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: report
           path: report
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v6
         if: always() && hashFiles('corpus/**') != ''
         with:
           path: corpus

@@ -12,6 +12,7 @@ from harness.bench.planting import Copy, on_each_core
 from harness.console import say
 from reference.cells import data_elements
 from reports import run_directory
+from reports.render import titles
 
 # The search goes on for this long after its first finding, to show whether it reports more.
 _LINGER_SECONDS = 4
@@ -24,6 +25,7 @@ class Search:
     seconds: float | None
     findings: int
     elements: int | None
+    titles: tuple[str, ...]
 
 
 def _search(copy: Copy, core: int, linger: float, command: str, *arguments: object) -> Search:
@@ -31,7 +33,8 @@ def _search(copy: Copy, core: int, linger: float, command: str, *arguments: obje
     found = [
         f for f in run_directory.read(copy.folder / "run").findings if f.is_shrunk or f.is_flaky
     ]
-    return Search(seconds, len(found), min((data_elements(f.case) for f in found), default=None))
+    least = min((data_elements(each.case) for each in found), default=None)
+    return Search(seconds, len(found), least, tuple(map(titles.heading, found)))
 
 
 def _is_reproduced(copy: Copy, mended: Copy) -> bool:
@@ -48,12 +51,15 @@ def _is_reproduced(copy: Copy, mended: Copy) -> bool:
     return True
 
 
-def run(mutants: Sequence[Mutant], seeds: Sequence[int], seconds: float) -> dict[str, Any]:
+def run(
+    mutants: Sequence[Mutant], seeds: Sequence[int], seconds: float, pack: int | None
+) -> dict[str, Any]:
     def measure(mutant: Mutant, core: int) -> dict[str, Any]:
         copy = Copy.planted([mutant], Path(scratch) / mutant.name)
         # `check` goes first and so builds the kernels, which is no part of a search's time.
-        by_check = _search(copy, core, 0, "check", "--op", mutant.op).seconds is not None
-        fuzz = ("--op", mutant.op, "--time", seconds, "--seed")
+        common = ("--op", mutant.op, "--pack", 1 if pack is None else pack)
+        by_check = _search(copy, core, 0, "check", *common).seconds is not None
+        fuzz = (*common, "--time", seconds, "--seed")
         searches = [_search(copy, core, _LINGER_SECONDS, "fuzz", *fuzz, seed) for seed in seeds]
         shown = "".join(
             f"{s.seconds:7.1f} s {s.findings:2} {s.elements:7,}" if s.seconds else f"{'missed':>20}"
@@ -78,4 +84,10 @@ def run(mutants: Sequence[Mutant], seeds: Sequence[int], seconds: float) -> dict
         say(f"seed {seed}: median {statistics.median(times):.1f} s, longest {max(times):.1f} s")
     say(f"check finds {sum(row['check'] for row in rows)} of {len(rows)}.")
     missed = [row["name"] for row in rows if not row["found"]]
-    return {"seeds": list(seeds), "seconds": seconds, "missed": missed, "mutants": rows}
+    return {
+        "seeds": list(seeds),
+        "seconds": seconds,
+        "pack": pack,
+        "missed": missed,
+        "mutants": rows,
+    }

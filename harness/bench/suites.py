@@ -30,6 +30,7 @@ class Request:
     seed: Sequence[int] | None
     target: str | None
     python: Sequence[str] | None
+    pack: int | None = None
 
 
 def run(suite: str | None, request: Request, out: Path) -> int:
@@ -37,6 +38,8 @@ def run(suite: str | None, request: Request, out: Path) -> int:
         raise UsageError(f"unknown benchmark {suite!r}; choose from {', '.join(SUITES)}")
     if not request.target or suite or request.target == "cupy":
         _refuse_settings(request)
+    if request.pack is not None and suite != "mutants":
+        raise UsageError("--pack is for `bench mutants`")
     suites = [suite] if suite else _default_suites(request)
     out.mkdir(parents=True, exist_ok=True)
     status = 0
@@ -86,7 +89,7 @@ def _measure(suite: str, request: Request) -> dict[str, Any]:
     if not (mutants if suite in ("mutants", "pairs", "groups") else workloads):
         raise UsageError(f"nothing has {request.match!r} in its name; shorten --match")
     if suite == "mutants":
-        return mutation.run(mutants, request.seed or [1, 2, 3], request.time or 30)
+        return mutation.run(mutants, request.seed or [1, 2, 3], request.time or 30, request.pack)
     seed, stateless = (request.seed or [1])[0], [m for m in mutants if not m.needs_a_past]
     if suite == "pairs":
         return together.pairs(stateless, seed, request.time or 15)

@@ -128,7 +128,7 @@ def operators() -> None:
     """List the operators that are covered, with their groups, versions and types."""
 
 
-@command("op", "option", "provider_library", "provider_device")
+@command("op", "option", "provider_library", "provider_device", "pack")
 def bench(
     suite: Annotated[str | None, Argument(help="kernels, fuzzer, mutants, pairs, groups.")] = None,
     target: Annotated[str | None, flag("T", "A runtime to time.")] = None,

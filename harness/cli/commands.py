@@ -248,4 +248,6 @@ def bench(flags: Flags, suite: str | None, out: Path, **request: Any) -> int:
     from harness.bench.suites import Request, run
 
     plugin = flags.provider_library, flags.provider_device
-    return run(suite, Request(flags.op or [], flags.option or [], *plugin, **request), out)
+    return run(
+        suite, Request(flags.op or [], flags.option or [], *plugin, **request, pack=flags.pack), out
+    )

@@ -1,5 +1,6 @@
 """Running stored cases again: findings, or any folder in ONNX's test-data layout."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +21,8 @@ from reference.parsing import from_model
 from reports import run_directory
 from reports.record import onnx_folder
 from reports.record.files import read_within, reading
-from reports.record.finding import Finding, from_files
+from reports.record.finding import Finding, TargetInfo, from_files
+from reports.render import titles
 from reports.render.text import show_outcome
 
 # The tolerance of ONNX's own test runner.
@@ -105,18 +107,40 @@ def replay(runner: Runner, items: Sequence[Item]) -> None:
         fate = "not run, since this release does not know its operator"
         if item.case is not None:
             again = runner.replay(item.case, item.setup, item.finding)
-            fate, has_run = _fate(item, again), has_run or not again.shown.is_gap
-        runner.emit(Said(f"{item.name}: {fate}"))
+            fate, has_run = _fate(item, again, runner.target), has_run or not again.shown.is_gap
+        title = f"\n  {titles.title(item.finding.causes)}" if item.finding else ""
+        runner.emit(Said(f"{item.name}: {fate}{title}"))
     if not has_run:
         runner.emit(Unproven("the target ran none of the cases"))
 
 
-def _fate(item: Item, again: Repeats) -> str:
+def _fate(item: Item, again: Repeats, target: TargetInfo) -> str:
     shown = again.shown
     verdict = shown.verdict.name
     if not again.failed:
-        fate = f"fixed ({verdict})" if item.finding and not shown.is_gap else verdict
+        fate = verdict
+        if item.finding and not shown.is_gap:
+            fate = _passing(item.finding.target, target, verdict)
         return f"{fate}, but the node was folded or fused away" if shown.outcome.rewritten else fate
     if not again.is_steady:
         return f"flaky ({verdict} in {len(again.failed)} of {len(again.results)} runs)"
     return f"still failing ({verdict})" if item.finding else verdict
+
+
+def _passing(found_on: TargetInfo, target: TargetInfo, verdict: str) -> str:
+    """Only the same runtime can have fixed a fault, and only in a release that is no older."""
+    if "user" not in (found_on.kind, target.kind) and _runtime(found_on) != _runtime(target):
+        return f"does not fail here ({verdict}); it was found on {found_on.label}"
+    if _release(target) < _release(found_on):
+        return f"does not fail on this older release ({verdict}); it was found on {found_on.label}"
+    return f"fixed ({verdict})"
+
+
+def _runtime(target: TargetInfo) -> str:
+    return target.provider or target.name
+
+
+def _release(target: TargetInfo) -> list[list[int]]:
+    """A plugin's version comes first, since the kernels are its own."""
+    versions = (target.provider_version, target.version)
+    return [[int(number) for number in re.findall(r"\d+", each)[:3]] for each in versions]

@@ -91,7 +91,8 @@ class Runner:
         self._evidence = Evidence()
         self._ops_with_gap: set[str] = set()
         self._flushed = self._proved = time.monotonic()
-        emit(Started(supervisor.info))
+        self.target = supervisor.info
+        emit(Started(self.target))
 
     def finish(self) -> None:
         """Hand over all that is still held. More cases may follow."""

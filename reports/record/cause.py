@@ -74,6 +74,13 @@ class Cause:
         has_all = {"type", "opset", "rank", "shapes"} <= self.where.keys()
         return has_all and all(len(values) == 1 for values in self.where.values())
 
+    @property
+    def lacks_types(self) -> bool:
+        """Whether the target refuses some types whatever the case, as far as it runs any."""
+        is_plain = not self.symptom.endswith((FLAKY, UNLIKE_BASELINE, *NAMED_SYMPTOMS))
+        others = self.needs or self.where.keys() - {"type", "opset", *self.hints.moot}
+        return self.verdict == "refused" and is_plain and "type" in self.where and not others
+
     def admits(self, settings: Mapping[str, Setting]) -> bool:
         return all(settings[name] in some for name, some in self.where.items() if name in settings)
 

@@ -144,6 +144,9 @@ def _match(leader: Finding, other: Finding) -> float:
         return 0
     if leader.is_known:
         return float(leader.id == other.id)
+    # Each layer of a runtime has its own words for a type that it does not know.
+    if leader.causes[0].lacks_types and other.causes[0].lacks_types:
+        return 1
     alike = (cause for cause in leader.causes if kind(cause) == kind(other.causes[0]))
     # What was not shrunk has only its case to go by.
     if not other.is_shrunk and any(cause.is_met(other.traits, other.settings) for cause in alike):

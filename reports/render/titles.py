@@ -194,6 +194,9 @@ def _fitted(cause: Cause, ending: str = "") -> str:
 def title(causes: Sequence[Cause]) -> str:
     """What goes wrong, and the conditions that matter most."""
     shared = _shared(causes)
+    if all(each.lacks_types for each in causes):
+        opsets = (shared.where.keys() & {"opset"}) - {*shared.hints.moot}
+        return _sentence(replace(shared, symptom="refuses every case"), ["type", *opsets])
     if any(_ranked(shared)) or not all(any(_ranked(each)) for each in causes):
         return _fitted(shared)
     return _fitted(replace(causes[0], symptom=shared.symptom), ", and in other cases")
