@@ -146,7 +146,8 @@ class Recorder:
         return place
 
     def _release(self, held: _Held | None) -> None:
-        self._remove(held.id if held else None)
+        # If time ran out, the failure has since been reported under this very id.
+        self._remove(held.id if held and held.id not in self._groups else None)
 
     def _add(self, finding: Finding, grouping: identity.Grouping) -> Finding | None:
         """Returns the finding that the record did not have before, if there is one."""
@@ -166,7 +167,7 @@ class Recorder:
 
     def _remove(self, name: str | None) -> None:
         """The summary never lists a finding whose folder is gone."""
-        removed = self.findings.pop(name) if name else None
+        removed = self.findings.pop(name, None) if name else None
         self._write_summary()
         if removed and self.heading.out:
             run_directory.remove_finding(self.heading.out / removed.path)

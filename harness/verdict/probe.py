@@ -6,6 +6,7 @@ from functools import cache
 
 from harness.target.outcome import Outcome
 from harness.target.supervisor import Supervisor
+from harness.target.worker.runtime import NO_SUBJECT
 from harness.verdict.judge import Facts
 from reference import scope
 from reference.answer import Answer, Outputs
@@ -77,7 +78,9 @@ class Probe:
         if (rest := cutting.only_neighbours(chain)) is None:
             return None
         case, answer = case_of(replace(rest, symbolic=False)), trace(rest)[0]
-        return answer, self._load(case, answer.outputs)
+        # That one of them falls back must not hide another's error.
+        run = StoredModel(model_of(case, answer.outputs), feeds_of(case))
+        return answer, self._supervisor.run(NO_SUBJECT, [run])[0]
 
     def supports(self, cell: Cell) -> bool:
         """Whether the cell's plainest case is placed on the device, right or wrong."""

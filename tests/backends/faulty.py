@@ -214,3 +214,15 @@ def rows_up_to_65535(model, feeds):
     outputs = correct(model, feeds)
     outputs[0][65535:] = 0
     return outputs
+
+
+def lacks_three_types(model, feeds):
+    errors = {
+        "int8": TypeError("cannot convert this array"),
+        "int16": ValueError("unknown element type"),
+        "uint16": RuntimeError("no kernel was found"),
+    }
+    for each in feeds.values():
+        if each.dtype.name in errors:
+            raise errors[each.dtype.name]
+    return correct(model, feeds)

@@ -18,6 +18,7 @@ from . import ort_cuda
 from .ort_provider import CPU, Provider
 from .runtime import (
     CHANGED_INPUT,
+    NO_SUBJECT,
     Fallback,
     Feeds,
     Reply,
@@ -165,6 +166,8 @@ class _Runner:
             # A node that is gone is left to a run of its own, which can tell what became of it.
             if absent := [n for n, op in request.subjects if _providers(placement, n, op) != ours]:
                 raise Fallback(f"not on the device: {' '.join(absent)}")
+            return False
+        if request.op == NO_SUBJECT:
             return False
         # A neighbour may be of the same operator. The optimiser may also have renamed the node.
         own = {provider for name, _, provider in placement if name == f"{request.op}_result"}

@@ -18,6 +18,8 @@ from .wire import NATIVE_TYPES, Tensor, pack, unpack
 
 Feeds = dict[str, Tensor]
 CHANGED_INPUT = "changed its input"
+# A request's operator, if its nodes may run on any device.
+NO_SUBJECT = ""
 
 
 class CannotStart(Exception):

@@ -16,7 +16,7 @@ from execnet.script import socketserver
 from reference.cells import data_elements
 from reports import run_directory
 from reports.render import titles
-from tests.support import ENVIRONMENT, WRAP, command, execute, faulty, fuzz, parity
+from tests.support import ENVIRONMENT, WRAP, check, command, execute, faulty, fuzz, parity
 
 pytestmark = pytest.mark.thorough
 
@@ -86,6 +86,20 @@ def test_a_corpus_is_replayed_first(tmp_path):
     ]:
         ran = execute(command("replay", "corpus", "--target", faulty(name)), tmp_path)
         assert (ran.status, words in ran.text) == (status, True), ran.text
+
+
+def test_missing_types_are_one_finding_however_they_are_refused(tmp_path):
+    ran = check(tmp_path / "out", faulty("lacks_three_types"), "--op", "BitwiseXor", "--opset", 18)
+    (finding,) = ran.record.findings
+    title = titles.title(finding.causes)
+    assert title.startswith("BitwiseXor refuses every case on ")
+    assert sorted(re.findall(r"u?int\d+", title)) == ["int16", "int8", "uint16"]
+
+
+def test_a_worker_may_have_any_id(tmp_path):
+    workers = ["--dist=load", "--tx", "popen//id=gpu1", f"--parity-target={faulty('correct')}"]
+    ran = execute([*SUITE, *workers, "--parity-op=BitwiseXor", "--parity-cases=20"], tmp_path)
+    assert ran.status == 0 and "No new finding in 20 cases" in ran.text, ran.text
 
 
 def wait_until(condition):

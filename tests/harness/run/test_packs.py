@@ -1,0 +1,99 @@
+"""Many cases in one model: the same verdicts, and no fault lost."""
+
+from contextlib import closing
+
+import numpy as np
+import onnx
+import pytest
+
+from harness.target.supervisor import Supervisor
+from harness.target.targets import make_target
+from harness.verdict.examiner import Batch
+from harness.verdict.packer import runs_of
+from reference import Case
+from reference.cells import Cell
+from reference.dtypes import identical
+from strategies import matrix
+from tests.backends import independent
+from tests.support import BACKENDS, WRAP, XOR, check, command, execute, faulty
+
+PACKED = ("--pack", 16)
+
+
+def test_each_member_keeps_its_own_inputs_and_results():
+    batches = map(Batch.of, matrix.batches(Cell("Pad", 19, "int32", "edge")))
+    pack = [each for each in batches if all(a.kind == "defined" for a in each.answers)]
+    runs = runs_of(pack)
+    assert len(pack) > 20 and len(runs) == 3
+    onnx.checker.check_model(runs[0].model)
+    for number, run in enumerate(runs):
+        answers = [each.answers[min(number, len(each.answers) - 1)] for each in pack]
+        outputs = independent.run(run.model, run.feeds)
+        assert len(outputs) == len(pack)
+        assert all(map(identical, outputs, (each.output for each in answers)))
+
+
+def test_a_pack_passes_only_if_each_of_its_nodes_is_on_the_device():
+    pytest.importorskip("onnxruntime")
+    ones = np.ones(2, np.int32)
+    fed = Batch.of([Case("BitwiseXor", 18, (ones, ones))])
+    folded = Batch.of([Case("BitwiseXor", 18, (ones, ones), sources=("initializer",) * 2)])
+    subjects = [(f"member{at}_BitwiseXor_result", "BitwiseXor") for at in range(2)]
+    with closing(Supervisor(make_target("ort-cpu"))) as supervisor:
+        (whole,) = supervisor.run_pack(runs_of([fed, fed]), subjects, [], 10)
+        (part,) = supervisor.run_pack(runs_of([fed, folded]), subjects, [], 10)
+    assert (whole.status, len(whole.outputs)) == ("output", 2)
+    assert part.status == "fallback" and "member1_" in part.message
+    assert "member0_" not in part.message
+
+
+def assert_alike(packed, alone):
+    assert packed.record.tally.counts["packed"] and not alone.record.tally.counts["packed"]
+    for name in ("verdicts", "cells", "supported", "on_device"):
+        assert getattr(packed.record.tally, name) == getattr(alone.record.tally, name), name
+    assert packed.record.evidence.checked == alone.record.evidence.checked
+    assert (packed.status, packed.verdicts) == (alone.status, alone.verdicts)
+
+
+@pytest.mark.thorough
+def test_a_function_is_packed_only_on_request_and_then_fares_the_same(tmp_path):
+    target = faulty("wrap_before_crop")
+    packed, alone = (
+        check(tmp_path / "a", target, *WRAP, *PACKED),
+        check(tmp_path / "b", target, *WRAP),
+    )
+    assert_alike(packed, alone)
+    assert [each.id for each in packed.record.findings] == [alone.record.findings[0].id]
+
+
+@pytest.mark.thorough
+def test_gaps_refusals_and_passes_of_a_real_runtime_are_the_same(tmp_path):
+    pytest.importorskip("onnxruntime")
+    selection = ("--op", "Pad", "--opset", 19, "--type", "int16,int32", "--shrink-time", 1)
+    packed = check(tmp_path / "a", "ort-cpu", *selection)
+    assert_alike(packed, check(tmp_path / "b", "ort-cpu", *selection, "--pack", 1))
+    assert {"pass", "refused", "unsupported"} <= packed.record.tally.verdicts.keys()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["segfaults", "complains", "poisons_later"])
+def test_a_member_that_ends_the_run_is_blamed_alone(tmp_path, name):
+    (finding,) = check(tmp_path / "out", faulty(name), *WRAP, *PACKED).record.findings
+    assert not finding.case.is_graph and "a negative pad" in finding.causes[0].needs
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("name", "verdict"),
+    [
+        ("shares_a_buffer", "mismatch"),
+        pytest.param("dies_in_a_crowd", "crash", marks=pytest.mark.slow),
+    ],
+)
+def test_a_fault_that_needs_a_pack_is_shrunk_as_one(tmp_path, name, verdict):
+    target = f"{BACKENDS / 'crowded.py'}:{name}"
+    ran = check(tmp_path / "out", target, *XOR, *PACKED)
+    assert (ran.status, ran.verdicts) == (1, [verdict]), ran.text
+    (finding,) = ran.record.findings
+    assert [node.op_type for node in finding.stored.model.graph.node].count("BitwiseXor") == 3
+    assert execute(command("replay", ran.out, "--target", target), tmp_path).status == 1

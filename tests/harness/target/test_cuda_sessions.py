@@ -1,0 +1,76 @@
+"""What makes a GPU provider's sessions and restarts cheap, as far as it shows without a GPU."""
+
+from contextlib import closing
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from harness.target import supervisor as supervising
+from harness.target.targets import Target, make_target
+from harness.target.worker import ort, ort_cuda
+from harness.target.worker.ort_provider import Provider
+from harness.verdict.examiner import Batch
+from reference import Case
+from reference.cells import usual_cell
+from reference.neighbours import windows
+from reference.ops import OPERATORS
+from strategies.ops import RECIPES
+
+MISSING = "NOT_IMPLEMENTED : cuDNN is unavailable or disabled for CUDA Execution Provider"
+
+
+def test_cudnn_stays_on_for_the_operators_that_use_it():
+    models = {
+        op: Batch.of([RECIPES[op].plainest(usual_cell(op))]).runs[0].model for op in OPERATORS
+    }
+    using = {op for op, each in models.items() if ort_cuda.may_use_cudnn(each.SerializeToString())}
+    assert using == {"ReduceSum", "ReduceMin", "ReduceMax", "ArgMin", "ArgMax"}
+    assert all(ort_cuda.may_use_cudnn(op.encode()) for op in windows.RULES)
+
+
+def test_the_users_option_holds():
+    def options(given, model):
+        return Provider._for(SimpleNamespace(spares_cudnn=True, options=given), model)
+
+    assert (options({}, b"Pad"), options({}, b"Pad Conv")) == ({"enable_cudnn": "0"}, {})
+    assert options({"enable_cudnn": "1"}, b"Pad") == {"enable_cudnn": "1"}
+
+
+@pytest.mark.parametrize("message", [MISSING, "another error"])
+def test_a_kernel_that_misses_cudnn_gets_it(message):
+    provider = SimpleNamespace(spares_cudnn=True)
+
+    def load(request):
+        has_cudnn = not provider.spares_cudnn
+
+        def run(feeds):
+            if not has_cudnn:
+                raise RuntimeError(message)
+            return "reply"
+
+        return run
+
+    run = ort._Runner.load(SimpleNamespace(provider=provider, _load=load), None)
+    if message == MISSING:
+        assert run({}) == "reply"
+    else:
+        with pytest.raises(RuntimeError, match=message):
+            run({})
+
+
+def test_which_targets_share_a_gpu():
+    names = ["ort-cuda", "ort-webgpu", "ort:Mine", "ort-cpu", "ort:CPUExecutionProvider", "host"]
+    assert [Target(each).is_gpu_provider for each in names] == [True] * 3 + [False] * 3
+
+
+def test_a_spare_worker_takes_over_after_a_restart(monkeypatch):
+    monkeypatch.setattr(supervising, "_SLOW_START", 0)
+    runs = Batch.of([Case("BitwiseXor", 18, (np.ones(1, np.int8),) * 2)]).runs
+    with closing(supervising.Supervisor(make_target("onnx-reference"))) as supervisor:
+        process, spares = supervisor._process, []
+        for _ in range(3):
+            supervisor.restart()
+            assert supervisor.run("BitwiseXor", runs)[0].outputs[0].tolist() == [0]
+            assert not spares or process._child == spares[-1]
+            spares.append(process._spare[0])

@@ -1,0 +1,75 @@
+"""Jobs that share their causes."""
+
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from harness.cli.flags import Flags
+from harness.cli.options import parse_options
+from harness.deadline import Deadline, OutOfTime
+from harness.events import Found, Progress
+from harness.run.jobs import share_out
+from harness.run.runner import Runner
+from harness.triage.board import Board
+from reference import Case
+from strategies.selection import select
+from tests.support import faulty
+
+FAILURE = ("Pad", "mismatch", "returns wrong values")
+CROPPED = Case("Pad", 19, (np.arange(1, 5, dtype=np.float32), np.array([2, -1])), {"mode": "wrap"})
+
+
+@pytest.fixture
+def start(tmp_path):
+    options = parse_options(Flags(target=faulty("wrap_before_crop"), shrink_time=2))
+    with ExitStack() as stack:
+
+        def started():
+            events = []
+            runner = Runner(replace(options, board=tmp_path), events.append)
+            return stack.enter_context(closing(runner)), events
+
+        yield started
+
+
+def found(events):
+    return [each.finding for each in events if isinstance(each, Found)]
+
+
+def test_a_fault_that_another_job_worked_out_is_only_counted(start):
+    (first, its_events), (second, events) = start(), start()
+    for runner in (first, second):
+        runner.run([CROPPED])
+        runner.flush()
+    (finding,) = found(its_events)
+    hits = [key for each in events if isinstance(each, Progress) for key in each.hits]
+    assert not found(events) and hits == [f"{finding.causes[0].key} Pad-opset19-float32-wrap"]
+
+
+def test_a_deferred_failure_is_reported_if_the_other_job_found_nothing(start, tmp_path):
+    runner, events = start()
+    with Board(tmp_path, Deadline()).turn(FAILURE, wait=False) as is_ours:
+        assert is_ours and runner.run([CROPPED])[0].failure == FAILURE
+        assert not found(events)
+    runner.finish()
+    assert [each.verdict for each in found(events)] == ["mismatch"]
+
+
+def test_waiting_for_a_turn_ends_with_the_run(tmp_path):
+    over = Deadline()
+    over.set(-10)
+    with Board(tmp_path, Deadline()).turn(FAILURE, wait=True):
+        with Board(tmp_path, over).turn(("Pad", "crash", ""), wait=True) as is_ours:
+            assert is_ours
+        with pytest.raises(OutOfTime), Board(tmp_path, over).turn(FAILURE, wait=True):
+            pass
+
+
+@pytest.mark.parametrize("jobs", [1, 3, 16, 5000])
+def test_each_cell_goes_to_one_job(jobs):
+    cells = select([]).cells
+    shares = share_out(cells, jobs)
+    assert all(shares) and len(shares) == min(jobs, len(cells))
+    assert sorted(cell for share in shares for cell in share) == sorted(cells)
