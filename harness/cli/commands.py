@@ -47,9 +47,13 @@ _CORES = len(os.sched_getaffinity(0))
 _MOST_JOBS_ON_A_GPU = 6
 
 
+def _is_on_a_gpu(builds: Sequence[Options]) -> bool:
+    return any(each.target.is_gpu_provider for each in builds)
+
+
 def _default_jobs(builds: Sequence[Options]) -> int:
-    is_on_a_gpu = any(each.target.is_gpu_provider for each in builds)
-    return min(_CORES, max(_MOST_JOBS_ON_A_GPU // len(builds), 1)) if is_on_a_gpu else _CORES
+    most = max(_MOST_JOBS_ON_A_GPU // len(builds), 1) if _is_on_a_gpu(builds) else _CORES
+    return min(_CORES, most)
 
 
 def _with_board(options: Options, folder: str) -> Options:
@@ -103,7 +107,7 @@ def compare(flags: Flags, jobs: int | None, **varied: Sequence[str]) -> int:
 
 def _check(command: str, flags: Flags, builds: Sequence[Options], jobs: int | None) -> int:
     cells = builds[-1].selection.cells
-    shares = share_out(cells, jobs or _default_jobs(builds))
+    shares = share_out(cells, jobs or _default_jobs(builds), is_on_a_gpu=_is_on_a_gpu(builds))
     count = len(shares)
 
     def work(runner: Runner, number: int) -> None:

@@ -25,6 +25,8 @@ Work = Callable[[Runner, int], None]
 Start = Callable[[Options, Emit], Runner]
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# With fewer, the jobs' shares of `check` would be too uneven.
+_UNITS_PER_JOB = 4
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,15 @@ class _Ended:
     error: str = ""
 
 
-def share_out(cells: Sequence[Cell], most: int) -> list[list[Cell]]:
+def share_out(cells: Sequence[Cell], most: int, *, is_on_a_gpu: bool = False) -> list[list[Cell]]:
     """The cells of each of at most `most` jobs.
 
-    A job keeps to its types, so that what it learns of one opset serves the next.
+    A job keeps to its types, so that what it learns of one opset serves the next. On a GPU it keeps
+    to its operators if there are enough, or all jobs would meet each crash and hang at once.
     """
-    kernels = [(each.op, each.type) for each in cells]
-    keys: Sequence[object] = kernels if len(set(kernels)) >= 4 * most else cells
+    units: list[Sequence[object]] = [[each.op for each in cells]] if is_on_a_gpu else []
+    units.append([(each.op, each.type) for each in cells])
+    keys = next((each for each in units if len(set(each)) >= _UNITS_PER_JOB * most), cells)
     jobs = {key: at % most for at, key in enumerate(dict.fromkeys(keys))}
     return [
         [cell for cell, key in zip(cells, keys, strict=True) if jobs[key] == number]

@@ -73,3 +73,9 @@ def test_each_cell_goes_to_one_job(jobs):
     shares = share_out(cells, jobs)
     assert all(shares) and len(shares) == min(jobs, len(cells))
     assert sorted(cell for share in shares for cell in share) == sorted(cells)
+
+
+def test_on_a_gpu_each_of_many_operators_goes_to_one_job():
+    selection = select(["all"])
+    shares = share_out(selection.cells, 6, is_on_a_gpu=True)
+    assert sum(len({cell.op for cell in share}) for share in shares) == len(selection.operators)
