@@ -209,7 +209,7 @@ class Runner:
         is_guarded = setup.passed_before
         wanted = [c for c in cases if is_guarded or c in passed_before or not self._triage.skips(c)]
         self._counting.note("skipped", len(cases) - len(wanted))
-        results = self._examiner.examine(wanted, setup, passed_before) if wanted else []
+        results = self._examine(wanted, setup, passed_before) if wanted else []
         if results and results[-1].hangs:
             last = results.pop()
             hang = last if self._known.match(last) else self._hang_in(last)
@@ -217,6 +217,17 @@ class Runner:
             self._counting.note("skipped" if hang else "too slow", len(wanted) - len(results))
         self._take(results, count=count)
         return results
+
+    def _examine(
+        self, cases: Sequence[Case], setup: Setup, passed_before: Collection[Case]
+    ) -> list[Result]:
+        """A hang that this run has already proven need not take the whole timeout again."""
+        if self._known.has_hung(cases[0].op) and setup == AS_USUAL and not passed_before:
+            hurried = replace(setup, seconds=self._slowness.brief_timeout)
+            results = self._examiner.examine(cases, hurried)
+            if not results[-1].hangs or self._known.match(results[-1]):
+                return [replace(each, setup=setup) for each in results]
+        return self._examiner.examine(cases, setup, passed_before)
 
     def _take_packed(self, results: Sequence[Result]) -> None:
         self._counting.note("packed", sum(not each.is_gap for each in results))

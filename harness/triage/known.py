@@ -86,6 +86,9 @@ class KnownCauses:
     def has_past(self, op: str) -> bool:
         return any(each.symptom in (AFTER_RERUN, AFTER_OTHER_MODEL) for each in self.causes(op))
 
+    def has_hung(self, op: str) -> bool:
+        return any(k.failed and k.cause.failure[:2] == (op, "timeout") for k in self._all)
+
     def failing_like(self, result: Result, *, is_flaky: bool = False) -> list[Known]:
         alike = (each for each in self._all if result.has_failure_of(each.cause, is_flaky=is_flaky))
         alike = (each for each in alike if _may_explain(each.cause, result.case))
@@ -129,7 +132,9 @@ class KnownCauses:
         return known is not None and not known.extras(result)
 
     def would_spoil(self, batch: Batch) -> bool:
-        """Whether it meets a cause that would end the run of a whole pack."""
+        """Whether it meets a cause that would end the run of a whole pack, or may well hang."""
+        if self.has_hung(batch.op):
+            return True
         fatal = (k for k in self._all if k.is_costly or k.cause.verdict == "refused")
         own = [each for each in fatal if each.cause.op == batch.op]
         settings = profile.settings(batch.cases[0]) if own else {}

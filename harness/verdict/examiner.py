@@ -208,16 +208,19 @@ class Examiner:
     def _blamed(self, failed: Result, facts: Facts) -> Result | None:
         """A chain's result, if a part of it fails by itself or is not there.
 
-        What goes wrong among the operators that we do not test says nothing about those that we do,
-        so it is a gap. Only somebody's own model is held to its result all the same.
+        What goes wrong on another device, or among the operators that we do not test, says nothing
+        about the kernels under test, so it is a gap. Only somebody's own model is held to its
+        result all the same.
         """
-        setup, lack = replace(failed.setup, stored=None, passed_before=False), False
+        setup, gaps = replace(failed.setup, stored=None, passed_before=False), []
         for node in cutting.lone_nodes(failed.case):
             (alone,) = self.examine([node], setup)
             if alone.fails and not alone.is_gap:
                 return replace(failed, culprit=alone)
-            lack |= alone.is_gap and alone.outcome.status != "fallback"
-        lack &= failed.outcome.status == "error"
+            gaps += [alone] if alone.is_gap else []
+        elsewhere = [each for each in gaps if each.outcome.status == "fallback"]
+        lack = len(gaps) > len(elsewhere) and failed.outcome.status == "error"
+        lack = lack or (not failed.setup.stored and any(map(self._fails_elsewhere, elsewhere)))
         if not lack and (tried := self._probe.try_neighbours(failed.case)):
             verdict = judge(failed.case, *tried, Policy())
             is_missing = tried[1].is_load_error or verdict.name == "unsupported"
@@ -228,6 +231,10 @@ class Examiner:
         absent = replace(failed.outcome, status="unsupported", outputs=())
         verdict = judge(failed.case, failed.answer, absent, self._policy, facts)
         return replace(failed, outcome=absent, verdict=verdict)
+
+    def _fails_elsewhere(self, fallback: Result) -> bool:
+        outcome = self._probe.try_anywhere(fallback.case, fallback.answer)
+        return judge(fallback.case, fallback.answer, outcome, Policy()).fails
 
     def take_probed(self) -> list[Result]:
         """The results of the probes since the last call. They can be wrong like any other."""

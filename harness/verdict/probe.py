@@ -78,9 +78,12 @@ class Probe:
         if (rest := cutting.only_neighbours(chain)) is None:
             return None
         case, answer = case_of(replace(rest, symbolic=False)), trace(rest)[0]
-        # That one of them falls back must not hide another's error.
+        return answer, self.try_anywhere(case, answer)
+
+    def try_anywhere(self, case: Case, answer: Answer) -> Outcome:
+        """On whichever device, since a fallback would hide what happens there."""
         run = StoredModel(model_of(case, answer.outputs), feeds_of(case))
-        return answer, self._supervisor.run(NO_SUBJECT, [run])[0]
+        return self._supervisor.run(NO_SUBJECT, [run])[0]
 
     def supports(self, cell: Cell) -> bool:
         """Whether the cell's plainest case is placed on the device, right or wrong."""

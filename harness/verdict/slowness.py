@@ -16,6 +16,7 @@ _MARGIN = 4
 # Versions of a case that hangs get this share of the timeout, or more on a slow target.
 _SHARE_FOR_VERSIONS, _LEAST_SECONDS = 1 / 20, 0.2
 _SMALL = 32
+_BRIEF_SHARE, _BRIEF_RUNS = 1 / 10, 100
 
 
 def _work(case: Case) -> int:
@@ -36,6 +37,12 @@ class Slowness:
         limits = self._limits.get((case.op, mode_of(case))) if self._limits else None
         rank = rank_of(case)
         return any(rank >= least and _work(case) >= work for least, work in limits or ())
+
+    @property
+    def brief_timeout(self) -> float:
+        """Far longer than a case usually takes, and yet short on a quick target."""
+        limit, usual = self._supervisor.seconds_per_case, self._supervisor.seconds_per_run
+        return min(max(_BRIEF_SHARE * limit, _BRIEF_RUNS * usual), limit)
 
     def is_surely_a_hang(self, timed_out: Result) -> bool:
         """Whether the case is so small, and the target so quick, that no run is needed to tell."""

@@ -43,8 +43,10 @@ def outcome_of(backend, run):
 def start(monkeypatch):
     """Makes a runner whose backend is called in this process, and a list for its findings."""
 
-    def started(backend, unoptimised=None, **fields):
+    def started(backend, unoptimised=None, elsewhere=(), **fields):
         def run(op, runs, optimise=True, seconds=None):
+            if op in elsewhere:
+                return [Outcome("fallback")] * len(runs)
             return [outcome_of(backend if optimise else unoptimised, each) for each in runs]
 
         info = TargetInfo("made-up", "user", optimization="all" if unoptimised else "", **fields)
@@ -124,6 +126,18 @@ def test_a_neighbour_that_is_missing_or_untested_and_wrong_is_a_gap(start, node)
     running, findings = start(rewriting.poor_neighbours)
     (result,) = running.run(chain(f"a = Pad(x, p) y = {node}"))
     assert result.is_gap and not findings
+
+
+def test_a_fault_of_a_node_on_another_device_is_a_gap(start):
+    running, findings = start(rewriting.wrong_tile, elsewhere=["Tile"])
+    (result,) = running.run(chain("a = Pad(x, p) y = Tile(a, twice)"))
+    assert result.is_gap and not findings
+
+
+def test_a_node_on_another_device_does_not_excuse_a_wrong_rewrite(start):
+    running, findings = start(rewriting.merges_slices, elsewhere=["Tile"])
+    running.run(chain(f"d = Pad(x, p) a = Tile(d, twice) {SLICES}", "c"))
+    assert list(map(ops_of, findings)) == [["Slice", "Slice"]]
 
 
 def test_an_optimiser_must_not_make_a_node_without_a_kernel(start):
