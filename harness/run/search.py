@@ -26,9 +26,9 @@ from strategies.steering import Steering
 
 # New values are far cheaper than a new form, unless it is large.
 _CASES_PER_FORM = {"tiny": 8, "small": 7, "medium": 3}
-# In a pack a new form costs no session, so it is worth more than further values.
-_CASES_PER_PACKED_FORM = {"tiny": 4, "small": 3, "medium": 2}
-# Hypothesis' draws would then be a third of the work, so it makes only one round in this many.
+# The members of a pack share each run, too.
+_CASES_PER_PACKED_FORM = {"tiny": 10, "small": 9, "medium": 3}
+# With packs, Hypothesis' draws would be much of the work, so it makes only one round in this many.
 _ROUNDS_PER_HYPOTHESIS = 4
 _PLANS_PER_STEERING, _FORMS_PER_EXAMPLE = 120, 30
 _FORMS_PER_SIBLING = 6
