@@ -181,6 +181,9 @@ def _rules_out(result: Result, failure: Result, name: str) -> bool:
     # Wrong values are another fault's, but they prove that the case was not refused.
     if failure.is_gap or (failure.verdict.name, result.verdict.name) == ("refused", "mismatch"):
         return True
+    # A model that fell back did load, which says most where the data's own type is as before.
+    if failure.outcome.is_load_error and result.outcome.status == "fallback":
+        return name not in ("type", "opset", "rank")
     # Any other fault may hide this one, and so may a kernel that is absent.
     return not (result.fails or (result.is_gap and name.endswith(("type", "opset", "rank"))))
 

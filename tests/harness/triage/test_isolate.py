@@ -13,6 +13,7 @@ from harness.run import runner
 from harness.run.search import Budget, Search
 from harness.target.outcome import Outcome
 from harness.target.targets import Target
+from harness.target.worker.runtime import Fallback
 from harness.triage.known import KnownCauses
 from reference import Case
 from reports.record.baseline import Baseline
@@ -33,6 +34,8 @@ def outcome_of(backend, run):
         return Outcome("output", tuple(backend(run.model, run.feeds)))
     except NotImplementedError:
         return Outcome("unsupported")
+    except Fallback:
+        return Outcome("fallback", at_load=True)
     except SystemError:
         return Outcome("crash", message="killed by SIGSEGV")
     except ValueError as error:
@@ -138,6 +141,17 @@ def test_a_node_on_another_device_does_not_excuse_a_wrong_rewrite(start):
     running, findings = start(rewriting.merges_slices, elsewhere=["Tile"])
     running.run(chain(f"d = Pad(x, p) a = Tile(d, twice) {SLICES}", "c"))
     assert list(map(ops_of, findings)) == [["Slice", "Slice"]]
+
+
+def test_a_fallback_shows_which_settings_a_refusal_to_load_needs(start):
+    def backend(model, feeds):
+        if "axes" in feeds and feeds["axes"].dtype == np.int32:
+            raise ValueError("axes must be int64")
+        raise Fallback
+
+    running, findings = start(backend)
+    running.run([Case("Pad", 19, (BOX, np.array([1, 1]), None, np.array([0], np.int32)))])
+    assert [each.causes[0].where["axes type"] for each in findings] == [("int32",)]
 
 
 def test_an_optimiser_must_not_make_a_node_without_a_kernel(start):
