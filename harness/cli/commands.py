@@ -1,39 +1,26 @@
 """What each command does. Each returns its exit status."""
 
-import functools
-import math
-import os
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness.cli.display import Display, show_record
+from harness.cli.display import show_record
+from harness.cli.execution import execute, run_matrix, run_search
 from harness.cli.flags import DEFAULT_OUT, SEARCHING, Flags
 from harness.cli.options import (
-    parse_budget,
     parse_builds,
     parse_fail_on,
     parse_options,
-    parse_shard,
     read_baseline,
-    search_heading,
 )
 from harness.console import say
-from harness.deadline import LAUNCHED
 from harness.errors import UsageError
 from harness.run import replay as replaying
 from harness.run.accepting import accepted
-from harness.run.compare.comparer import Comparer
-from harness.run.compare.recorder import ComparisonRecorder
-from harness.run.jobs import Start, Work, run_jobs, share_out
-from harness.run.recorder import Heading, Recorder
-from harness.run.runner import Options, Runner
-from harness.run.search import Search
+from harness.run.recorder import Heading
 from harness.target.supervisor import Supervisor
 from harness.target.targets import BUILT_IN, Target, default_name
-from reports import corpus as corpora
 from reports import run_directory
 from reports.record import baseline as baselines
 from reports.record.builds import COMPARE
@@ -42,97 +29,22 @@ from reports.render import titles, wording
 from reports.render.catalogue import catalogue
 from strategies.selection import select
 
-_CORES = len(os.sched_getaffinity(0))
-# A GPU serves one process at a time, so more jobs would only fill its memory.
-_MOST_JOBS_ON_A_GPU = 6
-
-
-def _is_on_a_gpu(builds: Sequence[Options]) -> bool:
-    return any(each.target.is_gpu_provider for each in builds)
-
-
-def _default_jobs(builds: Sequence[Options]) -> int:
-    most = max(_MOST_JOBS_ON_A_GPU // len(builds), 1) if _is_on_a_gpu(builds) else _CORES
-    return min(_CORES, most)
-
-
-def _with_board(options: Options, folder: str) -> Options:
-    """Elsewhere, jobs lose little by working out the same fault, and do not depend on timing."""
-    is_shared = options.target.is_gpu_provider
-    return replace(options, board=Path(tempfile.mkdtemp(dir=folder))) if is_shared else options
-
-
-def execute(
-    heading: Heading, builds: Sequence[Options], work: Work, jobs: int, inputs: Sequence[Path] = ()
-) -> int:
-    """Several builds are compared."""
-    if heading.out:
-        run_directory.check_usable(heading.out, inputs)
-    recorder = ComparisonRecorder(heading, builds) if builds[1:] else Recorder(heading, builds[0])
-    display = Display(recorder, heading)
-    try:
-        with tempfile.TemporaryDirectory(prefix="onnx-parity-") as boards:
-            *earlier, options = (_with_board(each, boards) for each in builds)
-            start: Start = functools.partial(Comparer, earlier) if earlier else Runner
-            is_complete = run_jobs(options, work, jobs, display.handle, start)
-    except UsageError:
-        if recorder.has_started:
-            recorder.finish(is_complete=False)
-        raise
-    finally:
-        display.close()
-    if not recorder.has_started:
-        raise UsageError("stopped before the target had started")
-    record = recorder.finish(is_complete=is_complete)
-    show_record(record, heading.out)
-    return record.status
-
 
 def check(flags: Flags, jobs: int | None) -> int:
-    return _check("check", flags, [parse_options(flags)], jobs)
+    return run_matrix("check", flags, [parse_options(flags)], jobs)
 
 
 def fuzz(flags: Flags, jobs: int | None) -> int:
-    return _search("fuzz", flags, [parse_options(flags)], jobs)
+    return run_search("fuzz", flags, [parse_options(flags)], jobs)
 
 
 def compare(flags: Flags, jobs: int | None, **varied: Sequence[str]) -> int:
     builds = parse_builds(flags, varied)
     if flags.time is not None or flags.cases is not None:
-        return _search(COMPARE, flags, builds, jobs)
+        return run_search(COMPARE, flags, builds, jobs)
     for name in (each for each in SEARCHING if getattr(flags, each) is not None):
         raise UsageError(f"--{name} is for a search; add --time or --cases")
-    return _check(COMPARE, flags, builds, jobs)
-
-
-def _check(command: str, flags: Flags, builds: Sequence[Options], jobs: int | None) -> int:
-    cells = builds[-1].selection.cells
-    shares = share_out(cells, jobs or _default_jobs(builds), is_on_a_gpu=_is_on_a_gpu(builds))
-    count = len(shares)
-
-    def work(runner: Runner, number: int) -> None:
-        runner.recheck_baseline(number, count)
-        runner.check_many(shares[number])
-
-    return execute(Heading(command, flags.out or DEFAULT_OUT), builds, work, count)
-
-
-def _search(command: str, flags: Flags, builds: Sequence[Options], jobs: int | None) -> int:
-    budget = parse_budget(flags)
-    heading, shard = search_heading(command, flags), parse_shard(flags.shard)
-    corpus = corpora.read(flags.corpus) if flags.corpus else []
-    count = int(min(jobs or _default_jobs(builds), budget.cases))
-    say(f"seed {heading.seed}, {wording.count(count, 'job')}")
-
-    def work(runner: Runner, number: int) -> None:
-        runner.start_clock(budget.seconds, LAUNCHED)
-        runner.recheck_baseline(number, count)
-        search = Search(runner, (heading.seed or 0, shard, number))
-        search.replay(corpus)
-        share = budget.cases if math.isinf(budget.cases) else (budget.cases + number) // count
-        search.run(replace(budget, cases=share))
-
-    return execute(heading, builds, work, count, [flags.corpus] if flags.corpus else [])
+    return run_matrix(COMPARE, flags, builds, jobs)
 
 
 def replay(flags: Flags, paths: Sequence[Path]) -> int:
