@@ -19,7 +19,8 @@ def run(selection, counts, name="ort-cpu"):
 
 
 def square(record):
-    return matrix.matrices(record)["Pad"][0].rows["int8"][1]
+    numbers = {each.id: at for at, each in enumerate(record.findings)}
+    return matrix.matrices(record, numbers)["Pad"][0].rows["int8"][1]
 
 
 def test_a_square_or_an_operator_passes_only_if_all_of_it_ran():
