@@ -47,7 +47,10 @@ class GuardedDevice:
     def prepare(self, op: str) -> None:
         self.device.prepare(OPERATORS[op].kernels)
 
-    def run(self, op: str, opset: int, inputs: Inputs, attributes: Attributes) -> Result:
+    def run(
+        self, op: str, opset: int, inputs: Inputs, attributes: Attributes, *, once: bool = False
+    ) -> Result:
+        """With `once`, there are no guards and no copies, for which huge tensors leave no room."""
         operator = OPERATORS[op]
         dense = [None if array is None else np.asarray(array, order="C") for array in inputs]
         plan = operator.plan_node(opset, dense, attributes, self.wide_indices)
@@ -57,8 +60,9 @@ class GuardedDevice:
             return Result(np.empty(plan.shape, dtype), None)
         self.prepare(op)
         run_twice = _run_between_bands if self.guards else _run_in_exact_buffers
+        run = _run_once if once else run_twice
         size = math.prod(plan.shape) * dtype.itemsize
-        output, fault = run_twice(self.device, plan.launch, arrays, size)
+        output, fault = run(self.device, plan.launch, arrays, size)
         return Result(output.view(dtype).reshape(plan.shape), fault)
 
 
@@ -153,6 +157,17 @@ def _run_in_exact_buffers(
     if not all(map(np.array_equal, copies, map(_bytes_of, arrays))):
         return first, CHANGED_INPUT
     return first, _compare_runs(first, second, NOT_REPEATABLE)
+
+
+def _run_once(
+    device: Device, launch: Launch, arrays: Sequence[Array], size: int
+) -> tuple[Array, str | None]:
+    output = np.full(size, POISONS[0], np.uint8)
+    out, *inputs = map(device.upload, (output, *map(_bytes_of, arrays)))
+    device.launch(launch, out.address, *(buffer.address for buffer in inputs))
+    for buffer in (out, *inputs):
+        buffer.download()
+    return output, None
 
 
 def _compare_runs(first: Array, second: Array, otherwise: str) -> str | None:

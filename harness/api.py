@@ -10,12 +10,12 @@ from typing import Any
 import onnx
 
 from harness.target.outcome import Outcome
-from harness.target.worker.runtime import Reply, failure_of, reply_of, run_on_arrays
+from harness.target.worker.runtime import Reply, failure_of, reply_of, run_whole
 from harness.target.worker.wire import pack, unpack
 from harness.verdict import judge as judging
 from reference import Case, evaluate, to_model
 from reference.dtypes import Array
-from reports.render.text import misfit, show_case, show_outcome
+from reports.render.tensors import misfit, show_case, show_outcome
 
 __all__ = ["assert_conforms", "judge"]
 
@@ -44,7 +44,7 @@ def assert_conforms(case: Case, backend: Backend, *, exact: bool = False) -> str
     answer, (model, feeds), cause = evaluate(case), to_model(case), None
     try:
         packed = {name: pack(each) for name, each in feeds.items()}
-        outcome = _outcome(run_on_arrays(packed, partial(backend, model)))
+        outcome = _outcome(run_whole(packed, partial(backend, model)))
     except Exception as error:
         outcome, cause = Outcome(**failure_of(error)), error
     verdict = judging.judge(case, answer, outcome, judging.Policy(exact))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from reports.record.builds import Origin
 from reports.record.evidence import Evidence
 from reports.record.finding import Finding, TargetInfo
-from reports.record.run import AuditedNode, Tally
+from reports.record.run import AuditedNode, HugeRun, Tally
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,13 @@ class Audited:
 
 
 @dataclass(frozen=True)
+class Tried:
+    """How a huge case fared, or why it was not run."""
+
+    run: HugeRun
+
+
+@dataclass(frozen=True)
 class Unproven:
     """The run proves nothing, for this reason."""
 
@@ -108,7 +115,7 @@ class SupportChanged:
     is_gained: bool
 
 
-Event = (Started | Progress | Pending | Found | Gap | Audited | Unproven | Said) | (
+Event = (Started | Progress | Pending | Found | Gap | Audited | Tried | Unproven | Said) | (
     OfBuild | Replayed | Excused | SupportChanged
 )
 Emit = Callable[[Event], None]

@@ -8,7 +8,7 @@ import itertools
 import signal
 import threading
 from collections import defaultdict
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -70,6 +70,8 @@ def pytest_configure(config: pytest.Config) -> None:
         flags = replace(flags, cases=_DEFAULT_CASES, seed=flags.seed or _DEFAULT_SEED)
     worker = getattr(config, "workerinput", None)
     try:
+        if flags.huge and _has_budget(config):
+            raise UsageError("--parity-huge runs no search; leave out the time or the cases")
         # Only the controller reads files, since its workers may be on other machines.
         options, heading = (
             parse_options(replace(flags, baseline=None)),
@@ -110,15 +112,20 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         metafunc.parametrize("cell", parity.options.selection.cells, ids=str)
     if "part" in metafunc.fixturenames:
         metafunc.parametrize("part", range(parity.share.parts))
+    if "huge_op" in metafunc.fixturenames:
+        metafunc.parametrize("huge_op", parity.options.selection.operators)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """With a budget the run is a search, as `onnx-parity fuzz` is, and the matrix stays out."""
-    if _has_budget(config):
-        matrix = [i for i in items if {"parity", "cell"} <= set(getattr(i, "fixturenames", ()))]
-        config.hook.pytest_deselected(items=matrix)
-        left_out = set(matrix)
-        items[:] = [each for each in items if each not in left_out]
+    """With a budget the run is a search, as `onnx-parity fuzz` is, and the matrix stays out.
+
+    Huge cases run only if they are asked for, and then alone.
+    """
+    unwanted = {"huge_op", "cell"} if _has_budget(config) else {"huge_op"}
+    unwanted = {"cell", "part"} if config.getoption("parity_huge") else unwanted
+    left_out = {i for i in filter(_is_ours, items) if unwanted.intersection(_fixtures(i))}
+    config.hook.pytest_deselected(items=[each for each in items if each in left_out])
+    items[:] = [each for each in items if each not in left_out]
 
 
 @pytest.fixture(scope="session")
@@ -127,8 +134,12 @@ def parity(pytestconfig: pytest.Config) -> Iterator[Parity]:
     pytestconfig.stash[_PARITY].close()
 
 
+def _fixtures(item: pytest.Item) -> Sequence[str]:
+    return getattr(item, "fixturenames", ())
+
+
 def _is_ours(item: pytest.Item) -> bool:
-    return "parity" in getattr(item, "fixturenames", ())
+    return "parity" in _fixtures(item)
 
 
 def _send(item: pytest.Item, message: dict[str, Any]) -> None:

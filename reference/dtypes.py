@@ -1,5 +1,6 @@
 """Element types: their names, and comparing arrays by their bits."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -95,6 +96,11 @@ def bits(array: Array) -> Array:
 def zeros(shape: tuple[int, ...], dtype: DType) -> Array:
     """All zero bits, or empty strings."""
     return np.full(shape, "", object) if dtype.kind == "O" else np.zeros(shape, dtype)
+
+
+def hollow(dtype: DType, shape: Sequence[int]) -> Array:
+    """A blank tensor that takes no memory, however large it is."""
+    return np.broadcast_to(zeros((), dtype), shape)
 
 
 def same_elements(a: Array, b: Array, *, any_nan: bool = False) -> Array:

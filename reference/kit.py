@@ -11,6 +11,7 @@ from reference import roles
 from reference.answer import Answer, Rule
 from reference.case import Case, CaseError, check_limits
 from reference.dtypes import Array, is_integer
+from reference.lazy import Formula, Lazy
 from reference.roles import Option, Role, Row, Table
 from reference.schema import input_name, schema
 
@@ -48,6 +49,10 @@ class Node(Table[Row]):
         return attribute_of(self.case, name)
 
 
+# An operator's rule for inputs that are formulas, which are under their indices.
+Pointwise = Callable[[Node[Any], Mapping[int, Formula]], Sequence[Lazy]]
+
+
 def attribute_of(case: Case, name: str) -> Any:
     """An attribute's value, or the schema's default."""
     return case.attributes.get(name, schema(case.op).attributes[name].default)
@@ -63,6 +68,7 @@ class Operator:
     `older_versions` are those before opset 18 for which the rule also holds.
     `layout` reads the table of an operator whose inputs do not each have an axis for each row.
     `outputs` counts a node's outputs, where the schema leaves their number open.
+    `pointwise` gives single elements of a defined case that is too large for `rule`.
     """
 
     name: str
@@ -75,6 +81,7 @@ class Operator:
     older_versions: tuple[int, ...] = ()
     layout: Callable[[Case], Table[Any] | Rule] | None = None
     outputs: Callable[[Case], int] | None = None
+    pointwise: Pointwise | None = None
 
     @cache  # noqa: B019  (operators live as long as the process)
     def role(self, index: int) -> Role | None:
@@ -211,6 +218,7 @@ def operator(
     older_versions: tuple[int, ...] = (),
     layout: Callable[[Case], Table[Any] | Rule] | None = None,
     outputs: Callable[[Case], int] | None = None,
+    pointwise: Pointwise | None = None,
     **roles_by_name: Role,
 ) -> Callable[[Callable[[Node[Any]], Answer]], Operator]:
     """Make an Operator of the function that is its rule."""
@@ -225,6 +233,7 @@ def operator(
         older_versions,
         layout,
         outputs,
+        pointwise,
     )
 
 
@@ -240,3 +249,13 @@ def operands(node: Node[Span]) -> list[Array]:
     shape = [row.length for row in node.rows]
     check_limits(shape, "the output")
     return [np.broadcast_to(array, shape) for _, array in node.case.given()]
+
+
+def elementwise(function: Callable[..., Array]) -> Pointwise:
+    """For an operator that applies `function` to inputs that broadcast."""
+
+    def pointwise(node: Node[Span], inputs: Mapping[int, Formula]) -> list[Lazy]:
+        shape = [row.length for row in node.rows]
+        return [Lazy(shape, lambda at: function(*(x.broadcast_at(at) for x in inputs.values())))]
+
+    return pointwise

@@ -11,7 +11,7 @@ from reports.record.finding import UNSHRUNK, Finding
 
 
 def read(folder: Path) -> list[Finding]:
-    """The findings whose operator is known. A folder that is not there yet is made."""
+    """The findings that a search can run. A folder that is not there yet is made."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -25,7 +25,7 @@ def _contents(folder: Path) -> dict[Path, Finding]:
     # A run may be written inside its corpus.
     places = [f for f in run_directory.finding_folders(folder) if not _is_run(f)]
     found = {each: run_directory.read_finding(each, folder) for each in places}
-    return {place: each for place, each in found.items() if not each.foreign}
+    return {place: each for place, each in found.items() if not (each.foreign or each.huge)}
 
 
 def _is_run(folder: Path) -> bool:

@@ -11,7 +11,7 @@ from reference.dtypes import Array
 from reference.kit import Node
 from reference.traits import Checklist, Setting
 from strategies.choices import Choices
-from strategies.generic import contents, edits, invalid
+from strategies.generic import contents, edits, growth, invalid
 from strategies.plans import Knobs, Plan, generic_knobs
 from strategies.values import Filling
 
@@ -49,6 +49,10 @@ class Recipe:
         default_factory=dict
     )
     is_impossible: Callable[[Mapping[str, Any]], bool] = lambda settings: settings.get("rank") == 0
+
+    # For `--huge`: a case for each way in which its indices can grow, and what an input repeats.
+    huge: growth.Growths = field(default_factory=dict)
+    pattern: Callable[[Case, int], Array] = growth.pattern
 
     # How many forms `check` has for each cell, and the operator's share of a search.
     per_cell: int = 24

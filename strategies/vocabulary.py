@@ -12,6 +12,7 @@ from reference.answer import Rule
 from reference.case import MAX_RANK, OPSETS, SOURCES, Graph, Neighbour
 from reference.cells import usual_cell
 from reference.graph import evaluate
+from reference.huge import SIZE_TRAITS
 from reference.ops import OPERATORS
 from reference.traits import Setting, Vocabulary
 from strategies.generic import contents, traits
@@ -42,7 +43,8 @@ def _traits(op: str) -> set[str]:
     modules = [each for name, each in sys.modules.items() if name.startswith("reference.")]
     rules = [each for module in modules for each in vars(module).values() if isinstance(each, Rule)]
     rules += [rule for name, role in operator.roles.items() for rule in role.rules(name)]
-    return {*(trait for each in lists for trait in each.ids()), *map(traits.of_rule, rules)}
+    listed = {trait for each in lists for trait in each.ids()}
+    return {*listed, *map(traits.of_rule, rules), *SIZE_TRAITS}
 
 
 def _settings(op: str) -> dict[str, Collection[Setting]]:

@@ -63,7 +63,7 @@ def _root(
     """
 
 
-@command(*SELECTING, *RUNNING)
+@command(*SELECTING, "huge", "huge_power", *RUNNING)
 def check(jobs: Jobs = None) -> None:
     """Run the fixed matrix of operators, opsets, types and modes."""
 
@@ -95,7 +95,7 @@ def replay(paths: Annotated[list[Path], Argument(metavar="PATH...")]) -> None:
     """Run findings again, or any folder in ONNX's test-data layout."""
 
 
-@command("op", "graphs", *RUNNING)
+@command("op", "graphs", "huge", *RUNNING)
 def audit(model: Path) -> None:
     """Test a model's nodes, each as it is configured. With --op, also beside their neighbours."""
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.cli.display import show_record
-from harness.cli.execution import execute, run_matrix, run_search
+from harness.cli.execution import execute, run_huge, run_matrix, run_search
 from harness.cli.flags import DEFAULT_OUT, SEARCHING, Flags
 from harness.cli.options import (
     parse_builds,
@@ -31,7 +31,8 @@ from strategies.selection import select
 
 
 def check(flags: Flags, jobs: int | None) -> int:
-    return run_matrix("check", flags, [parse_options(flags)], jobs)
+    options = parse_options(flags)
+    return run_huge(flags, options) if flags.huge else run_matrix("check", flags, [options], jobs)
 
 
 def fuzz(flags: Flags, jobs: int | None) -> int:
@@ -49,7 +50,8 @@ def compare(flags: Flags, jobs: int | None, **varied: Sequence[str]) -> int:
 
 def replay(flags: Flags, paths: Sequence[Path]) -> int:
     options, items = parse_options(flags), replaying.load(paths)
-
+    is_huge = any(item.finding and item.finding.huge for item in items)
+    options = replace(options, target=replace(options.target, is_huge=is_huge))
     heading = Heading("replay", flags.out, is_search=False, grouping="alone")
     status = execute(
         heading, [options], lambda runner, _: replaying.replay(runner, items), 1, paths
@@ -145,7 +147,7 @@ def audit(flags: Flags, model: Path) -> int:
     from harness.run.audit.auditing import audit_nodes
     from harness.run.audit.nodes import find_nodes
 
-    options, every = parse_options(flags), find_nodes(model)
+    options, every = parse_options(flags, is_audit=True), find_nodes(model)
     ops = (*options.selection.operators, *options.lacking)
     nodes = [each for each in every if each.op in ops]
     if not nodes:

@@ -7,7 +7,7 @@ from rich.live import Live
 from rich.text import Text
 
 from harness.console import console, say
-from harness.events import Event, Said, Started
+from harness.events import Event, Said, Started, Tried
 from harness.run.compare.recorder import ComparisonRecorder
 from harness.run.recorder import Heading, Recorder
 from reports.record import changes
@@ -37,6 +37,9 @@ class Display:
                 say(notice, "yellow")
         if isinstance(event, Said):
             say(event.text)
+        if isinstance(event, Tried) and self._is_search:
+            seconds = time.monotonic() - self._began
+            say(f"[{seconds:.1f} s] {results.huge_line(event.run)}")
         if finding is not None and not finding.is_known and self._is_search:
             seconds = time.monotonic() - self._began
             say(f"[{seconds:.1f} s] {titles.heading(finding)}", "red")
@@ -63,7 +66,8 @@ def _show_overview(record: Record) -> None:
     """The details of what was left out follow in the closing lines."""
     for label, part in record.by_target().items():
         lines = [each for each in support.overview(part) if each.cells or each.findings]
-        if len(lines) < 2 or not any(run.needs_device for run in part.runs):
+        is_matrix = any(run.needs_device and not run.selection.huge_power for run in part.runs)
+        if len(lines) < 2 or not is_matrix:
             continue
         say(f"Cells by operator, on {label}:", "bold")
         width = max(len(each.op) for each in lines)

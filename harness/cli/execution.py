@@ -82,6 +82,16 @@ def run_matrix(command: str, flags: Flags, builds: Sequence[Options], jobs: int 
     return execute(Heading(command, flags.out or DEFAULT_OUT), builds, work, count)
 
 
+def run_huge(flags: Flags, options: Options) -> int:
+    """In one job, since a case may need all the memory."""
+
+    def work(runner: Runner, number: int) -> None:
+        for op in options.selection.operators:
+            runner.check_huge(op)
+
+    return execute(Heading("check", flags.out or DEFAULT_OUT), [options], work, 1)
+
+
 def run_search(command: str, flags: Flags, builds: Sequence[Options], jobs: int | None) -> int:
     budget = parse_budget(flags)
     heading, shard = search_heading(command, flags), parse_shard(flags.shard)

@@ -22,7 +22,12 @@ _OP = (
     "Default: Pad, GridSample and BitwiseXor."
 )
 _GRAPHS = Option("--graphs", help="Also test chains of operators. A group in --op implies it.")
-_SHRINK_TIME = "To shrink a failure, and again to diagnose it. Default: 10, or 120 under a tool."
+_HUGE = Option("--huge", help="Test tensors past 2^31 and 2^32 elements, or a model's real sizes.")
+_TIMEOUT = "Default: 10, or 300 under a tool or with --huge."
+_MEMORY_LIMIT = "What the target may use. Default: 4096, or with --huge 3/4 of the machine's."
+_SHRINK_TIME = (
+    "To shrink a failure, and again to diagnose it. Default: 10, 30 with --huge, 120 under a tool."
+)
 _PACK = (
     "Put up to N cases in one model. Default: 48 for ONNX Runtime and OpenVINO, and else 1, which "
     "runs each alone."
@@ -46,6 +51,8 @@ class Flags:
     type: Annotated[Texts, flag("T", "An element type, such as float32. Repeatable.")] = None
     mode: Annotated[Texts, flag("M", "A mode, such as wrap or linear. Repeatable.")] = None
     graphs: Annotated[bool, _GRAPHS] = False
+    huge: Annotated[bool, _HUGE] = False
+    huge_power: Annotated[int | None, flag("N", "With --huge, go past 2^N. Default: 31.")] = None
     time: Annotated[float | None, flag("SECONDS", "Seconds in all, shrinking included.")] = None
     cases: Annotated[int | None, flag("N", "Cases to judge.")] = None
     seed: Annotated[int | None, flag("S", "Repeat an earlier search.")] = None
@@ -62,8 +69,8 @@ class Flags:
     provider_library: Annotated[str | None, flag("FILE", "An ONNX Runtime plugin.")] = None
     provider_device: Annotated[int | None, flag("N", "The plugin's device. Default: 0.")] = None
     optimization: Annotated[str, flag("LEVEL", "none, basic, extended or all.")] = "all"
-    timeout: Annotated[float | None, flag("SECONDS", "Default: 10, or 300 under a tool.")] = None
-    memory_limit: Annotated[int, flag("MB", "Megabytes that the target may use.")] = 4096
+    timeout: Annotated[float | None, flag("SECONDS", _TIMEOUT)] = None
+    memory_limit: Annotated[int | None, flag("MB", _MEMORY_LIMIT)] = None
     pack: Annotated[int | None, flag("N", _PACK)] = None
     shrink_time: Annotated[float | None, flag("SECONDS", _SHRINK_TIME)] = None
 

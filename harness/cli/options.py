@@ -15,14 +15,18 @@ from harness.run.runner import Options
 from harness.run.search import Budget
 from harness.target.targets import Target, make_target
 from reference.case import CaseError
+from reference.ops import OPERATORS
 from reports.record import baseline, severity
 from reports.record.files import FormatError
+from strategies import huge
 from strategies.selection import Selection, SelectionError, select
 from strategies.vocabulary import vocabulary
 
 # Those whose message is all that the user needs.
 USER_ERRORS = (UsageError, CaseError, FormatError, SelectionError, OSError)
 _DEFAULT_SECONDS = 60
+# Below these, some layouts are past the power at their smallest.
+_HUGE_POWER, _HUGE_POWERS = 31, range(15, 37)
 
 
 def read_baseline(path: Path, data: bytes | None = None) -> baseline.Baseline:
@@ -30,7 +34,7 @@ def read_baseline(path: Path, data: bytes | None = None) -> baseline.Baseline:
     return baseline.parse(baseline.read_bytes(path) if data is None else data, path, vocabulary)
 
 
-def parse_options(flags: Flags) -> Options:
+def parse_options(flags: Flags, *, is_audit: bool = False) -> Options:
     known = read_baseline(flags.baseline) if flags.baseline else baseline.Baseline()
     target = make_target(
         flags.target,
@@ -43,16 +47,36 @@ def parse_options(flags: Flags) -> Options:
         timeout=flags.timeout,
         memory_mb=flags.memory_limit,
         pack=flags.pack,
+        is_huge=flags.huge,
     )
     selection = select(
         flags.op or (), flags.opset or (), flags.type or (), flags.mode or (), graphs=flags.graphs
     )
     lacking = _without_kernel(selection, target)
+    if flags.huge and not is_audit:
+        lacking = _without_huge_cases(selection, lacking)
+        if flags.graphs:
+            raise UsageError("--huge tests single nodes; leave out --graphs")
+        selection = replace(selection, graphs=False)
     if lacking:
         selection = replace(selection, ops=tuple(op for op in selection.ops if op not in lacking))
-    seconds = (120 if flags.wrap else 10) if flags.shrink_time is None else flags.shrink_time
+    usual_seconds = 120 if flags.wrap else 30 if flags.huge else 10
+    seconds = usual_seconds if flags.shrink_time is None else flags.shrink_time
     strict, gate = flags.strict, parse_fail_on(flags)
-    return Options(target, selection, strict, flags.require_device, known, seconds, lacking, gate)
+    options = Options(
+        target, selection, strict, flags.require_device, known, seconds, lacking, gate
+    )
+    return replace(options, huge_power=_parse_huge_power(flags))
+
+
+def _parse_huge_power(flags: Flags) -> int:
+    if flags.huge_power is None:
+        return _HUGE_POWER if flags.huge else 0
+    if not flags.huge:
+        raise UsageError("--huge-power needs --huge")
+    if flags.huge_power not in _HUGE_POWERS:
+        raise UsageError(f"--huge-power takes {_HUGE_POWERS[0]} to {_HUGE_POWERS[-1]}")
+    return flags.huge_power
 
 
 def parse_builds(flags: Flags, varied: Mapping[str, Sequence[Any]]) -> list[Options]:
@@ -88,7 +112,7 @@ def parse_fail_on(flags: Flags) -> str:
     return level
 
 
-def _without_kernel(selection: Selection, target: Target) -> tuple[str, ...]:
+def _without_kernel(selection: Selection, target: Target) -> dict[str, str]:
     """The members of a group that our own targets lack. Drawing their cases would be a waste."""
     lacking = tuple(op for op in selection.operators if target.is_ours and op not in KERNELS)
     named = [op for op in lacking if op not in selection.optional]
@@ -97,7 +121,19 @@ def _without_kernel(selection: Selection, target: Target) -> tuple[str, ...]:
             f"{target.name} has no kernel for {', '.join(named or lacking)}; use --target ort-cpu, "
             "onnx-reference or your own runtime"
         )
-    return lacking
+    return dict.fromkeys(lacking, f"{target.name} has no kernel")
+
+
+def _without_huge_cases(selection: Selection, lacking: Mapping[str, str]) -> dict[str, str]:
+    """`lacking`, and the members of a group that have none."""
+    without = [op for op in selection.operators if not huge.ways(op)]
+    named = [op for op in without if op not in selection.optional]
+    if named or {*without, *lacking} == set(selection.operators):
+        covered = ", ".join(op for op in OPERATORS if huge.ways(op))
+        raise UsageError(
+            f"--huge has no case of {', '.join(named or without)}; it covers {covered}"
+        )
+    return {**dict.fromkeys(without, "--huge has no such case"), **lacking}
 
 
 def parse_budget(flags: Flags) -> Budget:

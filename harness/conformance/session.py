@@ -60,7 +60,8 @@ class Parity:
             began = time.monotonic()
             self._runner = Runner(self.options, lambda event: self.emit(event))
             self._runner.start_clock(self.share.budget.seconds, began)
-            self._runner.recheck_baseline()
+            if not self.options.huge_power:
+                self._runner.recheck_baseline()
             self._runner.take_met()
         return self._runner
 
@@ -71,6 +72,12 @@ class Parity:
         evidence = [each for each in lone if each.is_evidence] or lone
         if evidence and all(each.is_gap for each in evidence):
             pytest.skip(f"{evidence[0].verdict.name} on {self.options.target.name}")
+
+    def check_huge(self, op: str) -> None:
+        was_judged = self._started().check_huge(op)
+        self._fail_on_findings()
+        if not was_judged:
+            pytest.skip(f"no huge case of {op} was judged")
 
     def fuzz(self, part: int) -> None:
         runner, share = self._started(), self.share

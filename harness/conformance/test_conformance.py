@@ -10,3 +10,8 @@ def test_conformance(parity: Parity, cell: Cell) -> None:
 def test_fuzz(parity: Parity, part: int) -> None:
     """One part of a Hypothesis search over all selected cells."""
     parity.fuzz(part)
+
+
+def test_huge(parity: Parity, huge_op: str) -> None:
+    """One operator's cases past 2^31 and 2^32 elements."""
+    parity.check_huge(huge_op)

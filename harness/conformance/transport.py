@@ -3,10 +3,10 @@
 from dataclasses import asdict
 from typing import Any
 
-from harness.events import Event, Found, Gap, Pending, Progress, Started
+from harness.events import Event, Found, Gap, Pending, Progress, Started, Tried
 from reports.record.evidence import parse_evidence
 from reports.record.finding import from_files, parse_target_info, to_files
-from reports.record.run import parse_tally
+from reports.record.run import HugeRun, parse_tally
 
 _CARRIERS: dict[str, type[Found | Gap | Pending]] = {
     each.__name__: each for each in (Found, Gap, Pending)
@@ -17,6 +17,8 @@ def encode(event: Event) -> tuple[str, Any]:
     match event:
         case Started(target):
             body: Any = asdict(target)
+        case Tried(run):
+            body = asdict(run)
         case Progress(tally, hits, samples, passing, evidence, levels):
             body = (tally.to_json(), hits, samples, passing, asdict(evidence), levels)
         case Found(finding) | Gap(finding) | Pending(finding):
@@ -29,6 +31,8 @@ def encode(event: Event) -> tuple[str, Any]:
 def decode(kind: str, body: Any) -> Event:
     if kind == "Started":
         return Started(parse_target_info(body))
+    if kind == "Tried":
+        return Tried(HugeRun(**body))
     if kind == "Progress":
         tally, hits, samples, passing, stored, levels = body
         evidence = parse_evidence(stored)

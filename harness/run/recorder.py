@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from harness.events import Audited, Event, Found, Gap, Pending, Progress, Started, Unproven
+from harness.events import Audited, Event, Found, Gap, Pending, Progress, Started, Tried, Unproven
 from harness.run.runner import Options
 from reference.case import OPSETS
 from reference.cells import Cell
@@ -53,11 +53,16 @@ def _selected(heading: Heading, options: Options) -> Selected:
     if not heading.is_search:
         return Selected(left_out=heading.left_out)
     selection, left_out = options.selection, dict(options.selection.uncovered)
-    if options.lacking:
-        left_out[f"left out, as {options.target.name} has no kernel"] = options.lacking
-    opsets = selection.opsets or OPSETS
+    for op, reason in options.lacking.items():
+        left_out[f"left out, as {reason}"] = (*left_out.get(f"left out, as {reason}", ()), op)
     return Selected(
-        selection.operators, opsets, selection.types, selection.modes, selection.graphs, left_out
+        selection.operators,
+        selection.opsets or OPSETS,
+        selection.types,
+        selection.modes,
+        selection.graphs,
+        left_out,
+        options.huge_power,
     )
 
 
@@ -124,6 +129,8 @@ class Recorder:
                 self._gaps.setdefault(finding.op, finding)
             case Unproven(problem) if self._run is not None:
                 self._run = replace(self._run, problem=problem)
+            case Tried(tried) if self._run is not None:
+                self._run = replace(self._run, huge=(*self._run.huge, tried))
             case Audited():
                 self._audited.append(event)
         return None
@@ -240,7 +247,7 @@ class Recorder:
 
     def _unreached(self) -> tuple[str, ...]:
         """Pairs of settings that never ran on the device, in the cells that are not known gaps."""
-        if not self.heading.is_search:
+        if not self.heading.is_search or self._selected.huge_power:
             return ()
         outcomes = [key.split(" ") for key in self.tally.cells]
         gaps = {Cell.parse(c) for c, verdict in outcomes if verdict in GAPS}

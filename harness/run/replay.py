@@ -22,8 +22,9 @@ from reports import run_directory
 from reports.record import onnx_folder
 from reports.record.files import read_within, reading
 from reports.record.finding import Finding, TargetInfo, from_files
+from reports.record.run import NOT_RUN
 from reports.render import titles
-from reports.render.text import show_outcome
+from reports.render.tensors import show_outcome
 
 # The tolerance of ONNX's own test runner.
 _RTOL, _ATOL = 1e-3, 1e-7
@@ -33,7 +34,7 @@ _RTOL, _ATOL = 1e-3, 1e-7
 class Item:
     """`objection` says how the folder's own output disagrees with the reference.
 
-    A finding of an operator that this release does not know has no case.
+    A huge finding has no case, and nor has one of an operator that this release does not know.
     """
 
     name: str
@@ -73,7 +74,7 @@ def _items(folder: Path, given: Path) -> list[Item]:
         read_within(given if given.is_dir() else folder, folder / onnx_folder.MODEL)
         files = onnx_folder.read_folder(folder)
         finding = from_files(files, folder) if "finding.json" in files else None
-        if finding and finding.foreign:
+        if finding and (finding.foreign or finding.huge):
             return [Item(str(folder), Setup(finding.stored), None, finding, "")]
         sets, runs, items = onnx_folder.data_sets(files), onnx_folder.runs(files), []
         # Data sets run in order on one loaded model. A finding's earlier ones are only its past.
@@ -108,6 +109,14 @@ def replay(runner: Runner, items: Sequence[Item]) -> None:
         if item.case is not None:
             again = runner.replay(item.case, item.setup, item.finding)
             fate, has_run = _fate(item, again, runner.target), has_run or not again.shown.is_gap
+        elif item.finding and not item.finding.foreign:
+            runner.warm_up(item.finding.op)
+            result = runner.huge.replay(item.finding.huge_case, item.finding)
+            if result.verdict.name == NOT_RUN:
+                fate = f"not run, as {result.verdict.symptom}"
+            else:
+                fate = _fate(item, Repeats([result]), runner.target)
+                has_run = has_run or not result.is_gap
         title = f"\n  {titles.title(item.finding.causes)}" if item.finding else ""
         runner.emit(Said(f"{item.name}: {fate}{title}"))
     if not has_run:

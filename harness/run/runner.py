@@ -1,8 +1,8 @@
 """The one runner behind pytest and the command line: cases in, events out."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, groupby, islice, tee
 from pathlib import Path
@@ -12,6 +12,7 @@ from harness.errors import UsageError
 from harness.events import Emit, Gap, Progress, Started, Unproven
 from harness.run.counting import Counting
 from harness.run.guard import Guard
+from harness.run.huge import HugeCheck
 from harness.run.packing import Packing
 from harness.run.visit import GAP_FORMS, Visit
 from harness.target.supervisor import Supervisor
@@ -19,11 +20,13 @@ from harness.target.targets import Target
 from harness.triage.board import Board
 from harness.triage.confirm import FEW, MOST, Confirmer, Repeats
 from harness.triage.diagnose import undiagnosed
+from harness.triage.huge import HugeTriage
 from harness.triage.known import KnownCauses
 from harness.triage.packs import Unpacker
 from harness.triage.triage import Triage
 from harness.triage.witnesses import Witnesses
 from harness.verdict.examiner import AS_USUAL, Examiner, Result, Setup
+from harness.verdict.huge import HugeExaminer
 from harness.verdict.judge import Policy
 from harness.verdict.packer import Packer
 from harness.verdict.probe import Probe
@@ -53,11 +56,13 @@ class Options:
     require_device: bool
     baseline: Baseline
     shrink_seconds: float
-    # Members of a group that are not in the selection, as the target is known to lack them.
-    lacking: tuple[str, ...] = ()
+    # Members of a group that are not in the selection, each with the reason.
+    lacking: Mapping[str, str] = field(default_factory=dict)
     fail_on: str = severity.GAP
     # The folder of a Board, if the run's jobs share their causes.
     board: Path | None = None
+    # With --huge, the power of two that cases go past. Else 0.
+    huge_power: int = 0
 
 
 class Runner:
@@ -86,6 +91,10 @@ class Runner:
             self._take_packed,
             self._triage.handle,
         )
+        sampler = HugeExaminer(supervisor, policy, options.target.most_megabytes)
+        huge_triage = HugeTriage(sampler, self._triage, known, seconds, emit)
+        self.huge = HugeCheck(examiner, self._triage, sampler, huge_triage, self._baseline, emit)
+        self.huge_power = options.huge_power
         self.packs = options.target.pack_size > 1
         self._thorough = matrix.thorough(self.selection.cells)
         self._evidence = Evidence()
@@ -161,6 +170,11 @@ class Runner:
         # A pack has one opset, and is best filled from many cells.
         for _, some in groupby(cells, lambda c: (c.op, c.opset) if self.packs else c):
             self.check(*some)
+
+    def check_huge(self, op: str) -> bool:
+        """Returns whether any case was judged."""
+        self.warm_up(op)
+        return self.huge.check([c for c in self.selection.cells if c.op == op], self.huge_power)
 
     def _visit(self, cell: Cell) -> Visit:
         forms, all_forms = tee(matrix.batches(cell))

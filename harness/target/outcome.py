@@ -22,6 +22,8 @@ class Outcome:
     stderr: str = ""
     seconds: tuple[float, ...] = ()
     is_unbound: bool = False
+    # Of a huge case, whose `outputs` are only samples.
+    shapes: tuple[tuple[int, ...], ...] = ()
 
     @property
     def is_load_error(self) -> bool:

@@ -129,8 +129,9 @@ class Process:
         # An address-space limit would break CUDA and ASan, which reserve terabytes.
         with contextlib.suppress(OSError):
             resident, shared = map(int, Path(f"/proc/{self._child}/statm").read_text().split()[1:3])
-            if (resident - shared) * os.sysconf("SC_PAGE_SIZE") > self._target.memory_mb * 2**20:
-                raise Overrun(f"used more than {self._target.memory_mb} MB", is_timeout=False)
+            most = self._target.most_megabytes
+            if (resident - shared) * os.sysconf("SC_PAGE_SIZE") > most * 2**20:
+                raise Overrun(f"used more than {most} MB", is_timeout=False)
 
     def end_child(self, *, is_dying: bool = False) -> str:
         """Kill the child, or wait for one that is dying, and say how it ended."""

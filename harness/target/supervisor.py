@@ -17,6 +17,7 @@ from harness.target.targets import Target
 from harness.target.worker.runtime import Feeds, Request
 from harness.target.worker.wire import pack, unpack
 from reference.dtypes import Array
+from reference.huge import HugeCase, Places, fed_shapes
 from reference.model import StoredModel
 
 _START_SECONDS, _SLOW_START = 600, 0.15
@@ -171,6 +172,16 @@ class Supervisor:
         feeds, model = [_feeds(run.feeds) for run in runs], runs[0].model.SerializeToString()
         return self._checked(Request(op, model, feeds, True, subjects=subjects), seconds)
 
+    def run_huge(self, case: HugeCase, places: Places, seconds: float) -> Outcome:
+        """It is not remembered, since it cannot be run again as part of a past."""
+        stored, wanted = case.stored, [each.tolist() for each in places]
+        model, feeds = stored.model.SerializeToString(), [_feeds(stored.feeds)]
+        request = Request(
+            case.blank.op, model, feeds, True, shapes=fed_shapes(stored), places=wanted
+        )
+        with self.wary():
+            return self._checked(request, seconds)[0]
+
     def gaps(self, run: StoredModel, subjects: Sequence[tuple[str, str]]) -> dict[str, str]:
         """What the worker's Runtime says of a pack, which is only loaded."""
         model = run.model.SerializeToString()
@@ -206,7 +217,7 @@ class Supervisor:
             self._harmless.update(words[number] for number in errors)
         first = outcomes[0]
         is_small = sum(len(each[2]) for each in request.feeds[0].values()) < _MOST_CANARY_BYTES
-        if self._canary is None and first.outputs and is_small:
+        if self._canary is None and first.outputs and is_small and not request.places:
             self._canary = replace(request, feeds=request.feeds[:1], is_continued=False)
         return outcomes
 

@@ -1,11 +1,14 @@
 """Naming a target, and the settings that its worker starts with."""
 
+import contextlib
 import importlib.util
+import os
 import shlex
 import shutil
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +28,7 @@ BUILT_IN = {
 OPTIMIZATIONS = ("none", "basic", "extended", "all")
 
 _TIMEOUT = 10.0
-_WRAPPED_TIMEOUT = 300.0
+_LONG_TIMEOUT = 300.0
 _MEMORY_MB = 4096
 # The adapters for which loading a model costs more than running it.
 _PACKING = ("ort", "open_vino")
@@ -41,9 +44,11 @@ class Target:
     provider_library: str | None = None
     optimization: str = "all"
     timeout: float | None = None
-    memory_mb: int = _MEMORY_MB
+    memory_mb: int | None = None
     pack: int | None = None
     provider_device: int | None = None
+    # Whether it is given huge cases, which need more time and memory.
+    is_huge: bool = False
 
     @property
     def adapter(self) -> str:
@@ -71,7 +76,11 @@ class Target:
 
     @property
     def seconds_per_case(self) -> float:
-        return self.timeout or (_WRAPPED_TIMEOUT if self.wrap else _TIMEOUT)
+        return self.timeout or (_LONG_TIMEOUT if self.wrap or self.is_huge else _TIMEOUT)
+
+    @property
+    def most_megabytes(self) -> int:
+        return self.memory_mb or (_spare_megabytes() if self.is_huge else _MEMORY_MB)
 
     @property
     def pack_size(self) -> int:
@@ -117,11 +126,20 @@ class Target:
             "--provider-device": self.provider_device,
             "--optimization": self.optimization if self.optimization != "all" else None,
             "--timeout": self.timeout and f"{self.timeout:g}",
-            "--memory-limit": self.memory_mb if self.memory_mb != _MEMORY_MB else None,
+            "--memory-limit": self.memory_mb,
         }
         pairs = [(flag, value) for flag, value in flags.items() if value]
         pairs += [("--option", f"{key}={value}") for key, value in self.options.items()]
         return [str(word) for pair in pairs for word in pair]
+
+
+@cache
+def _spare_megabytes() -> int:
+    """Three quarters of the memory that the machine, or our container, has."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    with contextlib.suppress(OSError, ValueError):  # There may be no limit.
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(limits) * 3 // 4 // 2**20
 
 
 def default_name() -> str:
@@ -165,7 +183,7 @@ def _check_settings(target: Target) -> None:
         )
     if target.options and target.adapter in ("kernels", "onnx_reference"):
         raise UsageError(f"the target {target.name} takes no --option")
-    if (target.timeout is not None and not target.timeout > 0) or target.memory_mb <= 0:
+    if any(each is not None and not each > 0 for each in (target.timeout, target.memory_mb)):
         raise UsageError("--timeout and --memory-limit must be positive")
     if target.pack is not None and not 1 <= target.pack <= _LARGEST_PACK:
         raise UsageError(f"--pack takes a number from 1 to {_LARGEST_PACK}")

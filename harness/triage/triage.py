@@ -274,6 +274,12 @@ class Triage:
         finding = replace(finding, needs_optimiser=self._needs_optimiser(result))
         self._count_failure(self._report(finding, known.entry if known else None).causes[0], result)
 
+    def count_under(self, cause: Cause, finding: Finding, entry: Entry | None, case: Case) -> None:
+        """For a failure worked out elsewhere. `finding` is reported if its cause is new."""
+        if cause.key not in self._findings:
+            self._report(finding, entry)
+        self._count(cause, case, finding.severity)
+
     def _graded(self, finding: Finding, steady: Result) -> Finding:
         """Any other finding has the gravest level of its verdict, since a pass may be luck."""
         return replace(finding, level=shown_level(self._examiner, steady))

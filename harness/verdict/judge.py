@@ -11,6 +11,7 @@ from reference.compare import wrong_elements
 from reference.dtypes import identical
 from reports.record.cause import GAPS, REWRITTEN_WRONGLY, UNLIKE_BASELINE, WRONG_VALUES
 
+WRONG_SHAPE = "returns the wrong shape"
 _GAP_SYMPTOMS = {"unsupported": "is not implemented", "fallback": "runs on another device"}
 
 
@@ -118,7 +119,7 @@ def _mismatch(answer: Answer, outcome: Outcome, policy: Policy) -> str:
         if len(actual) != len(answer.outputs):
             return "returned the wrong number of outputs"
         has_shapes = [each.shape for each in actual] == [each.shape for each in answer.outputs]
-        return "returns the wrong type" if has_shapes else "returns the wrong shape"
+        return "returns the wrong type" if has_shapes else WRONG_SHAPE
     if not any(mask.any() for mask in wrong):
         return ""
     tolerance = None if policy.exact else answer.tolerance

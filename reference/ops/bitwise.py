@@ -3,7 +3,7 @@
 import numpy as np
 
 from reference.answer import Answer, Rule
-from reference.kit import Node, Operator, Plain, Span, operands, operator
+from reference.kit import Node, Operator, Plain, Span, elementwise, operands, operator
 from reference.roles import Broadcast, Data
 
 INVERTED = Rule("defined", "a bitwise not", "Each output has the opposite of every input bit.")
@@ -13,7 +13,7 @@ def _binary(name: str, word: str, function: np.ufunc) -> Operator:
     text = f"Each output is the {word} of all bits of its two operands, after NumPy broadcasting."
     rule = Rule("defined", f"a bitwise {word}", text)
 
-    @operator(name, Span, A=Broadcast(), B=Broadcast())
+    @operator(name, Span, pointwise=elementwise(function), A=Broadcast(), B=Broadcast())
     def combine(node: Node[Span]) -> Answer:
         return Answer(rule, (np.asarray(function(*operands(node))),))
 

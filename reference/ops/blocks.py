@@ -1,5 +1,6 @@
 """DepthToSpace and SpaceToDepth."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 from reference.answer import Answer, Rule
 from reference.case import MAX_ELEMENTS, Case, check_limits
 from reference.kit import Node, operator
+from reference.lazy import Formula, Index, Lazy, moved
 from reference.roles import Data, Derived, Mode, Table
 
 TO_SPACE = Rule(
@@ -71,10 +73,34 @@ def _lengths(node: Node[Blocks]) -> list[int]:
 _DEEP, _WIDE = Image(powers=(0, 2, 0, 0)), Image(powers=(0, 0, 1, 1))
 
 
+def _pointwise_to_space(node: Node[Blocks], inputs: Mapping[int, Formula]) -> list[Lazy]:
+    size, channels = block_size(node), node.rows[1].length
+
+    def source(index: Index) -> Index:
+        n, c, h, w = index
+        block = h % size * size + w % size
+        depth = block * channels + c if node.attribute("mode") == "DCR" else c * size**2 + block
+        return [n, depth, h // size, w // size]
+
+    return moved(inputs[0], _WIDE.shape(node, 0), source)
+
+
+def _pointwise_to_depth(node: Node[Blocks], inputs: Mapping[int, Formula]) -> list[Lazy]:
+    size, channels = block_size(node), node.rows[1].length
+
+    def source(index: Index) -> Index:
+        n, depth, h, w = index
+        block, c = divmod(depth, channels)
+        return [n, c, h * size + block // size, w * size + block % size]
+
+    return moved(inputs[0], _DEEP.shape(node, 0), source)
+
+
 @operator(
     "DepthToSpace",
     Blocks,
     layout=partial(_layout, _DEEP),
+    pointwise=_pointwise_to_space,
     input=_DEEP,
     blocksize=Derived(block_size),
     mode=Mode(lambda opset: {"dcr": "DCR", "crd": "CRD"}),
@@ -92,6 +118,7 @@ def depth_to_space(node: Node[Blocks]) -> Answer:
     "SpaceToDepth",
     Blocks,
     layout=partial(_layout, _WIDE),
+    pointwise=_pointwise_to_depth,
     input=_WIDE,
     blocksize=Derived(block_size),
 )

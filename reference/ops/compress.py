@@ -1,7 +1,7 @@
 """Compress."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from reference.answer import SILENCE, Answer, Rule
 from reference.case import Case
 from reference.kit import Node, operator
+from reference.lazy import Formula, Index, Lazy, moved, with_position
 from reference.roles import BAD_AXES, Axis, Data, Table
 
 KEPT = Rule(
@@ -61,10 +62,26 @@ def _layout(case: Case) -> Table[Sieve] | Rule:
     return Table(tuple(rows), (axis,))
 
 
+def _pointwise(node: Node[Sieve], inputs: Mapping[int, Formula]) -> list[Lazy]:
+    data, condition, axis = inputs[0], inputs[1], node.axis
+    if node.rows[axis].is_flat:
+        data = Formula((reach(node),), data.pattern)
+    period, held = len(condition.pattern), np.flatnonzero(condition.pattern)
+    periods, rest = divmod(condition.shape[0], period)
+    count = periods * len(held) + int((held < rest).sum())
+
+    def source(index: Index) -> Index:
+        turn, place = divmod(index[axis], len(held))
+        return with_position(index, axis, turn * period + held[place])
+
+    return moved(data, [*data.shape[:axis], count, *data.shape[axis + 1 :]], source)
+
+
 @operator(
     "Compress",
     Sieve,
     layout=_layout,
+    pointwise=_pointwise,
     input=Data(),
     condition=Condition(),
     axis=Axis(lambda table: None if table.rows[table.axis].is_flat else table.axes[0]),

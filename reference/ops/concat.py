@@ -1,12 +1,15 @@
 """Concat."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from reference.answer import Answer, Rule
 from reference.case import Case, check_limits
+from reference.dtypes import Array
 from reference.kit import Node, Plain, along, operator
+from reference.lazy import Formula, Index, Lazy, with_position
 from reference.roles import UNEQUAL_SHAPES, WRONG_RANK, Axis, Data, Table
 
 JOINED = Rule(
@@ -35,7 +38,18 @@ def _layout(case: Case) -> Table[Plain] | Rule:
     return along(shapes[0], axis, parts) if all(s == shapes[0] for s in shapes) else UNEQUAL_SHAPES
 
 
-@operator("Concat", Plain, layout=_layout, inputs=Piece(), axis=Axis())
+def _pointwise(node: Node[Plain], inputs: Mapping[int, Formula]) -> list[Lazy]:
+    def at(index: Index) -> Array:
+        values, position = inputs[0].at(index), index[node.axis]
+        for part, piece in zip(node.parts, inputs.values(), strict=True):
+            own = piece.at(with_position(index, node.axis, position))
+            values, position = np.where(position >= 0, own, values), position - part
+        return values
+
+    return [Lazy([row.length for row in node.rows], at)]
+
+
+@operator("Concat", Plain, layout=_layout, pointwise=_pointwise, inputs=Piece(), axis=Axis())
 def concat(node: Node[Plain]) -> Answer:
     check_limits([row.length for row in node.rows], "the output of Concat")
     return Answer(JOINED, (np.concatenate([each for _, each in node.case.given()], node.axis),))

@@ -1,5 +1,6 @@
 """Expand."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from reference.answer import Answer, Rule
 from reference.case import MAX_RANK, check_limits
 from reference.dtypes import Array
 from reference.kit import Node, Span, operator
+from reference.lazy import Formula, Lazy
 from reference.roles import Broadcast, Integers, Sheet, Table
 
 EXPANDED = Rule(
@@ -35,7 +37,11 @@ class Shape(Integers):
         return Broadcast().shape(table, 1)
 
 
-@operator("Expand", Span, input=Broadcast(), shape=Shape())
+def _pointwise(node: Node[Span], inputs: Mapping[int, Formula]) -> list[Lazy]:
+    return [Lazy([row.length for row in node.rows], inputs[0].broadcast_at)]
+
+
+@operator("Expand", Span, pointwise=_pointwise, input=Broadcast(), shape=Shape())
 def expand(node: Node[Span]) -> Answer:
     shape = [row.length for row in node.rows]
     check_limits(shape, "the output of Expand")

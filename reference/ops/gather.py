@@ -1,5 +1,6 @@
 """Gather."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from reference.answer import Answer, Rule
 from reference.case import Case, check_limits
 from reference.kit import Node, attribute_of, operator
+from reference.lazy import Formula, Index, Lazy, moved
 from reference.roles import BAD_AXES, BAD_INDEX, Axis, Indices, Part, Table
 
 GATHERED = Rule(
@@ -46,7 +48,26 @@ def _axis(table: Table[Any]) -> int:
     return sum(at < table.axis for at in places) - len(places) * (table.axes[0] < 0)
 
 
-@operator("Gather", Owned, layout=_layout, data=_DATA, indices=_PICKS, axis=Axis(_axis))
+def _pointwise(node: Node[Owned], inputs: Mapping[int, Formula]) -> list[Lazy]:
+    data, indices, axis = inputs[0], inputs[1], node.axis
+    end = axis + len(indices.shape)
+
+    def source(index: Index) -> Index:
+        picked = indices.at(index[axis:end]).astype(np.int64) % data.shape[axis]
+        return [*index[:axis], np.broadcast_to(picked, index[0].shape), *index[end:]]
+
+    return moved(data, (*data.shape[:axis], *indices.shape, *data.shape[axis + 1 :]), source)
+
+
+@operator(
+    "Gather",
+    Owned,
+    layout=_layout,
+    pointwise=_pointwise,
+    data=_DATA,
+    indices=_PICKS,
+    axis=Axis(_axis),
+)
 def gather(node: Node[Owned]) -> Answer:
     data, indices = node.data, node.case.tensor(1)
     if not _PICKS.fits(node, indices):

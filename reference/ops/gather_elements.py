@@ -1,5 +1,6 @@
 """GatherElements."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from reference.answer import SILENCE, Answer, Rule
 from reference.dtypes import Array
 from reference.kit import Node, operator
+from reference.lazy import Formula, Index, Lazy, moved, with_position
 from reference.roles import Axis, Data, Indices, Table
 
 GATHERED = Rule(
@@ -41,7 +43,22 @@ def is_longer(table: Table[Any]) -> bool:
     return any(row.picked > row.length for at, row in enumerate(table.rows) if at != table.axis)
 
 
-@operator("GatherElements", Pick, data=Data(), indices=Indices("picked"), axis=Axis())
+def _pointwise(node: Node[Pick], inputs: Mapping[int, Formula]) -> list[Lazy]:
+    def source(index: Index) -> Index:
+        picked = inputs[1].at(index).astype(np.int64) % node.rows[node.axis].length
+        return with_position(index, node.axis, picked)
+
+    return moved(inputs[0], inputs[1].shape, source)
+
+
+@operator(
+    "GatherElements",
+    Pick,
+    pointwise=_pointwise,
+    data=Data(),
+    indices=Indices("picked"),
+    axis=Axis(),
+)
 def gather_elements(node: Node[Pick]) -> Answer:
     indices, length = node.case.tensor(1), node.rows[node.axis].length
     if indices.size == 0:

@@ -1,6 +1,7 @@
 """GatherND, and the tuples of indices that it shares with ScatterND."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from reference.answer import Answer, Rule
 from reference.case import Case, check_limits
 from reference.dtypes import Array
 from reference.kit import Node, attribute_of, operator
+from reference.lazy import Formula, Index, Lazy, moved
 from reference.roles import BAD_INDEX, UNEQUAL_SHAPES, Derived, Indices, Part, Table
 
 GATHERED = Rule(
@@ -72,10 +74,24 @@ def slice_numbers(table: Table[Any], tuples: Array) -> Array:
     return numbers
 
 
+def _pointwise(node: Node[Grouped], inputs: Mapping[int, Formula]) -> list[Lazy]:
+    batch, end = len(lengths_in(node, BATCH)), len(lengths_in(node, BATCH, LISTED))
+
+    def source(index: Index) -> Index:
+        picked = (
+            inputs[1].at([*index[:end], np.full_like(index[0], at)]) % length
+            for at, length in enumerate(TUPLES.lengths(node))
+        )
+        return [*index[:batch], *picked, *index[end:]]
+
+    return moved(inputs[0], lengths_in(node, BATCH, LISTED, SLICE), source)
+
+
 @operator(
     "GatherND",
     Grouped,
     layout=lambda case: table_of(case, attribute_of(case, "batch_dims")),
+    pointwise=_pointwise,
     data=DATA,
     indices=TUPLES,
     batch_dims=Derived(lambda table: len(lengths_in(table, BATCH))),

@@ -1,6 +1,6 @@
 """Pad: negative pads crop first, and positive pads then extend what is left."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from reference.answer import AGREEMENT, OFFICIAL_TESTS, SILENCE, Answer, Rule
 from reference.case import check_limits
 from reference.dtypes import Array, type_name, zeros
 from reference.kit import Node, operator
+from reference.lazy import Formula, Index, Lazy
 from reference.roles import RANK_ZERO, Axes, Data, Mode, PerAxis, Scalar
 
 PADDED = {
@@ -78,10 +79,26 @@ class Extent(NamedTuple):
         return max(self.begin, self.end, 0)
 
 
+def _pointwise(node: Node[Extent], inputs: Mapping[int, Formula]) -> list[Lazy]:
+    mode, data = node.attribute("mode"), inputs[0]
+    fill = inputs[2].pattern if 2 in inputs else zeros((), data.pattern.dtype)
+
+    def at(index: Index) -> Array:
+        source, is_kept = [], np.array(True)
+        for row, place in zip(node.rows, index, strict=True):
+            position = place - max(row.begin, 0)
+            is_kept = is_kept & (position >= 0) & (position < row.kept)
+            source.append(max(-row.begin, 0) + _fold(position, max(row.kept, 1), mode))
+        return np.where(is_kept | (mode != "constant"), data.at(source), fill)
+
+    return [Lazy([row.output for row in node.rows], at)]
+
+
 @operator(
     "Pad",
     Extent,
     older_versions=(11, 13),
+    pointwise=_pointwise,
     data=Data(),
     pads=PerAxis("begin", "end"),
     constant_value=Scalar("constant"),

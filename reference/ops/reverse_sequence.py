@@ -1,6 +1,6 @@
 """ReverseSequence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from reference.answer import SILENCE, Answer, Rule
 from reference.case import Case
 from reference.kit import Node, Plain, along, attribute_of, operator
+from reference.lazy import Formula, Index, Lazy, moved, with_position
 from reference.roles import UNEQUAL_SHAPES, Axis, Data, Derived, Indices, Table
 
 REVERSED = Rule(
@@ -48,10 +49,19 @@ def _layout(case: Case) -> Table[Plain] | Rule:
     return along(shape, time) if case.tensor(1).shape == (shape[batch],) else UNEQUAL_SHAPES
 
 
+def _pointwise(node: Node[Plain], inputs: Mapping[int, Formula]) -> list[Lazy]:
+    def source(index: Index) -> Index:
+        time, length = index[node.axis], inputs[1].at([index[_batch_axis(node)]])
+        return with_position(index, node.axis, np.where(time < length, length - 1 - time, time))
+
+    return moved(inputs[0], inputs[0].shape, source)
+
+
 @operator(
     "ReverseSequence",
     Plain,
     layout=_layout,
+    pointwise=_pointwise,
     input=Data(),
     sequence_lens=Lengths(),
     time_axis=Axis(lambda table: table.axis),

@@ -1,9 +1,11 @@
 """Slice."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from reference.answer import SILENCE, Answer, Rule
 from reference.kit import Node, operator
+from reference.lazy import Formula, Index, Lazy, moved
 from reference.roles import RANK_ZERO, Axes, Data, PerAxis
 
 SLICED = Rule(
@@ -40,9 +42,19 @@ def whole(length: int) -> Cut:
     return Cut(length, 0, length)
 
 
+def _pointwise(node: Node[Cut], inputs: Mapping[int, Formula]) -> list[Lazy]:
+    kept = [range(row.length)[row.clamped] for row in node.rows]
+
+    def source(index: Index) -> Index:
+        return [each.start + place * each.step for each, place in zip(kept, index, strict=True)]
+
+    return moved(inputs[0], list(map(len, kept)), source)
+
+
 @operator(
     "Slice",
     whole,
+    pointwise=_pointwise,
     data=Data(),
     starts=PerAxis("start"),
     ends=PerAxis("end"),

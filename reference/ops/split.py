@@ -1,5 +1,6 @@
 """Split."""
 
+from collections.abc import Mapping
 from itertools import accumulate
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from reference.answer import SILENCE, Answer, Rule
 from reference.case import Case, CaseError
 from reference.kit import Node, Plain, along, attribute_of, operator
+from reference.lazy import Formula, Lazy, with_position
 from reference.roles import Axis, Data, Derived, Integers, Table
 
 MOST_OUTPUTS = 4096
@@ -65,11 +67,22 @@ def _layout(case: Case) -> Table[Plain] | Rule:
     return along(shape, axis, [*[size] * others, shape[axis] - size * others])
 
 
+def _pointwise(node: Node[Plain], inputs: Mapping[int, Formula]) -> list[Lazy]:
+    data, axis = inputs[0], node.axis
+
+    def piece(length: int, start: int) -> Lazy:
+        shape = [*data.shape[:axis], length, *data.shape[axis + 1 :]]
+        return Lazy(shape, lambda index: data.at(with_position(index, axis, index[axis] + start)))
+
+    return list(map(piece, node.parts, accumulate(node.parts, initial=0)))
+
+
 @operator(
     "Split",
     Plain,
     layout=_layout,
     outputs=_count,
+    pointwise=_pointwise,
     input=Data(),
     split=Parts(),
     axis=Axis(),

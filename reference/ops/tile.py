@@ -1,5 +1,6 @@
 """Tile."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from reference.answer import AGREEMENT, Answer, Rule
 from reference.case import check_limits
 from reference.kit import Node, operator
+from reference.lazy import Formula, Index, Lazy, moved
 from reference.roles import RANK_ZERO, Data, PerAxis
 
 TILED = Rule("defined", "a tiling", "The whole input repeats along each axis, as in numpy.tile.")
@@ -20,7 +22,14 @@ class Copies(NamedTuple):
     repeat: int = 1
 
 
-@operator("Tile", Copies, input=Data(), repeats=PerAxis("repeat"))
+def _pointwise(node: Node[Copies], inputs: Mapping[int, Formula]) -> list[Lazy]:
+    def source(index: Index) -> Index:
+        return [place % row.length for row, place in zip(node.rows, index, strict=True)]
+
+    return moved(inputs[0], [row.length * row.repeat for row in node.rows], source)
+
+
+@operator("Tile", Copies, pointwise=_pointwise, input=Data(), repeats=PerAxis("repeat"))
 def tile(node: Node[Copies]) -> Answer:
     repeats = [row.repeat for row in node.rows]
     if min(repeats, default=0) < 0:

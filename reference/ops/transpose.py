@@ -1,10 +1,14 @@
 """Transpose."""
 
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from reference.answer import Answer, Rule
 from reference.case import Case
 from reference.kit import Node, Plain, operator
+from reference.lazy import Formula, Lazy, moved
 from reference.roles import Data, Derived, Table
 
 TRANSPOSED = Rule(
@@ -35,12 +39,18 @@ def _perm(table: Table[Any]) -> list[int] | None:
     return [next(moved) if axis in named else axis for axis in range(rank)] or None
 
 
+def _pointwise(node: Node[Plain], inputs: Mapping[int, Formula]) -> list[Lazy]:
+    shape = [node.rows[axis].length for axis in node.axes]
+    return moved(inputs[0], shape, lambda index: [index[at] for at in np.argsort(node.axes)])
+
+
 # Pad's graphs need Transpose at all of Pad's opsets.
 @operator(
     "Transpose",
     Plain,
     older_versions=(1,),
     layout=_layout,
+    pointwise=_pointwise,
     data=Data(),
     perm=Derived(_perm, is_optional=True),
 )

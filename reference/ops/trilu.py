@@ -1,5 +1,6 @@
 """Trilu."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from reference.answer import SILENCE, Answer, Rule
 from reference.dtypes import Array, zeros
 from reference.kit import Node, operator
+from reference.lazy import Formula, Lazy
 from reference.roles import Data, Option, Sheet, Single, Table
 
 TRIANGLE = Rule(
@@ -42,12 +44,23 @@ class Diagonal(Single):
         return [table.rows[-1].k if table.rows else 0]
 
 
-@operator("Trilu", Side, input=Data(), k=Diagonal("diagonal"), upper=Option((1, 0)))
+def _is_kept(node: Node[Side], row: Array, column: Array) -> Array:
+    k = node.rows[-1].k
+    return column - row >= k if node.attribute("upper") else column - row <= k
+
+
+def _pointwise(node: Node[Side], inputs: Mapping[int, Formula]) -> list[Lazy]:
+    data, zero = inputs[0], zeros((), node.data.dtype)
+    return [Lazy(data.shape, lambda at: np.where(_is_kept(node, *at[-2:]), data.at(at), zero))]
+
+
+@operator(
+    "Trilu", Side, pointwise=_pointwise, input=Data(), k=Diagonal("diagonal"), upper=Option((1, 0))
+)
 def trilu(node: Node[Side]) -> Answer:
     if len(node.rows) < 2:
         return Answer(NO_MATRIX)
-    (height, _), (width, k) = node.rows[-2:]
-    offsets = np.arange(width) - np.arange(height)[:, None]
-    is_kept = offsets >= k if node.attribute("upper") else offsets <= k
+    height, width = node.data.shape[-2:]
+    is_kept = _is_kept(node, np.arange(height)[:, None], np.arange(width))
     output = np.where(is_kept, node.data, zeros((), node.data.dtype))
     return Answer(NO_ZERO if output.dtype.kind == "O" else TRIANGLE, (output,))

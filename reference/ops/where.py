@@ -3,7 +3,7 @@
 import numpy as np
 
 from reference.answer import Answer, Rule
-from reference.kit import Node, Span, operands, operator
+from reference.kit import Node, Span, elementwise, operands, operator
 from reference.roles import Broadcast
 
 CHOSEN = Rule(
@@ -14,6 +14,14 @@ CHOSEN = Rule(
 )
 
 
-@operator("Where", Span, typed_by=1, condition=Broadcast(), X=Broadcast(), Y=Broadcast())
+@operator(
+    "Where",
+    Span,
+    typed_by=1,
+    pointwise=elementwise(np.where),
+    condition=Broadcast(),
+    X=Broadcast(),
+    Y=Broadcast(),
+)
 def where(node: Node[Span]) -> Answer:
     return Answer(CHOSEN, (np.where(*operands(node)),))

@@ -83,6 +83,8 @@ def _unpacked(text: str) -> StoredModel:
 
 def pack_reproducer(finding: Finding) -> str:
     """Each model has its feeds as default values, which is how ONNX spells a graph input's."""
+    if finding.huge:  # Every run tries each reproducer.
+        return ""
     found = []
     for run in (*finding.past, finding.stored):
         model = onnx.ModelProto()

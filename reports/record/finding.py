@@ -7,9 +7,12 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from reference.answer import Answer, Outputs
 from reference.case import Case
 from reference.graph import evaluate
+from reference.huge import HugeCase, from_stored
 from reference.model import StoredModel
 from reference.ops import OPERATORS
 from reference.parsing import from_model
@@ -87,6 +90,28 @@ def _texts(fields: Mapping[str, Any]) -> dict[str, str]:
     return {str(key): str(value) for key, value in fields.items()}
 
 
+@dataclass(frozen=True)
+class Sample:
+    """What was seen of a huge case's outputs. A finding's `answer` and `actual` have only the
+    elements at `places`, which are flat, and some of those that were `judged`."""
+
+    places: tuple[tuple[int, ...], ...]
+    judged: int
+    wrong: int
+    # Those of the outputs that the target returned.
+    shapes: tuple[tuple[int, ...], ...]
+    # The sizes of the largest case of the same layout that passed, if one did.
+    passing: Mapping[str, int]
+
+
+def _parse_sample(document: Mapping[str, Any]) -> Sample:
+    places, shapes = (
+        tuple(tuple(map(int, each)) for each in document[name]) for name in ("places", "shapes")
+    )
+    passing = {str(measure): int(count) for measure, count in document["passing"].items()}
+    return Sample(places, int(document["judged"]), int(document["wrong"]), shapes, passing)
+
+
 @dataclass(frozen=True, eq=False)
 class Finding:
     """`causes` are the ways in which the fault was reached. `cells` counts its failing cases."""
@@ -118,6 +143,8 @@ class Finding:
     settings: Mapping[str, str | int] = field(default_factory=dict)
     # Its files, if this release does not know its operator. It then has no `case` or `answer`.
     foreign: onnx_folder.Files = field(default_factory=dict)
+    # For a huge case. Its stored feeds are then patterns, and its `case` is hollow.
+    huge: Sample | None = None
 
     @property
     def op(self) -> str:
@@ -155,11 +182,19 @@ class Finding:
         return sum(each.size for each in self.stored.feeds.values())
 
     @cached_property
+    def huge_case(self) -> HugeCase:
+        return from_stored(self.stored)
+
+    @cached_property
     def case(self) -> Case:
-        return from_model(self.stored.model, self.stored.feeds)
+        return (
+            self.huge_case.blank if self.huge else from_model(self.stored.model, self.stored.feeds)
+        )
 
     @cached_property
     def answer(self) -> Answer:
+        if self.huge:
+            return self.huge_case.answer(tuple(np.array(at, np.int64) for at in self.huge.places))
         return evaluate(self.case)
 
 
@@ -174,8 +209,8 @@ _PLAIN_FIELDS = {
 def to_json(finding: Finding) -> str:
     cause = finding.causes[0]
     document = {
-        # A release that knows no past would run the wrong case, so it must refuse these.
-        "format": 2 if finding.past else 1,
+        # A release that knows no past or no pattern would run the wrong case, so it must refuse.
+        "format": 3 if finding.huge else 2 if finding.past else 1,
         "id": finding.id,
         "op": cause.op,
         "verdict": cause.verdict,
@@ -188,6 +223,7 @@ def to_json(finding: Finding) -> str:
         "traits": finding.traits,
         "settings": finding.settings,
         "cells": dict(sorted(finding.cells.items())),
+        **({"huge": asdict(finding.huge)} if finding.huge else {}),
     }
     return json.dumps(document, indent=1) + "\n"
 
@@ -203,7 +239,7 @@ def to_files(finding: Finding) -> dict[str, bytes]:
 
 
 def from_files(files: onnx_folder.Files, what: object) -> Finding:
-    document = parse_versioned(files["finding.json"], what, newest=2)
+    document = parse_versioned(files["finding.json"], what, newest=3)
     if not ID_PATTERN.fullmatch(document["id"]):
         raise ValueError(f"{document['id']!r} is not a finding's id")
     *past, stored = onnx_folder.runs(files)
@@ -223,6 +259,7 @@ def from_files(files: onnx_folder.Files, what: object) -> Finding:
         cells={str(cell): int(count) for cell, count in document["cells"].items()},
         **{name: kind(document[key]) for key, (name, kind) in _PLAIN_FIELDS.items()},
         foreign={} if document["op"] in OPERATORS else files,
+        huge=_parse_sample(document["huge"]) if "huge" in document else None,
     )
     if not finding.foreign and (finding.op != finding.case.op or not finding.answer.kind):
         raise ValueError("its model is not of the operator that it names")

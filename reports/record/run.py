@@ -12,6 +12,8 @@ from reports.record.cause import GAPS
 from reports.record.evidence import Evidence
 from reports.record.finding import Finding, TargetInfo, parse_target_info
 
+NOT_RUN = "not run"
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -64,6 +66,21 @@ class AuditedNode:
 
 
 @dataclass(frozen=True)
+class HugeRun:
+    """One huge case. `status` is its verdict or NOT_RUN, and `detail` its symptom or the reason."""
+
+    op: str
+    what: str
+    status: str
+    detail: str = ""
+    cell: str = ""
+
+
+def is_judged(status: str) -> bool:
+    return status not in (NOT_RUN, *GAPS)
+
+
+@dataclass(frozen=True)
 class Selected:
     """What a run was asked to test. No types or modes means all.
 
@@ -76,6 +93,8 @@ class Selected:
     modes: tuple[str, ...] = ()
     graphs: bool = False
     left_out: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # If it ran only huge cases, the power of two that they go past.
+    huge_power: int = 0
 
 
 def _parse_selected(document: Mapping[str, Any]) -> Selected:
@@ -86,6 +105,7 @@ def _parse_selected(document: Mapping[str, Any]) -> Selected:
         tuple(map(str, document["modes"])),
         bool(document["graphs"]),
         {str(reason): tuple(map(str, ops)) for reason, ops in document["left_out"].items()},
+        int(document.get("huge_power", 0)),
     )
 
 
@@ -116,6 +136,7 @@ class Run:
     # and those with a case that is a gap here and passed there.
     gained: tuple[str, ...] = ()
     lost: tuple[str, ...] = ()
+    huge: tuple[HugeRun, ...] = ()
 
     @property
     def label(self) -> str:
@@ -147,6 +168,7 @@ def parse_run(document: Mapping[str, Any]) -> Run:
         build=str(document.get("build", "")),
         gained=tuple(str(Cell.parse(each)) for each in document.get("gained", ())),
         lost=tuple(str(Cell.parse(each)) for each in document.get("lost", ())),
+        huge=tuple(HugeRun(**each) for each in document.get("huge", ())),
     )
 
 
@@ -255,6 +277,7 @@ class Record:
             own = [run.problem for run in part.runs if run.problem]
             own += [f"{_name(run)} was cut short" for run in part.runs if not run.is_complete]
             own += ["no defined case ran on the device"] if part.is_idle else []
+            own += [f"no huge case of {op} was judged" for op in part.without_huge_cases]
             own += [] if part.is_idle else [f"no case of {op} passed" for op in part.unproven]
             is_empty = self.is_comparison and not (part.is_idle or part.passed)
             own += ["no defined case passed"] if is_empty else []
@@ -274,6 +297,18 @@ class Record:
         mild, passed = dict.fromkeys(each.op for each in self.tolerated), self.passed
         is_search = any(run.needs_device for run in self.runs)
         return [op for op in mild if is_search and op not in passed]
+
+    @property
+    def huge(self) -> list[HugeRun]:
+        return [each for run in self.runs for each in run.huge]
+
+    @property
+    def without_huge_cases(self) -> list[str]:
+        """The operators of which a huge case was wanted, and none was judged."""
+        wanted = [op for r in self.runs if r.selection.huge_power for op in r.selection.operators]
+        judged = {each.op for each in self.huge if is_judged(each.status)}
+        every = dict.fromkeys([*wanted, *(each.op for each in self.huge)])
+        return [op for op in every if op not in judged]
 
     @property
     def is_idle(self) -> bool:

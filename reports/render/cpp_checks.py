@@ -9,7 +9,7 @@ from reference.answer import Outputs
 from reference.dtypes import Array, DType, bit_width, components, float_info, is_float, type_name
 from reports.render import cpp
 from reports.render.expectation import Expectation
-from reports.render.text import show_tensor
+from reports.render.tensors import show_tensor
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,11 @@ from dataclasses import dataclass, field, replace
 from reference.answer import Outputs
 from reports.record.finding import Finding
 from reports.render import pictures
+from reports.render.huge import show_huge
 from reports.render.ops import NOTES
 from reports.render.pictures import Index, Notes
-from reports.render.text import (
-    difference,
-    input_label,
-    output_label,
-    printable,
-    show_graph,
-    show_past,
-)
+from reports.render.tensors import difference, input_label, output_label, show_graph
+from reports.render.text import printable, show_past
 
 
 @dataclass(frozen=True)
@@ -29,11 +24,15 @@ class Illustration:
     allowed: str = ""
     first: Index | None = None
     notes: Notes = field(default_factory=Notes)
+    # In place of all the rest, for tensors that are too large to draw.
+    text: Sequence[str] = ()
 
 
 def illustrate(finding: Finding) -> Illustration:
     if finding.foreign:
         return Illustration()
+    if finding.huge:
+        return Illustration(text=show_huge(finding))
     case, expected = finding.case, finding.answer.outputs
     found = difference(finding.answer, finding.actual, exact=finding.target.is_exact)
     at = found.first if found else (0,) * (expected[0].ndim if expected else 0)

@@ -56,7 +56,7 @@ def optester(finding: Finding) -> str:
             has_floats=any("float" in type_name(each.dtype) for each in outputs),
             factory=_FACTORIES[staging.provider(finding)],
         )
-    if _size(finding) > _MOST_ELEMENTS:
+    if finding.huge or _size(finding) > _MOST_ELEMENTS:
         return environment.get_template("too_large.cc.jinja").render(shared, most=_MOST_ELEMENTS)
     runs = [*finding.past, finding.stored]
     return environment.get_template("session.cc.jinja").render(
@@ -96,6 +96,8 @@ def _size(finding: Finding) -> int:
 
 def _obstacle(finding: Finding, wanted: Expectation) -> str:
     """Why OpTester would miss the fault, or go on failing without it. It completes "OpTester"."""
+    if finding.huge:
+        return "cannot build an input from a formula"
     case, target = finding.case, finding.target
     tensors = [*finding.answer.outputs, *(array for _, array in case.given())]
     has_settings = target.kind == "ort" and (target.options or target.provider_library)

@@ -8,7 +8,7 @@ from itertools import groupby
 import numpy as np
 
 from reference.dtypes import Array, element_at, type_name
-from reports.render.text import show_value
+from reports.render.tensors import show_value
 
 _ROWS, _COLUMNS = 8, 12
 _MAP_ROWS, _MAP_COLUMNS = 24, 96

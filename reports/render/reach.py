@@ -28,7 +28,9 @@ def _selection(run: Run) -> str:
         ", ".join(selection.types) or "all types",
         ", ".join(selection.modes) or "all modes",
     ]
-    return "; ".join([*parts, "with chains"] if selection.graphs else parts)
+    parts += ["with chains"] if selection.graphs else []
+    parts += [f"only cases past 2^{selection.huge_power} elements"] if selection.huge_power else []
+    return "; ".join(parts)
 
 
 def name_opsets(opsets: Collection[int]) -> str:

@@ -6,6 +6,7 @@ import zlib
 from onnx import TensorProto
 
 from reference.dtypes import Array, onnx_code
+from reference.huge import fed_shapes
 from reports.record.finding import Finding
 from reports.record.onnx_folder import loads, tensor_bytes
 from reports.render import staging
@@ -40,6 +41,7 @@ def repro(finding: Finding) -> str:
         heading=staging.heading(finding, shows_case=True),
         expectation=expectation(finding),
         loads=loads([*finding.past, finding.stored]),
+        shapes=fed_shapes(finding.stored),
         is_wrapped=bool(staging.wrapper(finding)),
         forbids_fallback=staging.forbids_fallback(finding),
         attempts=staging.attempts(finding),

@@ -1,6 +1,6 @@
 """How a whole run went, in plain words."""
 
-from reports.record.run import Record
+from reports.record.run import NOT_RUN, HugeRun, Record, is_judged
 from reports.render import comparison
 from reports.render.titles import title, worst
 from reports.render.wording import SHALLOW, count, listing, notice
@@ -39,6 +39,7 @@ def caveats(record: Record) -> list[str]:
         "witnesses guard them, until you accept a new `check`.",
     }
     lines = [f"{counts[name]:,} {text}" for name, text in texts.items() if counts[name]]
+    lines += [f"{huge_line(each)}." for each in record.huge if not is_judged(each.status)]
     lines += [f"{listing(ops)}: {reason}." for reason, ops in record.left_out.items()]
     for label, part in record.by_target().items():
         if part.never_ran:
@@ -48,7 +49,8 @@ def caveats(record: Record) -> list[str]:
     # The builds of a comparison share their cases.
     parts = record.by_target().values() if record.is_comparison else [record]
     judged = min(each.tally.on_device.total() for each in parts)
-    if 0 < judged < _FEW_CASES and any(run.seed is not None for run in record.runs):
+    is_search = any(run.seed is not None and not run.selection.huge_power for run in record.runs)
+    if 0 < judged < _FEW_CASES and is_search:
         lines.append(f"Warning: only {count(judged, 'defined case')} ran, too few to show much.")
     if counts["bounded"]:
         share = counts["bounded identical"] / counts["bounded"]
@@ -57,6 +59,11 @@ def caveats(record: Record) -> list[str]:
         )
     lines += sorted({notice(run.target) for run in record.runs} - {""})
     return lines
+
+
+def huge_line(run: HugeRun) -> str:
+    reason = f", as {run.detail}" if run.status == NOT_RUN else ""
+    return f"{run.cell or run.op} with {run.what}: {run.status}{reason}"
 
 
 def verdict_counts(record: Record) -> list[str]:

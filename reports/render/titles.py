@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from reference.case import MAX_RANK
+from reference.huge import SIZE_TRAITS
 from reference.ops import OPERATORS
 from reference.traits import LARGE_VALUE, Weight, wording_of
 from reports.record.cause import (
@@ -96,6 +97,7 @@ def depends_on(cause: Cause) -> str:
     settings = [name for name in names if name not in ("type", "opset")]
     needs = list(_phrases(cause, [*settings, *_traits(cause)]).values())
     rest = [_setting(cause, n) if n in names else f"any {n}" for n in ("type", "opset")]
+    rest = rest if SIZE_TRAITS.isdisjoint(cause.needs) else ["only its size was varied"]
     verb = "seen with" if cause.is_one_case else "needs"
     return "; ".join([f"{verb} {listing(needs) or 'nothing special'}", *rest])
 

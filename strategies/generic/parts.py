@@ -1,6 +1,7 @@
 """Dividing an axis among many inputs or outputs."""
 
 from reference.kit import Node, Plain
+from reference.roles import Table
 from reference.traits import Checklist
 from strategies.choices import Choices
 from strategies.plans import Knobs, Plan
@@ -35,3 +36,16 @@ def traits(node: Node[Plain]) -> Checklist:
         notable={"parts of different lengths": len(set(node.parts)) > 1},
         incidental={"a part longer than 1": max(node.parts) > 1},
     )
+
+
+def halved(*lengths: int) -> Table[Plain]:
+    """For a huge case in which only the whole is past a power of two."""
+    last = lengths[-1]
+    parts = (last // 2, last - last // 2)
+    return Table(tuple(map(Plain, lengths)), (len(lengths) - 1,), parts=parts)
+
+
+def lopsided(*lengths: int) -> Table[Plain]:
+    """For one in which a part is past it too."""
+    axis = (len(lengths) - 1) // 2
+    return Table(tuple(map(Plain, lengths)), (axis,), parts=(1, lengths[axis] - 1))

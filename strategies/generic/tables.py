@@ -1,13 +1,13 @@
 """From a table of rows to a case."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
 from reference import roles
 from reference.case import Case, Source
 from reference.cells import Cell, with_mode
-from reference.dtypes import Array, dtype_of
+from reference.dtypes import Array, DType, dtype_of
 from reference.kit import Plain, attribute_of
 from reference.ops import OPERATORS
 from reference.roles import Table
@@ -25,6 +25,7 @@ def written(
     optional: Collection[str] = (),
     index_type: str = "int64",
     count: int = 2,
+    blank: Callable[[DType, Sequence[int]], Array] = placeholder,
 ) -> Case:
     """A case with blank data. Of the optional inputs and attributes, it has those named.
 
@@ -43,18 +44,23 @@ def written(
     derived = {n: role.value(table) for n, role in operator.named(roles.Derived).items()}
     case = with_mode(Case(cell.op, cell.opset, ()).with_inputs(inputs), cell.mode)
     case = case.with_attributes(**{name: derived[name] for name in derived if name in optional})
-    return operator.write(case, table, lambda _, old, shape: placeholder(old.dtype, shape))
+    return operator.write(case, table, lambda _, old, shape: blank(old.dtype, shape))
 
 
 def plain_case(cell: Cell, table: Table[Any], optional: Collection[str] = ()) -> Case:
     """A case with plain values, whose settings are initializers."""
-    case, role = written(cell, table, optional), OPERATORS[cell.op].role
+    case = written(cell, table, optional)
+    plain = {i: plain_input(case, i) for i, _, _ in OPERATORS[cell.op].inputs(case, roles.Values)}
+    return with_fixed_settings(case.with_inputs(plain))
+
+
+def with_fixed_settings(case: Case) -> Case:
+    role = OPERATORS[case.op].role
     sources: list[Source] = [
         "initializer" if isinstance(role(index), roles.Integers) else "feed"
         for index in range(len(case.inputs))
     ]
-    plain = {i: plain_input(case, i) for i, _, _ in OPERATORS[cell.op].inputs(case, roles.Values)}
-    return replace(case.with_inputs(plain), sources=tuple(sources))
+    return replace(case, sources=tuple(sources))
 
 
 def plain_matrix(cell: Cell, optional: Collection[str] = ()) -> Case:

@@ -24,8 +24,10 @@ _XOR_KNOBS: Knobs = {
     "pattern": broadcasts.PATTERNS,
 }
 RECIPES = (
-    broadcasts.recipe("BitwiseXor", _XOR_KNOBS, build=build_xor, per_cell=64, share=0.15),
-    broadcasts.recipe("BitwiseAnd"),
-    broadcasts.recipe("BitwiseOr"),
+    broadcasts.recipe(
+        "BitwiseXor", _XOR_KNOBS, build=build_xor, huge=broadcasts.HUGE, per_cell=64, share=0.15
+    ),
+    broadcasts.recipe("BitwiseAnd", huge=broadcasts.HUGE),
+    broadcasts.recipe("BitwiseOr", huge=broadcasts.HUGE),
     Recipe("BitwiseNot", tables.of_any_shape, tables.plain_matrix, is_impossible=never),
 )

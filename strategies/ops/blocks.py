@@ -10,6 +10,13 @@ from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
 from strategies.generic import tables
+from strategies.generic.growth import (
+    INPUT,
+    LONG,
+    MANY,
+    Growths,
+    of_table,
+)
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe
 
@@ -41,8 +48,24 @@ def traits(node: Node[Blocks]) -> Checklist:
     )
 
 
+def _of_blocks(batch: int, *others: int) -> Table[Blocks]:
+    return Table((Blocks(batch, 2), *map(Blocks, others)), ())
+
+
+_HUGE: Growths = {
+    INPUT: of_table(lambda rows, n: _of_blocks(1, 1, rows, n)),
+    MANY: of_table(lambda a, b, c, d, e, f: _of_blocks(a * b, c * d, e, f)),
+    LONG: of_table(lambda n: _of_blocks(1, 1, 1, n)),
+}
 _PLAINEST = Table((Blocks(1, 2), Blocks(2), Blocks(1), Blocks(2)), ())
 RECIPES = tuple(
-    Recipe(op, build, lambda cell: tables.plain_case(cell, _PLAINEST), traits, own_knobs=KNOBS)
+    Recipe(
+        op,
+        build,
+        lambda cell: tables.plain_case(cell, _PLAINEST),
+        traits,
+        own_knobs=KNOBS,
+        huge=_HUGE,
+    )
     for op in ("DepthToSpace", "SpaceToDepth")
 )

@@ -10,6 +10,16 @@ from reference.roles import Table
 from strategies import shapes
 from strategies.choices import Choices
 from strategies.generic import tables
+from strategies.generic.growth import (
+    INPUT,
+    LONG,
+    MANY,
+    OUTPUT,
+    Growths,
+    alternating,
+    of_table,
+    on_all_axes,
+)
 from strategies.generic.traits import is_stretched
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe
@@ -20,6 +30,13 @@ KNOBS: Knobs = {
     "rank": {1: 18, 2: 24, 3: 20, 4: 15, 5: 8, 6: 5, 7: 3, 8: 4, 0: 3},
     "pattern": {**PATTERNS, "alternating": 4},
     "swapped": {False: 1, True: 1},
+}
+# A bit of `stretched` for each of up to three inputs.
+HUGE: Growths = {
+    OUTPUT: of_table(lambda rows, n: on_all_axes(Span(rows, 0b110), Span(n, 0b101))),
+    INPUT: of_table(lambda rows, n: on_all_axes(Span(rows, 0b101), Span(n))),
+    MANY: of_table(alternating(Span, lambda n: Span(n, 0b110))),
+    LONG: of_table(lambda n: on_all_axes(Span(n, 0b100))),
 }
 _SIDES = ("none", "A", "B", "both")
 

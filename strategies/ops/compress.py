@@ -7,7 +7,8 @@ from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import numbers, tables
+from strategies.generic import growth, numbers, tables
+from strategies.generic.growth import INPUT, LONG, MANY, OUTPUT, Growths, of_table
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe
 
@@ -39,6 +40,11 @@ def traits(node: Node[Sieve]) -> Checklist:
     )
 
 
+def _sieving(axis: int) -> growth.Build:
+    return of_table(lambda *lengths: Table(tuple(map(Sieve, lengths)), (axis,)), ["axis"])
+
+
+_HUGE: Growths = {OUTPUT: _sieving(0), INPUT: _sieving(1), MANY: _sieving(2), LONG: _sieving(0)}
 _PLAINEST = Table((Sieve(3), Sieve(2)), (0,))
 RECIPES = (
     Recipe(
@@ -48,5 +54,6 @@ RECIPES = (
         traits,
         own_knobs=KNOBS,
         fill=numbers.with_condition,
+        huge=_HUGE,
     ),
 )

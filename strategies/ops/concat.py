@@ -6,6 +6,7 @@ from reference.roles import Table
 from strategies import shapes
 from strategies.choices import Choices
 from strategies.generic import parts, tables
+from strategies.generic.growth import INPUT, LONG, MANY, OUTPUT, Growths, of_table
 from strategies.plans import Plan
 from strategies.recipe import Recipe
 
@@ -22,6 +23,10 @@ def build(plan: Plan, choices: Choices) -> Case:
 
 
 _PLAINEST = Table((Plain(2), Plain(3)), (1,), parts=(1, 2))
+_HUGE: Growths = {
+    OUTPUT: of_table(parts.halved),
+    **dict.fromkeys((INPUT, MANY, LONG), of_table(parts.lopsided)),
+}
 RECIPES = (
     Recipe(
         "Concat",
@@ -29,5 +34,6 @@ RECIPES = (
         lambda cell: tables.plain_case(cell, _PLAINEST),
         parts.traits,
         own_knobs=parts.KNOBS,
+        huge=_HUGE,
     ),
 )

@@ -4,6 +4,16 @@ from reference.kit import Node, Span
 from reference.roles import Table
 from reference.traits import Checklist
 from strategies.generic import tables
+from strategies.generic.growth import (
+    INPUT,
+    LONG,
+    MANY,
+    OUTPUT,
+    Growths,
+    alternating,
+    of_table,
+    on_all_axes,
+)
 from strategies.generic.traits import is_stretched
 from strategies.ops import broadcasts
 
@@ -21,6 +31,12 @@ def traits(node: Node[Span]) -> Checklist:
 
 
 _PLAINEST = Table((Span(2, stretched=1), Span(3)), (0, 1))
+_HUGE: Growths = {
+    OUTPUT: of_table(lambda rows, n: on_all_axes(Span(rows, stretched=1), Span(n))),
+    INPUT: of_table(lambda rows, n: on_all_axes(Span(rows), Span(2, stretched=1), Span(n))),
+    MANY: of_table(alternating(Span, lambda n: Span(n, stretched=1))),
+    LONG: of_table(lambda n: on_all_axes(Span(n, stretched=1))),
+}
 RECIPES = (
     broadcasts.recipe(
         "Expand",
@@ -28,5 +44,6 @@ RECIPES = (
         {"swapped": {True: 4, False: 1}},
         plainest=lambda cell: tables.plain_case(cell, _PLAINEST),
         traits=traits,
+        huge=_HUGE,
     ),
 )

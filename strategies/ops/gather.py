@@ -9,7 +9,16 @@ from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import tables
+from strategies.generic import growth, tables
+from strategies.generic.growth import (
+    FEW,
+    INPUT,
+    LONG,
+    MANY,
+    OUTPUT,
+    Growths,
+    of_table,
+)
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe
 
@@ -44,9 +53,24 @@ def traits(node: Node[Owned]) -> Checklist:
     )
 
 
+def _picking(count: int, axis: int, *lengths: int) -> Table[Owned]:
+    return Table((*map(Owned, lengths), Owned(count, OF_INDICES)), (axis,))
+
+
+_HUGE: Growths = {
+    OUTPUT: of_table(lambda rows, n: _picking(rows, 0, FEW, n)),
+    INPUT: of_table(lambda rows, n: _picking(FEW, 0, rows, n)),
+    MANY: of_table(lambda *some: _picking(some[2], 2, *some)),
+    LONG: of_table(lambda n: _picking(growth.period(1), 0, n)),
+}
 _PLAINEST = Table((Owned(3), Owned(2), Owned(2, OF_INDICES)), (0,))
 RECIPES = (
     Recipe(
-        "Gather", build, lambda cell: tables.plain_case(cell, _PLAINEST), traits, own_knobs=KNOBS
+        "Gather",
+        build,
+        lambda cell: tables.plain_case(cell, _PLAINEST),
+        traits,
+        own_knobs=KNOBS,
+        huge=_HUGE,
     ),
 )

@@ -9,7 +9,16 @@ from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import tables
+from strategies.generic import growth, tables
+from strategies.generic.growth import (
+    FEW,
+    INPUT,
+    LONG,
+    MANY,
+    OUTPUT,
+    Growths,
+    of_table,
+)
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe
 
@@ -56,6 +65,13 @@ def traits(node: Node[Pick]) -> Checklist:
 
 
 PLAINEST = Table((Pick(2, 2), Pick(3, 3)), (0,))
+# An output has an index for each element, so those are narrow where it is huge.
+_HUGE: Growths = {
+    OUTPUT: of_table(lambda rows, n: Table((Pick(FEW, rows), Pick(n, n)), (0,)), (), "int32"),
+    INPUT: of_table(lambda rows, n: Table((Pick(rows, FEW), Pick(n, n)), (0,))),
+    MANY: of_table(lambda *some: Table(tuple(map(Pick, some, some)), (2,)), (), "int32"),
+    LONG: of_table(lambda n: Table((Pick(n, growth.period(1)),), (0,))),
+}
 RECIPES = (
     Recipe(
         "GatherElements",
@@ -63,5 +79,6 @@ RECIPES = (
         plainest=lambda cell: tables.plain_case(cell, PLAINEST),
         traits=traits,
         own_knobs=KNOBS,
+        huge=_HUGE,
     ),
 )

@@ -1,6 +1,7 @@
 """GatherND, and the rows that it shares with ScatterND."""
 
 import math
+from collections.abc import Sequence
 
 from reference.case import MAX_RANK
 from reference.kit import Node
@@ -9,7 +10,16 @@ from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import tables
+from strategies.generic import growth, tables
+from strategies.generic.growth import (
+    FEW,
+    INPUT,
+    LONG,
+    MANY,
+    OUTPUT,
+    Growths,
+    of_table,
+)
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe
 
@@ -57,6 +67,17 @@ def traits(node: Node[Grouped]) -> Checklist:
     )
 
 
+def _listing(count: int, indexed: Sequence[int], sliced: Sequence[int] = ()) -> Table[Grouped]:
+    rows = (*map(Grouped, indexed), *(Grouped(n, SLICE) for n in sliced), Grouped(count, LISTED))
+    return Table(rows, ())
+
+
+_HUGE: Growths = {
+    OUTPUT: of_table(lambda rows, n: _listing(rows, [FEW], [n])),
+    INPUT: of_table(lambda *some: _listing(growth.period(1), some)),
+    MANY: of_table(lambda *some: _listing(some[0] * some[1], some[:2], some[2:])),
+    LONG: of_table(lambda n: _listing(growth.period(1), [n])),
+}
 PLAINEST = Table((Grouped(3), Grouped(2, SLICE), Grouped(2, LISTED)), ())
 RECIPES = (
     Recipe(
@@ -65,5 +86,6 @@ RECIPES = (
         lambda cell: tables.plain_case(cell, PLAINEST),
         traits,
         own_knobs={**KNOBS, "batch": {0: 5, 1: 3, 2: 2, 4: 0.5}},
+        huge=_HUGE,
     ),
 )

@@ -1,6 +1,7 @@
 """Pad."""
 
 import math
+from collections.abc import Callable
 
 from reference.case import Case
 from reference.cells import Cell
@@ -10,7 +11,17 @@ from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import graphs, tables
+from strategies.generic import graphs, growth, tables
+from strategies.generic.growth import (
+    INPUT,
+    LONG,
+    MANY,
+    OUTPUT,
+    Growths,
+    alternating,
+    blank,
+    on_all_axes,
+)
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe
 
@@ -192,6 +203,23 @@ def _crop(node: Node[Extent]) -> str:
     return ("none", "begin", "end", "both")[begin + 2 * end]
 
 
+def _huge(table: Callable[..., Table[Extent]]) -> growth.Build:
+    """The default constant is zero, as is much memory that was never written."""
+    return lambda cell, *lengths: blank(
+        cell, table(*lengths), ["constant_value"] if cell.mode == "constant" else []
+    )
+
+
+def _doubled(length: int) -> Extent:
+    return Extent(length, length // 2, length // 2)
+
+
+_HUGE: Growths = {
+    OUTPUT: _huge(alternating(_doubled, _doubled)),
+    INPUT: _huge(lambda rows, n: on_all_axes(Extent(rows, 3 - rows), Extent(n, 1, 1))),
+    MANY: _huge(alternating(lambda n: Extent(n, 1), lambda n: Extent(n, 0, -2))),
+    LONG: _huge(lambda n: on_all_axes(Extent(n, 2, 1))),
+}
 RECIPES = (
     Recipe(
         "Pad",
@@ -201,6 +229,7 @@ RECIPES = (
         implies={"a pad longer than its axis": ("a positive pad", "a pad above 1")},
         own_knobs=KNOBS,
         covers={"crop": (tuple(KNOBS["crop"]), _crop)},
+        huge=_HUGE,
         share=0.45,
     ),
 )

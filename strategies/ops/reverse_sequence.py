@@ -8,6 +8,7 @@ from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
 from strategies.generic import contents, tables
+from strategies.generic.growth import INPUT, LONG, MANY, Growths, of_table
 from strategies.plans import Plan, ranks_from
 from strategies.recipe import Recipe
 from strategies.values import Filling
@@ -37,6 +38,11 @@ def traits(node: Node[Plain]) -> Checklist:
 
 
 _PLAINEST = Table((Plain(3), Plain(2)), (0,))
+_HUGE: Growths = {
+    INPUT: of_table(lambda rows, n: Table((Plain(rows), Plain(n)), (0,))),
+    MANY: of_table(lambda *some: Table(tuple(map(Plain, some)), (1,))),
+    LONG: of_table(lambda n: Table((Plain(1), Plain(n)), (1,))),
+}
 RECIPES = (
     Recipe(
         "ReverseSequence",
@@ -45,5 +51,6 @@ RECIPES = (
         traits,
         own_knobs={"rank": ranks_from(2)},
         fill=fill,
+        huge=_HUGE,
     ),
 )

@@ -1,5 +1,7 @@
 """Slice."""
 
+from functools import partial
+
 from reference.case import Case
 from reference.kit import Node
 from reference.ops.slice import Cut, whole
@@ -8,6 +10,16 @@ from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
 from strategies.generic import tables
+from strategies.generic.growth import (
+    FEW,
+    INPUT,
+    LONG,
+    MANY,
+    Growths,
+    alternating,
+    of_table,
+    on_all_axes,
+)
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe
 
@@ -68,9 +80,24 @@ def traits(node: Node[Cut]) -> Checklist:
     )
 
 
+def _backwards(length: int, step: int = -1) -> Cut:
+    return Cut(length, -1, -length - 1, step)
+
+
+_stepping = partial(of_table, optional=["axes", "steps"])
+_HUGE: Growths = {
+    INPUT: _stepping(lambda rows, n: on_all_axes(_backwards(rows, -FEW), _backwards(n, -2))),
+    MANY: _stepping(alternating(_backwards, lambda n: Cut(n, 1, n))),
+    LONG: _stepping(lambda n: on_all_axes(Cut(n, 3, n))),
+}
 _PLAINEST = Table((whole(2), Cut(3, 1, 3)), (0, 1))
 RECIPES = (
     Recipe(
-        "Slice", build, lambda cell: tables.plain_case(cell, _PLAINEST), traits, own_knobs=KNOBS
+        "Slice",
+        build,
+        lambda cell: tables.plain_case(cell, _PLAINEST),
+        traits,
+        own_knobs=KNOBS,
+        huge=_HUGE,
     ),
 )

@@ -6,6 +6,7 @@ from reference.roles import Table
 from strategies import shapes
 from strategies.choices import Choices
 from strategies.generic import parts, tables
+from strategies.generic.growth import INPUT, LONG, MANY, OUTPUT, Growths, of_table
 from strategies.plans import Plan
 from strategies.recipe import Recipe
 
@@ -26,6 +27,10 @@ def build(plan: Plan, choices: Choices) -> Case:
 
 
 _PLAINEST = Table((Plain(2), Plain(4)), (1,), parts=(2, 2))
+_HUGE: Growths = {
+    INPUT: of_table(parts.halved, ["split"]),
+    **dict.fromkeys((OUTPUT, MANY, LONG), of_table(parts.lopsided, ["split"])),
+}
 RECIPES = (
     Recipe(
         "Split",
@@ -33,5 +38,6 @@ RECIPES = (
         lambda cell: tables.plain_case(cell, _PLAINEST, ["split"]),
         parts.traits,
         own_knobs={**parts.KNOBS, "split": {"given": 3, "omitted": 2}},
+        huge=_HUGE,
     ),
 )

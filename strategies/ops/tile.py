@@ -10,6 +10,17 @@ from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
 from strategies.generic import tables
+from strategies.generic.growth import (
+    FEW,
+    INPUT,
+    LONG,
+    MANY,
+    OUTPUT,
+    Growths,
+    alternating,
+    of_table,
+    on_all_axes,
+)
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe
 
@@ -53,6 +64,19 @@ def traits(node: Node[Copies]) -> Checklist:
 
 
 _PLAINEST = Table((Copies(2), Copies(3, 2)), (0, 1))
+_HUGE: Growths = {
+    OUTPUT: of_table(lambda rows, n: on_all_axes(Copies(3, rows), Copies(n, 2))),
+    INPUT: of_table(lambda rows, n: on_all_axes(Copies(rows), Copies(n, 2))),
+    MANY: of_table(alternating(Copies, lambda n: Copies(2, n // 2))),
+    LONG: of_table(lambda n: on_all_axes(Copies(FEW, n))),
+}
 RECIPES = (
-    Recipe("Tile", build, lambda cell: tables.plain_case(cell, _PLAINEST), traits, own_knobs=KNOBS),
+    Recipe(
+        "Tile",
+        build,
+        lambda cell: tables.plain_case(cell, _PLAINEST),
+        traits,
+        own_knobs=KNOBS,
+        huge=_HUGE,
+    ),
 )

@@ -7,6 +7,7 @@ from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
 from strategies.generic import tables
+from strategies.generic.growth import INPUT, LONG, MANY, Growths, of_table
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe, never
 
@@ -48,6 +49,11 @@ def traits(node: Node[Plain]) -> Checklist:
 
 
 _PLAINEST = Table((Plain(2), Plain(3)), (1, 0))
+_HUGE: Growths = {
+    INPUT: of_table(lambda rows, n: Table((Plain(rows), Plain(n)), (1, 0)), ["perm"]),
+    MANY: of_table(lambda *some: Table(tuple(map(Plain, some)), (2, 0, 4, 1, 3, 5)), ["perm"]),
+    LONG: of_table(lambda n: Table((Plain(2), Plain(n)), (1, 0)), ["perm"]),
+}
 RECIPES = (
     Recipe(
         "Transpose",
@@ -55,6 +61,7 @@ RECIPES = (
         lambda cell: tables.plain_case(cell, _PLAINEST, ["perm"]),
         traits,
         own_knobs=KNOBS,
+        huge=_HUGE,
         is_impossible=never,
     ),
 )

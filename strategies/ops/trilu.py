@@ -3,6 +3,7 @@
 import math
 
 from reference.case import Case
+from reference.cells import Cell
 from reference.kit import Node
 from reference.ops.trilu import Side
 from reference.roles import Table
@@ -10,6 +11,15 @@ from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
 from strategies.generic import tables
+from strategies.generic.growth import (
+    INPUT,
+    LONG,
+    MANY,
+    Growths,
+    blank,
+    of_table,
+    on_all_axes,
+)
 from strategies.plans import Knobs, Plan, ranks_from
 from strategies.recipe import Recipe
 
@@ -49,6 +59,16 @@ def traits(node: Node[Side]) -> Checklist:
     )
 
 
+def _lower(cell: Cell, *lengths: int) -> Case:
+    """An upper triangle ends in zeros, as does an output that was never written."""
+    return blank(cell, on_all_axes(*map(Side, lengths))).with_attributes(upper=0)
+
+
+_HUGE: Growths = {
+    INPUT: _lower,
+    MANY: _lower,
+    LONG: of_table(lambda n: on_all_axes(Side(2), Side(n, 1)), ["k"]),
+}
 _PLAINEST = Table((Side(2), Side(3)), (0, 1))
 RECIPES = (
     Recipe(
@@ -57,6 +77,7 @@ RECIPES = (
         lambda cell: tables.plain_case(cell, _PLAINEST),
         traits,
         own_knobs=KNOBS,
+        huge=_HUGE,
         is_impossible=lambda settings: settings.get("type") == "string",
     ),
 )

@@ -11,5 +11,6 @@ RECIPES = (
         numbers.MASK_KNOBS,
         build=partial(broadcasts.build, count=3),
         fill=numbers.with_condition,
+        huge=broadcasts.HUGE,
     ),
 )

@@ -3,21 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.events import Audited, Unproven
-from harness.run.audit.configuring import configure
+from harness.events import Audited, Tried, Unproven
+from harness.run.audit.configuring import at_any_size, configure
+from harness.run.audit.guessing import MOST_ELEMENTS, SHORTENED
 from harness.run.audit.nodes import MERGEABLE, Node
 from harness.run.audit.surrounding import Surrounded, surround
 from harness.run.runner import Runner
 from harness.verdict.examiner import Result
-from reference.case import CaseError
+from reference.case import MAX_ELEMENTS, CaseError
 from reference.graph import evaluate
 from reference.ops import OPERATORS
 from reference.roles import Integers
 from reference.schema import input_name
-from reports.record.run import AuditedNode
+from reports.record.run import NOT_RUN, AuditedNode, HugeRun
 
 RIGHT = "right on the device"
 _UNTESTED = {"not tested", "unsupported", "falls back", "does not load as stored", "invalid"}
+# What the reference can take whole. An output may be some times larger than the inputs.
+_MOST_WHOLE = MAX_ELEMENTS // 4
 _KNOWN_CRASH = "it meets a crash or hang that another node has shown"
 
 
@@ -29,6 +32,8 @@ def audit_nodes(runner: Runner, nodes: Sequence[Node], *, graphs: bool) -> None:
     for node in nodes:
         if (key := node.configuration) not in alone:
             alone[key] = _alone(runner, node)
+            if runner.huge_power and alone[key].node.status == RIGHT:
+                alone[key] = _at_its_real_size(runner, node, alone[key])
         found = alone[key]
         if found.node.status in (RIGHT, "optimised away"):
             if (key := node.surroundings) not in done:
@@ -41,11 +46,11 @@ def audit_nodes(runner: Runner, nodes: Sequence[Node], *, graphs: bool) -> None:
         runner.emit(Unproven("no node was tested on the device"))
 
 
-def _alone(runner: Runner, node: Node) -> Audited:
+def _alone(runner: Runner, node: Node, most: int = MOST_ELEMENTS) -> Audited:
     try:
         if node.obstacle:
             raise CaseError(node.obstacle)
-        batches, assumptions = configure(node)
+        batches, assumptions = configure(node, most)
         for case in (case for batch in batches for case in batch):
             evaluate(case)
     except CaseError as error:
@@ -57,6 +62,31 @@ def _alone(runner: Runner, node: Node) -> Audited:
     if met and status == "not tested":
         status, detail = "wrong", _KNOWN_CRASH
     return Audited(AuditedNode(node.name, node.op, status, detail, tuple(assumptions)), tuple(met))
+
+
+def _at_its_real_size(runner: Runner, node: Node, shortened: Audited) -> Audited:
+    """For a node that is right when it is shortened."""
+    found = shortened.node
+    if SHORTENED not in found.assumptions:
+        return shortened
+    if OPERATORS[node.op].pointwise is None:
+        whole = _alone(runner, node, _MOST_WHOLE)
+        if SHORTENED in whole.node.assumptions or whole.node.status == "not tested":
+            runner.emit(Unproven(f"{node.op} is too large to be tested at its real size"))
+        return whole
+    try:
+        result = runner.huge.run(*at_any_size(node), f"the real size of {node.name}")
+    except CaseError as error:
+        runner.emit(Tried(HugeRun(node.op, f"the real size of {node.name}", NOT_RUN, str(error))))
+        return shortened
+    if result.fails and not result.is_gap:
+        found = replace(
+            found, status="wrong", detail=f"at its real size, it {result.verdict.symptom}"
+        )
+    elif result.passes:
+        notes = tuple(each for each in found.assumptions if each != SHORTENED)
+        found = replace(found, detail="at its real size, where it was sampled", assumptions=notes)
+    return Audited(found, (*shortened.causes, *runner.take_met()))
 
 
 def _together(runner: Runner, node: Node, around: Surrounded, alone: Audited) -> Audited:

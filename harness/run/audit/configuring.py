@@ -2,19 +2,22 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
-from itertools import islice
+from functools import cache
+from itertools import count, islice
 
 from harness.run.audit import grid_sample, operands
-from harness.run.audit.guessing import SHORTENED, Guess
+from harness.run.audit.guessing import MOST_ELEMENTS, SHORTENED, Guess
 from harness.run.audit.nodes import Node
-from reference import roles
+from reference import huge, roles
 from reference.answer import SCHEMA, Answer, Rule
 from reference.case import Case, CaseError, check_limits
 from reference.cells import cell_of, data_elements, form_of, rank_of
 from reference.graph import evaluate
+from reference.huge import HugeCase
 from reference.model import model_of
 from reference.ops import OPERATORS
 from strategies.choices import Seeded
+from strategies.huge import Family, with_patterns
 from strategies.ops import RECIPES
 from strategies.plans import Plan
 from strategies.values import STYLES, Filling, draw_filling
@@ -23,18 +26,23 @@ from strategies.values import STYLES, Filling, draw_filling
 _LENGTHS = (5, 1, 2, 17)
 _CASES_PER_FORM, _MANY_ELEMENTS = 4, 2**16
 _MOST_BLANKS = 12
+_LEAST_ELEMENTS, _UNLIMITED = 2**10, 2**60
 # The operators that are no table of rows.
 _HOOKS: Mapping[str, Callable[[Guess], Iterator[Case]]] = {"GridSample": grid_sample.blanks}
 
 
-def configure(node: Node) -> tuple[list[list[Case]], list[str]]:
-    """Groups of cases that share a model, and the assumptions behind them. Raises CaseError."""
+def configure(node: Node, most: int = MOST_ELEMENTS) -> tuple[list[list[Case]], list[str]]:
+    """Groups of cases that share a model, and the assumptions behind them. Raises CaseError.
+
+    Tensors of more than `most` elements are shortened.
+    """
     notes: list[str] = []
-    found = [cases_for(Guess(node, _LENGTHS[0], Seeded(0), notes))]
-    guesses = [Guess(node, n, Seeded(n), notes) for n in _LENGTHS[1:] if set(notes) - {SHORTENED}]
+    found = [cases_for(Guess(node, _LENGTHS[0], Seeded(0), notes, most=most))]
+    others = _LENGTHS[1:] if set(notes) - {SHORTENED} else ()
+    guesses = [Guess(node, length, Seeded(length), notes, most=most) for length in others]
     # A kernel may have a limit on any one axis, such as a launch grid's 65,535 rows.
     for axis in range(_row_count(found[0][0])) if SHORTENED in notes else ():
-        guesses.append(Guess(node, 1, Seeded(axis), notes, whole=axis))
+        guesses.append(Guess(node, 1, Seeded(axis), notes, whole=axis, most=most))
     for guess in guesses:
         with contextlib.suppress(CaseError):
             found.append(cases_for(guess))
@@ -69,18 +77,40 @@ def _is_own_flaw(node: Node, rule: Rule) -> bool:
     return rule.basis == SCHEMA or rule in (roles.UNKNOWN_MODE, *(o.unknown for o in options))
 
 
+def _blanks(guess: Guess) -> Iterator[Case]:
+    return _HOOKS.get(guess.node.op, operands.blanks)(guess)
+
+
+def at_any_size(node: Node) -> tuple[Family, int]:
+    """The node as a family, and the scale at which it has its real size. Raises CaseError.
+
+    A scale is the most elements to which the node is shortened.
+    """
+
+    @cache
+    def at(most: int) -> HugeCase:
+        guess = Guess(node, _LENGTHS[0], Seeded(0), [], most=max(most, _LEAST_ELEMENTS))
+        return with_patterns(*_with_constants(guess, next(_blanks(guess))))
+
+    real = at(_UNLIMITED).sizes
+    scale = next(2**n for n in count() if at(2**n).sizes == real)
+    return Family(at, max((huge.OUTPUT, huge.INPUT), key=real.__getitem__)), scale
+
+
 def cases_for(guess: Guess) -> list[Case]:
     """Cases of one form: a defined one, if there is any. The first has small values."""
     tried = []
-    for blank in islice(_HOOKS.get(guess.node.op, operands.blanks)(guess), _MOST_BLANKS):
+    for blank in islice(_blanks(guess), _MOST_BLANKS):
+        for _, like in blank.given():
+            check_limits(like.shape, "its input")
         blank, generated = _with_constants(guess, blank)
         case = _filled(blank, {i: Filling(STYLES.index("small"), i) for i in generated})
         tried.append((_badness(evaluate(case)), case, generated))
         if not tried[-1][0]:
             break
     _, case, generated = min(tried, key=lambda each: each[0])
-    if (count := OPERATORS[case.op].output_count(case)) != len(guess.node.outputs):
-        raise CaseError(f"it has {len(guess.node.outputs)} outputs, and needs {count}")
+    if (needed := OPERATORS[case.op].output_count(case)) != len(guess.node.outputs):
+        raise CaseError(f"it has {len(guess.node.outputs)} outputs, and needs {needed}")
     more = (
         _filled(case, {i: draw_filling(guess.choices, case.tensor(i).dtype) for i in generated})
         for _ in range(1 if data_elements(case) > _MANY_ELEMENTS else _CASES_PER_FORM)
@@ -92,7 +122,6 @@ def _with_constants(guess: Guess, case: Case) -> tuple[Case, list[int]]:
     """The case with the model's own constants where they still fit, and the inputs left to fill."""
     operator, generated = OPERATORS[case.op], []
     for index, like in case.given():
-        check_limits(like.shape, "its input")
         operand, role = guess.operand(index), operator.role(index)
         value = operand.value
         if value is not None and isinstance(role, roles.Indices) and SHORTENED in guess.notes:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from harness.run.audit.guessing import Guess, hollow
+from harness.run.audit.guessing import Guess
 from reference.case import Case
+from reference.dtypes import hollow
 
 
 def blanks(guess: Guess) -> Iterator[Case]:

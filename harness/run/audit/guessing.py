@@ -1,14 +1,12 @@
 """What has to be assumed of a node, and the notes that say so."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-
-import numpy as np
 
 from harness.run.audit.nodes import Node, Operand
 from reference.case import Case, CaseError
 from reference.cells import usual_cell
-from reference.dtypes import Array, DType, dtype_of, zeros
+from reference.dtypes import Array, DType, dtype_of
 from reference.schema import input_name, schema
 from strategies import shapes
 from strategies.choices import Choices
@@ -72,8 +70,3 @@ class Guess:
         is_symbolic = any(each and each.is_symbolic for each in node.operands)
         empty = Case(node.op, node.opset, (), node.attributes, symbolic=is_symbolic)
         return empty.with_inputs(inputs)
-
-
-def hollow(dtype: DType, shape: Sequence[int]) -> Array:
-    """A blank tensor that takes no memory, however large the model's is."""
-    return np.broadcast_to(zeros((), dtype), shape)

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from harness.run.audit.guessing import MOST_ELEMENTS, Guess, hollow
+from harness.run.audit.guessing import MOST_ELEMENTS, Guess
 from harness.run.audit.shortening import least_lengths, shortened
 from reference import roles
 from reference.answer import Rule
 from reference.case import Case
+from reference.dtypes import hollow
 from reference.kit import Node, attribute_of
 from reference.ops import OPERATORS
 from reference.schema import violation

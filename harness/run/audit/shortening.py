@@ -8,11 +8,11 @@ from typing import Any
 
 from onnx import defs, helper, numpy_helper, shape_inference
 
-from harness.run.audit.guessing import SHORTENED, Guess, hollow
+from harness.run.audit.guessing import SHORTENED, Guess
 from harness.run.audit.loading import ONNX_ERRORS
 from reference import roles
 from reference.case import Case
-from reference.dtypes import onnx_code
+from reference.dtypes import hollow, onnx_code
 from reference.kit import Node
 from reference.ops import OPERATORS
 

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from .runtime import CannotStart, Feeds, Reply, Request, Runtime, arrays_of
+from .runtime import CannotStart, Feeds, Reply, Request, Runtime, arrays_of, run_on_arrays
 from .wire import pack
 
 PRELOAD = ()
@@ -63,15 +63,24 @@ def _load(device: Any, kernels: Container[str], request: Request) -> Callable[[F
         else:
             raise NotImplementedError(f"there is no kernel for {node.op_type}; ort-cpu has one")
 
-    def run(feeds: Feeds) -> Reply:
-        values, fault = {**constants, **arrays_of(feeds)}, None
+    def compute(arrays: dict[str, Any], faults: list[str]) -> list[Any]:
+        values = {**constants, **arrays}
         for op, inputs, attributes, output in nodes:
             if op == "Identity":  # It tells an opset that has a hole from one that is unknown.
                 values[output] = values[inputs[0]]
                 continue
-            result = device.run(op, opset, [values.get(name) for name in inputs], attributes)
-            values[output], fault = result.output, fault or result.fault
-        return Reply(tuple(pack(values[each.name]) for each in model.graph.output), fault or "")
+            operands = [values.get(name) for name in inputs]
+            result = device.run(op, opset, operands, attributes, once=bool(request.places))
+            values[output] = result.output
+            faults += filter(None, [result.fault])
+        return [values[each.name] for each in model.graph.output]
+
+    def run(feeds: Feeds) -> Reply:
+        if request.places:
+            return run_on_arrays(request, feeds, lambda arrays: compute(arrays, []))
+        faults: list[str] = []
+        outputs = compute(arrays_of(feeds), faults)
+        return Reply(tuple(map(pack, outputs)), faults[0] if faults else "")
 
     return run
 

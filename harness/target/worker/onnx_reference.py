@@ -24,4 +24,4 @@ def _load(request: Request) -> Callable[[Feeds], Reply]:
     if max(each.version for each in model.opset_import) > onnx.defs.onnx_opset_version():
         raise NotImplementedError(f"onnx {onnx.__version__} does not know this opset")
     evaluator = ReferenceEvaluator(model)
-    return lambda feeds: run_on_arrays(feeds, partial(evaluator.run, None), request.timed_runs)
+    return lambda feeds: run_on_arrays(request, feeds, partial(evaluator.run, None))

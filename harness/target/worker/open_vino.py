@@ -5,12 +5,23 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto
 
-from .runtime import CHANGED_INPUT, CannotStart, Feeds, Reply, Request, Runtime, require, timed
+from .runtime import (
+    CHANGED_INPUT,
+    CannotStart,
+    Feeds,
+    Reply,
+    Request,
+    Runtime,
+    require,
+    run_on_arrays,
+    timed,
+)
 from .wire import NATIVE_TYPES, Tensor, pack, unpack
 
 PRELOAD = ("openvino",)
@@ -51,12 +62,19 @@ def start(settings: dict[str, Any]) -> Runtime:
                 raise NotImplementedError(str(error)) from error
             raise
         inference = compiled.create_infer_request()
+        if request.places:
+            return lambda feeds: run_on_arrays(request, feeds, partial(_infer_in_place, inference))
         return lambda feeds: _infer(ov, request, compiled, inference, feeds)
 
     version = ov.get_version().split("-")[0]
     return Runtime(
         {"runtime": "OpenVINO", "version": version, "device": f"{device} ({name})"}, load
     )
+
+
+def _infer_in_place(inference: Any, arrays: dict[str, Any]) -> list[Any]:
+    results = inference.infer(list(arrays.values()), share_inputs=True, share_outputs=True)
+    return list(results.values())
 
 
 def _infer(ov: Any, request: Request, compiled: Any, inference: Any, feeds: Feeds) -> Reply:

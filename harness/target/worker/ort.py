@@ -73,12 +73,13 @@ class _Runner:
         options.log_severity_level = 4
         sizes = [len(tensor[2]) for tensor in request.feeds[0].values()]
         size = max(sizes, default=0) if request.subjects else sum(sizes)
-        if not request.timed_runs:
+        if not (request.timed_runs or request.places):
             options.intra_op_num_threads = 1 if size < _PARALLEL_BYTES else 3
             options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         level = _LEVELS[self.settings["optimization"] if request.optimise else "none"]
         options.graph_optimization_level = getattr(self.ort.GraphOptimizationLevel, level)
-        if self.settings["wrapped"]:  # An arena hides overruns from a memory checker.
+        # An arena hides overruns from a memory checker, and may double what a huge tensor takes.
+        if self.settings["wrapped"] or request.places:
             options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         if profile:
             options.enable_profiling, options.profile_file_prefix = True, profile
@@ -142,7 +143,7 @@ class _Runner:
         self._is_rewritten(request, placement)
         if request.timed_runs:
             return lambda feeds: self._time(request, session, feeds)
-        return lambda feeds: self._run(session, feeds)
+        return lambda feeds: self._run(request, session, feeds)
 
     def _load_profiled(self, request: Request) -> Callable[[Feeds], Reply]:
         folder = tempfile.TemporaryDirectory(dir=self.settings["scratch"])
@@ -150,7 +151,7 @@ class _Runner:
         placement: list[Placement] = []
 
         def run(feeds: Feeds) -> Reply:
-            reply = self._run(session, feeds)
+            reply = self._run(replace(request, timed_runs=0), session, feeds)
             if not placement:
                 with folder, open(session.end_profiling()) as file:
                     placement.append(_profiled(json.load(file)))
@@ -200,14 +201,14 @@ class _Runner:
         reply = timed(request.timed_runs, lambda: session.run_with_iobinding(binding))
         return replace(reply, is_unbound=not provider.is_nvidia and provider.name != CPU)
 
-    def _run(self, session: Any, feeds: Feeds) -> Reply:
+    def _run(self, request: Request, session: Any, feeds: Feeds) -> Reply:
         is_native = not any(_NUMPY_LACKS.search(each.type) for each in session.get_outputs())
         if (
             feeds
             and is_native
             and all(code <= TensorProto.COMPLEX128 for code, *_ in feeds.values())
         ):
-            return run_on_arrays(feeds, lambda arrays: session.run(None, arrays))
+            return run_on_arrays(request, feeds, lambda arrays: session.run(None, arrays))
         values = {name: self._value(tensor) for name, tensor in feeds.items()}
         outputs = tuple(map(_packed, session.run_with_ort_values(None, values)))
         is_intact = all(_packed(values[name]) == tensor for name, tensor in feeds.items())

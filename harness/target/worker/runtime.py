@@ -14,9 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from . import huge
 from .wire import NATIVE_TYPES, Tensor, pack, unpack
 
 Feeds = dict[str, Tensor]
+Call = Callable[[dict[str, Any]], object]
 CHANGED_INPUT = "changed its input"
 # A request's operator, if its nodes may run on any device.
 NO_SUBJECT = ""
@@ -44,6 +46,10 @@ class Request:
     subjects: Sequence[tuple[str, str]] = ()
     # Whether the pack is not to run, and the one reply is to have the Runtime's `gaps`.
     asks_gaps: bool = False
+    # For a huge case: the shape that each feed repeats to fill, and the flat places of each output
+    # that are wanted.
+    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    places: Sequence[Sequence[int]] = ()
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,8 @@ class Reply:
     seconds: tuple[float, ...] = ()
     # Whether `seconds` include any copies between the host and the device.
     is_unbound: bool = False
+    # For a huge case: those of the whole outputs.
+    shapes: tuple[tuple[int, ...], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -101,17 +109,34 @@ def _survives_numpy(tensor: Tensor) -> bool:
         return False
 
 
-def run_on_arrays(feeds: Feeds, call: Callable[[dict[str, Any]], object], runs: int = 0) -> Reply:
+def run_on_arrays(request: Request, feeds: Feeds, call: Call) -> Reply:
     """The result of `call` on the feeds as arrays, which it must leave as they are.
 
-    With `runs`, its times instead.
+    For a benchmark, its times instead, and for a huge case, samples of it.
     """
+    if request.timed_runs:
+        arrays = arrays_of(feeds)
+        return timed(request.timed_runs, lambda: call(arrays))
+    return _sampled(request, arrays_of(feeds), call) if request.places else run_whole(feeds, call)
+
+
+def run_whole(feeds: Feeds, call: Call) -> Reply:
     arrays = arrays_of(feeds)
-    if runs:
-        return timed(runs, lambda: call(arrays))
     reply = reply_of(call(dict(arrays)))
     is_intact = all(pack(arrays[name]) == tensor for name, tensor in feeds.items())
     return reply if is_intact else replace(reply, fault=CHANGED_INPUT)
+
+
+def _sampled(request: Request, patterns: dict[str, Any], call: Call) -> Reply:
+    """No huge tensor is copied, and only a few of its elements are looked at."""
+    arrays = {name: huge.repeated(each, request.shapes[name]) for name, each in patterns.items()}
+    outputs: Any = call(dict(arrays))
+    if fault := _misshapen(outputs):
+        return Reply(fault=fault)
+    reply = reply_of(list(map(huge.sample, outputs, request.places)))
+    is_intact = all(huge.still_repeats(arrays[name], each) for name, each in patterns.items())
+    shapes = tuple(tuple(each.shape) for each in outputs)
+    return replace(reply, shapes=shapes, fault=reply.fault if is_intact else CHANGED_INPUT)
 
 
 def timed(runs: int, call: Callable[[], object]) -> Reply:
@@ -125,13 +150,19 @@ def timed(runs: int, call: Callable[[], object]) -> Reply:
     return Reply(seconds=tuple(seconds))
 
 
-def reply_of(outputs: object) -> Reply:
-    """Whatever a target returned, as tensors or a fault."""
+def _misshapen(outputs: object) -> str:
     if not isinstance(outputs, (list, tuple)):
-        return Reply(fault=f"returned a {type(outputs).__name__}, not a list with one array")
+        return f"returned a {type(outputs).__name__}, not a list with one array"
     for each in outputs:
         if not isinstance(each, (np.ndarray, np.generic)):
-            return Reply(fault=f"returned a {type(each).__name__} in place of an array")
+            return f"returned a {type(each).__name__} in place of an array"
+    return ""
+
+
+def reply_of(outputs: Any) -> Reply:
+    """Whatever a target returned, as tensors or a fault."""
+    if fault := _misshapen(outputs):
+        return Reply(fault=fault)
     try:
         return Reply(tuple(pack(np.asarray(each)) for each in outputs))
     except (KeyError, TypeError, ValueError, RuntimeError):

@@ -43,7 +43,7 @@ def start(settings: dict[str, Any]) -> Runtime:
     def load(request: Request) -> Callable[[Feeds], Reply]:
         # Each call gets a model of its own, in case the function changes it.
         return lambda feeds: run_on_arrays(
-            feeds, partial(target, onnx.load_model_from_string(request.model)), request.timed_runs
+            request, feeds, partial(target, onnx.load_model_from_string(request.model))
         )
 
     return Runtime({**description, "device": "chosen by the function"}, load)
@@ -75,9 +75,7 @@ def _backend(backend: Any, device: str) -> Callable[[Request], Callable[[Feeds],
                 if hasattr(backend, "is_compatible") and not backend.is_compatible(model, device):
                     raise NotImplementedError("the backend's is_compatible returned False")
                 prepared.append(backend.prepare(model, device))
-            return run_on_arrays(
-                feeds, lambda a: prepared[0].run([*a.values()]), request.timed_runs
-            )
+            return run_on_arrays(request, feeds, lambda a: prepared[0].run([*a.values()]))
 
         return run
 

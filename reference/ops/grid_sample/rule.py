@@ -1,5 +1,6 @@
 """GridSample: validity, and the result that our kernels must match bit for bit."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -8,6 +9,8 @@ from reference.answer import AGREEMENT, SILENCE, Answer, Rule
 from reference.case import Case, check_limits
 from reference.dtypes import Array, DType, bits, integer_range, is_integer, zeros
 from reference.kit import Node, attribute_of, operator
+from reference.lazy import Formula, Index, Lazy
+from reference.ops.grid_sample.repeating import RepeatingSampler
 from reference.ops.grid_sample.sampling import Sampler, from_rows, points_of, table_of, to_rows
 from reference.ops.grid_sample.tolerance import DEVIATIONS, InterpolationTolerance, NearestTolerance
 from reference.roles import Mode, Option, Tensor
@@ -82,10 +85,28 @@ def sampler_of(case: Case) -> Sampler | None:
     return Sampler(mode.removeprefix("bi"), padding, aligned, x.shape[2:])
 
 
+def _pointwise(node: Node[None], inputs: Mapping[int, Formula]) -> list[Lazy]:
+    x, grid, sampler = inputs[0], inputs[1], sampler_of(node.case)
+    assert sampler is not None
+    period = len(x.pattern)
+
+    def answer(index: Index) -> Answer:
+        entry, channel, *place = index
+        axes = (np.full_like(entry, axis) for axis in range(len(place)))
+        points = np.stack([grid.at([entry, *place, axis]) for axis in axes], axis=-1)
+        starts = (entry * x.shape[1] + channel) % period * (math.prod(x.shape[2:]) % period)
+        repeating = RepeatingSampler(**vars(sampler), starts=starts)
+        return _sampled(repeating, x.pattern[None, None], points, (len(entry), 1))
+
+    shape = (*x.shape[:2], *grid.shape[1:-1])
+    return [Lazy(shape, lambda at: answer(at).outputs[0], lambda at: answer(at).tolerance)]
+
+
 @operator(
     "GridSample",
     row=None,
     deviations=DEVIATIONS,
+    pointwise=_pointwise,
     X=Tensor(),
     grid=Tensor(),
     mode=Mode(modes),
@@ -104,6 +125,10 @@ def grid_sample(node: Node[None]) -> Answer:
         return Answer(EMPTY_OUTPUT, (np.empty(shape, x.dtype),))
     if x.size == 0:
         return Answer(EMPTY_IMAGE)
+    return _sampled(sampler, x, grid, shape)
+
+
+def _sampled(sampler: Sampler, x: Array, grid: Array, shape: tuple[int, ...]) -> Answer:
     with np.errstate(all="ignore"):
         output = _sample(sampler, x, grid, shape)
         kind = NearestTolerance if sampler.mode == "nearest" else InterpolationTolerance

@@ -13,7 +13,7 @@ from reference.ops.scatter.rule import targets
 from reports.record.finding import Finding
 from reports.render.pictures import Index, Marker, Notes
 from reports.render.provenance import sources
-from reports.render.text import difference
+from reports.render.tensors import difference
 
 
 def _marked(masks: Mapping[int, Array]) -> Notes:

@@ -1,0 +1,139 @@
+"""A case, and where an output differs from what it should be, as text."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+
+from reference.answer import Answer, Outputs
+from reference.case import Case
+from reference.compare import fits, wrong_elements
+from reference.dtypes import Array, bit_width, bits, components, element_at, is_float, type_name
+from reference.schema import input_name
+
+_MOST_SHOWN = 48
+
+
+def show_value(element: Array) -> str:
+    """One element, given as a 0-d array, in the fewest digits that identify it."""
+    if element.dtype.kind == "O":
+        return json.dumps(element.item(), ensure_ascii=False)
+    if is_float(element.dtype) and element.dtype.type not in (np.float16, np.float32, np.float64):
+        with np.errstate(invalid="ignore"):
+            return f"{float(element.astype(np.float32)):.4g}"
+    return str(element[()]).strip("()")
+
+
+def show_bits(element: Array) -> str:
+    if element.dtype.kind == "O":
+        return str(element.item()).encode(errors="replace").hex() or "empty"
+    parts = components(element)
+    digits = -(-bit_width(parts.dtype) // 4)
+    return " ".join(f"0x{each:0{digits}x}" for each in bits(parts).tolist())
+
+
+def show_tensor(array: Array) -> str:
+    flat = array.ravel()
+    shown = [show_value(flat[index, ...]) for index in range(min(len(flat), _MOST_SHOWN))]
+    values = ", ".join(shown if len(flat) <= _MOST_SHOWN else [*shown, "..."])
+    return f"{type_name(array.dtype)}{list(array.shape)} = [{values}]"
+
+
+def show_graph(case: Case) -> list[str]:
+    """The node, and then its neighbours."""
+    graph, settings = case.graph, [f"{name}={value}" for name, value in case.attributes.items()]
+    settings += [
+        f"{input_name(case.op, i)} replaced by {name}" for i, name in graph.operands.items()
+    ]
+    settings += ["symbolic shapes"] if case.symbolic else []
+    lines = [", ".join([f"{case.op} at opset {case.opset}", *settings])]
+    for side, nodes in (("before", graph.before), ("after", graph.after)):
+        for node in nodes:
+            arguments = [*node.inputs, *(f"{k}={v}" for k, v in node.attributes.items())]
+            lines.append(
+                f"{side} it: {', '.join(node.outputs)} = {node.op}({', '.join(arguments)})"
+            )
+    lines += [f"the graph returns {', '.join(graph.outputs)}"] if case.is_chain else []
+    tensors = {f"{name} (feed)": array for name, array in graph.feeds.items()} | {**graph.constants}
+    return lines + [f"{name}: {show_tensor(array)}" for name, array in tensors.items()]
+
+
+def input_label(case: Case, index: int) -> str:
+    read = case.graph.operands.get(index) if case.is_chain else None
+    return f"{input_name(case.op, index)} ({read or case.source(index)})"
+
+
+def output_label(word: str, number: int, outputs: Outputs) -> str:
+    return f"{word} {number}" if len(outputs) > 1 else word
+
+
+def show_case(case: Case) -> list[str]:
+    node, *neighbours = show_graph(case)
+    inputs = [f"{input_label(case, i)}: {show_tensor(array)}" for i, array in case.given()]
+    return [node, *(f"  {line}" for line in inputs + neighbours)]
+
+
+@dataclass(frozen=True, eq=False)
+class Difference:
+    """For outputs of the right shapes and types: a mask of each, and the first wrong element."""
+
+    wrong: Outputs
+    output: int
+    first: tuple[int, ...]
+    allowed: str
+
+
+def difference(answer: Answer, actual: Outputs, *, exact: bool) -> Difference | None:
+    wrong = wrong_elements(answer, actual, exact=exact) if fits(actual, answer.outputs) else None
+    output = next((number for number, mask in enumerate(wrong or ()) if mask.any()), None)
+    if wrong is None or output is None:
+        return None
+    flat = int(wrong[output].argmax())
+    first = tuple(map(int, np.unravel_index(flat, wrong[output].shape)))
+    allowed = ""
+    if answer.tolerance is not None and not exact:
+        if limits := answer.tolerance.interval(output):
+            pairs = zip(limits[0][first].tolist(), limits[1][first].tolist(), strict=True)
+            allowed = " and ".join(f"[{low:.17g}, {high:.17g}]" for low, high in pairs)
+        elif (options := answer.tolerance.choices(output, flat)) is not None:
+            shown = [*dict.fromkeys(show_value(options[n, ...]) for n in range(len(options[:64])))]
+            allowed = " or ".join(shown if len(shown) <= 8 else [*shown[:8], "..."])
+    return Difference(wrong, output, first, allowed)
+
+
+def show_outcome(answer: Answer, actual: Outputs, *, exact: bool) -> list[str]:
+    sides = {"expected": answer.outputs, "actual": actual}
+    lines = [
+        f"{output_label(word, number, outputs) + ':':<9} {show_tensor(array)}"
+        for word, outputs in sides.items()
+        for number, array in enumerate(outputs)
+    ]
+    if found := difference(answer, actual, exact=exact):
+        mask = found.wrong[found.output]
+        place = f"{list(found.first)} of output {found.output}" if actual[1:] else list(found.first)
+        lines.append(
+            f"first difference at {place} ({mask.sum():,} of {mask.size:,} elements are wrong):"
+        )
+        for word, outputs in sides.items():
+            element = element_at(outputs[found.output], found.first)
+            lines.append(f"  {word:<8} {show_value(element)}  bits {show_bits(element)}")
+        if found.allowed:
+            lines.append(f"  allowed  {found.allowed}")
+    return lines
+
+
+def misfit(expected: Outputs, actual: Outputs) -> str:
+    """How the outputs differ in number, shape or type, if they do."""
+    if not (expected and actual):
+        return ""
+    if len(expected) != len(actual):
+        return f"Wrong number of outputs: expected {len(expected)}, got {len(actual)}"
+    found = []
+    for number, (right, got) in enumerate(zip(expected, actual, strict=True)):
+        which = f" of output {number}" if expected[1:] else ""
+        if right.shape != got.shape:
+            found.append(f"Wrong shape{which}: expected {list(right.shape)}, got {list(got.shape)}")
+        if right.dtype != got.dtype:
+            types = type_name(right.dtype), type_name(got.dtype)
+            found.append(f"Wrong type{which}: expected {types[0]}, got {types[1]}")
+    return ". ".join(found[:2])
