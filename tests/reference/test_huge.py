@@ -71,7 +71,7 @@ def test_each_way_shows_a_narrow_index(op):
         assert accepts(case, outputs)
         if case.sizes[huge.OUTPUT] > limit:
             assert not accepts(case, [narrow.cut_short(output, limit) for output in outputs])
-        if each.measure == huge.INPUT:
+        if case.sizes[huge.INPUT] > limit:
             misread = whole.with_inputs({i: narrow.wrapped(x, limit) for i, x in whole.given()})
             assert not accepts(case, evaluate(misread).outputs)
 

@@ -28,7 +28,8 @@ def _blank(cell: Cell, image: Sequence[int], points: Sequence[int]) -> Case:
 GROWTHS: Growths = {
     OUTPUT: lambda cell, channels, n: _blank(cell, [1, channels, 3, FEW], [n, 4 * FEW]),
     INPUT: lambda cell, rows, n: _blank(cell, [1, 1, rows, n], [FEW, 5 * FEW]),
-    MANY: lambda cell, a, b, c, d, e, f: _blank(cell, [a * b, c, 3, FEW], [d * e, f]),
+    # With two channels, the grid is as large as the output.
+    MANY: lambda cell, a, b, c, d, e, f: _blank(cell, [a * b, 2, 3, FEW], [c * d, e * f]),
     # No float32 coordinate tells the pixels of such an axis apart, so it is that of the channels.
     LONG: lambda cell, channels: _blank(cell, [1, channels, 1, 1], [1, 1]),
 }

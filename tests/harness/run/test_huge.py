@@ -141,24 +141,17 @@ net (uint8[2100, 1000] x, float[1, 3, 900, 800] image, float[1, 700, 600, 2] flo
 """
 
 
-def test_audit_keeps_the_real_sizes(tmp_path):
+@pytest.mark.parametrize(
+    "op", ["Pad", "GridSample", pytest.param("BitwiseNot", marks=pytest.mark.slow)]
+)
+def test_audit_keeps_the_real_sizes(tmp_path, op):
     onnx.save(parser.parse_model(MODEL), tmp_path / "model.onnx")
-    flags = (
-        "audit",
-        "model.onnx",
-        "--op",
-        "Pad,GridSample,BitwiseNot",
-        "--huge",
-        "--shrink-time",
-        1,
-    )
-    ran = parity(tmp_path / "out", *flags, "--target", narrow("stops_at_a_million"))
-    nodes = ran.record.runs[0].nodes
-    assert (ran.status, [each.status for each in nodes]) == (1, ["wrong"] * 3)
-    assert all(each.findings for each in nodes)
-    right = parity(tmp_path / "out", *flags, "--target", narrow("correct"))
-    assert right.status == 0
-    assert [each.status for each in right.record.runs[0].nodes] == ["right on the device"] * 3
+    flags = ("audit", "model.onnx", "--op", op, "--huge", "--target")
+    ran = parity(tmp_path / "out", *flags, narrow("stops_at_a_million"))
+    (node,) = ran.record.runs[0].nodes
+    assert (ran.status, node.status, len(node.findings)) == (1, "wrong", 1)
+    right = parity(tmp_path / "out", *flags, narrow("correct"))
+    assert (right.status, right.record.runs[0].nodes[0].status) == (0, "right on the device")
 
 
 @pytest.mark.slow
