@@ -74,13 +74,17 @@ class Packing:
                     failure, members = self.unpacker.failure_of(each)
                     # Each further one would cost as many fresh workers again.
                     self.packer.bar(members)
-                    self.report(failure)
+                    self._report(failure)
                 spoiled.remove(each)
         except OutOfTime:
             for each in _unexplained(spoiled, done):
-                self.report(self.unpacker.as_last_seen(each))
+                self._report(self.unpacker.as_last_seen(each))
             raise
         return done
+
+    def _report(self, result: Result) -> None:
+        if result.fails:
+            self.report(result)
 
     def _next_pack(
         self,

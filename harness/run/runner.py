@@ -281,7 +281,7 @@ class Runner:
         self._counting.add([shown])
         if shown.fails:
             found = self._triage.finding(shown, undiagnosed(shown))
-            found = replace(found, is_flaky=not again.is_steady, is_shrunk=False)
+            found = replace(found, is_flaky=not again.is_steady, is_shrunk=False, rate=again.rate)
             if earlier and any(shown.has_failure_of(cause) for cause in earlier.causes):
                 found = replace(
                     found, id=earlier.id, causes=earlier.causes, is_shrunk=earlier.is_shrunk

@@ -41,6 +41,15 @@ class Repeats:
         return len(self.failed) == len(self.results)
 
     @property
+    def recovers(self) -> bool:
+        """No past explains a case that fails and then passes again."""
+        return any(a.fails and not b.fails for a, b in pairwise(self.results))
+
+    @property
+    def rate(self) -> tuple[int, int]:
+        return len(self.failed), len(self.results)
+
+    @property
     def tries(self) -> int:
         """How often to run a case like this before believing that it passes."""
         if self.is_steady:
@@ -97,9 +106,7 @@ class Confirmer:
         return None
 
     def _with_past(self, result: Result) -> Repeats | None:
-        alone = self.repeat(result.case, result.setup, MANY).results
-        # No past explains a case that fails and then passes again.
-        if any(a.fails and not b.fails for a, b in pairwise(alone)):
+        if self.repeat(result.case, result.setup, MANY).recovers:
             return None
         past = shortest_past(self.examiner, result)
         again = past and self.repeat(result.case, replace(result.setup, past=past), FEW)

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from harness.triage.varying import symptom_of
 from harness.verdict.examiner import Batch, Result
 from reference.case import Case
 from reference.graph import evaluate
@@ -85,6 +86,12 @@ class KnownCauses:
 
     def has_past(self, op: str) -> bool:
         return any(each.symptom in (AFTER_RERUN, AFTER_OTHER_MODEL) for each in self.causes(op))
+
+    def flaky(self, result: Result) -> Known | None:
+        """The widest cause, of this run's own, that the failure has if it is flaky."""
+        failure = (*result.failure[:2], symptom_of(result))
+        own = (each for each in reversed(self._all) if each.entry is None)
+        return next((each for each in own if each.cause.failure == failure), None)
 
     def has_hung(self, op: str) -> bool:
         return any(k.failed and k.cause.failure[:2] == (op, "timeout") for k in self._all)

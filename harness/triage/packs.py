@@ -1,11 +1,13 @@
 """A failure in a pack whose members pass alone: finding the members that it needs."""
 
+import contextlib
 from dataclasses import dataclass, replace
 
 from harness.target.supervisor import Supervisor
 from harness.triage.confirm import MANY
 from harness.verdict.examiner import Examiner, Result, Setup
 from harness.verdict.packer import Pack, Packer, Spoiled, runs_of
+from reference.case import CaseError
 from reference.graph import evaluate
 from reference.parsing import from_model
 
@@ -20,33 +22,51 @@ class Unpacker:
         """The failure in the plainest form that shows it, and the members that it needs.
 
         That is a case with a past, or a chain. Only if neither fails is it the pack as it ran.
+        The result may not fail after all, since an unspecified case may be refused.
         """
         earlier = self.supervisor.history()
         if again := self._again(spoiled.members, 1):
             spoiled = self._fewest(again, 1)
             found = self._one_after_another(spoiled) or self._as_chain(spoiled)
             return found or self._as_it_ran(spoiled), spoiled.members
+        last = self.as_last_seen(spoiled)
         if again := self._again(spoiled.members, MANY):
             spoiled = self._fewest(again, MANY)
-            spoiled = replace(spoiled, wrong=None) if spoiled.members[1:] else spoiled
+            whole = replace(self._as_it_ran(spoiled), setup=Setup())
+            last = whole if spoiled.members[1:] else self.as_last_seen(spoiled)
         # It is flaky, or needs runs from before the pack. Confirming a failure tells which.
-        return replace(self.as_last_seen(spoiled), earlier=earlier), spoiled.members
+        return replace(last, earlier=earlier), spoiled.members
 
     def as_last_seen(self, spoiled: Spoiled) -> Result:
-        """The member that was wrong, or else the whole pack as a chain. It runs nothing."""
-        return spoiled.wrong or replace(self._as_it_ran(spoiled), setup=Setup())
+        """The one suspect, or else the whole pack as a chain. It runs nothing."""
+        is_named = len(spoiled.suspects) == 1
+        return (
+            self._suspect(spoiled) if is_named else replace(self._as_it_ran(spoiled), setup=Setup())
+        )
+
+    def _suspect(self, spoiled: Spoiled) -> Result:
+        """The first suspect, with what became of the pack."""
+        member = spoiled.suspects[0]
+        at = min(spoiled.number, len(member.cases) - 1)
+        case, answer = member.cases[at], member.answers[at]
+        return spoiled.wrong or self.examiner.judge_outcome(case, answer, spoiled.outcome)
 
     def _as_it_ran(self, spoiled: Spoiled) -> Result:
         *before, run = runs_of(spoiled.members)[: spoiled.number + 1]
-        case = from_model(run.model, run.feeds)
-        result = self.examiner.judge_outcome(case, evaluate(case), spoiled.outcome)
-        return replace(result, setup=Setup(run, tuple(before)))
+        # The reference judges a graph only if at most one of its nodes is unspecified.
+        with contextlib.suppress(CaseError):
+            case = from_model(run.model, run.feeds)
+            if (result := self.examiner.judge_outcome(case, evaluate(case), spoiled.outcome)).fails:
+                return replace(result, setup=Setup(run, tuple(before)))
+        return self._suspect(spoiled)
 
     def _as_chain(self, spoiled: Spoiled) -> Result | None:
         runs = runs_of(spoiled.members)[: spoiled.number + 1]
         self.supervisor.restart()
-        results = self.examiner.examine([from_model(each.model, each.feeds) for each in runs])
-        return next((each for each in results if each.fails), None)
+        with contextlib.suppress(CaseError):
+            results = self.examiner.examine([from_model(each.model, each.feeds) for each in runs])
+            return next((each for each in results if each.fails), None)
+        return None
 
     def _again(self, pack: Pack, tries: int) -> Spoiled | None:
         self.supervisor.restart()

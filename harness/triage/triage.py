@@ -9,8 +9,9 @@ from dataclasses import replace
 from harness.deadline import OutOfTime
 from harness.events import Emit, Found, Pending
 from harness.target.supervisor import Supervisor
+from harness.triage import varying
 from harness.triage.board import Board
-from harness.triage.confirm import FEW, MANY, Confirmer, Repeats
+from harness.triage.confirm import FEW, MANY, MOST, Confirmer, Repeats
 from harness.triage.diagnose import diagnose, seen_only, undiagnosed
 from harness.triage.isolate import isolated
 from harness.triage.known import Known, KnownCauses
@@ -24,7 +25,7 @@ from reference.cells import cell_of
 from reference.model import StoredModel, to_model
 from reports.record import identity, severity
 from reports.record.baseline import Entry
-from reports.record.cause import REWRITTEN_WRONGLY, UNLIKE_BASELINE, Cause, flaky
+from reports.record.cause import REWRITTEN_WRONGLY, UNLIKE_BASELINE, Cause
 from reports.record.finding import UNSHRUNK, Finding
 from strategies.chains import cutting
 
@@ -128,7 +129,7 @@ class Triage:
         self._count_failure(known.cause, result)
 
     def _work_out(self, result: Result) -> None:
-        known = self._known.match(result)
+        known, racing = self._known.match(result), self._reproducibly_flaky(result)
         if known and known.entry and result.setup.passed_before:
             self.report_regression(result, result.verdict.symptom)
         elif known:
@@ -136,8 +137,21 @@ class Triage:
         elif result.hangs and not result.setup.past:
             # It was confirmed when it was told from slowness.
             self._report_new(result)
+        elif racing and varying.changes(self._examiner, result, MANY):
+            self._count_as_flaky(racing, result)
         else:
             self._handle_unconfirmed(result)
+
+    def _reproducibly_flaky(self, result: Result) -> Known | None:
+        """The flaky cause that the failure may have, unless that still lacks a good case."""
+        known = self._known.flaky(result)
+        return known if known and self._findings[known.cause.key].is_shrunk else None
+
+    def _count_as_flaky(self, known: Known, result: Result) -> None:
+        if (cause := varying.cause_of(result, known.cause)) == known.cause:
+            self._count_failure(cause, result)
+        else:
+            self._add(replace(self._findings[known.cause.key], causes=(cause,)), result)
 
     def _handle_unconfirmed(self, result: Result) -> None:
         was_flaky = self._known.match(result, is_flaky=True)
@@ -206,6 +220,9 @@ class Triage:
             # A hang is confirmed with the whole timeout, though it was shrunk with a part.
             setup = replace(result.setup, seconds=None)
             again = self._confirmer.repeat(shrunk.case, setup, FEW if is_crash else MANY)
+            if lucky := self._by_chance(result, trial, again):
+                self._report_flaky(lucky, self._confirmer.repeat(lucky.case, setup, MOST))
+                return
             if not again.is_steady:
                 # Shrinking can end where a sound fault shows only by chance, as a stray read does.
                 self._held = result
@@ -225,8 +242,26 @@ class Triage:
         self._witnesses.offer_near(cause, trial.passed)
         self._witnesses.offer_wrong(cause, shown)
 
+    def _by_chance(self, result: Result, trial: Trial, again: Repeats) -> Result | None:
+        """A smaller failure that sometimes passes, if this one is wrong in ever other ways.
+
+        A large case of a race is never right. Nor is an output that was not written, but there the
+        cases that pass always do.
+        """
+        is_suspect = self._known.flaky(result) or varying.changes(self._examiner, result, FEW)
+        if result.verdict.name != "mismatch" or not is_suspect:
+            return None
+        if again.failed and not again.is_steady:
+            return again.shown
+        return varying.lucky_pass(self._examiner, trial.passed[-FEW:])
+
     def _report_sequence(self, result: Result) -> None:
         self._hold(result)
+        # A rare failure can follow its supposed past a few times by chance.
+        often = self._confirmer.repeat(result.case, replace(result.setup, past=()), MOST)
+        if often.recovers:
+            self._report_flaky(often.shown, often)
+            return
         shrunk = shrink_sequence(self._examiner, result, self._seconds)
         alone = self._confirmer.repeat(shrunk.case, replace(shrunk.setup, past=()), 1)
         if alone.failed or not self._confirmer.repeat(shrunk.case, shrunk.setup).is_steady:
@@ -236,20 +271,24 @@ class Triage:
         )
 
     def _report_flaky(self, result: Result, again: Repeats) -> None:
-        """It is shrunk and diagnosed with many tries, if it failed again at all."""
+        """It is shrunk with many tries, if it failed again at all."""
         if known := self._known.match(result, is_flaky=True):
             if known.cause.key not in self._findings:
                 finding = replace(self.finding(result, known.cause), is_flaky=True, is_shrunk=False)
-                self._report(finding, known.entry)
+                self._report(replace(finding, rate=again.rate), known.entry)
             self._count_failure(known.cause, result)
             return
-        shown, cause = result, seen_only(result)
+        if known := self._reproducibly_flaky(result):
+            self._count_as_flaky(known, result)
+            return
+        shown, known = result, self._known.flaky(result)
         if again.failed:
-            trial = self._trial(result, again.tries)
-            shown = shrink(trial, self._seconds)
-            cause = diagnose(trial, shown, self._seconds)
-        finding = self.finding(shown, replace(cause, symptom=flaky(cause.symptom)))
-        self._add(replace(finding, is_flaky=True, is_shrunk=bool(again.failed)), result)
+            shrunk = shrink(self._trial(result, again.tries), self._seconds)
+            if (measured := self._confirmer.repeat(shrunk.case, shrunk.setup, MOST)).failed:
+                shown, again = shrunk, measured
+        finding = self.finding(shown, varying.cause_of(result, known.cause if known else None))
+        finding = replace(finding, is_flaky=True, is_shrunk=bool(again.failed), rate=again.rate)
+        self._add(finding, result)
 
     def report_regression(self, result: Result, symptom: str) -> None:
         """A failure that an entry would cover, but that the baseline's evidence contradicts.

@@ -15,7 +15,15 @@ from reference.graph import evaluate
 from reference.model import StoredModel, feeds_of, model_of
 from reference.ops import OPERATORS
 from reference.traits import Setting, Traits
-from reports.record.cause import AFTER_OTHER_MODEL, AFTER_RERUN, GAPS, WRONG_VALUES, Cause, flaky
+from reports.record.cause import (
+    AFTER_OTHER_MODEL,
+    AFTER_RERUN,
+    GAPS,
+    VARIES,
+    WRONG_VALUES,
+    Cause,
+    flaky,
+)
 from reports.record.onnx_folder import loads
 from strategies import profile
 from strategies.chains import cutting
@@ -90,6 +98,8 @@ class Result:
         """Whether it fails as the cause does, which may have the coarser symptom of format 1."""
         if (cause.op, cause.verdict) != self.failure[:2]:
             return False
+        if cause.symptom == VARIES:
+            return is_flaky
         own = [self.verdict.symptom, self.coarse_symptom]
         # Any wrong result may by chance look like a well-known mistake.
         own += [WRONG_VALUES] if own[0] in OPERATORS[cause.op].deviations else []

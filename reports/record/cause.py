@@ -25,6 +25,8 @@ AFTER_OTHER_MODEL = "goes wrong after another model has run"
 NAMED_SYMPTOMS = (REWRITTEN_WRONGLY, AFTER_RERUN, AFTER_OTHER_MODEL)
 # These two are added to a symptom.
 UNLIKE_BASELINE, FLAKY = ", unlike in the baseline", " now and then"
+# Wrong results of any kind, in a case that is sometimes right.
+VARIES = "returns another result" + FLAKY
 
 
 def flaky(symptom: str) -> str:

@@ -129,6 +129,8 @@ class Finding:
     # False if time ran out before every setting had been varied.
     is_diagnosed: bool = True
     is_flaky: bool = False
+    # For a flaky one: in how many of how many further runs its case failed.
+    rate: tuple[int, int] = (0, 0)
     is_known: bool = False
     reason: str = ""
     # Whether it goes away with the optimiser off. None if the target cannot tell.
@@ -220,6 +222,7 @@ def to_json(finding: Finding) -> str:
         **{key: getattr(finding, name) for key, (name, _) in _PLAIN_FIELDS.items()},
         "needs_optimiser": finding.needs_optimiser,
         "sampled": finding.sampled,
+        **({"rate": finding.rate} if finding.is_flaky else {}),
         "traits": finding.traits,
         "settings": finding.settings,
         "cells": dict(sorted(finding.cells.items())),
@@ -244,6 +247,7 @@ def from_files(files: onnx_folder.Files, what: object) -> Finding:
         raise ValueError(f"{document['id']!r} is not a finding's id")
     *past, stored = onnx_folder.runs(files)
     failed, passed = document.get("sampled", (0, 0))
+    failures, runs = document.get("rate", (0, 0))
     finding = Finding(
         document["id"],
         parse_target_info(document["target"]),
@@ -253,6 +257,7 @@ def from_files(files: onnx_folder.Files, what: object) -> Finding:
         past=tuple(past),
         level=str(document.get("severity", "")),
         sampled=(int(failed), int(passed)),
+        rate=(int(failures), int(runs)),
         needs_optimiser=document["needs_optimiser"],
         traits=tuple(map(str, document["traits"])),
         settings=dict(document["settings"]),

@@ -144,6 +144,9 @@ def _match(leader: Finding, other: Finding) -> float:
         return 0
     if leader.is_known:
         return float(leader.id == other.id)
+    # The conditions of a flaky failure are chance.
+    if leader.is_flaky and other.is_flaky:
+        return float(leader.causes[0].failure == other.causes[0].failure)
     # Each layer of a runtime has its own words for a type that it does not know.
     if leader.causes[0].lacks_types and other.causes[0].lacks_types:
         return 1

@@ -3,13 +3,14 @@
 from reference.answer import SCHEMA, Rule
 from reference.chain import chain_of
 from reference.graph import evaluate_node, trace
-from reports.record.cause import AFTER_OTHER_MODEL, AFTER_RERUN, GAPS, REWRITTEN_WRONGLY
+from reports.record.cause import AFTER_OTHER_MODEL, AFTER_RERUN, GAPS, REWRITTEN_WRONGLY, VARIES
 from reports.record.finding import Finding
 from reports.render import conditions
 from reports.render.wording import listing
 
 _NO_CRASH = "No case may crash or hang a runtime."
 _NO_PAST = "A result depends on the model and its inputs, and not on what ran before."
+_NO_CHANCE = "Its result must be right on every run. A race is the usual cause."
 _ON_DEVICE = "It was to run on the target's own device."
 
 
@@ -49,6 +50,8 @@ def rule(finding: Finding) -> str:
         return f"{kind}. {_ON_DEVICE}"
     if symptom.startswith((AFTER_RERUN, AFTER_OTHER_MODEL)):
         return f"{kind}. {_NO_PAST}"
+    if symptom == VARIES:
+        return f"{kind}. {_NO_CHANCE}"
     if finding.verdict == "refused" and finding.answer.kind == "defined":
         kind += ", so it must not be refused"
         if allowed := _allowed(finding):

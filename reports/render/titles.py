@@ -14,6 +14,7 @@ from reports.record.cause import (
     FLAKY,
     REWRITTEN_WRONGLY,
     UNLIKE_BASELINE,
+    VARIES,
     WRONG_VALUES,
     Cause,
     Hints,
@@ -98,7 +99,7 @@ def depends_on(cause: Cause) -> str:
     needs = list(_phrases(cause, [*settings, *_traits(cause)]).values())
     rest = [_setting(cause, n) if n in names else f"any {n}" for n in ("type", "opset")]
     rest = rest if SIZE_TRAITS.isdisjoint(cause.needs) else ["only its size was varied"]
-    verb = "seen with" if cause.is_one_case else "needs"
+    verb = "seen with" if cause.is_one_case or cause.symptom.endswith(FLAKY) else "needs"
     return "; ".join([f"{verb} {listing(needs) or 'nothing special'}", *rest])
 
 
@@ -130,6 +131,8 @@ def _shared(causes: Sequence[Cause]) -> Cause:
 
 
 def _failure(cause: Cause) -> str:
+    if cause.symptom == VARIES:
+        return f"{cause.op}'s result varies from run to run"
     suffix = next((s for s in (UNLIKE_BASELINE, FLAKY) if cause.symptom.endswith(s)), "")
     # What follows a colon is an error's own words, which are shown with the case.
     brief = cause.symptom.removesuffix(suffix).partition(": ")[0]

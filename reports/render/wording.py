@@ -55,8 +55,10 @@ def looseness(finding: Finding) -> str:
 
 def remarks(finding: Finding) -> list[str]:
     earlier = count(len(finding.past), "earlier run")
+    failures, runs = finding.rate
+    how_often = f"failed {failures} of {runs} further runs" if runs else "fails on some runs only"
     candidates = {
-        "Flaky: this case fails on some runs only.": finding.is_flaky,
+        f"Flaky: this case {how_often}.": finding.is_flaky,
         "This case was not shrunk, so its conditions are those of this one case.": (
             not finding.is_shrunk
         ),

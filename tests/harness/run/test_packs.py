@@ -1,15 +1,19 @@
 """Many cases in one model: the same verdicts, and no fault lost."""
 
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
 import pytest
 
+from harness.target.outcome import Outcome
 from harness.target.supervisor import Supervisor
 from harness.target.targets import make_target
-from harness.verdict.examiner import Batch
-from harness.verdict.packer import runs_of
+from harness.triage.packs import Unpacker
+from harness.verdict.examiner import Batch, Examiner
+from harness.verdict.judge import Policy
+from harness.verdict.packer import Spoiled, runs_of
 from reference import Case
 from reference.cells import Cell
 from reference.dtypes import identical
@@ -97,3 +101,22 @@ def test_a_fault_that_needs_a_pack_is_shrunk_as_one(tmp_path, name, verdict):
     (finding,) = ran.record.findings
     assert [node.op_type for node in finding.stored.model.graph.node].count("BitwiseXor") == 3
     assert execute(command("replay", ran.out, "--target", target), tmp_path).status == 1
+
+
+@pytest.mark.parametrize(
+    ("status", "suspects", "verdict"),
+    [
+        ("error", slice(0, 1), "refused"),
+        ("error", slice(3, 4), "unspecified"),
+        ("error", slice(None), "refused"),
+        ("crash", slice(None), "crash"),
+    ],
+)
+def test_a_pack_with_unspecified_members_is_judged_when_time_is_up(status, suspects, verdict):
+    x, grid = np.ones((1, 1, 2, 2), np.float32), np.zeros((1, 1, 1, 2), np.float32)
+    grids = (grid, grid, grid + np.nan, grid + np.inf)
+    pack = [Batch.of([Case("GridSample", 20, (x, each))]) for each in grids]
+    supervisor = SimpleNamespace(info=SimpleNamespace(optimization=""))
+    unpacker = Unpacker(None, Examiner(supervisor, None, Policy()), supervisor)
+    spoiled = Spoiled(pack, pack[suspects], 0, Outcome(status, message="killed by SIGSEGV"))
+    assert unpacker.as_last_seen(spoiled).verdict.name == verdict

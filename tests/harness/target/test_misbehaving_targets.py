@@ -74,9 +74,8 @@ def test_a_slow_target_is_not_taken_for_one_that_hangs(tmp_path):
 @pytest.mark.slow
 def test_a_flaky_failure_is_one_finding_and_marked(tmp_path):
     ran = fuzz(tmp_path / "out", faulty("flaky"), *WRAP, cases=400)
-    assert any(each.is_flaky for each in ran.record.findings), ran.text
-    assert len(ran.verdicts) <= 2
-    flaky = next(each for each in ran.record.findings if each.is_flaky)
+    (flaky,) = ran.record.findings
+    assert flaky.is_flaky
     again = parity(tmp_path / "again", "replay", ran.out / flaky.path, "--target", faulty("flaky"))
     assert again.status == 1 and ": flaky" in again.text
 

@@ -1,0 +1,43 @@
+"""Failures that come and go, as those of a race do.
+
+Which case fails is then chance, so a diagnosis would only list accidents. All of an operator's
+wrong results that vary are one fault instead, with the types and modes in which they were seen.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from harness.triage.confirm import MANY
+from harness.triage.diagnose import seen_only
+from harness.verdict.examiner import Examiner, Result
+from reference.dtypes import identical
+from reports.record.cause import VARIES, Cause, flaky
+
+
+def _is_same(first: Result, second: Result) -> bool:
+    ours, theirs = first.outcome.outputs, second.outcome.outputs
+    return first.verdict == second.verdict and all(map(identical, ours, theirs))
+
+
+def changes(examiner: Examiner, result: Result, times: int) -> bool:
+    """Whether a wrong result is followed by any other, right or wrong, within so many runs."""
+    reruns = (examiner.examine([result.case], result.setup)[0] for _ in range(times))
+    return result.verdict.name == "mismatch" and not all(_is_same(result, r) for r in reruns)
+
+
+def lucky_pass(examiner: Examiner, passed: Sequence[Result]) -> Result | None:
+    """A wrong result of one of these cases, which have passed before."""
+    reruns = (examiner.examine([r.case], r.setup)[0] for r in passed for _ in range(MANY))
+    return next((each for each in reruns if each.verdict.name == "mismatch"), None)
+
+
+def symptom_of(result: Result) -> str:
+    return VARIES if result.verdict.name == "mismatch" else flaky(result.verdict.symptom)
+
+
+def cause_of(result: Result, earlier: Cause | None) -> Cause:
+    """The types and modes of this failure and of the `earlier` ones."""
+    cause = replace(seen_only(result), symptom=symptom_of(result))
+    before = earlier.where if earlier else cause.where
+    where = {name: tuple(sorted({*some, *before[name]})) for name, some in cause.where.items()}
+    return replace(cause, where=where)

@@ -1,0 +1,27 @@
+"""BitwiseXor with a race: each block of 32 elements after the first may come out as garbage."""
+
+import numpy as np
+
+from reference import evaluate, from_model
+
+_BLOCK = 32
+
+
+def run(model, feeds):
+    (output,) = evaluate(from_model(model, feeds)).outputs
+    flat, rng = output.ravel().copy(), np.random.default_rng()
+    is_hit = (rng.random(len(flat) // _BLOCK + 1) < 0.3).repeat(_BLOCK)[: len(flat)]
+    is_hit[:_BLOCK] = False
+    flat[is_hit] ^= rng.integers(1, 100, is_hit.sum()).astype(flat.dtype)
+    return [flat.reshape(output.shape)]
+
+
+def also_inverts_scalars(model, feeds):
+    return [np.asarray(~each) if each.ndim == 0 else each for each in run(model, feeds)]
+
+
+def leaves_garbage(model, feeds):
+    """Its wrong results vary too, but it is never right by luck."""
+    (output,) = evaluate(from_model(model, feeds)).outputs
+    noise = np.random.default_rng().integers(1, 100, output.shape).astype(output.dtype)
+    return [output ^ noise if output.ndim == 3 else output]
