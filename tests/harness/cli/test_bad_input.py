@@ -128,7 +128,7 @@ def test_a_truncated_file(refuses, tmp_path, pattern, line, share):
 )
 def test_a_newer_format(refuses, tmp_path, pattern, line):
     (path,) = tmp_path.glob(pattern)
-    path.write_text(json.dumps({**json.loads(path.read_text()), "format": 3}))
+    path.write_text(json.dumps({**json.loads(path.read_text()), "format": 99}))
     refuses(line, "upgrade onnx-parity")
 
 
