@@ -11,6 +11,7 @@ from reference import evaluate, to_model
 from reference.model import StoredModel
 from reports import run_directory
 from reports.record import onnx_folder
+from tests.forked import run_forked
 
 ROOT = Path(__file__).parent.parent
 BACKENDS = ROOT / "tests" / "backends"
@@ -53,9 +54,14 @@ def execute(words, cwd, out=None, environment=ENVIRONMENT):
     return Ran(done.returncode, done.stdout, out)
 
 
+def run_in(cwd, *arguments, out=None):
+    """As `execute(command(*arguments), cwd)`, but with a quicker start."""
+    return Ran(*run_forked(list(map(str, arguments)), cwd, ENVIRONMENT), out)
+
+
 def parity(out, *arguments):
     """Run a command that writes its run to `out`."""
-    return execute(command(*arguments, "--out", out), out.parent, out)
+    return run_in(out.parent, *arguments, "--out", out, out=out)
 
 
 def check(out, target, *arguments):

@@ -4,7 +4,6 @@ A fence marked `file=NAME` is saved under that name, one marked `run` is run as 
 marked `exit=N` is run in a shell and must end with that status.
 """
 
-import os
 import re
 import shlex
 import sys
@@ -24,9 +23,15 @@ COMMANDS = (
 )
 
 
-@pytest.mark.parametrize(
-    "page", [each for each in PAGES if FENCE.search(each.read_text())], ids=os.path.basename
-)
+# The examples of ci.md make whole runs, one after another.
+WITH_EXAMPLES = [
+    pytest.param(each, id=each.name, marks=[pytest.mark.slow] if each.name == "ci.md" else [])
+    for each in PAGES
+    if FENCE.search(each.read_text())
+]
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES)
 def test_examples(tmp_path, page):
     for kind, value, text in FENCE.findall(page.read_text()):
         if kind == "file=":

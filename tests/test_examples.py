@@ -16,7 +16,12 @@ DIVIDED = Case("Div", 18, (np.array([7, 12], np.int32), np.array([2, 3], np.int3
 
 
 @pytest.mark.parametrize(
-    ("name", "module"), [("opencv", "cv2"), ("tract", "tract"), ("tinygrad", "tinygrad")]
+    ("name", "module"),
+    [
+        ("opencv", "cv2"),
+        ("tract", "tract"),
+        pytest.param("tinygrad", "tinygrad", marks=pytest.mark.slow),
+    ],
 )
 def test_an_adapter_runs_cases_and_names_its_release(tmp_path, name, module):
     pytest.importorskip(module)

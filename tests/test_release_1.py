@@ -18,7 +18,7 @@ from harness.cli.options import read_baseline
 from reference import Answer, Case, CaseError, evaluate, from_model, to_model
 from reports import run_directory
 from tests.backends import independent
-from tests.support import ROOT, command, execute, faulty, fuzz, parity
+from tests.support import ROOT, faulty, fuzz, parity, run_in
 
 SELECTION = ("--op", "Pad,BitwiseXor", "--type", "int32", "--opset", 19)
 
@@ -53,7 +53,7 @@ def test_runs_open_whole(old):
 
 def test_a_corpus_replays(old):
     for name, status, word in [("wrap_and_div", 1, ": still failing"), ("correct", 0, ": fixed")]:
-        ran = execute(command("replay", "corpus", "--target", faulty(name)), old)
+        ran = run_in(old, "replay", "corpus", "--target", faulty(name))
         assert (ran.status, ran.text.count(word)) == (status, 2), ran.text
     ran = fuzz(old / "out", faulty("wrap_and_div"), "--corpus", "corpus", cases=2)
     assert ran.verdicts == ["mismatch", "mismatch"]
@@ -75,11 +75,11 @@ def test_an_operator_of_a_later_release_is_kept(old):
     assert ran.status == 1 and "does not know Frobnicate" in ran.text, ran.text
     (later,) = (each for each in run_directory.read(ran.out).findings if each.op == "Frobnicate")
     assert (ran.out / later.path / "repro.py").exists()
-    assert "not run" in execute(command("replay", "run", "--target", faulty("correct")), old).text
+    assert "not run" in run_in(old, "replay", "run", "--target", faulty("correct")).text
 
     arguments = ("--op", "Pad", "--baseline", "known.json", "--corpus", "corpus")
     assert fuzz(old / "out", faulty("correct"), *arguments, cases=20).status == 0
-    assert execute(command("accept", "out", "--baseline", "known.json"), old).status == 0
+    assert run_in(old, "accept", "out", "--baseline", "known.json").status == 0
     kept = read_baseline(old / "known.json")
     assert "Frobnicate" in {each.causes[0].op for each in kept.entries}
     assert "Frobnicate" in {cell.op for cell in kept.supported}

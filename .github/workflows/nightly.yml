@@ -50,13 +50,13 @@ jobs:
 
   slow-tests:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
-      - run: pip install ".[cpu]"
+      - run: pip install ".[cpu,dev,examples]"
       - run: pytest -n auto -m slow
 
   # For those with a GPU runner: set the repository variable GPU_RUNNER to its label.

@@ -18,3 +18,14 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: .ci/run
+
+  sanitizers:
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.12"
+      - run: pip install .
+      - run: .ci/sanitize

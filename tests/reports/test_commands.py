@@ -103,7 +103,7 @@ def test_a_function_in_a_file_and_its_report_from_another_directory(work):
     assert_replays(work.parent, "merged")
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_module_under_pytest(work):
     words = [sys.executable, "-m", "pytest", "-p", "harness.pytest_plugin", "-k", "not fuzz"]
     words += ["--pyargs", "harness.conformance", "--parity-target=faulty:wrap_before_crop"]

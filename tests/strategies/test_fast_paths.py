@@ -9,6 +9,7 @@ from reference.ops import DEFAULT_OPERATORS
 from tests.sampling import sample
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("op", DEFAULT_OPERATORS)
 def test_every_path_is_reached(op):
     cases = [each for each in sample(op, 3000) if not each.is_graph and type_of(each) != "string"]

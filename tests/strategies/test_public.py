@@ -52,6 +52,7 @@ def test_a_fault_past_a_size_shrinks_to_that_size_with_plain_values(op, least):
     assert fingerprint(with_plain_data(case)) == fingerprint(case)
 
 
+@pytest.mark.slow
 def test_a_fault_in_a_corner_shrinks_to_that_corner():
     def fails(case):
         pads = case.tensor(1)

@@ -26,16 +26,17 @@ def test_every_mutant_still_fits_its_source():
         assert (ROOT / "gpu_impl" / each.file).read_text().count(each.old) == 1, each.name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [
-        pytest.param("pad-wrap-writes-nothing", marks=pytest.mark.slow),
-        pytest.param("pad-4d-fast-path-ignores-a-crop", marks=pytest.mark.slow),
-        pytest.param("pad-no-opset-24-25", marks=pytest.mark.slow),
-        pytest.param("sample-reflection-on-one-pixel-5d", marks=pytest.mark.slow),
-        pytest.param("xor-broadcast-wrong-in-one-order", marks=pytest.mark.slow),
+        "pad-wrap-writes-nothing",
+        "pad-4d-fast-path-ignores-a-crop",
+        "pad-no-opset-24-25",
+        "sample-reflection-on-one-pixel-5d",
+        "xor-broadcast-wrong-in-one-order",
         "xor-writes-past-the-end",
-        pytest.param("pad-cache-keeps-the-first-pads", marks=pytest.mark.slow),
+        "pad-cache-keeps-the-first-pads",
     ],
 )
 def test_fuzz_finds(tmp_path, name):

@@ -10,7 +10,7 @@ import pytest
 
 from harness.cli import app
 from reference import Case, to_model
-from tests.support import ENVIRONMENT, WRAP, XOR, check, command, execute, faulty, save_case
+from tests.support import ENVIRONMENT, WRAP, XOR, check, command, execute, faulty, run_in, save_case
 
 PAD = Case("Pad", 19, (np.arange(3.0), np.array([1, 0])))
 
@@ -19,7 +19,7 @@ PAD = Case("Pad", 19, (np.arange(3.0), np.array([1, 0])))
 def template(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
     check(folder / "run", faulty("wrap_before_crop"), *WRAP)
-    execute(command("accept", "run", "--baseline", "known.json"), folder)
+    run_in(folder, "accept", "run", "--baseline", "known.json")
     save_case(folder / "case", PAD)
     (folder / "broken.py").write_text("import no_such_module\n")
     (folder / "notes").mkdir()
@@ -176,13 +176,13 @@ def test_a_target_that_cannot_start_leaves_the_earlier_run(template, arguments, 
 
 
 def test_replay_never_runs_the_target_that_a_finding_names(template):
-    ran = execute(command("replay", "run"), template)
+    ran = run_in(template, "replay", "run")
     assert ran.status == 0 and "faulty.py" not in ran.text, ran.text
 
 
 def test_a_stored_output_that_the_reference_rejects(tmp_path):
     save_case(tmp_path / "case", PAD, np.array([0, 0, 1, 3.0]))
-    ran = execute(command("replay", "case", "--target", faulty("correct")), tmp_path)
+    ran = run_in(tmp_path, "replay", "case", "--target", faulty("correct"))
     assert ran.status == 1 and "disagrees with the reference" in ran.text
 
 
@@ -203,5 +203,5 @@ def test_inputs_are_bound_by_their_names(tmp_path):
     first, second = (folder / "input_0.pb").read_bytes(), (folder / "input_1.pb").read_bytes()
     (folder / "input_0.pb").write_bytes(second)
     (folder / "input_1.pb").write_bytes(first)
-    ran = execute(command("replay", "case", "--target", faulty("correct")), tmp_path)
+    ran = run_in(tmp_path, "replay", "case", "--target", faulty("correct"))
     assert ran.status == 0 and "case: pass" in ran.text, ran.text

@@ -137,6 +137,7 @@ def test_pads_that_follow_from_a_static_length_are_known(tmp_path, batch):
     assert statuses(audit(tmp_path, text)) == ["relies on an unspecified corner"]
 
 
+@pytest.mark.slow
 def test_each_long_axis_is_kept_in_some_case(tmp_path):
     ran = audit(tmp_path, PLAIN.replace("[2, 3]", "[90000, 800]"), "rows_up_to_65535")
     assert statuses(ran) == ["wrong"], ran.text

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.support import WRAP, XOR, check, command, execute, faulty, parity
+from tests.support import WRAP, XOR, check, command, execute, faulty, parity, run_in
 
 pytestmark = pytest.mark.thorough
 
@@ -32,7 +32,7 @@ def test_a_fault_is_shown_once_with_the_builds_that_brought_and_fixed_it(tmp_pat
 
     again = parity(tmp_path / "again", "report", ran.out)
     assert (again.status, again.summary["faults"]) == (1, [fault])
-    refused = execute(command("accept", ran.out, "--baseline", "known.json"), tmp_path)
+    refused = run_in(tmp_path, "accept", ran.out, "--baseline", "known.json")
     assert refused.status == 2 and "is a comparison" in refused.text
 
 
@@ -81,7 +81,7 @@ def test_a_hang_that_came_in(tmp_path):
 @pytest.mark.slow
 def test_a_baseline_excuses_its_own_regression_and_no_other(tmp_path):
     check(tmp_path / "known", faulty("wrap_before_crop"), *WRAP)
-    execute(command("accept", "known", "--baseline", "known.json"), tmp_path)
+    run_in(tmp_path, "accept", "known", "--baseline", "known.json")
     for name, status in [("wrap_before_crop", 0), ("two_faults_in_wrap", 1)]:
         ran = compare(tmp_path / "out", ["correct", name], *WRAP, "--baseline", "known.json")
         assert ran.status == status, ran.text
@@ -105,6 +105,7 @@ def test_bad_input(tmp_path, arguments, words):
     assert ran.status == 2 and words in ran.text, ran.text
 
 
+@pytest.mark.slow
 def test_runs_of_two_releases_are_reported_together_and_replayed(tmp_path):
     (tmp_path / "runtime.py").write_text(
         "import os\nfrom tests.backends import independent\n"

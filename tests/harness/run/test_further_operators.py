@@ -22,7 +22,7 @@ def test_a_correct_backend_gets_no_finding(tmp_path):
     [
         pytest.param("Slice", "a bound or step of 2^31 - 1 or more", marks=pytest.mark.slow),
         ("GatherElements", "a negative index"),
-        ("TopK", "equal values on the axis"),
+        pytest.param("TopK", "equal values on the axis", marks=pytest.mark.slow),
     ],
 )
 def test_a_fault_is_found_shrunk_and_reproduced(tmp_path, op, need):

@@ -11,7 +11,7 @@ from reference import huge
 from reports.render import titles
 from reports.render.commands import replay_command
 from tests.backends.narrow import LIMIT
-from tests.support import BACKENDS, check, command, execute, parity
+from tests.support import BACKENDS, check, execute, parity, run_in
 
 pytestmark = pytest.mark.thorough
 
@@ -57,7 +57,7 @@ def test_a_fault_is_shrunk_to_its_threshold_and_reproduced(tmp_path):
     folder = ran.out / finding.path
     again = execute(shlex.split(replay_command(finding, str(folder))), tmp_path)
     assert again.status == 1 and "still failing" in again.text
-    mended = execute(command("replay", ran.out, "--target", narrow("correct")), tmp_path)
+    mended = run_in(tmp_path, "replay", ran.out, "--target", narrow("correct"))
     assert mended.status == 0 and mended.text.count("fixed") == 3
     script = (folder / "repro.py").read_text().replace(":stops_writing", ":correct")
     assert execute([sys.executable, "-c", script], tmp_path).text == "PASS\n"
@@ -112,7 +112,7 @@ def test_a_known_fault_does_not_hide_a_case_that_passed(tmp_path):
     target, baseline = narrow("first_edge_then_all"), tmp_path / "known.json"
     flags = (*HUGE, "--op", "Pad", "--baseline", baseline)
     first = check(tmp_path / "out", target, *flags[:-2])
-    execute(command("accept", first.out, "--baseline", baseline), tmp_path)
+    run_in(tmp_path, "accept", first.out, "--baseline", baseline)
     again = check(tmp_path / "out", target, *flags)
     assert (first.status, again.status, len(again.record.known)) == (1, 0, 1)
     (tmp_path / "second build").touch()
@@ -120,6 +120,7 @@ def test_a_known_fault_does_not_hide_a_case_that_passed(tmp_path):
     assert worse.status == 1 and "unlike in the baseline" in worse.text
 
 
+@pytest.mark.slow
 def test_under_pytest(tmp_path):
     flags = ["--parity-huge", "--parity-huge-power=16", f"--parity-target={narrow('segfaults')}"]
     flags += ["--parity-op=Tile,BitwiseXor", "-n2"]
@@ -142,7 +143,12 @@ net (uint8[2100, 1000] x, float[1, 3, 900, 800] image, float[1, 700, 600, 2] flo
 
 
 @pytest.mark.parametrize(
-    "op", ["Pad", "GridSample", pytest.param("BitwiseNot", marks=pytest.mark.slow)]
+    "op",
+    [
+        "Pad",
+        pytest.param("GridSample", marks=pytest.mark.slow),
+        pytest.param("BitwiseNot", marks=pytest.mark.slow),
+    ],
 )
 def test_audit_keeps_the_real_sizes(tmp_path, op):
     onnx.save(parser.parse_model(MODEL), tmp_path / "model.onnx")

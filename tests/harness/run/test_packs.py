@@ -19,7 +19,7 @@ from reference.cells import Cell
 from reference.dtypes import identical
 from strategies import matrix
 from tests.backends import independent
-from tests.support import BACKENDS, WRAP, XOR, check, command, execute, faulty
+from tests.support import BACKENDS, WRAP, XOR, check, faulty, run_in
 
 PACKED = ("--pack", 16)
 
@@ -100,7 +100,7 @@ def test_a_fault_that_needs_a_pack_is_shrunk_as_one(tmp_path, name, verdict):
     assert (ran.status, ran.verdicts) == (1, [verdict]), ran.text
     (finding,) = ran.record.findings
     assert [node.op_type for node in finding.stored.model.graph.node].count("BitwiseXor") == 3
-    assert execute(command("replay", ran.out, "--target", target), tmp_path).status == 1
+    assert run_in(tmp_path, "replay", ran.out, "--target", target).status == 1
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,18 @@ from harness.api import assert_conforms
 from harness.cli import app, commands
 from reference import Case, evaluate
 from tests.harness.run.test_search import SUITE, wait_until
-from tests.support import ENVIRONMENT, WRAP, XOR, check, command, execute, faulty, fuzz, parity
+from tests.support import (
+    ENVIRONMENT,
+    WRAP,
+    XOR,
+    check,
+    command,
+    execute,
+    faulty,
+    fuzz,
+    parity,
+    run_in,
+)
 
 pytestmark = pytest.mark.thorough
 
@@ -90,7 +101,7 @@ def test_a_short_search_warns(shards):
 
 def test_a_replay_that_ran_nothing(tmp_path):
     fuzz(tmp_path / "run", faulty("wrap_before_crop"), *WRAP, cases=200)
-    ran = execute(command("replay", "run", "--target", faulty("pad_falls_back")), tmp_path)
+    ran = run_in(tmp_path, "replay", "run", "--target", faulty("pad_falls_back"))
     assert ran.status == 2 and "ran none" in ran.text, ran.text
 
 
@@ -153,6 +164,7 @@ def test_an_interrupted_finding_reaches_the_corpus(tmp_path):
     assert any(tmp_path.glob("c/[!.]*/finding.json"))
 
 
+@pytest.mark.slow
 def test_a_run_inside_its_corpus(tmp_path):
     (tmp_path / "c").mkdir()
     for cases in (200, 1):

@@ -16,7 +16,7 @@ from execnet.script import socketserver
 from reference.cells import data_elements
 from reports import run_directory
 from reports.render import titles
-from tests.support import ENVIRONMENT, WRAP, check, command, execute, faulty, fuzz, parity
+from tests.support import ENVIRONMENT, WRAP, check, command, execute, faulty, fuzz, parity, run_in
 
 pytestmark = pytest.mark.thorough
 
@@ -84,7 +84,7 @@ def test_a_corpus_is_replayed_first(tmp_path):
         ("wrap_before_crop", 1, ": still failing"),
         ("correct", 0, ": fixed"),
     ]:
-        ran = execute(command("replay", "corpus", "--target", faulty(name)), tmp_path)
+        ran = run_in(tmp_path, "replay", "corpus", "--target", faulty(name))
         assert (ran.status, words in ran.text) == (status, True), ran.text
 
 
@@ -96,6 +96,7 @@ def test_missing_types_are_one_finding_however_they_are_refused(tmp_path):
     assert sorted(re.findall(r"u?int\d+", title)) == ["int16", "int8", "uint16"]
 
 
+@pytest.mark.slow
 def test_a_worker_may_have_any_id(tmp_path):
     workers = ["--dist=load", "--tx", "popen//id=gpu1", f"--parity-target={faulty('correct')}"]
     ran = execute([*SUITE, *workers, "--parity-op=BitwiseXor", "--parity-cases=20"], tmp_path)
@@ -121,7 +122,11 @@ def processes_in(folder):
 
 @pytest.mark.parametrize(
     ("number", "name"),
-    [(signal.SIGINT, "wrap_before_crop"), (signal.SIGTERM, "segfaults"), (signal.SIGKILL, "hangs")],
+    [
+        (signal.SIGINT, "wrap_before_crop"),
+        pytest.param(signal.SIGTERM, "segfaults", marks=pytest.mark.slow),
+        pytest.param(signal.SIGKILL, "hangs", marks=pytest.mark.slow),
+    ],
 )
 def test_a_signal_loses_no_finding_and_leaves_no_worker(tmp_path, number, name):
     out = tmp_path / "out"
@@ -150,9 +155,9 @@ def test_pytest_fails_the_cell_and_says_how_to_replay(tmp_path):
     assert ran.status == 1 and "1 failed, 3 passed" in ran.text, ran.text
     assert "test_conformance[Pad-opset19-int8-wrap]" in ran.text
     words = re.search(r"replay: .*? (replay .*)", ran.text)[1].split()
-    assert execute(command(*words), tmp_path).status == 1
+    assert run_in(tmp_path, *words).status == 1
 
-    assert execute(command("accept", ran.out, "--baseline", "known.json"), tmp_path).status == 0
+    assert run_in(tmp_path, "accept", ran.out, "--baseline", "known.json").status == 0
     ran = execute([*SUITE, target, *selection, "--parity-baseline=known.json"], tmp_path)
     assert ran.status == 0 and "3 passed" in ran.text and "1 xfailed" in ran.text, ran.text
 

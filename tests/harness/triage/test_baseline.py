@@ -5,7 +5,7 @@ import pytest
 from harness.cli.options import read_baseline
 from reports.record import baseline
 from reports.render import titles
-from tests.support import WRAP, check, command, execute, faulty, fuzz
+from tests.support import WRAP, check, faulty, fuzz, run_in
 
 pytestmark = pytest.mark.thorough
 
@@ -16,7 +16,7 @@ PAD = ("--op", "Pad", "--type", "float32")
 def accepted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("baseline")
     fuzz(folder / "run", faulty("wrap_before_crop"), *PAD)
-    assert execute(command("accept", "run", "--baseline", "known.json"), folder).status == 0
+    assert run_in(folder, "accept", "run", "--baseline", "known.json").status == 0
     return folder / "known.json"
 
 
@@ -55,16 +55,16 @@ def test_a_fixed_entry_is_named_and_reasons_survive(tmp_path, accepted):
     )
     (entry,) = read_baseline(edited).entries
     assert ran.status == 0 and f"fixed: {entry.id}" in ran.text
-    execute(command("accept", "out", "--baseline", edited), tmp_path)
+    run_in(tmp_path, "accept", "out", "--baseline", edited)
     assert read_baseline(edited).entries == (entry,) and entry.reason == "später"
-    execute(command("accept", "out", "--baseline", edited, "--drop-fixed"), tmp_path)
+    run_in(tmp_path, "accept", "out", "--baseline", edited, "--drop-fixed")
     assert read_baseline(edited).entries == ()
 
 
 def test_losing_support_is_a_finding(tmp_path):
     selection = ("--op", "BitwiseXor", "--opset", 18, "--type", "int8,int16")
     check(tmp_path / "before", faulty("correct"), *selection)
-    execute(command("accept", "before", "--baseline", "known.json"), tmp_path)
+    run_in(tmp_path, "accept", "before", "--baseline", "known.json")
     ran = check(
         tmp_path / "after", faulty("int8_falls_back"), *selection, "--baseline", "known.json"
     )

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support import BACKENDS, XOR, check, command, execute, faulty, fuzz
+from tests.support import BACKENDS, XOR, check, faulty, fuzz, run_in
 
 pytestmark = pytest.mark.thorough
 
@@ -19,7 +19,7 @@ def hiding(name):
 
 
 def accept(ran):
-    accepted = execute(command("accept", ran.out, *KNOWN), ran.out.parent)
+    accepted = run_in(ran.out.parent, "accept", ran.out, *KNOWN)
     assert accepted.status == 0, accepted.text
     return accepted.text
 
@@ -31,7 +31,7 @@ def accept(ran):
         pytest.param(
             hiding("aborts_rarely"), hiding("segfaults_there"), XOR, marks=pytest.mark.slow
         ),
-        (hiding("error_9"), hiding("error_700"), XOR),
+        pytest.param(hiding("error_9"), hiding("error_700"), XOR, marks=pytest.mark.slow),
         pytest.param(hiding("wrong_last"), hiding("all_zero"), XOR, marks=pytest.mark.slow),
         pytest.param(
             hiding("flaky_int8"), hiding("flaky_int8_and_int32"), INTEGERS, marks=pytest.mark.slow

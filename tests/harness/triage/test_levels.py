@@ -122,7 +122,7 @@ def test_a_gate_does_not_pass_an_operator_that_never_ran(tmp_path):
     assert ran.status == 2 and "no case of Pad passed" in ran.text
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_the_gate_under_pytest(tmp_path):
     words = [sys.executable, "-m", "pytest", "-p", "harness.pytest_plugin", "-k", "not fuzz"]
     words += [each.replace("--", "--parity-") for each in WRAP]

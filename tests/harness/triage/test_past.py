@@ -9,7 +9,7 @@ from harness.api import assert_conforms
 from reference import Case
 from reference.cells import data_elements
 from tests.backends import independent
-from tests.support import BACKENDS, XOR, check, command, execute, fuzz, save_case
+from tests.support import BACKENDS, XOR, check, execute, fuzz, run_in, save_case
 
 pytestmark = pytest.mark.thorough
 
@@ -24,7 +24,7 @@ def stateful(name):
     ("name", "earlier"),
     [
         pytest.param("KeepsFirstShape", "test_data_set_1", marks=pytest.mark.slow),
-        ("KeepsFirstPads", "test_data_set_1"),
+        pytest.param("KeepsFirstPads", "test_data_set_1", marks=pytest.mark.slow),
         pytest.param("RepeatsFirstOutput", "test_data_set_1", marks=pytest.mark.slow),
         ("cache_ignores_mode", "earlier_0/model.onnx"),
     ],
@@ -40,7 +40,7 @@ def test_the_finding_holds_the_sequence_and_every_export_runs_it(tmp_path, name,
     )
 
     for target, status, words in [(name, 1, "still failing"), ("Mended", 0, "fixed")]:
-        again = execute(command("replay", folder, "--target", stateful(target)), tmp_path)
+        again = run_in(tmp_path, "replay", folder, "--target", stateful(target))
         assert (again.status, f": {words}" in again.text) == (status, True), again.text
         script = (folder / "repro.py").read_text().replace(f".py:{name}", f".py:{target}")
         assert execute([sys.executable, "-c", script], tmp_path).status == status
@@ -50,7 +50,7 @@ def test_the_finding_holds_the_sequence_and_every_export_runs_it(tmp_path, name,
 def test_a_search_finds_it_and_a_baseline_knows_it(tmp_path):
     quick = (*PAD, "--mode", "edge", "--shrink-time", 1)
     assert fuzz(tmp_path / "out", stateful("KeepsFirstPads"), *quick, cases=200).status == 1
-    execute(command("accept", "out", "--baseline", "known.json"), tmp_path)
+    run_in(tmp_path, "accept", "out", "--baseline", "known.json")
     for name, known, fixed in [("KeepsFirstPads", 1, 0), ("Mended", 0, 1)]:
         ran = fuzz(
             tmp_path / "out", stateful(name), *quick, "--baseline", "known.json", cases=60, seed=2
@@ -65,14 +65,14 @@ def test_a_folders_data_sets_run_on_one_loaded_model(tmp_path):
         one = save_case(tmp_path / f"{number}", Case("Pad", 19, (np.ones(2), np.array(pads))))
         if number:
             (one / "test_data_set_0").rename(tmp_path / "0" / "test_data_set_1")
-    ran = execute(command("replay", "0", "--target", stateful("KeepsFirstPads")), tmp_path)
+    ran = run_in(tmp_path, "replay", "0", "--target", stateful("KeepsFirstPads"))
     assert ran.status == 1 and "test_data_set_1: mismatch" in ran.text, ran.text
 
 
 def test_audit_runs_a_loaded_model_with_other_shapes(tmp_path):
     case = Case("Pad", 19, (np.ones(2), np.array([1, 0])), {}, ("feed", "initializer"), True)
     model = save_case(tmp_path / "case", case) / "model.onnx"
-    ran = execute(command("audit", model, "--target", stateful("KeepsFirstShape")), tmp_path)
+    ran = run_in(tmp_path, "audit", model, "--target", stateful("KeepsFirstShape"))
     assert ran.status == 1 and "(Pad): wrong" in ran.text, ran.text
 
 
