@@ -1,4 +1,4 @@
-"""A few drawn cases of each further operator, from the reference to the exports."""
+"""A few drawn cases of each operator, from the reference to the exports."""
 
 import contextlib
 from itertools import chain
@@ -9,13 +9,14 @@ import pytest
 from harness.api import judge
 from reference import CaseError, evaluate, to_model
 from reference.cells import data_elements
+from reference.ops import OPERATORS
 from reports.render.illustrations import illustrate
 from reports.render.repro import repro
 from strategies import profile, vicinity
 from strategies.vocabulary import vocabulary
 from tests.backends import independent
 from tests.reports.findings import exit_of, finding, target
-from tests.sampling import FURTHER, sample
+from tests.sampling import sample
 
 
 def check_against_the_independent_backend(cases):
@@ -44,13 +45,13 @@ def check_exports(case, monkeypatch):
         assert (exit_of(repro(made)) is not None) == is_wrong
 
 
-@pytest.mark.parametrize("op", FURTHER)
+@pytest.mark.parametrize("op", OPERATORS)
 def test_drawn_cases_are_judged_edited_and_exported(op, monkeypatch):
     cases = sample(op, 60)
     check_against_the_independent_backend(cases)
     small = [(case, evaluate(case)) for case in cases if 1 < data_elements(case) < 40]
-    exact = [
-        c for c, a in small if a.outputs and all(x.size for x in a.outputs) and not a.tolerance
-    ]
-    check_edits(exact[0])
-    check_exports(exact[0], monkeypatch)
+    with_values = [(c, a) for c, a in small if a.outputs and all(x.size for x in a.outputs)]
+    # An exact one if there is any, since a tolerance may take in the wrong output.
+    case, _ = min(with_values, key=lambda each: bool(each[1].tolerance))
+    check_edits(case)
+    check_exports(case, monkeypatch)

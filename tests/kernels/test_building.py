@@ -79,6 +79,7 @@ def test_the_host_says_that_it_is_no_gpu(host):
     assert "no GPU" in host.describe()["device"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("op", OPERATORS)
 def test_every_kernel_compiles_with_nvrtc(op):
     pytest.importorskip("cuda.core")
@@ -89,3 +90,12 @@ def test_every_kernel_compiles_with_nvrtc(op):
         built = list(pool.map(lambda kernel: cubin(kernel, "sm_90"), kernels))
     for kernel, path in zip(kernels, built, strict=True):
         assert kernel.name.encode() in path.read_bytes()
+
+
+@pytest.mark.parametrize("op", OPERATORS)
+def test_each_source_compiles_with_nvrtc(op):
+    pytest.importorskip("cuda.core")
+    from gpu_impl.nvrtc import cubin
+
+    kernel = OPERATORS[op].kernels[-1]
+    assert kernel.name.encode() in cubin(kernel, "sm_90").read_bytes()

@@ -93,7 +93,7 @@ def test_a_built_in_target_in_an_environment_that_is_not_activated(work):
     assert_replays(work, "-my run's", environment)
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_function_in_a_file_and_its_report_from_another_directory(work):
     out = work / "out"
     words = command("check", "--target", "faulty.py:wrap_before_crop", *WRAP, *QUICK, "--out", out)

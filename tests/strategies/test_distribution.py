@@ -10,7 +10,7 @@ from reference import evaluate
 from reference.case import OPSETS, fingerprint
 from reference.cells import cells, mode_of, rank_of, type_of
 from reference.dtypes import dtype_of, float_info, integer_range
-from reference.ops import DEFAULT_OPERATORS, GROUPS
+from reference.ops import DEFAULT_OPERATORS, GROUPS, OPERATORS
 from reference.ops.grid_sample.rule import sampler_of
 from reference.ops.grid_sample.sampling import points_of
 from strategies import coverage, matrix
@@ -18,7 +18,7 @@ from strategies.generic import traits
 from strategies.generic.contents import node_of
 from strategies.ops import RECIPES
 from strategies.steering import Steering
-from tests.sampling import EVERY_OPERATOR, sample
+from tests.sampling import sample
 
 COUNT = 3000
 # Traits that a role or a shared recipe names, but that the operator cannot have.
@@ -196,7 +196,8 @@ CHECKS = {
 }
 
 
-@pytest.mark.parametrize("op", EVERY_OPERATOR)
+@pytest.mark.slow
+@pytest.mark.parametrize("op", OPERATORS)
 def test_every_kind_of_input_is_drawn(op):
     drawn = {op: [(case, evaluate(case)) for case in sample(op, COUNT)]}
     check_common(drawn, op)

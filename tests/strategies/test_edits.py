@@ -8,11 +8,13 @@ import pytest
 
 from reference import Case, CaseError, evaluate, to_model
 from reference.cells import cell_of, data_elements
+from reference.ops import OPERATORS
 from strategies import profile, vicinity
-from tests.sampling import EVERY_OPERATOR, sample
+from tests.sampling import sample
 
 
-@pytest.mark.parametrize("op", EVERY_OPERATOR)
+@pytest.mark.slow
+@pytest.mark.parametrize("op", OPERATORS)
 def test_every_edit_gives_a_case_that_can_be_judged_or_is_refused(op):
     cases = [each for each in sample(op, 400) if data_elements(each) <= 40]
     unusual = [each for each in cases if evaluate(each).kind != "defined" or each.is_graph]

@@ -44,7 +44,10 @@ def test_defined_small_single_nodes():
         assert max(each.size for each in (case.tensor(0), *answer.outputs)) <= 256
 
 
-@pytest.mark.parametrize(("op", "least"), [("Pad", 67), ("BitwiseXor", 40), ("GridSample", 67)])
+@pytest.mark.parametrize(
+    ("op", "least"),
+    [("Pad", 67), ("BitwiseXor", 40), pytest.param("GridSample", 67, marks=pytest.mark.slow)],
+)
 def test_a_fault_past_a_size_shrinks_to_that_size_with_plain_values(op, least):
     strategy = strategies.cases(op)
     case = find(strategy, lambda c: c.tensor(0).size >= least, settings=SHRINKING, random=Random(1))

@@ -119,9 +119,11 @@ class Comparer(Build):
 
     def finish(self) -> None:
         """No witnesses are proven, since a comparison is not for `accept`."""
+        # Shrinking stops first, since only trying a failure on every build decides the status.
+        self._end_at(self._end - _LEAST_KEPT_BACK)
         for build in self._builds:
-            build.deadline.set(self._end - time.monotonic())
             build.catch_up()
+        self._end_at(self._end)
         try:
             self._work()
         except OutOfTime:
@@ -129,6 +131,10 @@ class Comparer(Build):
         self._regressions.flush()
         for build in self._builds:
             build.flush()
+
+    def _end_at(self, end: float) -> None:
+        for build in self._builds:
+            build.deadline.set(end - time.monotonic())
 
     def check_tool(self) -> None:
         for build in self._builds:

@@ -79,6 +79,7 @@ def test_each_kind_of_failure(tmp_path, name, title):
     assert ran.status == 1 and titles.title(finding.causes).startswith(f"Pad {title}")
 
 
+@pytest.mark.slow
 def test_a_threshold_that_is_no_power_of_two(tmp_path):
     (finding,) = check(tmp_path / "out", narrow("stops_at_50000"), *XOR).record.findings
     sizes = finding.huge.passing[huge.OUTPUT], finding.huge_case.sizes[huge.OUTPUT]

@@ -59,7 +59,7 @@ def assert_alike(packed, alone):
     assert (packed.status, packed.verdicts) == (alone.status, alone.verdicts)
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_a_function_is_packed_only_on_request_and_then_fares_the_same(tmp_path):
     target = faulty("wrap_before_crop")
     packed, alone = (

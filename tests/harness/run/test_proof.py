@@ -131,9 +131,10 @@ def test_an_attribute_means_the_same_however_it_is_spelled(attributes):
         assert_conforms(case, lambda model, feeds: [np.zeros((1, 1, 1), np.float32)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("number", "workers"),
-    [(signal.SIGINT, []), pytest.param(signal.SIGTERM, ["-n", "1"], marks=pytest.mark.slow)],
+    [(signal.SIGINT, []), (signal.SIGTERM, ["-n", "1"])],
     ids=["int", "term"],
 )
 def test_a_signal_under_pytest_loses_no_finding(tmp_path, number, workers):

@@ -88,6 +88,7 @@ def test_a_corpus_is_replayed_first(tmp_path):
         assert (ran.status, words in ran.text) == (status, True), ran.text
 
 
+@pytest.mark.slow
 def test_missing_types_are_one_finding_however_they_are_refused(tmp_path):
     ran = check(tmp_path / "out", faulty("lacks_three_types"), "--op", "BitwiseXor", "--opset", 18)
     (finding,) = ran.record.findings

@@ -11,10 +11,10 @@ from tests.support import WRAP, XOR, check, faulty, fuzz, parity
 pytestmark = pytest.mark.thorough
 
 
-@pytest.mark.parametrize("cases", [2000, pytest.param(20000, marks=pytest.mark.slow)])
-def test_a_correct_backend_gets_no_finding(tmp_path, cases):
-    ran = fuzz(tmp_path / "out", faulty("correct"), cases=cases)
-    assert (ran.status, ran.verdicts, ran.summary["cases"]) == (0, [], cases), ran.text
+@pytest.mark.slow
+def test_a_correct_backend_gets_no_finding(tmp_path):
+    ran = fuzz(tmp_path / "out", faulty("correct"), cases=20000)
+    assert (ran.status, ran.verdicts, ran.summary["cases"]) == (0, [], 20000), ran.text
     assert ran.record.tally.counts["bounded identical"] < 0.9 * ran.record.tally.counts["bounded"]
 
 

@@ -27,7 +27,7 @@ def accept(ran):
 @pytest.mark.parametrize(
     ("first", "second", "selection"),
     [
-        (hiding("two_results"), hiding("computes_or"), XOR),
+        pytest.param(hiding("two_results"), hiding("computes_or"), XOR, marks=pytest.mark.slow),
         pytest.param(
             hiding("aborts_rarely"), hiding("segfaults_there"), XOR, marks=pytest.mark.slow
         ),
