@@ -10,6 +10,8 @@ from harness.triage.packs import Unpacker
 from harness.verdict.examiner import Batch, Result
 from harness.verdict.packer import Pack, Packer, Prospect, Spoiled, fits
 from reference.case import Case
+from reference.cells import type_of
+from reference.dtypes import STRING
 
 # A runtime may treat a lone node differently, so one model in this many stays alone in any case.
 _LONE = 32
@@ -95,9 +97,9 @@ class Packing:
         """The first that waits and later ones like it, with their places. Or none at all."""
         places: dict[Batch, int] = {}
         first = next(iter(waiting))
-        opset, wanted = waiting[first][0].opset, prospect(first)
+        kind, wanted = _kind(waiting[first][0]), prospect(first)
         for at, cases in waiting.items():
-            if cases[0].opset == opset and prospect(at) == wanted:
+            if _kind(cases[0]) == kind and prospect(at) == wanted:
                 if fits(batch := Batch.of(cases), wanted) and not self.known.would_spoil(batch):
                     places[batch] = at
                 else:
@@ -108,6 +110,11 @@ class Packing:
 
     def _is_full(self, pack: Pack) -> bool:
         return len(pack) == self.size or self.packer.seconds_alone(pack) > self.deadline.left / 2
+
+
+def _kind(case: Case) -> tuple[int, bool]:
+    """What the members of a pack share. ONNX Runtime cannot be fed strings beside bfloat16."""
+    return case.opset, type_of(case) == STRING
 
 
 def _unexplained(spoiled: Sequence[Spoiled], done: Mapping[Batch, list[Result]]) -> list[Spoiled]:

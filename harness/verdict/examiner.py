@@ -207,6 +207,8 @@ class Examiner:
             failed = Result(case, answer, outcome, verdict, setup)
             if verdict.fails and not failed.is_gap and (blamed := self._blamed(failed, facts)):
                 return blamed
+        elif case.is_graph and verdict.name == "mismatch" and self._has_wrong_neighbours(result):
+            return self._as_gap(result, facts)
         if may_be_rewritten and verdict.name in ("mismatch", "refused") and not setup.past:
             (plain,) = self._supervisor.run(case.op, [run], optimise=False)
             verdict = judge(case, answer, outcome, self._policy, replace(facts, unoptimised=plain))
@@ -236,8 +238,16 @@ class Examiner:
             is_missing = tried[1].is_load_error or verdict.name == "unsupported"
             lack = is_missing and failed.outcome.status == "error"
             lack |= verdict.fails and not failed.setup.stored
-        if not lack:
-            return None
+        return self._as_gap(failed, facts) if lack else None
+
+    def _has_wrong_neighbours(self, result: Result) -> bool:
+        """Only wrong values excuse a basic graph: a target need not load a neighbour by itself."""
+        if result.setup.stored or result.setup.past or result.answer.kind != "defined":
+            return False
+        tried = self._probe.try_neighbours(result.case)
+        return tried is not None and judge(result.case, *tried, Policy()).name == "mismatch"
+
+    def _as_gap(self, failed: Result, facts: Facts) -> Result:
         absent = replace(failed.outcome, status="unsupported", outputs=())
         verdict = judge(failed.case, failed.answer, absent, self._policy, facts)
         return replace(failed, outcome=absent, verdict=verdict)

@@ -218,6 +218,10 @@ class _Runner:
         code, shape, payload = tensor
         if code in NATIVE_TYPES:
             return self.ort.OrtValue.ortvalue_from_numpy(unpack(tensor))
+        if code == TensorProto.STRING:
+            raise NotImplementedError(
+                "the Python API cannot pass strings beside a type that NumPy lacks"
+            )
         if not hasattr(self.ort.OrtValue, "tensor_size_in_bytes"):
             raise NotImplementedError(
                 "this release's Python API cannot pass a type that NumPy lacks"

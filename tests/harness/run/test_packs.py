@@ -16,7 +16,7 @@ from harness.verdict.judge import Policy
 from harness.verdict.packer import Spoiled, runs_of
 from reference import Case
 from reference.cells import Cell
-from reference.dtypes import identical
+from reference.dtypes import dtype_of, identical
 from strategies import matrix
 from tests.backends import independent
 from tests.support import BACKENDS, WRAP, XOR, check, faulty, run_in
@@ -49,6 +49,15 @@ def test_a_pack_passes_only_if_each_of_its_nodes_is_on_the_device():
     assert (whole.status, len(whole.outputs)) == ("output", 2)
     assert part.status == "fallback" and "member1_" in part.message
     assert "member0_" not in part.message
+
+
+def test_what_python_cannot_feed_to_one_model_is_no_refusal():
+    pytest.importorskip("onnxruntime")
+    data = np.array(["a"], object), np.ones(1, dtype_of("bfloat16"))
+    pack = [Batch.of([Case("Transpose", 18, (each,))]) for each in data]
+    with closing(Supervisor(make_target("ort-cpu"))) as supervisor:
+        (outcome,) = supervisor.run("Transpose", runs_of(pack))
+    assert outcome.status == "unsupported"
 
 
 def assert_alike(packed, alone):

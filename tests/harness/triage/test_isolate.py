@@ -16,9 +16,11 @@ from harness.target.targets import Target
 from harness.target.worker.runtime import Fallback
 from harness.triage.known import KnownCauses
 from reference import Case
+from reference.cells import Cell
 from reports.record.baseline import Baseline
 from reports.record.cause import Cause
 from reports.record.finding import TargetInfo
+from strategies import matrix
 from strategies.selection import Selection
 from tests.backends import rewriting
 from tests.graphs import case_of
@@ -129,6 +131,22 @@ def test_a_neighbour_that_is_missing_or_untested_and_wrong_is_a_gap(start, node)
     running, findings = start(rewriting.poor_neighbours)
     (result,) = running.run(chain(f"a = Pad(x, p) y = {node}"))
     assert result.is_gap and not findings
+
+
+@pytest.mark.parametrize(("alone", "is_gap"), [("wrong", True), ("right", False), ("error", False)])
+def test_a_basic_graph_is_a_gap_only_if_its_pool_is_wrong_alone(start, alone, is_gap):
+    def backend(model, feeds):
+        ops = {node.op_type for node in model.graph.node}
+        if "Pad" not in ops and alone == "error":
+            raise ValueError("there is no Pad")
+        is_wrong = "MaxPool" in ops and ("Pad" in ops or alone == "wrong")
+        return [-each if is_wrong else each for each in rewriting.correct(model, feeds)]
+
+    basic = (each for each, *_ in matrix.batches(Cell("Pad", 19, "float32", "edge")))
+    case = next(c for c in basic if "MaxPool" in {node.op for node in c.graph.after})
+    running, findings = start(backend)
+    (result,) = running.run([case])
+    assert not case.is_chain and (result.is_gap, bool(findings)) == (is_gap, not is_gap)
 
 
 def test_a_fault_of_a_node_on_another_device_is_a_gap(start):
