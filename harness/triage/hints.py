@@ -26,10 +26,17 @@ def hints_of(trial: Trial, shrunk: Result, needs: Traits, where: Where) -> Hints
 
 def _is_moot(trial: Trial, name: str, needs: Traits, where: Where) -> bool:
     others = [r for r in trial.tried if r.settings.get(name, where[name][0]) not in where[name]]
-    answered = [each for each in others if each.outcome.outputs and not each.is_gap]
+    answered = list(filter(_is_answered, others))
+    if not any(map(_is_answered, trial.tried)):
+        # The device runs none of this, so a failure owes nothing to what it supports.
+        answered = [each for each in others if each.outcome.status == "fallback"]
     if name == "rank":
         answered = [each for each in answered if needs.keys() <= each.traits.keys()]
     return bool(others) and not answered
+
+
+def _is_answered(result: Result) -> bool:
+    return bool(result.outcome.outputs) and not result.is_gap
 
 
 @np.errstate(all="ignore")

@@ -78,9 +78,9 @@ def _phrases(cause: Cause, chosen: Sequence[str]) -> dict[str, str]:
     }
     for name in (each for each in chosen if each.endswith(" type")):
         source = name.removesuffix("type") + "source"
-        if found.get(source, "").startswith("constant "):
+        if (how := found.get(source, "").partition(" ")[0]) in ("constant", "fed"):
             del found[source]
-            found[name] = f"constant {found[name]}"
+            found[name] = f"{how} {found[name]}"
     return found
 
 

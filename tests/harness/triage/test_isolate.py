@@ -20,6 +20,7 @@ from reference.cells import Cell
 from reports.record.baseline import Baseline
 from reports.record.cause import Cause
 from reports.record.finding import TargetInfo
+from reports.render.titles import title
 from strategies import matrix
 from strategies.selection import Selection
 from tests.backends import rewriting
@@ -170,6 +171,7 @@ def test_a_fallback_shows_which_settings_a_refusal_to_load_needs(start):
     running, findings = start(backend)
     running.run([Case("Pad", 19, (BOX, np.array([1, 1]), None, np.array([0], np.int32)))])
     assert [each.causes[0].where["axes type"] for each in findings] == [("int32",)]
+    assert title(findings[0].causes) == "Pad refuses a valid case with fed int32 axes"
 
 
 def test_an_optimiser_must_not_make_a_node_without_a_kernel(start):
