@@ -7,7 +7,7 @@ from dataclasses import replace
 from reference.case import MAX_RANK
 from reference.huge import SIZE_TRAITS
 from reference.ops import OPERATORS
-from reference.traits import LARGE_VALUE, Weight, wording_of
+from reference.traits import LARGE_VALUE, Traits, Weight, wording_of
 from reports.record.cause import (
     AFTER_OTHER_MODEL,
     AFTER_RERUN,
@@ -85,11 +85,11 @@ def _phrases(cause: Cause, chosen: Sequence[str]) -> dict[str, str]:
 
 
 def _traits(cause: Cause) -> list[str]:
-    """The telling ones. That an input is there goes without saying if a setting names it."""
-    names = conditions.telling_settings(cause)
-    named = {name.rpartition(" ")[0] for name in names if name not in cause.hints.moot}
+    """The telling ones. A setting already says that its input or option is in use."""
+    names = [name for name in conditions.telling_settings(cause) if name not in cause.hints.moot]
+    inputs = {f"the {name.rpartition(' ')[0]} input" for name in names}
     traits = conditions.telling_traits(cause.needs)
-    return [each for each in traits if wording_of(each) not in {f"the {n} input" for n in named}]
+    return [t for t in traits if wording_of(t) not in inputs and t.partition(" ")[0] not in names]
 
 
 def depends_on(cause: Cause) -> str:
@@ -108,11 +108,24 @@ def _is_all(cause: Cause, name: str, where: Where) -> bool:
     return set(cause.where.get(name, ())) == set(where.get(name, ()))
 
 
+def _any_neighbour(causes: Sequence[Cause], shared: Traits) -> list[str]:
+    """If each cause needs a neighbour of its own, those operators."""
+    own = [
+        [n for n in each.needs if n not in shared and n.startswith(_NEIGHBOURING)]
+        for each in causes
+    ]
+    if any(len(each) != 1 for each in own):
+        return []
+    return sorted({name.removeprefix(_NEIGHBOURING) for (name,) in own})
+
+
 def _shared(causes: Sequence[Cause]) -> Cause:
     """What holds for every way into a fault."""
     first = causes[0]
     has = [{*each.needs, *conditions.implied(each.needs)} for each in causes]
     needs = {n: w for each in causes for n, w in each.needs.items() if all(n in s for s in has)}
+    if neighbours := _any_neighbour(causes, needs):
+        needs[_NEIGHBOURING + listing(neighbours, "or")] = Weight.STRUCTURAL
     where = {
         name: tuple(dict.fromkeys(value for each in causes for value in each.where[name]))
         for name in first.where
@@ -153,7 +166,7 @@ def _ranked(cause: Cause) -> tuple[list[str], list[str]]:
     # That an optional input is there says less than what is in it.
     inputs = [each for each in traits if re.fullmatch("the .* input", wording_of(each))]
     weighty = [each for each in traits if cause.needs[each] > Weight.INCIDENTAL]
-    few = [n for n in names if len(cause.where[n]) <= _FEW_VALUES or n == "mode"]
+    few = [n for n in names if len(cause.where[n]) <= _FEW_VALUES or n in ("mode", "type")]
     few = [n for n in few if n not in ("shapes", "opset") and not n.endswith(" source")]
     main = [
         *(name for name in few if name == "mode" and not cause.where[name][1:]),

@@ -53,12 +53,17 @@ def looseness(finding: Finding) -> str:
     )
 
 
+def _how_often(failures: int, runs: int) -> str:
+    if not runs:
+        return "this case fails on some runs only"
+    rate = f"this case failed {failures} of {runs} further runs"
+    return rate if failures < runs else f"the failure came and went, though {rate}"
+
+
 def remarks(finding: Finding) -> list[str]:
     earlier = count(len(finding.past), "earlier run")
-    failures, runs = finding.rate
-    how_often = f"failed {failures} of {runs} further runs" if runs else "fails on some runs only"
     candidates = {
-        f"Flaky: this case {how_often}.": finding.is_flaky,
+        f"Flaky: {_how_often(*finding.rate)}.": finding.is_flaky,
         "This case was not shrunk, so its conditions are those of this one case.": (
             not finding.is_shrunk
         ),

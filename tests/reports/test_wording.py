@@ -14,6 +14,7 @@ from reports.render import conditions
 from reports.render.rules import rule
 from reports.render.text import what_is_wrong
 from reports.render.titles import depends_on, title
+from reports.render.wording import remarks
 from strategies import profile
 from strategies.choices import Seeded
 from strategies.generic import graphs
@@ -70,6 +71,21 @@ def cause(op, needs, where=None, verdict="mismatch", symptom=WRONG_VALUES, **hin
             [cause("Pad", {"a NaN": MAIN}), cause("Pad", {"-0.0": MAIN})],
             "with a NaN, and in other cases",
         ),
+        (
+            [cause("Pad", {f"a neighbouring {op}": MAIN}) for op in ("MaxPool", "AveragePool")],
+            "beside AveragePool or MaxPool",
+        ),
+        ([cause("Mod", {"fmod on integers (unspecified)": MAIN}, {"fmod": (1,)})], "with fmod=1"),
+        (
+            [
+                cause(
+                    "Transpose",
+                    {"a neighbouring Transpose": MAIN},
+                    {"type": ("int2", "int4", "uint2", "uint4")},
+                )
+            ],
+            "on int2, int4, uint2 and uint4 beside Transpose",
+        ),
     ],
 )
 def test_a_title_has_the_conditions_that_matter(causes, conditions):
@@ -82,6 +98,18 @@ def test_the_conditions_keep_what_the_title_leaves_out():
     found = cause("Pad", needs, where, moot=("type", "rank"))
     assert depends_on(found) == "needs mode=wrap and a negative end pad; type=int8; any opset"
     assert title([found]) == "Pad returns wrong values with mode=wrap and a negative end pad"
+
+
+@pytest.mark.parametrize(
+    ("rate", "remark"),
+    [
+        ((3, 40), "this case failed 3 of 40 further runs"),
+        ((40, 40), "the failure came and went, though this case failed 40 of 40 further runs"),
+        ((0, 0), "this case fails on some runs only"),
+    ],
+)
+def test_a_flaky_finding_says_how_often(rate, remark):
+    assert f"Flaky: {remark}." in remarks(replace(finding(PAD, target()), is_flaky=True, rate=rate))
 
 
 def test_a_mistake_is_named_only_if_every_cause_shows_it():
