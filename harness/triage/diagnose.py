@@ -163,9 +163,9 @@ def _vary(
         for case in options[value]:
             if trial.traits(case) is not None:
                 result = trial.run(case)
-                # In another mode, a failure without what this one needs is another fault's.
+                # In another mode or type, a failure without what this one needs is another fault's.
                 if trial.is_alike(result) and (
-                    name != "mode" or needs.keys() <= result.traits.keys()
+                    name not in ("mode", "type") or needs.keys() <= result.traits.keys()
                 ):
                     alike[value] = result
                     break

@@ -6,6 +6,7 @@ import numpy as np
 
 from harness.triage.shrink import Trial
 from harness.verdict.examiner import Result
+from reference.cells import type_of
 from reference.dtypes import Array, bit_width, is_float, is_integer
 from reference.traits import LARGE_VALUE, Traits
 from reports.record.cause import Hints, Where
@@ -20,7 +21,7 @@ def hints_of(trial: Trial, shrunk: Result, needs: Traits, where: Where) -> Hints
     return Hints(
         tuple(name for name in where if _is_moot(trial, name, needs, where)),
         largest_size(shrunk.case, shrunk.answer) if any(map(is_size, needs)) else 0,
-        _exponent(trial, shrunk) if LARGE_VALUE in needs and not shrunk.hangs else 0,
+        _least_exponent(trial, shrunk) if LARGE_VALUE in needs and not shrunk.hangs else 0,
     )
 
 
@@ -39,10 +40,17 @@ def _is_answered(result: Result) -> bool:
     return bool(result.outcome.outputs) and not result.is_gap
 
 
+def _least_exponent(trial: Trial, shrunk: Result) -> int:
+    """One that holds in each type that was seen to fail, since the title names them together."""
+    alike = [each for each in trial.tried if trial.is_alike(each) and LARGE_VALUE in each.traits]
+    by_type = {type_of(each.case): each for each in (*alike, shrunk)}
+    return min(_exponent(trial, each) for each in by_type.values())
+
+
 @np.errstate(all="ignore")
-def _exponent(trial: Trial, shrunk: Result) -> int:
+def _exponent(trial: Trial, failing: Result) -> int:
     """The least n with which the case still fails if its large values are 2^n + 1, or else 0."""
-    arrays = by_type_parameter(shrunk.case)["type"]
+    arrays = by_type_parameter(failing.case)["type"]
     dtype = next(iter(arrays.values())).dtype
     if not (is_integer(dtype) or is_float(dtype)):
         return 0
@@ -53,10 +61,13 @@ def _exponent(trial: Trial, shrunk: Result) -> int:
         return np.where(is_large, np.where(wide < 0, -value, value), array)
 
     def fails(exponent: int) -> bool:
-        case = shrunk.case.with_inputs({i: lowered(x, exponent) for i, x in arrays.items()})
+        case = failing.case.with_inputs({i: lowered(x, exponent) for i, x in arrays.items()})
         return trial.traits(case) is not None and trial.is_alike(trial.run(case))
 
+    # A power past the case's own values would say that it passes.
+    sizes = [np.abs(each.astype(np.float64)) for each in arrays.values()]
+    largest = max(each[np.isfinite(each)].max(initial=0) for each in sizes)
     bits = bit_width(dtype) - (dtype.kind == "i") if is_integer(dtype) else 63
-    exponents = range(_LEAST_EXPONENT, bits)
+    exponents = range(_LEAST_EXPONENT, min(bits, int(largest).bit_length()))
     place = bisect_left(exponents, True, key=fails)
     return exponents[place] if place < len(exponents) else 0

@@ -6,6 +6,7 @@ No edit knows what a column means. The reference says what has become of each ed
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate, combinations, pairwise
 from typing import Any
 
@@ -36,8 +37,13 @@ def rewritten(
     axes: Sequence[int],
     move: Move = lambda array: array,
     parts: Sequence[int] = (),
+    *,
+    stays_plain: bool = True,
 ) -> Case:
-    """The node with other rows and axes. Its data is moved, and then cut or extended to fit."""
+    """The node with other rows and axes. Its data is moved, and then cut or extended to fit.
+
+    With `stays_plain`, plain values are counted anew instead.
+    """
     table, operator = Table(tuple(rows), tuple(axes)), node.operator
     if node.parts:
         table = replace(table, parts=_refitted(parts or node.parts, table.rows[table.axis].length))
@@ -49,7 +55,7 @@ def rewritten(
         role = operator.role(index)
         assert isinstance(role, roles.Data)
         base = plain_values(role, table, index, old.dtype, shape)
-        if identical(old, plain_values(role, node, index, old.dtype, old.shape)):
+        if stays_plain and identical(old, plain_values(role, node, index, old.dtype, old.shape)):
             return base
         before, after = _by_row(role, node, index, old), _by_row(role, table, index, base)
         if before is None or after is None:
@@ -141,6 +147,16 @@ def smaller(case: Case) -> Iterator[Case]:
             for each in _following(row, piece.stop - piece.start):
                 yield with_row(node, axis, each, lambda x, a=axis, k=kept: tensors.cut(x, a, k))  # type: ignore[misc]
         yield from (with_row(node, axis, each) for each in _nearer_zero(row))
+    yield from _with_last_values(node)
+
+
+def _with_last_values(node: Node[Any]) -> Iterator[Case]:
+    """Plain values grow with their place, so a fault of a value can look like one of a size."""
+    for axis, row in enumerate(node.rows):
+        for length in sorted({1, (row.length + 1) // 2}) if row.length > 1 else ():
+            rows = [*node.rows[:axis], row._replace(length=length), *node.rows[axis + 1 :]]
+            move = partial(tensors.cut, axis=axis, piece=slice(-length, None))
+            yield rewritten(node, rows, node.axes, move, stays_plain=False)
 
 
 def _fewer(items: Sequence[int]) -> Iterator[list[int]]:

@@ -72,6 +72,43 @@ def test_the_power_of_two_from_which_values_fail_is_kept_for_the_title():
     assert title([diagnose(trial, trial.start, 60)]).endswith("with a value beyond 2^31")
 
 
+def diagnosed(case, is_faulty):
+    examiner = Faulty(is_faulty)
+    trial = Trial(examiner, *examiner.examine([case]))
+    return diagnose(trial, shrink(trial, 60), 60)
+
+
+def test_the_power_of_two_holds_in_every_type_that_the_title_names():
+    limits = {"int64": 2**40, "float64": 2**30}
+
+    def is_faulty(case, _):
+        data = case.tensor(0)
+        return data.dtype.name in limits and (np.abs(data) >= limits[data.dtype.name]).any()
+
+    cause = diagnosed(Case("Pad", 19, (np.array([2**60]), np.array([0, 0]))), is_faulty)
+    assert cause.where["type"] == ("float64", "int64")
+    assert title([cause]).endswith("with a value beyond 2^30")
+
+
+def test_a_type_that_fails_without_the_needed_value_is_not_this_fault():
+    def is_faulty(case, _):
+        data = case.tensor(0)
+        return data.dtype == object or (data.dtype == np.int64 and beyond_int32(case))
+
+    cause = diagnosed(Case("Pad", 19, (np.array([2**60]), np.array([0, 0]))), is_faulty)
+    assert cause.where["type"] == ("int64",)
+
+
+@pytest.mark.parametrize("shape", [(200,), (12, 20)], ids=str)
+def test_a_value_that_counting_reaches_is_not_taken_for_a_size(shape):
+    counted = np.arange(1, np.prod(shape) + 1, dtype=np.int32).reshape(shape)
+    examiner = Faulty(lambda case, _: (case.tensor(0) == 100).any())
+    trial = Trial(examiner, *examiner.examine([Case("BitwiseNot", 18, (counted,))]))
+    shrunk = shrink(trial, 60)
+    assert shrunk.case.tensor(0).ravel().tolist() == [100]
+    assert "elements" not in title([diagnose(trial, shrunk, 60)])
+
+
 def beyond_int32(case):
     return (case.tensor(0).astype(np.int32) != case.tensor(0)).any()
 
