@@ -179,8 +179,8 @@ def _ranked(cause: Cause) -> tuple[list[str], list[str]]:
     # Beside a main trait, a lesser one or a range of ranks is mostly what made it show.
     has_trait = any(each in cause.needs for each in main)
     main += [] if has_trait else [name for name in names if name.endswith(" source")]
-    others = [*inputs, *(n for n in names if not (has_trait and n == "rank"))]
-    others += [] if has_trait else traits
+    others = [*inputs, *(n for n in names if n != "rank")]
+    others += [] if has_trait else [*(n for n in names if n == "rank"), *traits]
     main = list(dict.fromkeys(main))
     return main, [each for each in dict.fromkeys(others) if each not in main]
 

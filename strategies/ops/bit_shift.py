@@ -28,7 +28,8 @@ def fill(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
 def traits(node: Node[Span]) -> Checklist:
     shifts = node.case.tensor(1)
     return Checklist(
-        notable={"a shift of 32 or more": (shifts >= 32).any()},
+        # Each is the width of a narrower type, in which a kernel may work.
+        notable={f"a shift of {n} or more": (shifts >= n).any() for n in (8, 16, 32)},
         incidental={"a shift of 0": (shifts == 0).any()},
     )
 

@@ -75,6 +75,16 @@ def cause(op, needs, where=None, verdict="mismatch", symptom=WRONG_VALUES, **hin
             [cause("Pad", {f"a neighbouring {op}": MAIN}) for op in ("MaxPool", "AveragePool")],
             "beside AveragePool or MaxPool",
         ),
+        (
+            [
+                cause(
+                    "Div",
+                    {},
+                    {"rank": NOT_SCALAR, "shapes": ("symbolic",), "type": ("int8", "uint8")},
+                )
+            ],
+            "on int8 and uint8 with symbolic shapes",
+        ),
         ([cause("Mod", {"fmod on integers (unspecified)": MAIN}, {"fmod": (1,)})], "with fmod=1"),
         (
             [
