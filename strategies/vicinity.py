@@ -6,7 +6,7 @@ from dataclasses import replace
 from reference import roles, scope
 from reference.case import OPSETS, SOURCES, Case, fingerprint
 from reference.cells import rank_of, with_mode, with_opset
-from reference.dtypes import Array, DType, bit_width, dtype_of
+from reference.dtypes import Array, DType, bit_width, dtype_of, identical
 from reference.ops import OPERATORS
 from reference.schema import exists, input_name, schema
 from strategies.choices import Choices
@@ -45,7 +45,11 @@ def smaller(case: Case) -> Iterator[Case]:
 
 def nearby(case: Case) -> Iterator[Case]:
     """Cases that may lack a trait which `case` has by chance, or only because it is small."""
-    return RECIPES[case.op].nearby(case)
+    yield from RECIPES[case.op].nearby(case)
+    own = by_type_parameter(case)["type"]
+    unsigned = {index: tensors.without_signs(array) for index, array in own.items()}
+    if not all(identical(own[index], array) for index, array in unsigned.items()):
+        yield case.with_inputs(unsigned)
 
 
 def step(case: Case, choices: Choices) -> Case:

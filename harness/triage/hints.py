@@ -49,20 +49,24 @@ def _least_exponent(trial: Trial, shrunk: Result) -> int:
 
 @np.errstate(all="ignore")
 def _exponent(trial: Trial, failing: Result) -> int:
-    """The least n with which the case still fails if its large values are 2^n + 1, or else 0."""
+    """The least n with which the case still fails if its large values are just past 2^n, or 0."""
     arrays = by_type_parameter(failing.case)["type"]
     dtype = next(iter(arrays.values())).dtype
     if not (is_integer(dtype) or is_float(dtype)):
         return 0
 
-    def lowered(array: Array, exponent: int) -> Array:
-        wide, value = array.astype(np.float64), np.array(2**exponent + 1).astype(dtype)
+    def lowered(array: Array, number: int) -> Array:
+        wide, value = array.astype(np.float64), np.array(number).astype(dtype)
         is_large = np.isfinite(wide) & (np.abs(wide) >= 2**_LEAST_EXPONENT)
         return np.where(is_large, np.where(wide < 0, -value, value), array)
 
-    def fails(exponent: int) -> bool:
-        case = failing.case.with_inputs({i: lowered(x, exponent) for i, x in arrays.items()})
+    def fails_with(number: int) -> bool:
+        case = failing.case.with_inputs({i: lowered(x, number) for i, x in arrays.items()})
         return trial.traits(case) is not None and trial.is_alike(trial.run(case))
+
+    def fails(exponent: int) -> bool:
+        # An odd and an even number, since rounding may spare a sum with one of them.
+        return fails_with(2**exponent + 1) or fails_with(2**exponent + 2)
 
     # A power past the case's own values would say that it passes.
     sizes = [np.abs(each.astype(np.float64)) for each in arrays.values()]

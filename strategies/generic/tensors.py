@@ -12,6 +12,7 @@ from reference.dtypes import (
     bit_width,
     identical,
     integer_range,
+    is_float,
     is_integer,
     same_elements,
 )
@@ -91,6 +92,14 @@ def _ladder(dtype: DType, numbers: tuple[float, ...]) -> Array:
     with np.errstate(over="ignore"):
         rungs = np.array(numbers, np.float64).astype(dtype)
     return np.asarray(rungs[np.isfinite(rungs)])
+
+
+@np.errstate(all="ignore")
+def without_signs(array: Array) -> Array:
+    """Each negative number becomes its opposite, if the type has that."""
+    if not (is_integer(array.dtype) or is_float(array.dtype)):
+        return array
+    return np.where(array.astype(np.float64) < 0, -array, array).astype(array.dtype)
 
 
 def simpler_values(

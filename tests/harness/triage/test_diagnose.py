@@ -90,6 +90,28 @@ def test_the_power_of_two_holds_in_every_type_that_the_title_names():
     assert title([cause]).endswith("with a value beyond 2^30")
 
 
+def test_one_sum_that_is_exact_by_luck_does_not_raise_the_power_of_two():
+    def is_faulty(case, _):
+        sums = case.tensor(0).astype(np.int64) + 99
+        return (sums.astype(np.float32) != sums).any()
+
+    cause = diagnosed(Case("BitwiseNot", 18, (np.array([2**40]),)), is_faulty)
+    assert title([cause]).endswith("with a value beyond 2^24")
+
+
+@pytest.mark.parametrize("needs_sign", [False, True])
+def test_a_negative_value_is_a_condition_only_if_the_positive_one_passes(needs_sign):
+    def is_faulty(case, _):
+        data = case.tensor(0)
+        return data.dtype == np.float32 and (
+            ((data if needs_sign else -np.abs(data)) == np.float32(-9e-39)).any()
+        )
+
+    cause = diagnosed(Case("Pad", 19, (np.float32([-9e-39]), np.array([0, 0]))), is_faulty)
+    assert "a subnormal value" in cause.needs
+    assert ("a negative value" in cause.needs) == needs_sign
+
+
 def test_a_type_that_fails_without_the_needed_value_is_not_this_fault():
     def is_faulty(case, _):
         data = case.tensor(0)
