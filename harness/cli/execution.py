@@ -16,7 +16,7 @@ from harness.deadline import LAUNCHED
 from harness.errors import UsageError
 from harness.run.compare.comparer import Comparer
 from harness.run.compare.recorder import ComparisonRecorder
-from harness.run.jobs import Start, Work, run_jobs, share_out
+from harness.run.jobs import Start, Turns, Work, run_jobs, share_out
 from harness.run.recorder import Heading, Recorder
 from harness.run.runner import Options, Runner
 from harness.run.search import Search
@@ -71,13 +71,15 @@ def execute(
 
 
 def run_matrix(command: str, flags: Flags, builds: Sequence[Options], jobs: int | None) -> int:
-    cells = builds[-1].selection.cells
-    shares = share_out(cells, jobs or _default_jobs(builds), is_on_a_gpu=_is_on_a_gpu(builds))
-    count = len(shares)
+    most = jobs or _default_jobs(builds)
+    shares = share_out(builds[-1].selection.cells, most, is_on_a_gpu=_is_on_a_gpu(builds))
+    count = min(most, len(shares))
+    turns = Turns(shares, count)
 
     def work(runner: Runner, number: int) -> None:
         runner.recheck_baseline(number, count)
-        runner.check_many(shares[number])
+        for share in turns.of(number):
+            runner.check_many(share)
 
     return execute(Heading(command, flags.out or DEFAULT_OUT), builds, work, count)
 

@@ -24,6 +24,8 @@ from reference.cells import Cell
 Work = Callable[[Runner, int], None]
 Start = Callable[[Options, Emit], Runner]
 
+# Forking spares each job a second of imports; no thread has been started yet.
+_FORKING = multiprocessing.get_context("fork")
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # With fewer, the jobs' shares of `check` would be too uneven.
 _UNITS_PER_JOB = 4
@@ -35,19 +37,36 @@ class _Ended:
 
 
 def share_out(cells: Sequence[Cell], most: int, *, is_on_a_gpu: bool = False) -> list[list[Cell]]:
-    """The cells of each of at most `most` jobs.
+    """Shares of the cells, for at most `most` jobs to take in turn.
 
-    A job keeps to its types, so that what it learns of one opset serves the next. On a GPU it keeps
-    to its operators if there are enough, or all jobs would meet each crash and hang at once.
+    A share keeps to its types, so that what a job learns of one opset serves the next. On a GPU it
+    is one operator if there are enough, or all jobs would meet each crash and hang at once.
     """
-    units: list[Sequence[object]] = [[each.op for each in cells]] if is_on_a_gpu else []
-    units.append([(each.op, each.type) for each in cells])
-    keys = next((each for each in units if len(set(each)) >= _UNITS_PER_JOB * most), cells)
+    ops = dict.fromkeys(each.op for each in cells)
+    if is_on_a_gpu and len(ops) >= _UNITS_PER_JOB * most:
+        return [[each for each in cells if each.op == op] for op in ops]
+    kinds = [(each.op, each.type) for each in cells]
+    keys: Sequence[object] = kinds if len(set(kinds)) >= _UNITS_PER_JOB * most else cells
     jobs = {key: at % most for at, key in enumerate(dict.fromkeys(keys))}
     return [
         [cell for cell, key in zip(cells, keys, strict=True) if jobs[key] == number]
         for number in range(min(most, len(jobs)))
     ]
+
+
+class Turns:
+    """Each job starts with the share of its own number, and then takes the next that is free."""
+
+    def __init__(self, shares: Sequence[Sequence[Cell]], jobs: int) -> None:
+        self._shares, self._next = shares, _FORKING.Value("i", jobs)
+
+    def of(self, job: int) -> Iterator[Sequence[Cell]]:
+        number = job
+        while number < len(self._shares):
+            yield self._shares[number]
+            with self._next.get_lock():
+                number = self._next.value
+                self._next.value += 1
 
 
 def run_jobs(
@@ -58,15 +77,13 @@ def run_jobs(
     start: Start = Runner,
 ) -> bool:
     """Pass each job's events to `handle`. Returns False if a signal cut the work short."""
-    # Forking spares each job a second of imports; no thread has been started yet.
-    context = multiprocessing.get_context("fork")
     pipes: dict[Connection, int] = {}
     processes = []
     with _stop_requests() as stop, tempfile.TemporaryDirectory(prefix="onnx-parity-") as scratch:
         try:
             for number in range(count):
-                reader, writer = context.Pipe(duplex=False)
-                process = context.Process(
+                reader, writer = _FORKING.Pipe(duplex=False)
+                process = _FORKING.Process(
                     target=_job, args=(start, options, work, number, writer, scratch)
                 )
                 process.start()

@@ -1,11 +1,13 @@
-"""What makes the CUDA provider's sessions cheap. It leaves the kernels under test as they are."""
+"""How the CUDA provider's sessions are set up. It leaves the kernels under test as they are."""
 
 from __future__ import annotations
 
+import ctypes
 import os
 import re
 
 NAME = "CUDAExecutionProvider"
+_DRIVER = "libcuda.so.1"
 # Two thirds of a session's time go to setting up cuDNN, and only one process at a time can do that.
 WITHOUT_CUDNN = {"enable_cudnn": "0"}
 # These operators need cuDNN, or take another path without it. A name that matches does no harm.
@@ -23,3 +25,24 @@ def may_use_cudnn(model: bytes) -> bool:
 
 def has_missed_cudnn(error: Exception) -> bool:
     return "cuDNN is unavailable or disabled" in str(error)
+
+
+def _allocate(size: int) -> int | None:
+    """None, which the provider takes for an error, if there is no memory."""
+    address = ctypes.c_void_p()
+    ctypes.CDLL(_DRIVER).cuMemAlloc_v2(ctypes.byref(address), ctypes.c_size_t(size))
+    return address.value
+
+
+def _free(address: int | None) -> None:
+    if address:
+        ctypes.CDLL(_DRIVER).cuMemFree_v2(ctypes.c_void_p(address))
+
+
+_ALLOCATE = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(_allocate)
+_FREE = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_free)
+# No option turns the arena off, but the provider uses none with an allocator that it is given.
+WITHOUT_ARENA = {
+    "gpu_external_alloc": str(ctypes.cast(_ALLOCATE, ctypes.c_void_p).value),
+    "gpu_external_free": str(ctypes.cast(_FREE, ctypes.c_void_p).value),
+}

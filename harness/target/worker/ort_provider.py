@@ -67,8 +67,12 @@ class Provider:
 
     def _for(self, model: bytes) -> dict[str, str]:
         """The provider's options. What the user gave always holds."""
-        is_spared = self.spares_cudnn and not ort_cuda.may_use_cudnn(model)
-        return {**ort_cuda.WITHOUT_CUDNN, **self.options} if is_spared else self.options
+        own: dict[str, str] = {}
+        if self.spares_cudnn and not ort_cuda.may_use_cudnn(model):
+            own |= ort_cuda.WITHOUT_CUDNN
+        if self.settings["wrapped"] and self.name == ort_cuda.NAME and not self.device:
+            own |= ort_cuda.WITHOUT_ARENA
+        return own | self.options
 
     def _try_without_cudnn(self) -> None:
         self.spares_cudnn = True

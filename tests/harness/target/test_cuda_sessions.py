@@ -30,11 +30,13 @@ def test_cudnn_stays_on_for_the_operators_that_use_it():
 
 
 def test_the_users_option_holds():
-    def options(given, model):
-        return Provider._for(SimpleNamespace(spares_cudnn=True, options=given), model)
+    def options(given, model, wrapped=False):
+        own = {"name": ort_cuda.NAME, "device": None, "settings": {"wrapped": wrapped}}
+        return Provider._for(SimpleNamespace(spares_cudnn=True, options=given, **own), model)
 
     assert (options({}, b"Pad"), options({}, b"Pad Conv")) == ({"enable_cudnn": "0"}, {})
     assert options({"enable_cudnn": "1"}, b"Pad") == {"enable_cudnn": "1"}
+    assert options({}, b"Conv", wrapped=True).keys() == {"gpu_external_alloc", "gpu_external_free"}
 
 
 @pytest.mark.parametrize("message", [MISSING, "another error"])

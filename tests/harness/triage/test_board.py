@@ -10,7 +10,7 @@ from harness.cli.flags import Flags
 from harness.cli.options import parse_options
 from harness.deadline import Deadline, OutOfTime
 from harness.events import Found, Progress
-from harness.run.jobs import share_out
+from harness.run.jobs import Turns, share_out
 from harness.run.runner import Runner
 from harness.triage.board import Board
 from reference import Case
@@ -79,3 +79,9 @@ def test_on_a_gpu_each_of_many_operators_goes_to_one_job():
     selection = select(["all"])
     shares = share_out(selection.cells, 6, is_on_a_gpu=True)
     assert sum(len({cell.op for cell in share}) for share in shares) == len(selection.operators)
+
+
+def test_a_job_that_is_held_up_leaves_the_other_shares_to_the_rest():
+    turns = Turns("abcde", 2)
+    slow, quick = turns.of(0), turns.of(1)
+    assert (next(slow), list(quick), list(slow)) == ("a", list("bcde"), [])
