@@ -9,7 +9,7 @@ from reference.case import Case
 from reference.graph import evaluate
 from reports.record import identity
 from reports.record.baseline import Baseline, Entry
-from reports.record.cause import AFTER_OTHER_MODEL, AFTER_RERUN, GAPS, Cause
+from reports.record.cause import AFTER_OTHER_MODEL, AFTER_RERUN, GAPS, VARIES, Cause
 from reports.record.evidence import op_of
 from strategies import profile
 from strategies.generic import graphs
@@ -89,7 +89,13 @@ class KnownCauses:
 
     def flaky(self, result: Result) -> Known | None:
         """The widest cause, of this run's own, that the failure has if it is flaky."""
-        failure = (*result.failure[:2], symptom_of(result))
+        return self._latest((*result.failure[:2], symptom_of(result)))
+
+    def race(self, op: str) -> Known | None:
+        """One that a baseline has accepted does not count, or it would hide new faults."""
+        return self._latest((op, "mismatch", VARIES))
+
+    def _latest(self, failure: tuple[str, str, str]) -> Known | None:
         own = (each for each in reversed(self._all) if each.entry is None)
         return next((each for each in own if each.cause.failure == failure), None)
 

@@ -132,7 +132,9 @@ class Triage:
         known, racing = self._known.match(result), self._reproducibly_flaky(result)
         if known and known.entry and result.setup.passed_before:
             self.report_regression(result, result.verdict.symptom)
-        elif known:
+        elif not (known and known.entry) and (race := self._race_behind(result)):
+            self._count_as_flaky(race, result)
+        elif known and not self._only_looked_steady(known, result):
             self._count_or_look(known, result)
         elif result.hangs and not result.setup.past:
             # It was confirmed when it was told from slowness.
@@ -142,14 +144,26 @@ class Triage:
         else:
             self._handle_unconfirmed(result)
 
+    def _only_looked_steady(self, known: Known, result: Result) -> bool:
+        """The cause may be a race's, worked out on cases that always lose it."""
+        is_young = known.entry is None and known.failed < MOST
+        return is_young and varying.recovers(self._examiner, result)
+
+    def _race_behind(self, result: Result) -> Known | None:
+        race = self._known.race(result.case.op)
+        is_proven = race and identity.is_race(self._findings[race.cause.key])
+        is_like = identity.may_be_of_a_race(result.verdict.name, result.answer)
+        return race if is_proven and is_like else None
+
     def _reproducibly_flaky(self, result: Result) -> Known | None:
         """The flaky cause that the failure may have, unless that still lacks a good case."""
         known = self._known.flaky(result)
         return known if known and self._findings[known.cause.key].is_shrunk else None
 
     def _count_as_flaky(self, known: Known, result: Result) -> None:
-        if (cause := varying.cause_of(result, known.cause)) == known.cause:
-            self._count_failure(cause, result)
+        cause = varying.cause_of(result, known.cause)
+        if cause == known.cause or cause.failure != known.cause.failure:
+            self._count_failure(known.cause, result)
         else:
             self._add(replace(self._findings[known.cause.key], causes=(cause,)), result)
 

@@ -25,6 +25,15 @@ def changes(examiner: Examiner, result: Result, times: int) -> bool:
     return result.verdict.name == "mismatch" and not all(_is_same(result, r) for r in reruns)
 
 
+def recovers(examiner: Examiner, result: Result) -> bool:
+    """Whether a wrong result is followed by a right one. The same wrong one ends the search."""
+    for _ in range(MANY if result.verdict.name == "mismatch" else 0):
+        (again,) = examiner.examine([result.case], result.setup)
+        if not again.fails or _is_same(result, again):
+            return not again.fails
+    return False
+
+
 def lucky_pass(examiner: Examiner, passed: Sequence[Result]) -> Result | None:
     """A wrong result of one of these cases, which have passed before."""
     reruns = (examiner.examine([r.case], r.setup)[0] for r in passed for _ in range(MANY))

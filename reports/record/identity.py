@@ -3,8 +3,9 @@
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import Literal
+from typing import Any, Literal
 
+from reference.answer import Answer
 from reference.dtypes import width_of
 from reference.traits import Traits, Weight, of_weight
 from reports.record.cause import (
@@ -14,6 +15,7 @@ from reports.record.cause import (
     GAPS,
     NAMED_SYMPTOMS,
     UNLIKE_BASELINE,
+    VARIES,
     Cause,
     digest,
 )
@@ -27,6 +29,8 @@ _ALIKE = 0.6
 _WEIGHT_OF_THE_REST = 0.25
 # Two faults hardly share this many bits by chance, however much else they say.
 _ENOUGH_BITS = 10
+# A warp runs in step, so an output of at most this many elements leaves little room for a race.
+_WARP = 32
 
 
 def id_for(cause: Cause, target: TargetInfo) -> str:
@@ -138,12 +142,28 @@ def is_another_way(causes: Sequence[Cause], new: Cause) -> bool:
     )
 
 
+def may_be_of_a_race(verdict: str, answer: Answer) -> bool:
+    """Whether a failure goes to its operator's race, if there is one.
+
+    Threads that race can always end in the same order, or follow a stray index, so neither a
+    steady result nor a crash shows a second fault. Only a small case does.
+    """
+    return verdict in ("mismatch", "crash") and any(each.size > _WARP for each in answer.outputs)
+
+
+def is_race(finding: Finding) -> bool:
+    """A wrong result that never came again is not enough."""
+    return finding.causes[0].symptom == VARIES and finding.is_shrunk
+
+
 def _match(leader: Finding, other: Finding) -> float:
     is_comparable = (leader.op, leader.is_known) == (other.op, other.is_known)
     if not is_comparable or leader.target.label != other.target.label:
         return 0
     if leader.is_known:
         return float(leader.id == other.id)
+    if is_race(leader) and not other.foreign and may_be_of_a_race(other.verdict, other.answer):
+        return 1
     # The conditions of a flaky failure are chance.
     if leader.is_flaky and other.is_flaky:
         return float(leader.causes[0].failure == other.causes[0].failure)
@@ -157,11 +177,11 @@ def _match(leader: Finding, other: Finding) -> float:
     return max(_likeness(a, b) for a in leader.causes for b in other.causes)
 
 
-def _precedence(finding: Finding) -> tuple[bool, bool, float, list[str], tuple[str, ...], str]:
+def _precedence(finding: Finding) -> tuple[Any, ...]:
     """The finding that says least comes first, since narrower ones may be its special cases."""
     least, keys = min(map(bits, finding.causes)), [cause.key for cause in finding.causes]
     case = finding.traits, digest(finding.settings)
-    return not finding.is_shrunk, finding.is_flaky, least, keys, *case
+    return not is_race(finding), not finding.is_shrunk, finding.is_flaky, least, keys, *case
 
 
 def _fit(fault: Sequence[Finding], new: Finding) -> float:
@@ -226,9 +246,11 @@ def merged(group: Sequence[Finding]) -> Finding:
     It has the leader's reproducer, which is the least likely to show a second fault too.
     """
     leader = min(group, key=_precedence)
-    own = (each for each in group if _precedence(each)[:3] == _precedence(leader)[:3])
+    own = (each for each in group if _precedence(each)[:4] == _precedence(leader)[:4])
     best = min(own, key=lambda each: (len(each.past), each.size))
-    causes = reduce(joined, (c for each in group for c in each.causes), best.causes)
+    # The conditions under which a race happened to fail steadily are chance.
+    telling = [each for each in group if each.causes[0].symptom == VARIES or not is_race(best)]
+    causes = reduce(joined, (c for each in telling for c in each.causes), best.causes)
     cells: dict[str, int] = {}
     for cell, count in (pair for each in group for pair in each.cells.items()):
         cells[cell] = cells.get(cell, 0) + count

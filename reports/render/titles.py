@@ -89,6 +89,8 @@ def _traits(cause: Cause) -> list[str]:
     names = [name for name in conditions.telling_settings(cause) if name not in cause.hints.moot]
     inputs = {f"the {name.rpartition(' ')[0]} input" for name in names}
     traits = conditions.telling_traits(cause.needs)
+    if "rank" in names and cause.where["rank"] == (0,):
+        traits = [each for each in traits if each != "a scalar"]
     return [t for t in traits if wording_of(t) not in inputs and t.partition(" ")[0] not in names]
 
 
@@ -200,11 +202,12 @@ def _sentence(cause: Cause, chosen: Sequence[str]) -> str:
 
 
 def _fitted(cause: Cause, ending: str = "") -> str:
-    """With each condition that still fits, and at least one."""
+    """With each condition that still fits, and at least one unless they are chance."""
     chosen: list[str] = []
     for some, width in zip(_ranked(cause), (_WIDTH_FOR_MAIN, _WIDTH), strict=True):
         for each in some:
-            if not chosen or len(_sentence(cause, [*chosen, each]) + ending) <= width:
+            is_needed = not chosen and cause.symptom != VARIES
+            if is_needed or len(_sentence(cause, [*chosen, each]) + ending) <= width:
                 chosen.append(each)
     return _sentence(cause, chosen) + ending
 

@@ -1,5 +1,7 @@
 """BitwiseXor with a race: each block of 32 elements after the first may come out as garbage."""
 
+import os
+
 import numpy as np
 
 from reference import evaluate, from_model
@@ -18,6 +20,16 @@ def run(model, feeds):
 
 def also_inverts_scalars(model, feeds):
     return [np.asarray(~each) if each.ndim == 0 else each for each in run(model, feeds)]
+
+
+def also_steadily(model, feeds):
+    """As on a real GPU, some cases lose the race every time, and in some the garbage is fatal."""
+    (output,) = evaluate(from_model(model, feeds)).outputs
+    if output.size > _BLOCK and output.ndim in (1, 2, 4):
+        output = output.copy()
+        output.ravel()[_BLOCK] ^= 1
+        return os.abort() if output.ndim == 4 else [output]
+    return also_inverts_scalars(model, feeds)
 
 
 def leaves_garbage(model, feeds):

@@ -1,5 +1,6 @@
 import pytest
 
+from reports.record.cause import VARIES
 from reports.render import titles
 from tests.support import BACKENDS, check
 
@@ -15,12 +16,15 @@ def titles_of(tmp_path, name):
     return {titles.title(each.causes): each for each in ran.record.findings}, ran.text
 
 
-def test_a_race_is_one_finding_with_a_rate_and_hides_no_steady_fault(tmp_path):
-    found, text = titles_of(tmp_path, "also_inverts_scalars")
+@pytest.mark.parametrize("name", ["also_inverts_scalars", "also_steadily"])
+def test_a_race_is_one_finding_with_a_rate_and_hides_no_small_fault(tmp_path, name):
+    found, text = titles_of(tmp_path, name)
     race = found.pop(f"{RACE} on int32, int8 and uint64")
+    assert {each.symptom for each in race.causes} == {VARIES}
     failures, runs = race.rate
     assert 0 < failures <= runs and f"failed {failures} of {runs} further runs" in text
-    assert list(found) == ["BitwiseXor returns wrong values with a scalar"]
+    (steady,) = found
+    assert steady.removeprefix("BitwiseXor returns wrong values with ") in ("a scalar", "rank 0")
 
 
 @pytest.mark.slow
