@@ -110,6 +110,13 @@ class Supervisor:
 
     def _set_up(self, message: object) -> dict[str, Any]:
         """With None, it only waits for the reply."""
+        if isinstance(reply := self._reply_to(message), str):
+            said = self._process.last_words()
+            raise UsageError(f"the target {self._target.name} cannot start: {reply}{said}")
+        return reply
+
+    def _reply_to(self, message: object) -> dict[str, Any] | str:
+        """A text says why the worker could not set itself up."""
         self._process.forget_output()
         try:
             if message is not None:
@@ -118,19 +125,32 @@ class Supervisor:
         except (EOFError, OSError, Overrun) as error:
             how = self._process.end_child(is_dying=not isinstance(error, Overrun))
             reply = str(error) if isinstance(error, Overrun) else how
-        if isinstance(reply, str):
-            said = self._process.last_words()
-            raise UsageError(f"the target {self._target.name} cannot start: {reply}{said}")
         self._process.unread_output()  # What a tool says of start-up is no case's doing.
         return reply
 
-    def prepare(self, op: str) -> None:
+    def _need_worker(self) -> None:
         self.deadline.check()
         if not self._process.has_child:
             self._start()
+
+    def prepare(self, op: str) -> None:
+        self._need_worker()
         if op not in self._prepared:
             self._set_up(op)
             self._prepared.add(op)
+
+    def _crash_in_preparing(self, request: Request) -> Outcome | None:
+        """If a fresh worker can prepare what this one cannot, an earlier case has damaged it."""
+        self._need_worker()
+        for op in sorted({request.op, *(op for _, op in request.subjects)} - self._prepared):
+            if isinstance(reply := self._reply_to(op), str):
+                crash = Outcome("crash", message=reply, stderr=self._process.output())
+                self.restart()
+                self.prepare(op)
+                self.restart()  # Callers take a living worker for the one that ran their case.
+                return crash
+            self._prepared.add(op)
+        return None
 
     def run(
         self,
@@ -145,7 +165,7 @@ class Supervisor:
         serialized = runs[0].model.SerializeToString()
         outcomes: list[Outcome] = []
         one_by_one = self.is_wary or bool(self._target.wrap)
-        self.prepare(op)
+        self._need_worker()
         self._remember(runs)
         while rest := packed[len(outcomes) :]:
             some = rest[:1] if one_by_one else rest
@@ -166,11 +186,11 @@ class Supervisor:
 
         The history gets the members' own runs, `alone`, since a past is to be shrunk one by one.
         """
-        for _, op in subjects:
-            self.prepare(op)
+        self._need_worker()
         self._remember(alone)
         feeds, model = [_feeds(run.feeds) for run in runs], runs[0].model.SerializeToString()
-        return self._checked(Request(op, model, feeds, True, subjects=subjects), seconds)
+        request = Request(subjects[-1][1], model, feeds, True, subjects=subjects)
+        return self._checked(request, seconds)
 
     def run_huge(self, case: HugeCase, places: Places, seconds: float) -> Outcome:
         """It is not remembered, since it cannot be run again as part of a past."""
@@ -215,9 +235,7 @@ class Supervisor:
             return [*outcomes[:blamed], crash]
         if self._canary is not None and len(self._harmless) < _MOST_HARMLESS:
             self._harmless.update(words[number] for number in errors)
-        first = outcomes[0]
-        is_small = sum(len(each[2]) for each in request.feeds[0].values()) < _MOST_CANARY_BYTES
-        if self._canary is None and first.outputs and is_small and not request.places:
+        if self._canary is None and _makes_a_canary(request, outcomes[0]):
             self._canary = replace(request, feeds=request.feeds[:1], is_continued=False)
         return outcomes
 
@@ -235,7 +253,8 @@ class Supervisor:
 
     def _exchange(self, request: Request, seconds: float) -> list[Outcome]:
         process = self._process
-        self.prepare(request.op)
+        if crash := self._crash_in_preparing(request):
+            return [crash]
         process.forget_output()
         outcomes: list[Outcome] = []
         began = time.monotonic()
@@ -280,6 +299,13 @@ class Supervisor:
         if tensors := reply.pop("outputs", ()):
             return Outcome(outputs=tuple(map(unpack, tensors)), **reply)
         return Outcome(stderr=self._process.output(), **reply)
+
+
+def _makes_a_canary(request: Request, outcome: Outcome) -> bool:
+    """An empty output, or a node that was folded away, needs no device and proves nothing of it."""
+    is_small = sum(len(each[2]) for each in request.feeds[0].values()) < _MOST_CANARY_BYTES
+    has_run_a_kernel = any(each.size for each in outcome.outputs) and not outcome.rewritten
+    return is_small and has_run_a_kernel and not request.places
 
 
 def _feeds(arrays: Mapping[str, Array]) -> Feeds:
