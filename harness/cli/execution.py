@@ -25,22 +25,19 @@ from reports import run_directory
 from reports.render import wording
 
 _CORES = len(os.sched_getaffinity(0))
-# A GPU serves one process at a time, so more jobs would only fill its memory.
-_MOST_JOBS_ON_A_GPU = 6
-
-
-def _is_on_a_gpu(builds: Sequence[Options]) -> bool:
-    return any(each.target.is_gpu_provider for each in builds)
+# A GPU sets up one session at a time, so more jobs would only fill its memory.
+_MOST_JOBS_FOR_A_PROVIDER = 6
 
 
 def _default_jobs(builds: Sequence[Options]) -> int:
-    most = max(_MOST_JOBS_ON_A_GPU // len(builds), 1) if _is_on_a_gpu(builds) else _CORES
+    is_limited = any(each.target.is_gpu_provider for each in builds)
+    most = max(_MOST_JOBS_FOR_A_PROVIDER // len(builds), 1) if is_limited else _CORES
     return min(_CORES, most)
 
 
 def _with_board(options: Options, folder: str) -> Options:
     """Elsewhere, jobs lose little by working out the same fault, and do not depend on timing."""
-    is_shared = options.target.is_gpu_provider
+    is_shared = options.target.is_on_a_gpu
     return replace(options, board=Path(tempfile.mkdtemp(dir=folder))) if is_shared else options
 
 
@@ -72,7 +69,8 @@ def execute(
 
 def run_matrix(command: str, flags: Flags, builds: Sequence[Options], jobs: int | None) -> int:
     most = jobs or _default_jobs(builds)
-    shares = share_out(builds[-1].selection.cells, most, is_on_a_gpu=_is_on_a_gpu(builds))
+    is_on_a_gpu = any(each.target.is_on_a_gpu for each in builds)
+    shares = share_out(builds[-1].selection.cells, most, is_on_a_gpu=is_on_a_gpu)
     count = min(most, len(shares))
     turns = Turns(shares, count)
 

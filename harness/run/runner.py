@@ -71,7 +71,7 @@ class Runner:
         self._supervisor = supervisor = Supervisor(options.target)
         policy = Policy(options.target.is_ours, options.strict, options.require_device)
         self._probe = probe = Probe(supervisor, self._baseline.supported, self.selection.opsets)
-        is_on_a_gpu = options.target.is_gpu_provider
+        is_on_a_gpu = options.target.is_on_a_gpu
         self._examiner = examiner = Examiner(supervisor, probe, policy, is_on_a_gpu=is_on_a_gpu)
         self._confirmer = Confirmer(examiner, supervisor)
         self._known = known = KnownCauses(self._baseline)

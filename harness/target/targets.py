@@ -67,6 +67,11 @@ class Target:
         return self.adapter == "ort" and not self.name.lower().startswith(("ort-cpu", "ort:cpu"))
 
     @property
+    def is_on_a_gpu(self) -> bool:
+        """There, a worker is slow to start, and more so while others start too."""
+        return self.is_gpu_provider or self.name == "cupy"
+
+    @property
     def location(self) -> str:
         """A user's target, named so that a reproducer finds it from any directory."""
         where, _, function = self.name.rpartition(":")

@@ -75,6 +75,8 @@ class Known:
 class KnownCauses:
     def __init__(self, baseline: Baseline) -> None:
         self._all = [Known(cause, entry) for entry in baseline.entries for cause in entry.causes]
+        # The failures that races have taken, by operator and verdict.
+        self.lost_to_races: Counter[tuple[str, ...]] = Counter()
         self._has_evidence = {op_of(each) for each in baseline.witnesses}
 
     def add(self, cause: Cause, entry: Entry | None = None) -> Known:
@@ -157,8 +159,19 @@ class KnownCauses:
         traits = map(profile.traits, batch.cases[:count], batch.answers)
         return any(k.cause.is_met(each, settings) for each in traits for k in own)
 
+    def _costly_race(self, case: Case) -> Known | None:
+        """A race that often ends the worker, and that would take whatever failure the case had."""
+        limits = _FAILURES_BEFORE_SKIPPING.items()
+        is_costly = any(self.lost_to_races[case.op, verdict] >= most for verdict, most in limits)
+        race = self.race(case.op) if is_costly else None
+        if race and race.cause.admits(profile.settings(case)):
+            return race if identity.may_be_of_a_race("crash", evaluate(case)) else None
+        return None
+
     def skipping(self, case: Case) -> Known | None:
         """The crash or hang that the case would most likely only repeat, if it is to be skipped."""
+        if race := self._costly_race(case):
+            return race
         costly = [k for k in self._all if k.is_costly and k.failed and k.cause.op == case.op]
         settings = profile.settings(case) if costly else {}
         costly = [

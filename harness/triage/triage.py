@@ -132,13 +132,13 @@ class Triage:
         known, racing = self._known.match(result), self._reproducibly_flaky(result)
         if known and known.entry and result.setup.passed_before:
             self.report_regression(result, result.verdict.symptom)
-        elif not (known and known.entry) and (race := self._race_behind(result)):
+        elif race := self._race_behind(result, known):
+            self._known.lost_to_races[result.failure[:2]] += 1
             self._count_as_flaky(race, result)
         elif known and not self._only_looked_steady(known, result):
             self._count_or_look(known, result)
         elif result.hangs and not result.setup.past:
-            # It was confirmed when it was told from slowness.
-            self._report_new(result)
+            self._handle_hang(result)
         elif racing and varying.changes(self._examiner, result, MANY):
             self._count_as_flaky(racing, result)
         else:
@@ -149,11 +149,16 @@ class Triage:
         is_young = known.entry is None and known.failed < MOST
         return is_young and varying.recovers(self._examiner, result)
 
-    def _race_behind(self, result: Result) -> Known | None:
+    def _race_behind(self, result: Result, known: Known | None) -> Known | None:
         race = self._known.race(result.case.op)
         is_proven = race and identity.is_race(self._findings[race.cause.key])
-        is_like = identity.may_be_of_a_race(result.verdict.name, result.answer)
-        return race if is_proven and is_like else None
+        if not is_proven or (known and known.entry):
+            return None
+        if identity.may_be_of_a_race(result.verdict.name, result.answer):
+            return race
+        if result.is_fatal and not known and not varying.repeats(self._examiner, result, MANY):
+            return race
+        return None
 
     def _reproducibly_flaky(self, result: Result) -> Known | None:
         """The flaky cause that the failure may have, unless that still lacks a good case."""
@@ -162,10 +167,18 @@ class Triage:
 
     def _count_as_flaky(self, known: Known, result: Result) -> None:
         cause = varying.cause_of(result, known.cause)
-        if cause == known.cause or cause.failure != known.cause.failure:
+        if cause == known.cause:
             self._count_failure(known.cause, result)
         else:
             self._add(replace(self._findings[known.cause.key], causes=(cause,)), result)
+
+    def _handle_hang(self, result: Result) -> None:
+        """It was confirmed when it was told from slowness, so only doubt is worth further runs."""
+        flaky = self._known.flaky(result)
+        if flaky and not varying.repeats(self._examiner, result, FEW):
+            self._count_as_flaky(flaky, result)
+        else:
+            self._report_new(result)
 
     def _handle_unconfirmed(self, result: Result) -> None:
         was_flaky = self._known.match(result, is_flaky=True)
@@ -286,6 +299,8 @@ class Triage:
 
     def _report_flaky(self, result: Result, again: Repeats) -> None:
         """It is shrunk with many tries, if it failed again at all."""
+        if result.is_fatal and not self._known.match(result, is_flaky=True):
+            result = varying.wrong_by_chance(again) or result
         if known := self._known.match(result, is_flaky=True):
             if known.cause.key not in self._findings:
                 finding = replace(self.finding(result, known.cause), is_flaky=True, is_shrunk=False)

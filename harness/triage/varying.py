@@ -7,7 +7,7 @@ wrong results that vary are one fault instead, with the types and modes in which
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.triage.confirm import MANY
+from harness.triage.confirm import MANY, Repeats
 from harness.triage.diagnose import seen_only
 from harness.verdict.examiner import Examiner, Result
 from reference.dtypes import identical
@@ -21,8 +21,12 @@ def _is_same(first: Result, second: Result) -> bool:
 
 def changes(examiner: Examiner, result: Result, times: int) -> bool:
     """Whether a wrong result is followed by any other, right or wrong, within so many runs."""
+    return result.verdict.name == "mismatch" and not repeats(examiner, result, times)
+
+
+def repeats(examiner: Examiner, result: Result, times: int) -> bool:
     reruns = (examiner.examine([result.case], result.setup)[0] for _ in range(times))
-    return result.verdict.name == "mismatch" and not all(_is_same(result, r) for r in reruns)
+    return all(_is_same(result, each) for each in reruns)
 
 
 def recovers(examiner: Examiner, result: Result) -> bool:
@@ -40,13 +44,19 @@ def lucky_pass(examiner: Examiner, passed: Sequence[Result]) -> Result | None:
     return next((each for each in reruns if each.verdict.name == "mismatch"), None)
 
 
+def wrong_by_chance(again: Repeats) -> Result | None:
+    """A wrong result of a case that has also passed. It shows a race better than a crash does."""
+    wrong = (each for each in again.results if each.verdict.name == "mismatch")
+    return None if again.is_steady else next(wrong, None)
+
+
 def symptom_of(result: Result) -> str:
     return VARIES if result.verdict.name == "mismatch" else flaky(result.verdict.symptom)
 
 
 def cause_of(result: Result, earlier: Cause | None) -> Cause:
     """The types and modes of this failure and of the `earlier` ones."""
-    cause = replace(seen_only(result), symptom=symptom_of(result))
-    before = earlier.where if earlier else cause.where
-    where = {name: tuple(sorted({*some, *before[name]})) for name, some in cause.where.items()}
+    own = replace(seen_only(result), symptom=symptom_of(result))
+    cause = earlier or own
+    where = {name: tuple(sorted({*some, *cause.where[name]})) for name, some in own.where.items()}
     return replace(cause, where=where)

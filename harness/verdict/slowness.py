@@ -15,7 +15,7 @@ from strategies import vicinity
 _MARGIN = 4
 # Versions of a case that hangs get this share of the timeout, or more on a slow target.
 _SHARE_FOR_VERSIONS, _LEAST_SECONDS = 1 / 20, 0.2
-_SMALL = 32
+_SMALL, _MOST_RERUNS = 32, 200
 _BRIEF_SHARE, _BRIEF_RUNS = 1 / 10, 100
 
 
@@ -70,9 +70,23 @@ class Slowness:
             taken, work = time.monotonic() - began, max(_work(case), 1)
             if taken > limit:
                 break
+        else:
+            if taken < _BRIEF_SHARE * limit:
+                return self._hang_by_chance(timed_out)
         # Half of what would just time out leaves room for a machine's ups and downs.
         too_much = min(_work(timed_out.case), int(work * limit / taken / 2))
         self._limits.setdefault((case.op, mode_of(case)), []).append((rank_of(case), too_much))
+        return None
+
+    def _hang_by_chance(self, timed_out: Result) -> Result | None:
+        """For a case that is quick after all. If no further run hangs, the machine had stalled."""
+        enough = time.monotonic() + self._supervisor.seconds_per_case
+        for _ in range(_MOST_RERUNS):
+            (result,) = self._examiner.examine([timed_out.case], timed_out.setup)
+            if result.hangs:
+                return replace(result, setup=replace(result.setup, seconds=self.brief_timeout))
+            if time.monotonic() > enough:
+                break
         return None
 
 

@@ -31,6 +31,7 @@ _WEIGHT_OF_THE_REST = 0.25
 _ENOUGH_BITS = 10
 # A warp runs in step, so an output of at most this many elements leaves little room for a race.
 _WARP = 32
+_VERDICTS_OF_A_RACE = ("mismatch", "crash", "timeout")
 
 
 def id_for(cause: Cause, target: TargetInfo) -> str:
@@ -142,18 +143,25 @@ def is_another_way(causes: Sequence[Cause], new: Cause) -> bool:
     )
 
 
-def may_be_of_a_race(verdict: str, answer: Answer) -> bool:
+def may_be_of_a_race(verdict: str, answer: Answer, *, is_flaky: bool = False) -> bool:
     """Whether a failure goes to its operator's race, if there is one.
 
-    Threads that race can always end in the same order, or follow a stray index, so neither a
-    steady result nor a crash shows a second fault. Only a small case does.
+    Threads that race can always end in the same order, or follow a stray index or count, so no
+    steady result, crash or hang shows a second fault. Only one of a small case does.
     """
-    return verdict in ("mismatch", "crash") and any(each.size > _WARP for each in answer.outputs)
+    is_large = any(each.size > _WARP for each in answer.outputs)
+    return verdict in _VERDICTS_OF_A_RACE and (is_large or is_flaky)
 
 
 def is_race(finding: Finding) -> bool:
     """A wrong result that never came again is not enough."""
     return finding.causes[0].symptom == VARIES and finding.is_shrunk
+
+
+def _takes_as_a_race(leader: Finding, other: Finding) -> bool:
+    if not is_race(leader) or other.foreign:
+        return False
+    return may_be_of_a_race(other.verdict, other.answer, is_flaky=other.is_flaky)
 
 
 def _match(leader: Finding, other: Finding) -> float:
@@ -162,7 +170,7 @@ def _match(leader: Finding, other: Finding) -> float:
         return 0
     if leader.is_known:
         return float(leader.id == other.id)
-    if is_race(leader) and not other.foreign and may_be_of_a_race(other.verdict, other.answer):
+    if _takes_as_a_race(leader, other):
         return 1
     # The conditions of a flaky failure are chance.
     if leader.is_flaky and other.is_flaky:

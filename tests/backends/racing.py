@@ -1,6 +1,7 @@
 """BitwiseXor with a race: each block of 32 elements after the first may come out as garbage."""
 
 import os
+import time
 
 import numpy as np
 
@@ -37,3 +38,18 @@ def leaves_garbage(model, feeds):
     (output,) = evaluate(from_model(model, feeds)).outputs
     noise = np.random.default_rng().integers(1, 100, output.shape).astype(output.dtype)
     return [output ^ noise if output.ndim == 3 else output]
+
+
+def deadlocks(model, feeds):
+    """Any run may hang, but its results are right."""
+    if np.random.default_rng().random() < 0.05:
+        time.sleep(3600)
+    return list(evaluate(from_model(model, feeds)).outputs)
+
+
+def mostly_crashes(model, feeds):
+    """Even a small case may follow a stray index."""
+    (output,) = evaluate(from_model(model, feeds)).outputs
+    if np.random.default_rng().random() < (0.3 if output.size > _BLOCK else 0.02):
+        os.abort()
+    return run(model, feeds)

@@ -32,3 +32,15 @@ def test_garbage_in_every_run_is_diagnosed_as_usual(tmp_path):
     assert list(titles_of(tmp_path, "leaves_garbage")[0]) == [
         "BitwiseXor returns wrong values with rank 3"
     ]
+
+
+def test_a_race_takes_the_crashes_that_come_and_go_and_then_avoids_them(tmp_path):
+    found, text = titles_of(tmp_path, "mostly_crashes")
+    assert [title.startswith(RACE) for title in found] == [True], text
+    assert "would meet a known crash" in text
+
+
+def test_a_hang_that_comes_and_goes_is_not_taken_for_slowness(tmp_path):
+    target = f"{BACKENDS / 'racing.py'}:deadlocks"
+    ran = check(tmp_path / "out", target, *XOR, "--type", "int32", "--timeout", 0.3)
+    assert (ran.status, set(ran.verdicts)) == (1, {"timeout"}), ran.text
