@@ -291,11 +291,12 @@ class Triage:
             return
         shrunk = shrink_sequence(self._examiner, result, self._seconds)
         alone = self._confirmer.repeat(shrunk.case, replace(shrunk.setup, past=()), 1)
-        if alone.failed or not self._confirmer.repeat(shrunk.case, shrunk.setup).is_steady:
-            shrunk = result
-        self._add(
-            self.finding(shrunk, diagnose_sequence(self._examiner, shrunk, self._seconds)), result
-        )
+        # A hang is confirmed with the whole timeout, as in `_report_new`.
+        again = self._confirmer.repeat(shrunk.case, replace(shrunk.setup, seconds=None))
+        shown = again.shown if again.is_steady and not alone.failed else result
+        hurried = replace(shown, setup=replace(shown.setup, seconds=result.setup.seconds))
+        cause = diagnose_sequence(self._examiner, hurried, self._seconds)
+        self._add(self.finding(shown, cause), result)
 
     def _report_flaky(self, result: Result, again: Repeats) -> None:
         """It is shrunk with many tries, if it failed again at all."""

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from itertools import chain, takewhile
 
 from harness.target.supervisor import Supervisor
 from harness.verdict.examiner import Examiner, Result
@@ -72,21 +73,23 @@ class Slowness:
                 break
         else:
             if taken < _BRIEF_SHARE * limit:
-                return self._hang_by_chance(timed_out)
+                return self._hang_again(timed_out)
         # Half of what would just time out leaves room for a machine's ups and downs.
         too_much = min(_work(timed_out.case), int(work * limit / taken / 2))
         self._limits.setdefault((case.op, mode_of(case)), []).append((rank_of(case), too_much))
         return None
 
-    def _hang_by_chance(self, timed_out: Result) -> Result | None:
-        """For a case that is quick after all. If no further run hangs, the machine had stalled."""
-        enough = time.monotonic() + self._supervisor.seconds_per_case
-        for _ in range(_MOST_RERUNS):
-            (result,) = self._examiner.examine([timed_out.case], timed_out.setup)
+    def _hang_again(self, timed_out: Result) -> Result | None:
+        """A case that is quick after all may hang now and then, or only after its past.
+
+        If it does neither, the machine had stalled.
+        """
+        enough, setup = time.monotonic() + self._supervisor.seconds_per_case, timed_out.setup
+        reruns = takewhile(lambda _: time.monotonic() < enough, [setup] * _MOST_RERUNS)
+        for each in chain(reruns, [replace(setup, past=setup.past or timed_out.earlier)]):
+            (result,) = self._examiner.examine([timed_out.case], each)
             if result.hangs:
-                return replace(result, setup=replace(result.setup, seconds=self.brief_timeout))
-            if time.monotonic() > enough:
-                break
+                return replace(result, setup=replace(each, seconds=self.brief_timeout))
         return None
 
 

@@ -1,5 +1,7 @@
 """Targets whose results depend on what ran before, or that harm their inputs."""
 
+import time
+
 import independent
 import numpy as np
 
@@ -36,6 +38,15 @@ class RepeatsFirstOutput(_Loaded):
     def rerun(self, feeds):
         self.first = self.first or independent.run(self.model, feeds)
         return self.first
+
+
+class HangsOnAnotherShape(_Loaded):
+    def rerun(self, feeds):
+        (output,) = independent.run(self.model, feeds)
+        self.first = self.first or output.shape
+        if output.shape != self.first:
+            time.sleep(3600)
+        return [output]
 
 
 class Mended(_Loaded):

@@ -46,6 +46,14 @@ def test_the_finding_holds_the_sequence_and_every_export_runs_it(tmp_path, name,
         assert execute([sys.executable, "-c", script], tmp_path).status == status
 
 
+def test_a_hang_that_needs_a_past_is_not_taken_for_slowness(tmp_path):
+    target = stateful("HangsOnAnotherShape")
+    ran = check(tmp_path / "out", target, *XOR, "--timeout", 0.3, "--shrink-time", 1)
+    assert (ran.status, ran.verdicts) == (1, ["timeout"]), ran.text
+    (finding,) = ran.record.findings
+    assert len(finding.past) == 1 and "no answer within 0.3 s" in finding.message
+
+
 @pytest.mark.slow
 def test_a_search_finds_it_and_a_baseline_knows_it(tmp_path):
     quick = (*PAD, "--mode", "edge", "--shrink-time", 1)
