@@ -72,7 +72,7 @@ class Slowness:
             if taken > limit:
                 break
         else:
-            if taken < _BRIEF_SHARE * limit:
+            if taken < limit / _MARGIN:
                 return self._hang_again(timed_out)
         # Half of what would just time out leaves room for a machine's ups and downs.
         too_much = min(_work(timed_out.case), int(work * limit / taken / 2))
