@@ -25,7 +25,7 @@ class Origin:
 
     @property
     def is_regression(self) -> bool:
-        """Whether the case always passed on the build before, and never does on this one."""
+        """Whether the case always passed on the build before, and fails repeatably on this one."""
         return self.build > 0 and self.fates[self.build - 1 : self.build + 1] == (PASSES, FAILS)
 
 

@@ -11,14 +11,14 @@ from reports.render import reach, titles
 from reports.render.wording import count, describe_target, listing
 
 MEANINGS = {
-    changes.INTRODUCED: "its case always passes on the build before, and always fails on this one",
+    changes.INTRODUCED: "its case always passes on the build before, and fails repeatably here",
     changes.LOST: "its case passes on the build before, and does not run on this one's device",
     changes.NOT_REPLAYED: "the run ended before its case was tried on the other builds",
     changes.EXPOSED: "on the build before, its case is a gap or fails in another way",
     changes.FIXED: "its case fails on the build before, and always passes on this one",
     changes.PARTLY_FIXED: "one of its cases passes on this build, and another still fails",
     changes.HIDDEN: "on this build, its case is a gap or fails in another way",
-    builds.FLAKY: "its case passes and fails on one build, which shows no change",
+    builds.FLAKY: "its case passes and fails on one build, and no change was shown",
     changes.UNCHANGED: "its case fails on every build",
     changes.FIRST_FOUND: "the runs of the build before did not meet it, perhaps by chance",
     changes.NO_LONGER_FOUND: "the runs of this build did not meet it, perhaps by chance",

@@ -67,6 +67,12 @@ _luck = random.Random(1)
 flaky = on_wrap_with_crop(lambda result: result[None] if _luck.random() < 0.4 else result)
 
 
+def slips(model, feeds):
+    """Any run may be wrong, but too seldom for a case to fail many times in a row."""
+    outputs = correct(model, feeds)
+    return [np.asarray(~each) for each in outputs] if os.urandom(1)[0] < 26 else outputs
+
+
 def complain(result):
     print("last words <script>", file=sys.stderr)
     raise RuntimeError('</pre><script>alert(1)</script> ``` """ */ \x1b[2J ]]> \\')

@@ -8,10 +8,10 @@ from collections import Counter, deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from harness.run.compare.build import Build, passes
+from harness.run.compare.build import Build, is_worse_than_a_pass, passes
 from harness.triage.confirm import MOST
 from harness.verdict.examiner import Batch, Result, Setup
-from reference.case import Case
+from reference.case import Case, fingerprint
 from reports.record.builds import FAILS, FLAKY, GAP, OTHER, PASSES, Origin
 
 _RUNS_PER_WORKER, _WORKERS, _LAUNCHES = 2, 6, 2
@@ -19,6 +19,9 @@ _RUNS_PER_WORKER, _WORKERS, _LAUNCHES = 2, 6, 2
 _PASTS = (6, 24)
 # With less time than this, one further launch must do.
 _SECONDS_FOR_LAUNCHES = 4
+# If both builds have a flaky fault, so many launches of one fail before any of the other once in
+# a thousand times. A failure that is too rare to show in one launch in four is given up.
+_FAILING_LAUNCHES, _LAUNCHES_PER_FAILURE = 10, 4
 # Stray memory may give these. A refusal or a gap is the runtime's own decision.
 _BY_LUCK = {"mismatch", "crash", "timeout"}
 
@@ -52,8 +55,18 @@ class Fates:
         self.recent: deque[Case] = deque(maxlen=max(_PASTS))
         self._overturned: Counter[str] = Counter()
         self._proven: set[tuple[int, str, frozenset[str]]] = set()
+        self._flaky: dict[tuple[int, str, int], Origin] = {}
 
     def of(self, asked: Question) -> Origin:
+        if not asked.is_flaky:
+            return self._worked_out(asked)
+        # A race is reported anew, with the same case, for each type and mode that shows it.
+        key = asked.build, fingerprint(asked.case), len(asked.setup.past)
+        if key not in self._flaky:
+            self._flaky[key] = self._worked_out(asked)
+        return self._flaky[key]
+
+    def _worked_out(self, asked: Question) -> Origin:
         results: list[list[Result]] = [[] for _ in self._builds]
 
         def origin() -> Origin:
@@ -67,6 +80,8 @@ class Fates:
                     own += build.afresh(asked.case, asked.setup, times)
             if PASSES not in origin().fates:
                 break
+        if asked.is_flaky and asked.build and origin().fates[asked.build - 1] == PASSES:
+            return self._of_flaky(asked, origin())
         if origin().is_regression:
             results[asked.build - 1] += self._after_others(asked)
         kind = asked.build, asked.case.op, frozenset(asked.verdicts)
@@ -85,6 +100,26 @@ class Fates:
             self._proven.add(kind)
         return origin()
 
+    def _of_flaky(self, asked: Question, so_far: Origin) -> Origin:
+        """A race that a build brought fails there in launch after launch, and never before it."""
+        fates, launches, failures = list(so_far.fates), 0, 0
+        own = self._builds[asked.build]
+        while failures < _FAILING_LAUNCHES:
+            is_rare = launches >= _LAUNCHES_PER_FAILURE * (failures + 1)
+            if is_rare or own.deadline.left < _SECONDS_FOR_LAUNCHES:
+                return Origin(asked.build, tuple(fates))
+            launches, failures = launches + 1, failures + _fails_in_a_launch(own, asked)
+            for place, build in enumerate(self._builds):
+                if fates[place] == PASSES and _fails_in_a_launch(build, asked):
+                    fates[place] = FLAKY
+            if fates[asked.build - 1] != PASSES:
+                return Origin(asked.build, tuple(fates))
+        if all(map(passes, self._after_others(asked))):
+            fates[asked.build] = FAILS
+        else:
+            fates[asked.build - 1] = FLAKY
+        return Origin(asked.build, tuple(fates))
+
     def _after_others(self, asked: Question) -> list[Result]:
         """The case on the build before, in a worker whose memory has been used."""
         if asked.setup.past or _BY_LUCK.isdisjoint(asked.verdicts):
@@ -93,3 +128,9 @@ class Fates:
         setups = (replace(asked.setup, past=runs[-length:]) for length in _PASTS)
         before = self._builds[asked.build - 1]
         return [result for setup in setups for result in before.afresh(asked.case, setup, 1)]
+
+
+def _fails_in_a_launch(build: Build, asked: Question) -> bool:
+    build.relaunch()
+    runs = (build.examiner.examine([asked.case], asked.setup)[0] for _ in range(MOST))
+    return any(map(is_worse_than_a_pass, runs))

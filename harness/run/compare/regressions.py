@@ -61,14 +61,20 @@ class Regressions:
 
     def replay_entry(self, entry: Entry) -> None:
         """An entry excuses a regression only if its own reproducer is one."""
-        if (case := entry.case()) is None or entry.is_flaky:
+        if (case := entry.case()) is None:
             return
         setup, verdicts = Setup(past=entry.runs()[:-1]), {each.verdict for each in entry.causes}
         for build in range(1, len(self._builds)):
-            asked = Question(case, setup, verdicts, build)
-            pair = [self._builds[at].afresh(case, setup, FEW) for at in (build - 1, build)]
-            if (asked.fate(pair[0], build - 1), asked.fate(pair[1], build)) == (PASSES, FAILS):
+            if self._is_regression(Question(case, setup, verdicts, build, entry.is_flaky)):
                 self._emit(Excused(build, entry.id))
+
+    def _is_regression(self, asked: Question) -> bool:
+        """A steady case needs few runs here, since what it excuses has had the full proof."""
+        if asked.is_flaky:
+            return self.fates.of(asked).is_regression
+        places = (asked.build - 1, asked.build)
+        runs = {at: self._builds[at].afresh(asked.case, asked.setup, FEW) for at in places}
+        return [asked.fate(runs[at], at) for at in places] == [PASSES, FAILS]
 
     def compare(self, case: Case, old: Result | None, new: Result | None, build: int) -> None:
         """The case's results on a build and on the one before. None is for a skipped case."""

@@ -41,6 +41,15 @@ def test_a_regression_under_a_fault_that_both_builds_have(tmp_path):
     assert (ran.status, changes(ran)) == (1, ["introduced", "unchanged"]), ran.text
 
 
+@pytest.mark.parametrize(
+    ("old", "status", "change"),
+    [("correct", 1, "introduced"), ("slips", 0, "flaky")],
+)
+def test_a_race_fails_only_the_build_that_brought_it(tmp_path, old, status, change):
+    ran = compare(tmp_path / "out", [old, "slips"], *XOR, "--shrink-time", 1)
+    assert (ran.status, set(changes(ran))) == (status, {change}), ran.text
+
+
 def test_lost_support_fails(tmp_path):
     selection = ("--op", "BitwiseXor", "--opset", 18, "--type", "int8,int32")
     ran = compare(tmp_path / "out", ["correct", "int8_falls_back"], *selection)
