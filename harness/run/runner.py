@@ -18,7 +18,7 @@ from harness.run.visit import GAP_FORMS, Visit
 from harness.target.supervisor import Supervisor
 from harness.target.targets import Target
 from harness.triage.board import Board
-from harness.triage.confirm import FEW, MOST, Confirmer, Repeats
+from harness.triage.confirm import FEW, MOST, Confirmer, Repeats, runs_to_show
 from harness.triage.diagnose import undiagnosed
 from harness.triage.huge import HugeTriage
 from harness.triage.known import KnownCauses
@@ -220,8 +220,11 @@ class Runner:
         if self._slowness.is_too_large(cases[0]):
             self._counting.note("too slow", len(cases))
             return []
-        is_guarded = setup.passed_before
-        wanted = [c for c in cases if is_guarded or c in passed_before or not self._triage.skips(c)]
+        wanted: list[Case] = []
+        for case in cases:
+            is_guarded = setup.passed_before or case in passed_before
+            if is_guarded or not self._triage.skips(case, is_rerun=bool(wanted)):
+                wanted.append(case)
         self._counting.note("skipped", len(cases) - len(wanted))
         results = self._examine(wanted, setup, passed_before) if wanted else []
         if results and results[-1].hangs:
@@ -273,7 +276,7 @@ class Runner:
     def replay(self, case: Case, setup: Setup, earlier: Finding | None) -> Repeats:
         """Run a stored case several times, alone and then after its past. Report it if it fails."""
         self.warm_up(case.op)
-        times = MOST if earlier and earlier.is_flaky else FEW
+        times = max(runs_to_show(*earlier.rate), MOST) if earlier and earlier.is_flaky else FEW
         again = self._confirmer.repeat(case, replace(setup, past=()), 1 if setup.past else times)
         if setup.past and not again.failed:
             again = self._confirmer.repeat(case, setup, times)

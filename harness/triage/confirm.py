@@ -15,13 +15,20 @@ from harness.verdict.examiner import Examiner, Result, Setup
 from reference.case import Case, CaseError
 from reference.parsing import from_model
 
-# Runs of a case: at first, where luck would cost a false cause, and to call a flaky fault fixed.
+# Runs of a case: at first, where luck would cost a false cause, and to measure a flaky fault.
 FEW, MANY, MOST = 3, 12, 40
 # The cases before a crash that may have left the worker to die.
 _SUSPICIOUS_CASES = 16
 # How often a try of a flaky case may wrongly pass for a pass.
 _MISSED = 0.02
 _LEFT_AFTER_REPEATS = 0.75
+
+
+def runs_to_show(failed: int, runs: int) -> int:
+    """How many runs all but surely show a failure that was seen at this rate."""
+    # The rate is halved, since so few runs may have overestimated it.
+    rate = min(max(failed / max(runs, 1), 1 / MOST), 1) / 2
+    return math.ceil(math.log(_MISSED) / math.log1p(-rate))
 
 
 @dataclass(frozen=True)
@@ -52,11 +59,7 @@ class Repeats:
     @property
     def tries(self) -> int:
         """How often to run a case like this before believing that it passes."""
-        if self.is_steady:
-            return 1
-        # The rate is halved, since so few runs may have overestimated it.
-        rate = len(self.failed) / len(self.results) / 2
-        return min(math.ceil(math.log(_MISSED) / math.log1p(-rate)), MOST)
+        return 1 if self.is_steady else min(runs_to_show(*self.rate), MOST)
 
 
 @dataclass(frozen=True)

@@ -168,7 +168,7 @@ class KnownCauses:
             return race if identity.may_be_of_a_race("crash", evaluate(case)) else None
         return None
 
-    def skipping(self, case: Case) -> Known | None:
+    def skipping(self, case: Case, *, is_rerun: bool = False) -> Known | None:
         """The crash or hang that the case would most likely only repeat, if it is to be skipped."""
         if race := self._costly_race(case):
             return race
@@ -179,5 +179,9 @@ class KnownCauses:
             for each in costly
             if each.cause.admits(settings) and _may_explain(each.cause, case)
         ]
+        for each in costly if is_rerun else ():
+            # No trait foretells it, and the cases that pass as a model's first say nothing of it.
+            if each.cause.failure[1:] == ("timeout", AFTER_RERUN):
+                return each
         traits = profile.traits(case, evaluate(case)) if costly else {}
         return next((k for k in costly if k.cause.is_met(traits, settings) and k.skips()), None)

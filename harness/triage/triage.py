@@ -66,9 +66,9 @@ class Triage:
         met, self._met = self._met, set()
         return {key: self._findings[key].at_least([self.levels[key]]) for key in sorted(met)}
 
-    def skips(self, case: Case) -> bool:
+    def skips(self, case: Case, *, is_rerun: bool) -> bool:
         for each in (*(cutting.lone_nodes(case) if case.is_chain else ()), case):
-            if known := self._known.skipping(each):
+            if known := self._known.skipping(each, is_rerun=is_rerun):
                 self._count(known.cause, each, severity.CRASH)
                 return True
         return False

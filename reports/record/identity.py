@@ -172,9 +172,10 @@ def _match(leader: Finding, other: Finding) -> float:
         return float(leader.id == other.id)
     if _takes_as_a_race(leader, other):
         return 1
-    # The conditions of a flaky failure are chance.
+    # The conditions of a flaky failure are chance, and so is how a stray access ends.
     if leader.is_flaky and other.is_flaky:
-        return float(leader.causes[0].failure == other.causes[0].failure)
+        both_crash = leader.verdict == other.verdict == "crash"
+        return float(both_crash or leader.causes[0].failure == other.causes[0].failure)
     # Each layer of a runtime has its own words for a type that it does not know.
     if leader.causes[0].lacks_types and other.causes[0].lacks_types:
         return 1

@@ -18,7 +18,7 @@ def bug_report(finding: Finding, repro: str) -> str:
         "## Why it is wrong",
         prose(rules.rule(finding)),
         "## What it depends on",
-        "\n".join(f"- {prose(titles.depends_on(each))}" for each in finding.causes),
+        "\n".join(f"- {prose(each)}" for each in titles.ways_in(finding.causes)),
         "## To reproduce",
         "This script exits non-zero while the fault is there.",
         block(repro.rstrip(), "python") if len(repro) < 20_000 else "Attach `repro.py`.",

@@ -78,7 +78,7 @@ def show_finding(finding: Finding, folder: str | None = None) -> str:
     """All that a terminal or a test log shows of a finding."""
     failing = f"; {wording.count(finding.failing, 'failing case')}" if finding.failing else ""
     lines = [f"severity: {finding.severity} ({wording.LEVELS[finding.severity]}){failing}"]
-    lines += [titles.depends_on(each) for each in finding.causes[:3]]
+    lines += titles.ways_in(finding.causes)[:3]
     lines += [*wording.remarks(finding), *show_evidence(finding).splitlines()]
     if finding.verdict == "crash":
         lines += [f"stderr: {line}" for line in finding.stderr.strip().splitlines()[:6]]

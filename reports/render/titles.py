@@ -105,6 +105,11 @@ def depends_on(cause: Cause) -> str:
     return "; ".join([f"{verb} {listing(needs) or 'nothing special'}", *rest])
 
 
+def ways_in(causes: Sequence[Cause]) -> list[str]:
+    """What each cause depends on. Causes that differ only in their symptom share a line."""
+    return list(dict.fromkeys(map(depends_on, causes)))
+
+
 def _is_all(cause: Cause, name: str, where: Where) -> bool:
     """Whether the cause alone has all the values that `where` lists for a setting."""
     return set(cause.where.get(name, ())) == set(where.get(name, ()))

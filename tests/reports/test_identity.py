@@ -212,3 +212,10 @@ def test_a_special_value_is_the_same_fault_only_in_related_types():
     assert count_faults(lanes, needing("a value beyond 2^24", "float64", "int64", "uint64")) == 1
     assert count_faults(lanes, needing("-0.0", "float16", "float32", "float64")) == 2
     assert count_faults(lanes, needing("a subnormal", "complex64", "float16", "float64")) == 1
+
+
+@pytest.mark.parametrize(("verdict", "faults"), [("crash", 1), ("refused", 2)])
+def test_only_a_flaky_refusal_is_told_by_its_message(verdict, faults):
+    symptoms = ("illegal address now and then", "misaligned address now and then")
+    some = [cause_of("Pad", symptom=each, verdict=verdict) for each in symptoms]
+    assert len(grouped(replace(BASE, causes=(each,), is_flaky=True) for each in some)) == faults

@@ -52,6 +52,7 @@ def test_a_hang_that_needs_a_past_is_not_taken_for_slowness(tmp_path):
     assert (ran.status, ran.verdicts) == (1, ["timeout"]), ran.text
     (finding,) = ran.record.findings
     assert len(finding.past) == 1 and "no answer within 0.3 s" in finding.message
+    assert ran.summary["verdicts"]["timeout"] == 1
 
 
 @pytest.mark.slow
