@@ -22,6 +22,7 @@ from harness.triage.confirm import FEW, MOST, Confirmer, Repeats, runs_to_show
 from harness.triage.diagnose import undiagnosed
 from harness.triage.huge import HugeTriage
 from harness.triage.known import KnownCauses
+from harness.triage.ledger import Ledger
 from harness.triage.packs import Unpacker
 from harness.triage.triage import Triage
 from harness.triage.witnesses import Witnesses
@@ -77,7 +78,8 @@ class Runner:
         self._known = known = KnownCauses(self._baseline)
         self._witnesses = witnesses = Witnesses(examiner, self._confirmer)
         board, seconds = Board(options.board, supervisor.deadline), options.shrink_seconds
-        self._triage = Triage(examiner, supervisor, known, witnesses, board, seconds, emit)
+        self._ledger = ledger = Ledger(supervisor, known, board, emit)
+        self._triage = Triage(examiner, supervisor, known, witnesses, board, ledger, seconds)
         self._guard = Guard(self._baseline, known, self._triage, examiner, supervisor)
         self._slowness = Slowness(examiner, supervisor)
         self._counting = Counting(probe, exact=policy.exact)
@@ -92,7 +94,7 @@ class Runner:
             self._triage.handle,
         )
         sampler = HugeExaminer(supervisor, policy, options.target.most_megabytes)
-        huge_triage = HugeTriage(sampler, self._triage, known, seconds, emit)
+        huge_triage = HugeTriage(sampler, ledger, known, seconds, emit)
         self.huge = HugeCheck(examiner, self._triage, sampler, huge_triage, self._baseline, emit)
         self.huge_power = options.huge_power
         self.packs = options.target.pack_size > 1
@@ -122,7 +124,7 @@ class Runner:
     def take_met(self) -> dict[str, Finding]:
         """The findings that cases have met since the last call, by the key of the cause met."""
         self.flush()
-        return self._triage.take_met()
+        return self._ledger.take_met()
 
     def warm_up(self, op: str) -> None:
         """Build the operator's kernels, and run a case by which to check the worker's health."""
@@ -283,7 +285,7 @@ class Runner:
         shown = again.shown
         self._counting.add([shown])
         if shown.fails:
-            found = self._triage.finding(shown, undiagnosed(shown))
+            found = self._ledger.draft(shown, undiagnosed(shown))
             found = replace(found, is_flaky=not again.is_steady, is_shrunk=False, rate=again.rate)
             if earlier and any(shown.has_failure_of(cause) for cause in earlier.causes):
                 found = replace(
@@ -296,17 +298,17 @@ class Runner:
         self._ops_with_gap.add(result.case.op)
         status = "fallback" if result.outcome.status == "fallback" else "unsupported"
         cause = Cause(result.case.op, status, "never ran on the device", {}, {})
-        finding = self._triage.finding(result, cause)
+        finding = self._ledger.draft(result, cause)
         for entry in self._baseline.entries:
             if any(each.failure == cause.failure for each in entry.causes):
                 finding = entry.adopt(finding)
         self.emit(Gap(finding))
 
     def flush(self) -> None:
-        triage, guard, samples = self._triage, self._guard, self._witnesses.samples
+        ledger, guard, samples = self._ledger, self._guard, self._witnesses.samples
         evidence = self._evidence + Evidence(broken=tuple(guard.broken))
-        tally, hits, passing = self._counting.take(), dict(triage.hits), tuple(guard.passing)
-        self.emit(Progress(tally, hits, dict(samples), passing, evidence, dict(triage.levels)))
+        tally, hits, passing = self._counting.take(), dict(ledger.hits), tuple(guard.passing)
+        self.emit(Progress(tally, hits, dict(samples), passing, evidence, dict(ledger.levels)))
         self._evidence, self._flushed = Evidence(), time.monotonic()
-        for each in (triage.hits, samples, guard.broken, guard.passing):
+        for each in (ledger.hits, samples, guard.broken, guard.passing):
             each.clear()

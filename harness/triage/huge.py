@@ -6,8 +6,8 @@ import numpy as np
 
 from harness.events import Emit, Pending
 from harness.triage.known import KnownCauses
+from harness.triage.ledger import Ledger
 from harness.triage.threshold import Bracket, narrowed
-from harness.triage.triage import Triage
 from harness.verdict.huge import HugeExaminer, HugeResult
 from reference.compare import wrong_elements
 from reference.dtypes import Array
@@ -24,7 +24,7 @@ _KEPT_PLACES = 48
 @dataclass(frozen=True)
 class HugeTriage:
     examiner: HugeExaminer
-    triage: Triage
+    ledger: Ledger
     known: KnownCauses
     seconds: float
     emit: Emit
@@ -43,7 +43,7 @@ class HugeTriage:
             finding = self._shrunk(family, failed)
             (cause,) = finding.causes
             self.known.add(cause)
-        self.triage.count_under(cause, finding, entry, result.case)
+        self.ledger.count_under(cause, finding, entry, result.case)
 
     def report_replayed(self, result: HugeResult, earlier: Finding) -> None:
         finding = self._finding(Bracket(0, 0, result), _cause_of(result, OUTPUT))
@@ -52,9 +52,9 @@ class HugeTriage:
                 finding, id=earlier.id, causes=earlier.causes, is_shrunk=earlier.is_shrunk
             )
         if (known := self.known.match(result)) and known.entry:
-            self.triage.count_under(known.cause, finding, known.entry, result.case)
+            self.ledger.count_under(known.cause, finding, known.entry, result.case)
         else:
-            self.triage.count_under(finding.causes[0], finding, None, result.case)
+            self.ledger.count_under(finding.causes[0], finding, None, result.case)
 
     def _shrunk(self, family: Family, failed: Bracket) -> Finding:
         cause = _cause_of(failed.failure, family.measure)
@@ -88,7 +88,7 @@ class HugeTriage:
             found.passing.sizes if found.passing else {},
         )
         actual = tuple(each[at] for each, at in zip(outcome.outputs, kept, strict=False))
-        finding = self.triage.finding(result, cause)
+        finding = self.ledger.draft(result, cause)
         traits = tuple(cause.needs)
         return replace(finding, actual=actual, huge=sample, traits=traits, is_shrunk=False)
 

@@ -117,6 +117,11 @@ class KnownCauses:
             if each.cause.is_met(result.traits if each.cause.needs else (), result.settings)
         ]
 
+    def unmet_by(self, result: Result) -> list[Cause]:
+        """Keeping out of these stops a new fault from shrinking into a known one."""
+        alike = (each.cause for each in self.failing_like(result))
+        return [each for each in alike if not each.is_met(result.traits, result.settings)]
+
     def match(self, result: Result, *, is_flaky: bool = False) -> Known | None:
         """The most specific cause that the failure meets."""
         met = self.met_by(result.culprit or result, is_flaky=is_flaky)

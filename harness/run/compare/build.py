@@ -34,7 +34,7 @@ class Build(Runner):
         return self._supervisor.deadline
 
     def finding(self, result: Result, cause: Cause) -> Finding:
-        return self._triage.finding(result, cause)
+        return self._ledger.draft(result, cause)
 
     def run_skipped(self, case: Case) -> Result | None:
         """None if the case is too large for the target. A hang may come as a smaller case's."""
