@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -141,11 +141,16 @@ def numbered_names(stem: str, count: int) -> tuple[str, ...]:
     return tuple(f"{stem}{number or ''}" for number in range(count))
 
 
+def nominal_size(shape: Iterable[int]) -> int:
+    """The number of elements if each empty axis had one. Sizes are limited by this."""
+    return math.prod(max(length, 1) for length in shape)
+
+
 def check_limits(shape: Sequence[int], what: str) -> None:
     """Refuse a tensor before it is allocated."""
     if len(shape) > MAX_RANK:
         raise CaseError(f"{what} has rank {len(shape)}, past the limit of {MAX_RANK}")
-    if math.prod(max(length, 1) for length in shape) > MAX_ELEMENTS:
+    if nominal_size(shape) > MAX_ELEMENTS:
         raise CaseError(
             f"{what} has shape {list(shape)}, past the limit of {MAX_ELEMENTS:,} elements"
         )

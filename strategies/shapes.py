@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from reference.case import nominal_size
 from strategies.choices import Choices
 from strategies.plans import Plan
 
@@ -44,7 +45,7 @@ SIZES["few"] = [size for size in SIZES["any"] if size.elements <= 64]
 def band_of(shapes: Sequence[Sequence[int]]) -> str:
     if max(max(shape, default=0) for shape in shapes) > LONG_AXIS:
         return "long"
-    elements = max(math.prod(max(length, 1) for length in shape) for shape in shapes)
+    elements = max(map(nominal_size, shapes))
     return next((name for name, most in BANDS.items() if elements <= most), "large")
 
 
@@ -110,7 +111,7 @@ def axis_of(choices: Choices, lengths: Sequence[int]) -> int:
 def fit(lengths: Sequence[int], budget: int, keep: Collection[int] = ()) -> list[int]:
     """Halve the longest axes, except those in `keep`, until there are at most `budget` elements."""
     result = list(lengths)
-    while math.prod(result) > budget:
+    while nominal_size(result) > budget:
         axes = [axis for axis, length in enumerate(result) if length > 1 and axis not in keep]
         if not axes:
             break

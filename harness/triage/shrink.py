@@ -1,13 +1,12 @@
 """Shrinking a failure on its concrete arrays."""
 
-import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
 from harness.verdict.examiner import Examiner, Result
-from reference.case import Case, CaseError, fingerprint
+from reference.case import Case, CaseError, fingerprint, nominal_size
 from reference.cells import data_of, type_of, usual_cell
 from reference.graph import evaluate
 from reference.traits import Traits, Weight, of_weight
@@ -63,7 +62,7 @@ class Trial:
 def size_of(case: Case) -> int:
     """An empty axis counts as 1, or nothing could be simpler than an empty tensor."""
     arrays = [*data_of(case).values(), *case.graph.feeds.values()]
-    return sum(math.prod(max(n, 1) for n in each.shape) for each in arrays)
+    return sum(nominal_size(each.shape) for each in arrays)
 
 
 def shrink(

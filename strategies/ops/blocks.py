@@ -1,8 +1,6 @@
 """DepthToSpace and SpaceToDepth."""
 
-import math
-
-from reference.case import Case
+from reference.case import Case, nominal_size
 from reference.kit import Node
 from reference.ops.blocks import Blocks, block_size
 from reference.roles import Table
@@ -29,7 +27,7 @@ def build(plan: Plan, choices: Choices) -> Case:
     if "shape" in plan.knobs:
         blocks = (1, size * size, 1, 1) if plan.cell.mode else (1, 1, size, size)
         lengths = [length // each for length, each in zip(lengths, blocks, strict=True)]
-    elif math.prod(lengths) * size * size > 4 * shapes.BANDS["large"]:
+    elif nominal_size(lengths) * size * size > 4 * shapes.BANDS["large"]:
         size = 2
     rows = [Blocks(lengths[0], size), *map(Blocks, lengths[1:])]
     return tables.assembled(plan, rows, choices)

@@ -1,8 +1,6 @@
 """Gather."""
 
-import math
-
-from reference.case import MAX_RANK, Case
+from reference.case import MAX_RANK, Case, nominal_size
 from reference.kit import Node
 from reference.ops.gather import OF_INDICES, Owned
 from reference.roles import Table
@@ -37,7 +35,7 @@ def build(plan: Plan, choices: Choices) -> Case:
     picks = shapes.shape(choices, rank, size)
     if bulk == "indices" and "shape" not in plan.knobs:
         lengths = shapes.fit(lengths, choices.pick((4, 16, 64)))
-    slice_size = math.prod(max(n, 1) for at, n in enumerate(lengths) if at != axis)
+    slice_size = nominal_size(n for at, n in enumerate(lengths) if at != axis)
     picks = shapes.fit(picks, max(4 * shapes.BANDS["large"] // slice_size, 1))
     if picks and (plan.knobs["empty"] == "indices" or not lengths[axis]):
         picks[choices.integer(0, rank - 1)] = 0

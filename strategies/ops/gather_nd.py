@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from reference.case import MAX_RANK
+from reference.case import MAX_RANK, nominal_size
 from reference.kit import Node
 from reference.ops.gather_nd import BATCH, INDEXED, LISTED, SLICE, Grouped, lengths_in
 from reference.roles import Table
@@ -39,7 +39,7 @@ def rows_of(plan: Plan, choices: Choices) -> list[Grouped]:
     unlisted = lengths[:batch] + lengths[end:]
     rank = min(knobs["listed rank"], MAX_RANK - 1 - batch, MAX_RANK - len(unlisted))
     size = choices.pick(shapes.SIZES["tiny"]) if knobs["bulk"] == "data" else knobs["size"]
-    budget = 2 * shapes.BANDS["large"] // math.prod(max(length, 1) for length in unlisted)
+    budget = 2 * shapes.BANDS["large"] // nominal_size(unlisted)
     if knobs.get("targets") == "distinct":
         budget = min(budget, math.prod(lengths[batch:end]))
     listed = shapes.fit(shapes.shape(choices, rank, size), max(budget, 1))

@@ -1,8 +1,6 @@
 """Tile."""
 
-import math
-
-from reference.case import Case
+from reference.case import Case, nominal_size
 from reference.kit import Node
 from reference.ops.tile import Copies
 from reference.roles import Table
@@ -36,7 +34,7 @@ def build(plan: Plan, choices: Choices) -> Case:
     lengths, tiled = shapes.planned(plan, choices, is_dense=choices.one_in(3)), plan.knobs["tiled"]
     rows = list(map(Copies, lengths))
     focus = 0 if tiled == "first" else choices.integer(0, len(rows) - 1)
-    size = math.prod(lengths)
+    size = nominal_size(lengths)
     for axis, length in enumerate(lengths):
         is_tiled = axis == focus or tiled == "all" or (tiled == "some" and choices.one_in(2))
         if plan.knobs["bulk"] == "repeats" and length == max(lengths) and length > 3:
