@@ -52,7 +52,9 @@ def _search(fault, core, seed, seconds):
             error = f"status {ended.status}: {' '.join(ended.text.split())[-200:]}"
             return Search(fault.name, error=error if ended.status else "")
         found = [f for f in run_directory.read(out).findings if f.is_shrunk or f.is_flaky]
-        elements = min((data_elements(f.case) for f in found), default=0)
+    if not found:
+        return Search(fault.name)
+    elements = min(data_elements(f.case) for f in found)
     reported = float(_FINDING_LINE.search(ended.text)[1])
     return Search(fault.name, ended.seconds, reported, len(found), elements)
 

@@ -156,8 +156,9 @@ def trilu_batches_assume_squares(data, k=None, upper=1):
     """The row is found modulo the number of columns."""
     kept = right.trilu(np.ones(data.shape, bool), k, upper)
     if data.ndim > 2 and data.size:
-        square = right.trilu(np.ones(data.shape[-1:] * 2, bool), k, upper)
-        kept = repeated_flat(square, data.shape)
+        row, column = np.divmod(np.arange(data.size).reshape(data.shape), data.shape[-1])
+        offset, diagonal = column - row % data.shape[-1], 0 if k is None else k.item()
+        kept = offset >= diagonal if upper else offset <= diagonal
     return np.where(kept, data, unwritten_from(0, data))
 
 
