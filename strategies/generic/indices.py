@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from reference.case import nominal_size
 from reference.dtypes import Array, DType
 from reference.roles import Indices, Table, whole_range
 from strategies.values import STYLES, Filling, placeholder
@@ -26,7 +27,7 @@ def _lines(role: Indices, table: Table[Any], shape: Sequence[int]) -> tuple[int,
 
 
 def _places(role: Indices, table: Table[Any]) -> int:
-    return min(math.prod(max(length, 1) for length in role.lengths(table)), _MOST_PLACES)
+    return min(nominal_size(role.lengths(table)), _MOST_PLACES)
 
 
 def _spelled(role: Indices, table: Table[Any], places: Array, shape: Sequence[int]) -> Array:
