@@ -37,11 +37,13 @@ _GAP_VERDICTS = (*GAPS, "opset-hole")
 @dataclass(frozen=True)
 class Fault:
     """Its findings on all builds, the one to show first. `fates` has an entry for each build, and
-    `steps` what changed, by the build in which it did."""
+    `steps` what changed, by the build in which it did. `widened_in` names the builds that brought
+    it under a fault of the build before."""
 
     findings: tuple[Finding, ...]
     fates: tuple[str, ...]
     steps: Mapping[str, str]
+    widened_in: tuple[str, ...]
 
     @property
     def shown(self) -> Finding:
@@ -62,8 +64,11 @@ def faults(record: Record) -> list[Fault]:
     if not record.builds:
         return []
     parts = list(record.by_target().values())
-    groups = (some for group in _groups(record, parts) for some in _split(record, group))
-    found = [_fault(record, parts, group) for group in groups]
+    found = [
+        _fault(record, parts, group, alike)
+        for alike in _groups(record, parts)
+        for group in _split(record, alike)
+    ]
 
     def place(fault: Fault) -> tuple[int, bool, int, int, str]:
         shown, change = fault.shown, CHANGES.index(fault.change)
@@ -85,18 +90,28 @@ def _groups(record: Record, parts: Sequence[Record]) -> list[list[Finding]]:
 
 
 def _are_one(record: Record, one: Sequence[Finding], other: Sequence[Finding]) -> bool:
-    """Builds may word one error differently, or have one fault diagnosed in other ways. Then the
-    case of each fails on the other's build, and meets the other's conditions."""
+    """Builds may word one error differently, or have one fault under narrower conditions. Then the
+    case of each fails on the other's build, and one of them lies under the other."""
 
-    def meets(a: Finding, b: Finding) -> bool:
+    def fails_there_too(a: Finding, b: Finding) -> bool:
         fates, build = record.origins[a.id].fates, record.origins[b.id].build
-        own = (each for each in b.causes if (each.op, each.verdict) == (a.op, a.verdict))
-        is_met = any(each.is_met(a.traits, a.settings) for each in own)
-        return is_met and fates[build : build + 1] == (FAILS,)
+        return fates[build : build + 1] == (FAILS,)
 
-    places = [{record.origins[each.id].build for each in some} for some in (one, other)]
-    pairs = ((a, b) for a in one for b in other)
-    return places[0].isdisjoint(places[1]) and any(meets(a, b) and meets(b, a) for a, b in pairs)
+    def builds_of(group: Sequence[Finding]) -> set[int]:
+        """A regression beside other findings does not count, since `_split` takes it out."""
+        origins = [record.origins[each.id] for each in group]
+        others = [each for each in origins if not each.is_regression]
+        return {each.build for each in others or origins}
+
+    shared = ((a, b) for a in one for b in other if fails_there_too(a, b) and fails_there_too(b, a))
+    is_nested = any(_lies_under(a, b) or _lies_under(b, a) for a, b in shared)
+    return is_nested and builds_of(one).isdisjoint(builds_of(other))
+
+
+def _lies_under(one: Finding, other: Finding) -> bool:
+    """Whether the case of one meets the conditions of the other, and fails in the same way."""
+    alike = (each for each in other.causes if (each.op, each.verdict) == (one.op, one.verdict))
+    return any(each.is_met(one.traits, one.settings) for each in alike)
 
 
 def _split(record: Record, group: Sequence[Finding]) -> Iterator[list[Finding]]:
@@ -129,7 +144,11 @@ def _sighting(part: Record, group: Sequence[Finding]) -> str:
     return NOT_FOUND if any(f"{cell} pass" in part.tally.cells for cell in cells) else NOT_TRIED
 
 
-def _fault(record: Record, parts: Sequence[Record], group: Sequence[Finding]) -> Fault:
+def _fault(
+    record: Record, parts: Sequence[Record], group: Sequence[Finding], alike: Sequence[Finding]
+) -> Fault:
+    """`group` is one of the parts into which `alike` was split."""
+
     def precedence(each: Finding) -> tuple[bool, bool, int, bool, int]:
         origin = record.origins[each.id]
         level = severity.rank(each.severity) if origin.is_regression else 0
@@ -147,7 +166,13 @@ def _fault(record: Record, parts: Sequence[Record], group: Sequence[Finding]) ->
     }
     if group[0].verdict in _GAP_VERDICTS:
         fates = tuple(GAP if each == FAILS else each for each in fates)
-    return Fault(tuple(group), fates, steps)
+    related = [each for each in record.findings if each in alike or _lies_under(group[0], each)]
+    widened_in = tuple(
+        name
+        for before, name in enumerate(record.builds[1:])
+        if steps.get(name) == INTRODUCED and _fate(record, related, before) == FAILS
+    )
+    return Fault(tuple(group), fates, steps, widened_in)
 
 
 def _step_by_case(record: Record, group: Sequence[Finding], build: int) -> str:

@@ -43,8 +43,11 @@ def described(record: Record) -> list[str]:
 
 def change(fault: Fault) -> str:
     """For example: introduced in 1.26.0, fixed in 1.32.0. Of two builds, none need be named."""
-    steps = ", ".join(f"{each} in {build}" for build, each in fault.steps.items())
-    text = steps if fault.steps and fault.fates[2:] else fault.change
+    steps = []
+    for build, step in fault.steps.items():
+        words = f"{step} for more cases" if build in fault.widened_in else step
+        steps.append(f"{words} in {build}" if fault.fates[2:] else words)
+    text = ", ".join(steps) or fault.change
     return f"{text} (known)" if fault.shown.is_known else text
 
 

@@ -38,6 +38,11 @@ def wrap_before_crop_pad(data, pads, constant=None, axes=None, mode="constant"):
     return result
 
 
+def wrap_before_crop_of_some_sizes_pad(data, pads, constant=None, axes=None, mode="constant"):
+    result = pad(data, pads, constant, axes, mode)
+    return wrap_before_crop_pad(data, pads, constant, axes, mode) if result.size % 5 else result
+
+
 def edge_as_wrap_pad(data, pads, constant=None, axes=None, mode="constant"):
     return (
         wrap_before_crop_pad(data, pads, constant, axes, mode)
@@ -55,6 +60,7 @@ def one_period_pad(data, pads, constant=None, axes=None, mode="constant"):
 
 
 wrap_before_crop = with_pad(wrap_before_crop_pad)
+wrap_before_crop_of_some_sizes = with_pad(wrap_before_crop_of_some_sizes_pad)
 two_faults = with_pad(edge_as_wrap_pad)
 two_faults_in_wrap = with_pad(one_period_pad)
 loses_the_sign_of_zero = with_pad(lambda *given, **mode: pad(*given, **mode) + 0)

@@ -36,9 +36,17 @@ def test_a_fault_is_shown_once_with_the_builds_that_brought_and_fixed_it(tmp_pat
     assert refused.status == 2 and "is a comparison" in refused.text
 
 
-def test_a_regression_under_a_fault_that_both_builds_have(tmp_path):
-    ran = compare(tmp_path / "out", ["wrap_before_crop", "two_faults_in_wrap"], *WRAP)
+@pytest.mark.parametrize(
+    ("names", "is_widened"),
+    [
+        (["wrap_before_crop", "two_faults_in_wrap"], False),
+        (["wrap_before_crop_of_some_sizes", "wrap_before_crop"], True),
+    ],
+)
+def test_a_regression_under_a_fault_that_both_builds_have(tmp_path, names, is_widened):
+    ran = compare(tmp_path / "out", names, *WRAP)
     assert (ran.status, changes(ran)) == (1, ["introduced", "unchanged"]), ran.text
+    assert ("introduced for more cases" in ran.text) == is_widened, ran.text
 
 
 @pytest.mark.parametrize(
