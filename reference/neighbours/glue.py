@@ -74,7 +74,7 @@ RULES: dict[str, Callable[[Case], Array]] = {
     "Reshape": _reshape,
     "Flatten": _flatten,
     "Squeeze": _squeeze,
-    "Unsqueeze": lambda node: np.expand_dims(node.tensor(0), _list(node, 1)),
+    "Unsqueeze": lambda node: np.expand_dims(node.tensor(0), tuple(_list(node, 1))),
     "ConstantOfShape": _constant_of_shape,
     "Add": partial(_arithmetic, np.add),
     "Sub": partial(_arithmetic, np.subtract),

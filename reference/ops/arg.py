@@ -1,6 +1,7 @@
 """ArgMin and ArgMax."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,8 @@ OF_NOTHING = Rule("unspecified", "an empty axis", "An empty axis has no index.",
 
 
 def _place(node: Node[Plain], extreme: Callable[..., Array]) -> Answer:
-    length, keep = node.rows[node.axis].length, bool(node.attribute("keepdims"))
+    length = node.rows[node.axis].length
+    keep: Any = bool(node.attribute("keepdims"))  # NumPy's stubs take only a literal.
     if not length:
         return Answer(OF_NOTHING)
 

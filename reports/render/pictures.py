@@ -86,7 +86,7 @@ def _around(centre: int, length: int, most: int) -> range:
 def heat_map(wrong: Array) -> HeatMap:
     """A single wrong element always shows."""
     table = wrong.reshape(-1, wrong.shape[-1]).astype(np.float32)
-    shares = table
+    shares: Array = table
     for axis, most in enumerate((_MAP_ROWS, _MAP_COLUMNS)):
         length = table.shape[axis]
         edges = np.arange(min(length, most)) * length // min(length, most)
