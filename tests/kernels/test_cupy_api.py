@@ -50,7 +50,10 @@ def test_kernels_run_on_the_current_stream(cupy):
         stream.begin_capture()
         out = gpu_impl.pad(x, [1, 0], "edge")
         graph = stream.end_capture()
+        # A non-blocking stream does not wait for a copy on the default stream.
+        cupy.cuda.Device().synchronize()
         x.set(np.array([8, 9], np.int32))
+        cupy.cuda.Device().synchronize()
         graph.launch()
         assert out.get().tolist() == [8, 8, 9]
 
