@@ -13,6 +13,8 @@ from gpu_impl.kernel import (
     CHUNK_BYTES,
     ELEMENTWISE_CHUNKS,
     ELEMENTWISE_SHORT_ROW,
+    ELEMENTWISE_SLAB_CHUNKS,
+    ELEMENTWISE_SLAB_WIDTH,
     GATHERED_CHUNKS,
     MAX_RANK,
     STREAMED_CHUNKS,
@@ -22,10 +24,10 @@ from gpu_impl.kernel import (
     Launch,
     Operator,
     Plan,
-    ceil_div,
     output_size,
 )
 from gpu_impl.layout import Axis, Layout, layout_of, merge, span
+from gpu_impl.tiling import Tiling, largest_slab
 
 # The largest operand that is fetched into the L2 cache all at once: 8 MiB.
 BURST_CHUNKS = 2**19
@@ -83,16 +85,20 @@ def plan(op: Elementwise, a: Layout, b: Layout, opset: int, wide: bool = False) 
     a_row, b_row = (axes[0] for axes in operands)
     row = min(a_row, b_row)
     gathers = _is_short(row, lanes) or {a_row.stride, b_row.stride} not in ({1}, {0, 1})
+    slab = 0
     if rows_are_chunks or any(_is_large(axes, size) for axes in operands):
         chunks = STREAMED_CHUNKS
+    elif gathers:
+        chunks = GATHERED_CHUNKS
     else:
-        chunks = GATHERED_CHUNKS if gathers else ELEMENTWISE_CHUNKS
-    tile_size = lanes * chunks
-    fields = [size, tile_size, rows_are_chunks, *params.divisor(row.length, bits)]
-    packed = params.pack(bits, fields)
-    packed += b"".join(_pack_operand(axes, lanes, size, bits) for axes in operands)
+        chunks = ELEMENTWISE_CHUNKS
+        if a.dtype.itemsize <= ELEMENTWISE_SLAB_WIDTH:
+            slab = largest_slab(size, [size // axes[-1].length for axes in operands], lanes)
+    tiling = Tiling(size, lanes * chunks, slab, lanes * ELEMENTWISE_SLAB_CHUNKS)
+    packed = params.pack(bits, [*tiling.fields, rows_are_chunks, *params.divisor(row.length, bits)])
+    packed += b"".join(_pack_operand(axes, lanes, tiling, bits) for axes in operands)
     kernel = op.kernels[op.element(a.dtype), gathers, bits]
-    return Plan(shape, Launch(kernel, ceil_div(size, tile_size), packed))
+    return Plan(shape, Launch(kernel, tiling.blocks, packed))
 
 
 def _broadcast(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
@@ -134,7 +140,7 @@ def _simple_starts(row: Axis, lanes: int) -> int:
     return 0 if is_ragged or row.stride not in (0, 1) else row.length - lanes + 1
 
 
-def _pack_operand(axes: list[Axis], lanes: int, size: int, bits: int) -> bytes:
+def _pack_operand(axes: list[Axis], lanes: int, tiling: Tiling, bits: int) -> bytes:
     step = axes[0].stride
     records, item, move = [], 1, step
     for inner, outer in pairwise(axes):
@@ -143,7 +149,8 @@ def _pack_operand(axes: list[Axis], lanes: int, size: int, bits: int) -> bytes:
         move += jump
         starts = params.starts(item, lanes)
         records.append((*params.divisor(item, bits), move, params.wrapped(jump, bits), starts))
-    extent, is_large = _extent(axes), _is_large(axes, size)
+    extent, is_large = _extent(axes), _is_large(axes, tiling.size)
     burst = 0 if is_large or extent > BURST_CHUNKS * lanes else extent
-    head = [*span(axes), _simple_starts(axes[0], lanes), is_large, burst, step, len(records)]
+    leap = tiling.slab_size // item * axes[-1].stride
+    head = [*span(axes), _simple_starts(axes[0], lanes), is_large, burst, leap, step, len(records)]
     return params.pack(bits, head) + params.pack_array(bits, records, MAX_RANK - 1)

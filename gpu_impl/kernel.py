@@ -17,6 +17,10 @@ ELEMENTWISE_CHUNKS = 768
 PAD_CHUNKS = 384
 GATHERED_CHUNKS = 384  # for both, where every chunk is gathered element by element
 STREAMED_CHUNKS = 256  # elementwise, where rows are whole chunks or an operand is large
+SLABS = 4  # tiling.cuh says what they are
+# Chunks of a tile in each slab, and the widest element for which slabs pay, as measured on an H200.
+ELEMENTWISE_SLAB_CHUNKS, ELEMENTWISE_SLAB_WIDTH = 192, 2
+PAD_SLAB_CHUNKS, PAD_SLAB_WIDTH = 104, 1
 # In rows of fewer bytes than this, so many chunks touch the end of one that all are gathered.
 ELEMENTWISE_SHORT_ROW = 64
 PAD_SHORT_ROW = 128
@@ -30,6 +34,9 @@ DEFINES = {
     "ELEMENTWISE_CHUNKS": ELEMENTWISE_CHUNKS,
     "STREAMED_CHUNKS": STREAMED_CHUNKS,
     "PAD_CHUNKS": PAD_CHUNKS,
+    "SLABS": SLABS,
+    "ELEMENTWISE_SLAB_WIDTH": ELEMENTWISE_SLAB_WIDTH,
+    "PAD_SLAB_WIDTH": PAD_SLAB_WIDTH,
     "ELEMENTWISE_SHORT_ROW": ELEMENTWISE_SHORT_ROW,
     "PAD_SHORT_ROW": PAD_SHORT_ROW,
     "TILE_ROWS": TILE_ROWS,

@@ -71,6 +71,9 @@ struct Span {
     return {larger(begin, other.begin), smaller(end, other.end)};
   }
 
+  // The part that stays inside in each of `slabs` slabs, whose inputs lie `leap` apart.
+  DEVICE Span in_each(int slabs, Index leap) const { return overlap(moved((1 - slabs) * leap)); }
+
   // Less the ragged ends, so that both are multiples of `unit`, a power of two.
   DEVICE Span trimmed(int unit) const { return {(begin + unit - 1) & -unit, end & -unit}; }
 };

@@ -6,6 +6,7 @@
 
 #include "chunks.cuh"
 #include "divisor.cuh"
+#include "tiling.cuh"
 
 // From one output element to the next, an operand's offset changes by `step`, unless an axis
 // starts its next item there. Then it changes by the `move` of the outermost such axis.
@@ -23,6 +24,7 @@ struct Operand {
   Index simple_starts;  // how many columns start a chunk that is one load
   Index is_large;       // so that most of its reads miss the cache
   Index burst;          // how many elements `prefetch_whole` fetches: all or none
+  Index leap;           // from one slab to the next
   Index step;
   Index outer_axes;
   Axis axes[MAX_RANK - 1];  // innermost first, so the items of axes[0] are the rows
@@ -94,10 +96,27 @@ struct Input {
     return ALIGNED ? window.low : window.bytes<T>();
   }
 
+  DEVICE Chunk simple_chunk(Index offset) const {
+    Window window{};
+    request(offset, window);
+    return bytes(window);
+  }
+
   // Of the elements whose offsets are `origin + element * step`, those that `request` may take.
-  DEVICE Span<Index> simple_part(Span<Index> elements, Index origin) const {
+  DEVICE Span<Index> simple_part(Span<Index> elements, Index origin, int slabs) const {
     if (repeats()) return elements;
-    return elements.overlap(readable(data, operand.span).moved(-origin));
+    const Span<Index> safe = readable(data, operand.span).in_each(slabs, operand.leap);
+    return elements.overlap(safe.moved(-origin));
+  }
+
+  // COUNT elements: `rest` of them from `offset` on, and any others as if from `next` on.
+  template <int COUNT>
+  DEVICE Lanes<T, COUNT> piece(Index offset, Index next, Index rest) const {
+    Lanes<T, COUNT> lanes;
+#pragma unroll
+    for (int i = 0; i < COUNT; ++i)
+      lanes.lane[i] = load(at(data, i == 0 || i < rest ? offset : next) + i * step);
+    return lanes;
   }
 
   // Whether the chunk at `element`, whose offset is given, is simple.
@@ -157,6 +176,7 @@ struct Input {
 // because it needs more registers.
 template <class Op, class T, class Index, bool GATHERS>
 struct Elementwise {
+  static constexpr bool HAS_SLABS = !GATHERS && sizeof(T) <= ELEMENTWISE_SLAB_WIDTH;
   static constexpr int RESIDENT = GATHERS || sizeof(Index) == 8 ? 8 : 16;
   static constexpr int ALIGNED_IN_FLIGHT = 2;  // chunks for each thread
   static constexpr int PIECE = LANES<T> < 4 ? LANES<T> : 4;
@@ -165,7 +185,7 @@ struct Elementwise {
   using Queue = SectorQueue<T, ELEMENTWISE_CHUNKS>;
 
   struct Params {
-    Index size, tile_size;
+    Tiling<Index> tiling;
     Index rows_are_chunks;      // in both operands, no chunk crosses a row, and each is simple
     Divisor<Index> row_length;  // the shorter of the operands' rows, which divides the longer
     Operand<Index> a, b;
@@ -185,7 +205,12 @@ struct Elementwise {
     Run simple;
   };
 
-  static DEVICE void write_chunk(int element, Chunk a, Chunk b, const Tile& tile) {
+  struct Shared {
+    Row rows[ELEMENTWISE_CHUNKS * sizeof(Chunk) / ELEMENTWISE_SHORT_ROW + 1];
+    Queue queue;
+  };
+
+  static DEVICE void write_chunk(Index element, Chunk a, Chunk b, const Tile& tile) {
     using Lane = typename Op::template Lane<T>;
     Lanes<Lane> left = bit_cast<Lanes<Lane>>(a), right = bit_cast<Lanes<Lane>>(b);
 #pragma unroll
@@ -229,19 +254,31 @@ struct Elementwise {
     write_chunk(element, tile.a.any_chunk(first), tile.b.any_chunk(first), tile);
   }
 
-  static DEVICE Row find_row(Span<Index> elements, const Tile& tile) {
+  static DEVICE Row find_row(Span<Index> elements, int slabs, const Tile& tile) {
     const Index first = tile.start + elements.begin;
     const Index a = tile.a.operand.offset_of(first) - elements.begin * tile.a.step;
     const Index b = tile.b.operand.offset_of(first) - elements.begin * tile.b.step;
-    return {a, b, Run::inside<T>(tile.b.simple_part(tile.a.simple_part(elements, a), b))};
+    const Span<Index> simple_in_a = tile.a.simple_part(elements, a, slabs);
+    return {a, b, Run::inside<T>(tile.b.simple_part(simple_in_a, b, slabs))};
   }
 
-  static DEVICE void write_simple(int element, Row row, const Tile& tile) {
+  // An operand that is the same in every slab is loaded once.
+  template <int SLAB_COUNT>
+  static DEVICE void write_simple(int element, Row row, const Tile& tile, const Params& p) {
     if (!row.simple.holds(element)) return;
-    Window a{}, b{};
-    tile.a.request(row.a_origin + element * tile.a.step, a);
-    tile.b.request(row.b_origin + element * tile.b.step, b);
-    write_chunk(element, tile.a.bytes(a), tile.b.bytes(b), tile);
+    Index a_offset = row.a_origin + element * tile.a.step;
+    Index b_offset = row.b_origin + element * tile.b.step;
+    Window a_window{}, b_window{};
+    tile.a.request(a_offset, a_window);
+    tile.b.request(b_offset, b_window);
+    Chunk a = tile.a.bytes(a_window), b = tile.b.bytes(b_window);
+    write_chunk(element, a, b, tile);
+#pragma unroll 1
+    for (int slab = 1; slab < SLAB_COUNT; ++slab) {
+      if (p.a.leap != 0) a = tile.a.simple_chunk(a_offset += p.a.leap);
+      if (p.b.leap != 0) b = tile.b.simple_chunk(b_offset += p.b.leap);
+      write_chunk(element + slab * p.tiling.slab_size, a, b, tile);
+    }
   }
 
   // Queues the sectors that start in a row and are not simple.
@@ -254,33 +291,38 @@ struct Elementwise {
     }
   }
 
-  // A piece is shorter than a row, so it lies in one row or in two.
+  // A piece is shorter than a row, so it lies in one row or in two. A slab is whole pieces.
+  template <int SLAB_COUNT>
   static DEVICE void write_piece(int first, Index first_column, const Row* rows, const Tile& tile,
                                  const Params& p) {
-    if (first + PIECE > tile.size) return write_tail(first, tile);
+    if (SLAB_COUNT == 1 && first + PIECE > tile.size) return write_tail(first, tile);
     TOOK(gathered_piece);
     Index index = first_column + first;
-    const Index rest_of_row = p.row_length.value - p.row_length.pop(index);
-    const Row row = rows[index], next = rows[index + (rest_of_row < PIECE)];
-    Lanes<T, PIECE> piece;
+    const Index rest = p.row_length.value - p.row_length.pop(index);
+    const Row row = rows[index], next = rows[index + (rest < PIECE)];
+    Lanes<T, PIECE> a, b, piece;
+#pragma unroll 1
+    for (int slab = 0; slab < SLAB_COUNT; ++slab) {
+      const Index a_step = first * tile.a.step + slab * p.a.leap;
+      const Index b_step = first * tile.b.step + slab * p.b.leap;
+      if (slab == 0 || p.a.leap != 0)
+        a = tile.a.template piece<PIECE>(row.a_origin + a_step, next.a_origin + a_step, rest);
+      if (slab == 0 || p.b.leap != 0)
+        b = tile.b.template piece<PIECE>(row.b_origin + b_step, next.b_origin + b_step, rest);
 #pragma unroll
-    for (int i = 0; i < PIECE; ++i) {
-      const Row its = i == 0 || i < rest_of_row ? row : next;
-      const T* a = at(tile.a.data, its.a_origin + first * tile.a.step) + i * tile.a.step;
-      const T* b = at(tile.b.data, its.b_origin + first * tile.b.step) + i * tile.b.step;
-      piece.lane[i] = Op::apply(load(a), load(b));
+      for (int i = 0; i < PIECE; ++i) piece.lane[i] = Op::apply(a.lane[i], b.lane[i]);
+      T* out = at(tile.out, first + slab * p.tiling.slab_size);
+      store_streaming(reinterpret_cast<Lanes<T, PIECE>*>(out), piece);
     }
-    store_streaming(reinterpret_cast<decltype(piece)*>(at(tile.out, first)), piece);
   }
 
-  // Each call has constants for the steps, and so is compiled without tests of them.
-  static DEVICE void write_rows(Tile tile, int a_step, int b_step, const Params& p) {
-    __shared__ Row rows[ELEMENTWISE_CHUNKS * sizeof(Chunk) / ELEMENTWISE_SHORT_ROW + 1];
-    __shared__ Queue queue;
+  template <int SLAB_COUNT>
+  static DEVICE void write_rows(Tile tile, int a_step, int b_step, Shared& shared,
+                                const Params& p) {
     tile.a.step = a_step, tile.b.step = b_step;
     const Index first_column = p.row_length.remainder(tile.start), length = p.row_length.value;
     each_thread_then_barrier([&](int thread) {
-      if (thread == 0) queue.size = 0;
+      if (thread == 0) shared.queue.size = 0;
     });
     each_thread_then_barrier([&](int thread) {
       const int last_row = int(p.row_length.quotient(first_column + tile.size - 1));
@@ -288,40 +330,61 @@ struct Elementwise {
       for (int row = thread; row <= last_row; row += THREADS) {
         const Span<Index> whole = Span<Index>{0, length}.moved(row * length - first_column);
         const Span<Index> elements = whole.overlap({0, tile.size});
-        const Row found = rows[row] = find_row(elements, tile);
-        queue_rest(elements, found.simple, queue);
+        const Row found = shared.rows[row] = find_row(elements, SLAB_COUNT, tile);
+        queue_rest(elements, found.simple, shared.queue);
       }
     });
     each_thread([&](int thread) {
+      const auto write_queued = [&] {
+        shared.queue.template share_out<PIECE>(thread, [&](int first) {
+          write_piece<SLAB_COUNT>(first, first_column, shared.rows, tile, p);
+        });
+      };
+      // Each order is the faster one where it is used.
+      if (SLAB_COUNT > 1) write_queued();
 #pragma unroll 1
-      for (int first = thread * LANES<T>; first < tile.size; first += STRIDE)
-        write_simple(first, rows[p.row_length.quotient(first_column + first)], tile);
-      queue.template share_out<PIECE>(
-          thread, [&](int first) { write_piece(first, first_column, rows, tile, p); });
+      for (int first = thread * LANES<T>; first < tile.size; first += STRIDE) {
+        const Row row = shared.rows[p.row_length.quotient(first_column + first)];
+        write_simple<SLAB_COUNT>(first, row, tile, p);
+      }
+      if (SLAB_COUNT == 1) write_queued();
     });
+  }
+
+  // Each call has constants for the steps, and so is compiled without tests of them.
+  template <int SLAB_COUNT>
+  static DEVICE void write_rows(const Tile& tile, Shared& shared, const Params& p) {
+    if (tile.a.repeats()) return write_rows<SLAB_COUNT>(tile, 0, 1, shared, p);
+    if (tile.b.repeats()) return write_rows<SLAB_COUNT>(tile, 1, 0, shared, p);
+    write_rows<SLAB_COUNT>(tile, 1, 1, shared, p);
   }
 
   static DEVICE void run(u32 block, void* output, const void* first, const void* second,
                          const Params& p) {
-    const Index start = Index(block) * p.tile_size;
-    const Tile tile = {start,
-                       int(smaller(p.tile_size, p.size - start)),
-                       static_cast<T*>(output) + start,
-                       {static_cast<const T*>(first), p.a},
-                       {static_cast<const T*>(second), p.b}};
+    __shared__ Shared shared;
+    const Input<T, Index> a = {static_cast<const T*>(first), p.a};
+    const Input<T, Index> b = {static_cast<const T*>(second), p.b};
+    const auto tile_at = [&](Place<Index> place) {
+      return Tile{place.start, place.size, static_cast<T*>(output) + place.start, a, b};
+    };
 
     each_thread([&](int thread) {
-      tile.a.prefetch_whole(block, thread);
-      tile.b.prefetch_whole(block, thread);
+      a.prefetch_whole(block, thread);
+      b.prefetch_whole(block, thread);
     });
-    if (p.rows_are_chunks && tile.size == p.tile_size && tile.a.is_aligned() &&
+    if constexpr (HAS_SLABS)
+      if (p.tiling.is_in_slabs(block))
+        return write_rows<SLABS>(tile_at(p.tiling.in_slabs(block)), shared, p);
+
+    const Tile tile = tile_at(p.tiling.after_slabs(block));
+    if (p.rows_are_chunks && tile.size == p.tiling.tile_size && tile.a.is_aligned() &&
         tile.b.is_aligned()) {
       TOOK(aligned_tile);
       return each_thread([&](int thread) { write_aligned(thread, tile); });
     }
     each_thread([&](int thread) {
-      tile.a.prefetch_tile(thread, start, tile.size);
-      tile.b.prefetch_tile(thread, start, tile.size);
+      tile.a.prefetch_tile(thread, tile.start, tile.size);
+      tile.b.prefetch_tile(thread, tile.start, tile.size);
     });
     if constexpr (GATHERS) {
       TOOK(gathered_tile);
@@ -330,12 +393,8 @@ struct Elementwise {
         for (int element = thread * LANES<T>; element < tile.size; element += STRIDE)
           write_gathered(element, tile);
       });
-    } else if (tile.a.repeats()) {
-      write_rows(tile, 0, 1, p);
-    } else if (tile.b.repeats()) {
-      write_rows(tile, 1, 0, p);
     } else {
-      write_rows(tile, 1, 1, p);
+      write_rows<1>(tile, shared, p);
     }
   }
 };

@@ -4,6 +4,7 @@
 // from, then copies or fills whole chunks, and last gathers the rest element by element.
 #include "chunks.cuh"
 #include "divisor.cuh"
+#include "tiling.cuh"
 
 enum Mode { CONSTANT, EDGE, REFLECT, WRAP };
 
@@ -29,13 +30,17 @@ template <class T, class Index>
 struct Pad {
   static constexpr int RESIDENT = sizeof(Index) == 4 ? 16 : 8;
   static constexpr int PIECE = LANES<T> < 8 ? LANES<T> : 8;
+  static constexpr int IN_FLIGHT = 2;  // slabs whose loads a thread starts together
+  static_assert(SLABS % IN_FLIGHT == 0 && THREADS % SLABS == 0);
   static constexpr int STRIDE = THREADS * LANES<T>;  // from one chunk of a thread to its next
   static constexpr Index NO_SOURCE = Index(1ull << (8 * sizeof(Index) - 1));
   using Queue = SectorQueue<T, PAD_CHUNKS>;
 
   struct Params {
     u32 constant[4];  // repeated to fill a chunk
-    Index mode, size, tile_size;
+    Index mode;
+    Tiling<Index> tiling;
+    Index leap;    // in the input, from one slab to the next
     Index origin;  // offset of the first element that survives the crop
     Span<Index> span;
     // A row is one padded axis whose items are `pixel` adjacent elements, as in channels-last.
@@ -49,6 +54,13 @@ struct Pad {
     PadAxis<Index> axes[MAX_RANK];  // innermost first
   };
 
+  struct Shared {
+    Index row_offsets[TILE_ROWS];
+    Index column_offsets[TABLE_COLUMNS + LANES<T>];              // set if `has_column_table`
+    Run copied[PAD_CHUNKS * sizeof(Chunk) / PAD_SHORT_ROW + 1];  // set unless `always_gathers`
+    Queue queue;
+  };
+
   // Elements and rows are counted from the start of the tile.
   struct Tile {
     Index first_column;
@@ -56,9 +68,7 @@ struct Pad {
     T* out;
     const T* x;
     Chunk constant;
-    const Index* row_offsets;
-    const Run* copied;            // for each row; set unless `always_gathers`
-    const Index* column_offsets;  // set only if `has_column_table`
+    Shared& shared;
 
     DEVICE Index row_of(int element, const Params& p, Index& column) const {
       Index row = first_column + element;
@@ -96,12 +106,28 @@ struct Pad {
     }
   }
 
+  template <int SLAB_COUNT>
   static DEVICE Run find_copied(int row, Index offset, const Tile& tile, const Params& p) {
     if (offset == NO_SOURCE) return {0, 0};
     const Index body = row * p.row_length.value - tile.first_column + p.body.begin;
-    const Span<Index> source = readable(tile.x, p.span).moved(-offset);
+    const Span<Index> source = readable(tile.x, p.span).in_each(SLAB_COUNT, p.leap).moved(-offset);
     const Span<Index> safe = source.overlap({0, p.dense_columns}).moved(body);
     return Run::inside<T>(safe.overlap({0, tile.size}));
+  }
+
+  template <int SLAB_COUNT>
+  static DEVICE void find_rows(int thread, Index first_row, const Tile& tile, const Params& p) {
+    const int last_row = int(p.row_length.quotient(tile.first_column + tile.size - 1));
+#pragma unroll 1
+    for (int row = thread; row <= last_row; row += THREADS) {
+      const Index offset = tile.shared.row_offsets[row] = row_offset(first_row + row, p);
+      if (!p.always_gathers) {
+        tile.shared.copied[row] = find_copied<SLAB_COUNT>(row, offset, tile, p);
+      } else if (offset != NO_SOURCE && p.axes[0].kept > 0) {
+#pragma unroll
+        for (int slab = 0; slab < SLAB_COUNT; ++slab) prefetch(tile.x + offset + slab * p.leap);
+      }
+    }
   }
 
   // Whether the sector that holds this chunk is all constant.
@@ -118,115 +144,181 @@ struct Pad {
          element += THREADS * REACH<T>) {
       Index column;
       const Index row = tile.row_of(element, p, column);
-      if (tile.copied[row].holds(element))
-        prefetch(at(tile.x, tile.row_offsets[row] + (column - p.body.begin)));
+      if (tile.shared.copied[row].holds(element))
+        prefetch(at(tile.x, tile.shared.row_offsets[row] + (column - p.body.begin)));
     }
   }
 
-  static DEVICE void write_or_queue(int element, Queue& queue, const Tile& tile, const Params& p) {
-    Chunk* out = reinterpret_cast<Chunk*>(at(tile.out, element));
+  // As `prefetch_tile`, with a share of the threads for each slab.
+  static DEVICE void prefetch_slabs(u32 thread, const Tile& tile, const Params& p) {
+    const T* x = tile.x + Index(thread % SLABS) * p.leap;
+#pragma unroll 1
+    for (int element = thread / SLABS * REACH<T>; element < tile.size;
+         element += THREADS / SLABS * REACH<T>) {
+      Index column;
+      const Index offset = tile.shared.row_offsets[tile.row_of(element, p, column)];
+      if ((offset != NO_SOURCE) & (p.dense_columns > 0))
+        prefetch(at(x, offset + clamp<Index>(column - p.body.begin, 0, p.dense_columns - 1)));
+    }
+  }
+
+  // In slabs, streaming stores measured slower.
+  template <int SLAB_COUNT, class Value>
+  static DEVICE void write(T* out, Value value) {
+    if (SLAB_COUNT == 1) return store_streaming(reinterpret_cast<Value*>(out), value);
+    store(reinterpret_cast<Value*>(out), value);
+  }
+
+  template <int SLAB_COUNT>
+  static DEVICE void copy_chunk(T* out, const T* x, const Params& p) {
+    TOOK(copied_chunk);
+    constexpr int BATCH = SLAB_COUNT == 1 ? 1 : IN_FLIGHT;
+#pragma unroll 1
+    for (int slab = 0; slab < SLAB_COUNT; slab += BATCH) {
+      Window windows[BATCH]{};
+#pragma unroll
+      for (Window& window : windows) {
+        window.request(x);
+        x = at(x, p.leap);
+      }
+#pragma unroll
+      for (const Window& window : windows) {
+        write<SLAB_COUNT>(out, window.bytes<T>());
+        out = at(out, p.tiling.slab_size);
+      }
+    }
+  }
+
+  template <int SLAB_COUNT>
+  static DEVICE void write_or_queue(int element, const Tile& tile, const Params& p) {
+    T* out = at(tile.out, element);
     Index column;
-    const Index row = tile.row_of(element, p, column), offset = tile.row_offsets[row];
-    if (tile.copied[row].holds(element)) {
-      TOOK(copied_chunk);
+    const Index row = tile.row_of(element, p, column), offset = tile.shared.row_offsets[row];
+    if (tile.shared.copied[row].holds(element)) {
       const Index step = column - p.body.begin;
-      Window window{};
-      window.request(at(tile.x, offset + step));
-      store_streaming(out, window.bytes<T>());
+      copy_chunk<SLAB_COUNT>(out, at(tile.x, offset + step), p);
     } else if (p.mode == CONSTANT && is_constant(element, offset, column, p)) {
       TOOK(constant_chunk);
-      store_streaming(out, tile.constant);
+#pragma unroll
+      for (int slab = 0; slab < SLAB_COUNT; ++slab)
+        write<SLAB_COUNT>(out + slab * p.tiling.slab_size, tile.constant);
     } else if (u32(element) % SECTOR<T> == 0) {
-      queue.push(element);
+      tile.shared.queue.push(element);
     }
   }
 
-  static DEVICE T read_element(Index row, Index in_row, const Tile& tile) {
-    const T constant = bit_cast<Lanes<T>>(tile.constant).lane[0];
-    return (row == NO_SOURCE) | (in_row == NO_SOURCE) ? constant : load(at(tile.x, row + in_row));
-  }
-
-  template <int COUNT, bool TABLE>
-  static DEVICE Lanes<T, COUNT> gather(int first, const Tile& tile, const Params& p) {
+  // For each of COUNT elements, calls `take(k, has_source, offset)`.
+  template <int COUNT, bool TABLE, class Take>
+  static DEVICE void find_sources(int first, const Tile& tile, const Params& p, Take take) {
     if (TABLE) TOOK(column_from_table);
     if (!TABLE) TOOK(column_computed);
     Index column, row = tile.row_of(first, p, column);
     const u32 starts = u32(p.row_starts) << smaller<Index>(p.row_length.value - column, COUNT);
-    const Index* rows = tile.row_offsets + row;
+    const Index* rows = tile.shared.row_offsets + row;
     Index offset = *rows;
-    Lanes<T, COUNT> lanes;
 #pragma unroll
     for (int k = 0; k < COUNT; ++k) {
       if (k > 0 && starts & 1 << k) {
         offset = *++rows;
         if (!TABLE) column = -k;
       }
-      const Index in_row = TABLE ? tile.column_offsets[column + k] : column_offset(column + k, p);
-      lanes.lane[k] = read_element(offset, in_row, tile);
+      const Index in_row =
+          TABLE ? tile.shared.column_offsets[column + k] : column_offset(column + k, p);
+      // Unsigned, because the sum overflows where there is no source.
+      take(k, (offset != NO_SOURCE) & (in_row != NO_SOURCE),
+           Index(as_unsigned(offset) + as_unsigned(in_row)));
     }
-    return lanes;
   }
 
-  // Writes COUNT elements, or as many as the tile has left.
-  template <int COUNT>
-  static DEVICE void write_gathered(int first, const Tile& tile, const Params& p) {
-    if (first + COUNT <= tile.size) {
-      return store_streaming(reinterpret_cast<Lanes<T, COUNT>*>(at(tile.out, first)),
-                             p.has_column_table ? gather<COUNT, true>(first, tile, p)
-                                                : gather<COUNT, false>(first, tile, p));
-    }
+  template <int SLAB_COUNT, int COUNT, bool TABLE>
+  static DEVICE void gather(int first, const Tile& tile, const Params& p) {
+    const T constant = bit_cast<Lanes<T>>(tile.constant).lane[0];
+    const T* x = tile.x;
+    T* out = at(tile.out, first);
+    Lanes<T, COUNT> lanes;
+    if constexpr (SLAB_COUNT == 1) {
+      find_sources<COUNT, TABLE>(first, tile, p, [&](int k, bool has_source, Index offset) {
+        lanes.lane[k] = has_source ? load(at(x, offset)) : constant;
+      });
+      write<1>(out, lanes);
+    } else {
+      Index offsets[COUNT];
+      find_sources<COUNT, TABLE>(first, tile, p, [&](int k, bool has_source, Index offset) {
+        offsets[k] = has_source ? offset : NO_SOURCE;
+      });
 #pragma unroll 1
-    for (int element = first; element < tile.size; ++element) {
-      TOOK(partial_chunk);
-      store(tile.out + element, gather<1, false>(element, tile, p).lane[0]);
+      for (int batch = 0; batch < SLAB_COUNT / IN_FLIGHT; ++batch)
+#pragma unroll
+        for (int slab = 0; slab < IN_FLIGHT; ++slab) {
+#pragma unroll
+          for (int k = 0; k < COUNT; ++k)
+            lanes.lane[k] = offsets[k] == NO_SOURCE ? constant : load(at(x, offsets[k]));
+          write<SLAB_COUNT>(out, lanes);
+          x = at(x, p.leap), out = at(out, p.tiling.slab_size);
+        }
     }
+  }
+
+  // Writes COUNT elements, or as many as the tile has left. A slab is whole chunks.
+  template <int SLAB_COUNT, int COUNT>
+  static DEVICE void write_gathered(int first, const Tile& tile, const Params& p) {
+    if (SLAB_COUNT > 1 || first + COUNT <= tile.size) {
+      return p.has_column_table ? gather<SLAB_COUNT, COUNT, true>(first, tile, p)
+                                : gather<SLAB_COUNT, COUNT, false>(first, tile, p);
+    }
+    TOOK(partial_chunk);
+#pragma unroll 1
+    for (int element = first; element < tile.size; ++element) gather<1, 1, false>(element, tile, p);
+  }
+
+  template <int SLAB_COUNT>
+  static DEVICE void write_tile(Place<Index> place, T* out, const T* x, Chunk constant,
+                                Shared& shared, const Params& p) {
+    Index first_row = place.start;
+    const Index first_column = p.row_length.pop(first_row);
+    const Tile tile = {first_column, place.size, out + place.start, x, constant, shared};
+
+    each_thread_then_barrier([&](int thread) {
+      if (thread == 0) shared.queue.size = 0;
+      find_rows<SLAB_COUNT>(thread, first_row, tile, p);
+      if (p.has_column_table) fill_column_table(thread, shared.column_offsets, p);
+    });
+    if (p.always_gathers) {
+      TOOK(gathered_tile);
+      // In slabs each offset keeps a register, and there are too few for a whole chunk.
+      constexpr int COUNT = SLAB_COUNT == 1 ? LANES<T> : PIECE;
+      return each_thread([&](int thread) {
+#pragma unroll 1
+        for (int first = thread * COUNT; first < tile.size; first += THREADS * COUNT)
+          write_gathered<SLAB_COUNT, COUNT>(first, tile, p);
+      });
+    }
+    each_thread_then_barrier([&](int thread) {
+      SLAB_COUNT == 1 ? prefetch_tile(thread, tile, p) : prefetch_slabs(thread, tile, p);
+#pragma unroll 1
+      for (int first = thread * LANES<T>; first < tile.size; first += STRIDE)
+        write_or_queue<SLAB_COUNT>(first, tile, p);
+    });
+    // A tile in slabs is shorter, and smaller pieces keep its threads busy.
+    constexpr int COUNT = SLAB_COUNT == 1 ? PIECE : PIECE / 2;
+    each_thread([&](int thread) {
+      shared.queue.template share_out<COUNT>(
+          thread, [&](int first) { write_gathered<SLAB_COUNT, COUNT>(first, tile, p); });
+    });
   }
 
   // `device_constant` is null unless the caller's constant lives on the device.
   static DEVICE void run(u32 block, void* output, const void* input, const void* device_constant,
                          const Params& p) {
-    __shared__ Index row_offsets[TILE_ROWS], column_offsets[TABLE_COLUMNS + LANES<T>];
-    __shared__ Run copied[PAD_CHUNKS * sizeof(Chunk) / PAD_SHORT_ROW + 1];
-    __shared__ Queue queue;
-    const Index start = Index(block) * p.tile_size;
+    __shared__ Shared shared;
+    T* out = static_cast<T*>(output);
+    const T* x = static_cast<const T*>(input);
     const Chunk constant = device_constant ? repeat(load(static_cast<const T*>(device_constant)))
                                            : Chunk{{p.constant[0], p.constant[1], p.constant[2],
                                                     p.constant[3]}};
-    Index first_row = start;
-    const Tile tile = {p.row_length.pop(first_row), int(smaller(p.tile_size, p.size - start)),
-                       static_cast<T*>(output) + start, static_cast<const T*>(input), constant,
-                       row_offsets, copied, column_offsets};
-
-    each_thread_then_barrier([&](int thread) {
-      if (thread == 0) queue.size = 0;
-      const int last_row = int(p.row_length.quotient(tile.first_column + tile.size - 1));
-#pragma unroll 1
-      for (int row = thread; row <= last_row; row += THREADS) {
-        const Index offset = row_offsets[row] = row_offset(first_row + row, p);
-        if (!p.always_gathers)
-          copied[row] = find_copied(row, offset, tile, p);
-        else if (offset != NO_SOURCE && p.axes[0].kept > 0)
-          prefetch(tile.x + offset);
-      }
-      if (p.has_column_table) fill_column_table(thread, column_offsets, p);
-    });
-    if (p.always_gathers) {
-      TOOK(gathered_tile);
-      return each_thread([&](int thread) {
-#pragma unroll 1
-        for (int first = thread * LANES<T>; first < tile.size; first += STRIDE)
-          write_gathered<LANES<T>>(first, tile, p);
-      });
-    }
-    each_thread_then_barrier([&](int thread) {
-      prefetch_tile(thread, tile, p);
-#pragma unroll 1
-      for (int first = thread * LANES<T>; first < tile.size; first += STRIDE)
-        write_or_queue(first, queue, tile, p);
-    });
-    each_thread([&](int thread) {
-      queue.template share_out<PIECE>(thread,
-                                      [&](int first) { write_gathered<PIECE>(first, tile, p); });
-    });
+    if constexpr (sizeof(T) <= PAD_SLAB_WIDTH)
+      if (p.tiling.is_in_slabs(block))
+        return write_tile<SLABS>(p.tiling.in_slabs(block), out, x, constant, shared, p);
+    write_tile<1>(p.tiling.after_slabs(block), out, x, constant, shared, p);
   }
 };

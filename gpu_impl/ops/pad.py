@@ -12,6 +12,8 @@ from gpu_impl.kernel import (
     MAX_RANK,
     PAD_CHUNKS,
     PAD_SHORT_ROW,
+    PAD_SLAB_CHUNKS,
+    PAD_SLAB_WIDTH,
     TABLE_COLUMNS,
     TILE_ROWS,
     Array,
@@ -21,10 +23,10 @@ from gpu_impl.kernel import (
     Launch,
     Operator,
     Plan,
-    ceil_div,
     output_size,
 )
 from gpu_impl.layout import Layout, layout_of, span
+from gpu_impl.tiling import Tiling, largest_slab
 from gpu_impl.validation import FLOATS, INTEGERS, since
 
 OPSETS = range(11, 26)
@@ -213,7 +215,7 @@ def _launch(
         origin, begin, end, pixel, axes = 0, 0, 0, 1, [PadAxis(size, 0, 0, 0)]
     else:
         pixel, axes = _split_pixel(_merge(axes, mode), width)
-    row = axes[0]
+    row, outermost = axes[0], axes[-1]
     row_length = row.length * pixel
 
     # Reflect adds a phase of up to twice an axis's length to a position on that axis.
@@ -223,9 +225,15 @@ def _launch(
     always_gathers = row_length * width < PAD_SHORT_ROW or is_mostly_margin
     chunks = GATHERED_CHUNKS if always_gathers else PAD_CHUNKS
     # A tile may begin and end in the middle of a row.
-    tile_size = lanes * min(chunks, (TILE_ROWS - 2) * row_length // lanes)
+    most = (TILE_ROWS - 2) * row_length // lanes
+    item = size // outermost.length
+    has_slabs = width <= PAD_SLAB_WIDTH and not outermost.is_padded
+    slab = largest_slab(size, [item], lanes) if has_slabs else 0
+    tiling = Tiling(size, lanes * min(chunks, most), slab, lanes * min(PAD_SLAB_CHUNKS, most))
     fields = [
-        *(list(MODES).index(mode), size, tile_size, origin, begin, end),
+        list(MODES).index(mode),
+        *tiling.fields,
+        *(slab // item * outermost.stride, origin, begin, end),
         *params.divisor(row_length, bits),
         *params.divisor(pixel, bits),
         *(row.before * pixel, (row.before + row.kept) * pixel),
@@ -239,7 +247,7 @@ def _launch(
     packed = (
         constant * lanes + params.pack(bits, fields) + params.pack_array(bits, records, MAX_RANK)
     )
-    return Launch(KERNELS[width, bits], ceil_div(size, tile_size), packed)
+    return Launch(KERNELS[width, bits], tiling.blocks, packed)
 
 
 OPERATOR = Operator(tuple(KERNELS.values()), 1, plan_node)

@@ -36,7 +36,7 @@ _REFLECT = "  const Index repeated = 1 - sampling.align_corners;"
 _PAD = (
     Mutant("pad-wrap-runs-as-edge", _PAD_CU, "mode == EDGE ? nearest", "mode != REFLECT ? nearest"),
     _before(
-        "pad-wrap-writes-nothing", _PAD_CU, "    const Index start =", "if (p.mode == WRAP) return;"
+        "pad-wrap-writes-nothing", _PAD_CU, "    Index first_row =", "if (p.mode == WRAP) return;"
     ),
     Mutant(
         "pad-wrap-forgets-the-crop",
@@ -110,8 +110,8 @@ _PAD = (
     Mutant(
         "pad-unwritten-last-block",
         _PAD_PY,
-        "ceil_div(size, tile_size)",
-        "max(size // tile_size, 1)",
+        "tiling.blocks",
+        "tiling.blocks - (size > tiling.tile_size and size % tiling.tile_size > 0)",
         needs="more than one block of output",
     ),
     Mutant(

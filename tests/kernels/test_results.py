@@ -26,6 +26,14 @@ def check(device, case):
     assert_matches_reference(result.output, case)
 
 
+def run_on_views(host, case, rng):
+    inputs = list(case.inputs)
+    for i in range(OPERATORS[case.op].device_inputs):
+        storage, view = scatter(rng, inputs[i])
+        inputs[i] = view(storage)
+    return run_in_place(host, case, inputs)
+
+
 @pytest.mark.parametrize("op", GENERATORS)
 @pytest.mark.parametrize(
     "options", [{}, {"wide_indices": True}, {"guards": False}], ids=["plain", "wide", "unguarded"]
@@ -39,11 +47,7 @@ def test_random_cases(device, op, options):
 def test_strided_inputs(host, op):
     rng = np.random.default_rng(0)
     for case in random_cases(op, 200, seed=1):
-        inputs = list(case.inputs)
-        for i in range(OPERATORS[op].device_inputs):
-            storage, view = scatter(rng, inputs[i])
-            inputs[i] = view(storage)
-        assert_matches_reference(run_in_place(host.device, case, inputs), case)
+        assert_matches_reference(run_on_views(host.device, case, rng), case)
 
 
 @pytest.mark.parametrize("op", GENERATORS)
@@ -97,6 +101,44 @@ def test_broadcast_rows_across_several_tiles(device, dtype, row):
         ((planes, 7, row), (planes, 7, 1)),
     ]:
         check(device, Case("BitwiseXor", 25, tuple(random_bits(rng, s, dtype) for s in shapes)))
+
+
+def slab_cases(dtype):
+    """Enough outer items for slabs whatever the row, and a few more for the tiles after them."""
+    rng, items = np.random.default_rng(0), 1100 // np.dtype(dtype).itemsize
+    for mode in ("constant", "edge", "reflect", "wrap"):
+        for plane, pads in [
+            ((2, 129), (1, 2, 0, 2)),
+            ((3, 200), (-1, 40, 1, -3)),
+            ((2, 5), (0, 1, 1, 1)),
+        ]:
+            x, constant = random_bits(rng, (items, *plane), dtype), random_bits(rng, (), dtype)
+            margins = np.array([0, *pads[:2], 0, *pads[2:]])
+            yield Case("Pad", 25, (x, margins, constant), {"mode": mode})
+    for shapes in [
+        ((items, 1, 67), (1, 9, 67)),
+        ((1, 9, 67), (items, 9, 1)),
+        ((items, 9, 1), (items, 1, 67)),
+        ((items, 1, 67), (items, 9, 1)),
+        ((items, 1), (131,)),
+    ]:
+        yield Case("BitwiseXor", 25, tuple(random_bits(rng, shape, dtype) for shape in shapes))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16"])
+@pytest.mark.parametrize("wide_indices", [False, True], ids=["plain", "wide"])
+def test_slabs(device, dtype, wide_indices):
+    for case in slab_cases(dtype):
+        paths = Tracer().paths(case.op, case.opset, case.inputs, case.attributes)
+        assert ("tile_in_slabs" in paths) == (dtype == "uint8" or case.op == "BitwiseXor")
+        check(replace(device, wide_indices=wide_indices), case)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16"])
+def test_slabs_of_strided_inputs(host, dtype):
+    rng = np.random.default_rng(0)
+    for case in list(slab_cases(dtype)) * 4:
+        assert_matches_reference(run_on_views(host.device, case, rng), case)
 
 
 def smooth_cubic_cases(dtype, padding):
