@@ -103,9 +103,9 @@ def test_broadcast_rows_across_several_tiles(device, dtype, row):
         check(device, Case("BitwiseXor", 25, tuple(random_bits(rng, s, dtype) for s in shapes)))
 
 
-def slab_cases(dtype):
-    """Enough outer items for slabs whatever the row, and a few more for the tiles after them."""
-    rng, items = np.random.default_rng(0), 1100 // np.dtype(dtype).itemsize
+def slab_cases(dtype, items):
+    """512 outer items are four slabs whatever the row. More leave some for ordinary tiles."""
+    rng = np.random.default_rng(0)
     for mode in ("constant", "edge", "reflect", "wrap"):
         for plane, pads in [
             ((2, 129), (1, 2, 0, 2)),
@@ -127,8 +127,9 @@ def slab_cases(dtype):
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16"])
 @pytest.mark.parametrize("wide_indices", [False, True], ids=["plain", "wide"])
-def test_slabs(device, dtype, wide_indices):
-    for case in slab_cases(dtype):
+@pytest.mark.parametrize("items", [512, 555])
+def test_slabs(device, dtype, wide_indices, items):
+    for case in slab_cases(dtype, items):
         paths = Tracer().paths(case.op, case.opset, case.inputs, case.attributes)
         assert ("tile_in_slabs" in paths) == (dtype == "uint8" or case.op == "BitwiseXor")
         check(replace(device, wide_indices=wide_indices), case)
@@ -137,7 +138,7 @@ def test_slabs(device, dtype, wide_indices):
 @pytest.mark.parametrize("dtype", ["uint8", "int16"])
 def test_slabs_of_strided_inputs(host, dtype):
     rng = np.random.default_rng(0)
-    for case in list(slab_cases(dtype)) * 4:
+    for case in [*slab_cases(dtype, 512), *slab_cases(dtype, 555)] * 2:
         assert_matches_reference(run_on_views(host.device, case, rng), case)
 
 
