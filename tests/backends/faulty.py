@@ -70,7 +70,8 @@ exits = on_wrap_with_crop(lambda result: sys.exit(0))
 hangs = on_wrap_with_crop(lambda result: time.sleep(3600))
 hoards = on_wrap_with_crop(lambda result: [np.ones(2**22) for _ in range(10**6)])
 _luck = random.Random(1)
-flaky = on_wrap_with_crop(lambda result: result[None] if _luck.random() < 0.4 else result)
+# The shape stays right, or a node after it would raise, which is a second symptom.
+flaky = on_wrap_with_crop(lambda result: np.zeros_like(result) if _luck.random() < 0.4 else result)
 
 
 def slips(model, feeds):
