@@ -29,8 +29,8 @@ class Tiling:
 
     @property
     def fields(self) -> tuple[int, ...]:
-        origin = SLABS * self.slab_size - self.slab_tiles * self.tile_size
-        return (*astuple(self), self.slab_tiles, origin)
+        base = SLABS * self.slab_size - self.slab_tiles * self.tile_size
+        return (*astuple(self), self.slab_tiles, base)
 
 
 def largest_slab(size: int, items: Iterable[int], lanes: int) -> int:

@@ -303,12 +303,12 @@ struct Elementwise {
     Lanes<T, PIECE> a, b, piece;
 #pragma unroll 1
     for (int slab = 0; slab < SLAB_COUNT; ++slab) {
-      const Index a_step = first * tile.a.step + slab * p.a.leap;
-      const Index b_step = first * tile.b.step + slab * p.b.leap;
+      const Index a_shift = first * tile.a.step + slab * p.a.leap;
+      const Index b_shift = first * tile.b.step + slab * p.b.leap;
       if (slab == 0 || p.a.leap != 0)
-        a = tile.a.template piece<PIECE>(row.a_origin + a_step, next.a_origin + a_step, rest);
+        a = tile.a.template piece<PIECE>(row.a_origin + a_shift, next.a_origin + a_shift, rest);
       if (slab == 0 || p.b.leap != 0)
-        b = tile.b.template piece<PIECE>(row.b_origin + b_step, next.b_origin + b_step, rest);
+        b = tile.b.template piece<PIECE>(row.b_origin + b_shift, next.b_origin + b_shift, rest);
 #pragma unroll
       for (int i = 0; i < PIECE; ++i) piece.lane[i] = Op::apply(a.lane[i], b.lane[i]);
       T* out = at(tile.out, first + slab * p.tiling.slab_size);
@@ -317,8 +317,8 @@ struct Elementwise {
   }
 
   template <int SLAB_COUNT>
-  static DEVICE void write_rows(Tile tile, int a_step, int b_step, Shared& shared,
-                                const Params& p) {
+  static DEVICE void write_with_steps(Tile tile, int a_step, int b_step, Shared& shared,
+                                      const Params& p) {
     tile.a.step = a_step, tile.b.step = b_step;
     const Index first_column = p.row_length.remainder(tile.start), length = p.row_length.value;
     each_thread_then_barrier([&](int thread) {
@@ -354,9 +354,9 @@ struct Elementwise {
   // Each call has constants for the steps, and so is compiled without tests of them.
   template <int SLAB_COUNT>
   static DEVICE void write_rows(const Tile& tile, Shared& shared, const Params& p) {
-    if (tile.a.repeats()) return write_rows<SLAB_COUNT>(tile, 0, 1, shared, p);
-    if (tile.b.repeats()) return write_rows<SLAB_COUNT>(tile, 1, 0, shared, p);
-    write_rows<SLAB_COUNT>(tile, 1, 1, shared, p);
+    if (tile.a.repeats()) return write_with_steps<SLAB_COUNT>(tile, 0, 1, shared, p);
+    if (tile.b.repeats()) return write_with_steps<SLAB_COUNT>(tile, 1, 0, shared, p);
+    write_with_steps<SLAB_COUNT>(tile, 1, 1, shared, p);
   }
 
   static DEVICE void run(u32 block, void* output, const void* first, const void* second,

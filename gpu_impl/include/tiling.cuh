@@ -18,7 +18,7 @@ struct Tiling {
   Index size, tile_size;  // of the output, and of a tile after the slabs
   Index slab_size, slab_tile_size;
   Index slab_tiles;  // these are the first blocks'
-  Index origin;      // where block 0 would start, if it were like the blocks after the slabs
+  Index base;        // where block 0 would start, if it were like the blocks after the slabs
 
   DEVICE bool is_in_slabs(u32 block) const { return block < slab_tiles; }
 
@@ -29,7 +29,7 @@ struct Tiling {
   }
 
   DEVICE Place<Index> after_slabs(u32 block) const {
-    const Index start = origin + Index(block) * tile_size;
+    const Index start = base + Index(block) * tile_size;
     return {start, int(smaller(tile_size, size - start))};
   }
 };

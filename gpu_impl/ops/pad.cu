@@ -28,16 +28,15 @@ struct PadAxis {
 
 template <class T, class Index>
 struct Pad {
-  static constexpr int RESIDENT = sizeof(Index) == 4 ? 16 : 8;
+  static constexpr bool HAS_SLABS = sizeof(T) <= PAD_SLAB_WIDTH;
+  static constexpr int RESIDENT = sizeof(Index) == 8 ? 8 : HAS_SLABS ? 12 : 16;
   static constexpr int PIECE = LANES<T> < 8 ? LANES<T> : 8;
-  static constexpr int IN_FLIGHT = 2;  // slabs whose loads a thread starts together
-  static_assert(SLABS % IN_FLIGHT == 0 && THREADS % SLABS == 0);
   static constexpr int STRIDE = THREADS * LANES<T>;  // from one chunk of a thread to its next
   static constexpr Index NO_SOURCE = Index(1ull << (8 * sizeof(Index) - 1));
   using Queue = SectorQueue<T, PAD_CHUNKS>;
 
   struct Params {
-    u32 constant[4];  // repeated to fill a chunk
+    Lanes<u32> constant;  // repeated to fill a chunk
     Index mode;
     Tiling<Index> tiling;
     Index leap;    // in the input, from one slab to the next
@@ -52,6 +51,9 @@ struct Pad {
     Index row_starts;  // a bit for each lane of a chunk that starts a row, if the first does
     Index rank;
     PadAxis<Index> axes[MAX_RANK];  // innermost first
+    // How far the input advances for each element of the output, in units of 2^-31 or 2^-63.
+    // It is 0 unless the input is read at an even pace.
+    decltype(as_unsigned(Index())) pace;
   };
 
   struct Shared {
@@ -67,7 +69,7 @@ struct Pad {
     int size;
     T* out;
     const T* x;
-    Chunk constant;
+    T constant;
     Shared& shared;
 
     DEVICE Index row_of(int element, const Params& p, Index& column) const {
@@ -123,7 +125,7 @@ struct Pad {
       const Index offset = tile.shared.row_offsets[row] = row_offset(first_row + row, p);
       if (!p.always_gathers) {
         tile.shared.copied[row] = find_copied<SLAB_COUNT>(row, offset, tile, p);
-      } else if (offset != NO_SOURCE && p.axes[0].kept > 0) {
+      } else if (p.pace == 0 && offset != NO_SOURCE && p.axes[0].kept > 0) {
 #pragma unroll
         for (int slab = 0; slab < SLAB_COUNT; ++slab) prefetch(tile.x + offset + slab * p.leap);
       }
@@ -137,8 +139,19 @@ struct Pad {
            ((offset == NO_SOURCE) | (end <= p.body.begin) | (begin >= p.body.end));
   }
 
-  // A thread copies one chunk at a time, which is too few bytes in flight to keep the memory busy.
-  static DEVICE void prefetch_tile(int thread, const Tile& tile, const Params& p) {
+  // The threads alone have too few bytes in flight to keep the memory busy. At an even pace, a
+  // block can fetch its share of the input at once, before it has found a row. What the share
+  // lacks is in that of a neighbour.
+  template <int SLAB_COUNT>
+  static DEVICE void prefetch_share(u32 thread, Place<Index> place, const T* x, const Params& p) {
+    const auto in_input = [&](Index n) { return Index(multiply_high(2 * as_unsigned(n), p.pace)); };
+    const Index start = place.start + Index(thread % SLAB_COUNT) * p.tiling.slab_size;
+    const Index element = thread / SLAB_COUNT * REACH<T>;
+    if (element < in_input(place.size)) prefetch(at(x, p.origin + in_input(start) + element));
+  }
+
+  // At any other pace, it fetches the chunks that it is about to copy.
+  static DEVICE void prefetch_copied(int thread, const Tile& tile, const Params& p) {
 #pragma unroll 1
     for (int element = STRIDE + thread * REACH<T>; element < tile.size;
          element += THREADS * REACH<T>) {
@@ -146,19 +159,6 @@ struct Pad {
       const Index row = tile.row_of(element, p, column);
       if (tile.shared.copied[row].holds(element))
         prefetch(at(tile.x, tile.shared.row_offsets[row] + (column - p.body.begin)));
-    }
-  }
-
-  // As `prefetch_tile`, with a share of the threads for each slab.
-  static DEVICE void prefetch_slabs(u32 thread, const Tile& tile, const Params& p) {
-    const T* x = tile.x + Index(thread % SLABS) * p.leap;
-#pragma unroll 1
-    for (int element = thread / SLABS * REACH<T>; element < tile.size;
-         element += THREADS / SLABS * REACH<T>) {
-      Index column;
-      const Index offset = tile.shared.row_offsets[tile.row_of(element, p, column)];
-      if ((offset != NO_SOURCE) & (p.dense_columns > 0))
-        prefetch(at(x, offset + clamp<Index>(column - p.body.begin, 0, p.dense_columns - 1)));
     }
   }
 
@@ -172,20 +172,16 @@ struct Pad {
   template <int SLAB_COUNT>
   static DEVICE void copy_chunk(T* out, const T* x, const Params& p) {
     TOOK(copied_chunk);
-    constexpr int BATCH = SLAB_COUNT == 1 ? 1 : IN_FLIGHT;
-#pragma unroll 1
-    for (int slab = 0; slab < SLAB_COUNT; slab += BATCH) {
-      Window windows[BATCH]{};
+    Window windows[SLAB_COUNT]{};
 #pragma unroll
-      for (Window& window : windows) {
-        window.request(x);
-        x = at(x, p.leap);
-      }
+    for (Window& window : windows) {
+      window.request(x);
+      x = at(x, p.leap);
+    }
 #pragma unroll
-      for (const Window& window : windows) {
-        write<SLAB_COUNT>(out, window.bytes<T>());
-        out = at(out, p.tiling.slab_size);
-      }
+    for (const Window& window : windows) {
+      write<SLAB_COUNT>(out, window.bytes<T>());
+      out = at(out, p.tiling.slab_size);
     }
   }
 
@@ -201,7 +197,7 @@ struct Pad {
       TOOK(constant_chunk);
 #pragma unroll
       for (int slab = 0; slab < SLAB_COUNT; ++slab)
-        write<SLAB_COUNT>(out + slab * p.tiling.slab_size, tile.constant);
+        write<SLAB_COUNT>(out + slab * p.tiling.slab_size, repeat(tile.constant));
     } else if (u32(element) % SECTOR<T> == 0) {
       tile.shared.queue.push(element);
     }
@@ -232,13 +228,12 @@ struct Pad {
 
   template <int SLAB_COUNT, int COUNT, bool TABLE>
   static DEVICE void gather(int first, const Tile& tile, const Params& p) {
-    const T constant = bit_cast<Lanes<T>>(tile.constant).lane[0];
     const T* x = tile.x;
     T* out = at(tile.out, first);
     Lanes<T, COUNT> lanes;
     if constexpr (SLAB_COUNT == 1) {
       find_sources<COUNT, TABLE>(first, tile, p, [&](int k, bool has_source, Index offset) {
-        lanes.lane[k] = has_source ? load(at(x, offset)) : constant;
+        lanes.lane[k] = has_source ? load(at(x, offset)) : tile.constant;
       });
       write<1>(out, lanes);
     } else {
@@ -246,16 +241,14 @@ struct Pad {
       find_sources<COUNT, TABLE>(first, tile, p, [&](int k, bool has_source, Index offset) {
         offsets[k] = has_source ? offset : NO_SOURCE;
       });
-#pragma unroll 1
-      for (int batch = 0; batch < SLAB_COUNT / IN_FLIGHT; ++batch)
 #pragma unroll
-        for (int slab = 0; slab < IN_FLIGHT; ++slab) {
+      for (int slab = 0; slab < SLAB_COUNT; ++slab) {
 #pragma unroll
-          for (int k = 0; k < COUNT; ++k)
-            lanes.lane[k] = offsets[k] == NO_SOURCE ? constant : load(at(x, offsets[k]));
-          write<SLAB_COUNT>(out, lanes);
-          x = at(x, p.leap), out = at(out, p.tiling.slab_size);
-        }
+        for (int k = 0; k < COUNT; ++k)
+          lanes.lane[k] = offsets[k] == NO_SOURCE ? tile.constant : load(at(x, offsets[k]));
+        write<SLAB_COUNT>(out, lanes);
+        x = at(x, p.leap), out = at(out, p.tiling.slab_size);
+      }
     }
   }
 
@@ -272,8 +265,9 @@ struct Pad {
   }
 
   template <int SLAB_COUNT>
-  static DEVICE void write_tile(Place<Index> place, T* out, const T* x, Chunk constant,
-                                Shared& shared, const Params& p) {
+  static DEVICE void write_tile(Place<Index> place, T* out, const T* x, T constant, Shared& shared,
+                                const Params& p) {
+    each_thread([&](int thread) { prefetch_share<SLAB_COUNT>(thread, place, x, p); });
     Index first_row = place.start;
     const Index first_column = p.row_length.pop(first_row);
     const Tile tile = {first_column, place.size, out + place.start, x, constant, shared};
@@ -294,7 +288,7 @@ struct Pad {
       });
     }
     each_thread_then_barrier([&](int thread) {
-      SLAB_COUNT == 1 ? prefetch_tile(thread, tile, p) : prefetch_slabs(thread, tile, p);
+      if (SLAB_COUNT == 1 && p.pace == 0) prefetch_copied(thread, tile, p);
 #pragma unroll 1
       for (int first = thread * LANES<T>; first < tile.size; first += STRIDE)
         write_or_queue<SLAB_COUNT>(first, tile, p);
@@ -313,10 +307,9 @@ struct Pad {
     __shared__ Shared shared;
     T* out = static_cast<T*>(output);
     const T* x = static_cast<const T*>(input);
-    const Chunk constant = device_constant ? repeat(load(static_cast<const T*>(device_constant)))
-                                           : Chunk{{p.constant[0], p.constant[1], p.constant[2],
-                                                    p.constant[3]}};
-    if constexpr (sizeof(T) <= PAD_SLAB_WIDTH)
+    const T constant = device_constant ? load(static_cast<const T*>(device_constant))
+                                       : bit_cast<Lanes<T>>(p.constant).lane[0];
+    if constexpr (HAS_SLABS)
       if (p.tiling.is_in_slabs(block))
         return write_tile<SLABS>(p.tiling.in_slabs(block), out, x, constant, shared, p);
     write_tile<1>(p.tiling.after_slabs(block), out, x, constant, shared, p);

@@ -1,5 +1,6 @@
 """Pad: validation, and the reduction of a case to the few axes that pad.cu walks."""
 
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -43,6 +44,8 @@ TYPES = (
 MODES = {"constant": 11, "edge": 11, "reflect": 11, "wrap": 19}
 # An unpadded innermost axis shorter than this is too short to be a row of its own.
 PIXEL_BYTES = 512
+# The most padding in one stretch of the output, if the input is to be read at an even pace.
+EVEN_PACE_BYTES = 2**18
 
 KERNELS = {
     (width, bits): Kernel("pad.cu", f"pad_{width}byte_index{bits}", f"Pad<{element}, i{bits}>")
@@ -194,6 +197,24 @@ def _split_pixel(axes: list[PadAxis], width: int) -> tuple[int, list[PadAxis]]:
     return 1, axes
 
 
+def _pace(axes: list[PadAxis], width: int) -> Fraction:
+    """How far the input advances for each element of the output, or 0 unless it does so evenly.
+
+    It does if it is read in the order of its addresses, with little left out and short padding.
+    """
+    strides = [axis.stride for axis in axes]
+    if strides[0] <= 0 or strides != sorted(strides):
+        return Fraction(0)
+    size, kept, extent = 1, 1, 1
+    for axis in axes:
+        if (axis.length - axis.kept) * size * width > EVEN_PACE_BYTES:
+            return Fraction(0)
+        size *= axis.length
+        kept *= axis.kept
+        extent += (axis.kept - 1) * axis.stride
+    return Fraction(extent, size) if 8 * extent <= 9 * kept else Fraction(0)
+
+
 def _axis_fields(axis: PadAxis, mode: str, bits: int) -> tuple[int, ...]:
     period = max(2 * (axis.kept - 1) if mode == "reflect" and axis.is_padded else axis.kept, 1)
     return (
@@ -212,9 +233,11 @@ def _launch(
     begin, end = span(x.axes())
     if any(axis.kept <= 0 for axis in axes):
         # Nothing is read: the output is one row, and all of it is padding.
-        origin, begin, end, pixel, axes = 0, 0, 0, 1, [PadAxis(size, 0, 0, 0)]
+        origin, begin, end, axes = 0, 0, 0, [PadAxis(size, 0, 0, 0)]
     else:
-        pixel, axes = _split_pixel(_merge(axes, mode), width)
+        axes = _merge(axes, mode)
+    pace = _pace(axes, width)
+    pixel, axes = _split_pixel(axes, width)
     row, outermost = axes[0], axes[-1]
     row_length = row.length * pixel
 
@@ -244,9 +267,9 @@ def _launch(
         len(axes),
     ]
     records = [_axis_fields(axis, mode, bits) for axis in axes]
-    packed = (
-        constant * lanes + params.pack(bits, fields) + params.pack_array(bits, records, MAX_RANK)
-    )
+    packed = constant * lanes + params.pack(bits, fields)
+    packed += params.pack_array(bits, records, MAX_RANK)
+    packed += params.pack(bits, [params.wrapped(int(pace * 2 ** (bits - 1)), bits)])
     return Launch(KERNELS[width, bits], tiling.blocks, packed)
 
 

@@ -17,6 +17,7 @@ from tests.kernels.cases import (
     random_cases,
     run_in_place,
     scatter,
+    slab_cases,
 )
 
 
@@ -101,28 +102,6 @@ def test_broadcast_rows_across_several_tiles(device, dtype, row):
         ((planes, 7, row), (planes, 7, 1)),
     ]:
         check(device, Case("BitwiseXor", 25, tuple(random_bits(rng, s, dtype) for s in shapes)))
-
-
-def slab_cases(dtype, items):
-    """512 outer items are four slabs whatever the row. More leave some for ordinary tiles."""
-    rng = np.random.default_rng(0)
-    for mode in ("constant", "edge", "reflect", "wrap"):
-        for plane, pads in [
-            ((2, 129), (1, 2, 0, 2)),
-            ((3, 200), (-1, 40, 1, -3)),
-            ((2, 5), (0, 1, 1, 1)),
-        ]:
-            x, constant = random_bits(rng, (items, *plane), dtype), random_bits(rng, (), dtype)
-            margins = np.array([0, *pads[:2], 0, *pads[2:]])
-            yield Case("Pad", 25, (x, margins, constant), {"mode": mode})
-    for shapes in [
-        ((items, 1, 67), (1, 9, 67)),
-        ((1, 9, 67), (items, 9, 1)),
-        ((items, 9, 1), (items, 1, 67)),
-        ((items, 1, 67), (items, 9, 1)),
-        ((items, 1), (131,)),
-    ]:
-        yield Case("BitwiseXor", 25, tuple(random_bits(rng, shape, dtype) for shape in shapes))
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16"])
