@@ -12,15 +12,17 @@ MAX_RANK = 8
 MAX_ELEMENTS = 2**37
 THREADS = 128
 CHUNK_BYTES = 16  # the widest access
+PREFETCH_BYTES = 64
+SHARE_THREADS = 16  # that prefetch one channel of GridSample's input
 # Chunks of output in a block's tile, as measured best on an H100.
 ELEMENTWISE_CHUNKS = 768
-PAD_CHUNKS = 384
+PAD_CHUNKS, PAD_WIDE_CHUNKS = 384, 256  # for elements of one byte, and of more
 GATHERED_CHUNKS = 384  # for both, where every chunk is gathered element by element
 STREAMED_CHUNKS = 256  # elementwise, where rows are whole chunks or an operand is large
 SLABS = 4  # tiling.cuh says what they are
 # Chunks of a tile in each slab, and the widest element for which slabs pay, as measured on an H200.
 ELEMENTWISE_SLAB_CHUNKS, ELEMENTWISE_SLAB_WIDTH = 192, 2
-PAD_SLAB_CHUNKS, PAD_SLAB_WIDTH = 104, 1
+PAD_SLAB_CHUNKS, PAD_SLAB_WIDTH = 112, 1
 # In rows of fewer bytes than this, so many chunks touch the end of one that all are gathered.
 ELEMENTWISE_SHORT_ROW = 64
 PAD_SHORT_ROW = 128
@@ -31,6 +33,8 @@ TABLE_COLUMNS = 512  # the longest row for which Pad keeps a table of columns
 DEFINES = {
     "MAX_RANK": MAX_RANK,
     "THREADS": THREADS,
+    "PREFETCH_BYTES": PREFETCH_BYTES,
+    "SHARE_THREADS": SHARE_THREADS,
     "ELEMENTWISE_CHUNKS": ELEMENTWISE_CHUNKS,
     "STREAMED_CHUNKS": STREAMED_CHUNKS,
     "PAD_CHUNKS": PAD_CHUNKS,

@@ -12,10 +12,6 @@
 template <class T>
 constexpr int SECTOR = 2 * LANES<T>;
 
-// The elements that one prefetch brings.
-template <class T>
-constexpr int REACH = 64 / sizeof(T);
-
 template <class T>
 DEVICE Chunk repeat(T value) {
   if constexpr (sizeof(T) < sizeof(u32)) {

@@ -19,6 +19,10 @@ struct alignas(16) Chunk {
 template <class T>
 constexpr int LANES = sizeof(Chunk) / sizeof(T);
 
+// The elements that one prefetch brings.
+template <class T>
+constexpr int REACH = PREFETCH_BYTES / sizeof(T);
+
 template <class T, int COUNT = LANES<T>>
 struct Lanes {
   T lane[COUNT];

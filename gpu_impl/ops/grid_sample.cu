@@ -106,6 +106,8 @@ struct Tiled {
     i32 channels, group_size, pixels, row_length;
     Divisor<i32> tile_columns, tile_rows, groups;
     ImageAxis<i32> axes[3];  // innermost first
+    Divisor<i32> tiles;      // in a channel
+    i32 images, channel_size, share, ahead;
   };
 
   struct Tile {
@@ -271,10 +273,24 @@ struct Tiled {
     return {x, out, image, row, column, smaller(p.group_size, p.channels - first_channel)};
   }
 
+  // A tap is known too late to keep the memory busy. But most grids read about the whole image, in
+  // about its order. So each tile has a share of its channels, which an earlier block fetches.
+  static DEVICE void prefetch_share(u32 block, u32 thread, const void* input, const Params& p) {
+    const i32 in_share = thread % SHARE_THREADS * REACH<T>, in_group = thread / SHARE_THREADS;
+    i32 image = i32(block) + p.ahead;
+    const i32 element = p.tiles.pop(image) * p.share + in_share;
+    const i32 channel = p.groups.pop(image) * p.group_size + in_group;
+    if ((in_share < p.share) & (element < p.channel_size) & (channel < p.channels) &
+        (image < p.images))
+      prefetch(static_cast<const T*>(input) +
+               (image * p.image_stride + channel * p.channel_stride + element));
+  }
+
   static DEVICE void run(u32 block, void* output, const void* input, const void* grid,
                          const Params& p) {
     const Tile tile = find_tile(block, output, input, p);
     each_thread([&](int thread) {
+      prefetch_share(block, thread, input, p);
       Stencil stencils[PIXELS];
       if (!find_pixels<1>(thread, tile, stencils, p)) return;
       find_taps(grid, tile.image, stencils, p);
@@ -397,6 +413,7 @@ struct Staged : Tiled<T, Work, MODE, RANK, WIDTH, PIXELS, CHANNELS, BLOCKS> {
     Tile tile = Base::find_tile(block, output, input, p);
 
     each_thread_then_barrier([&](int thread) {
+      Base::prefetch_share(block, thread, input, p);
       if (thread < RANK) patch.low[thread] = FAR<i32>, patch.high[thread] = NOWHERE<i32>;
     });
     each_thread_then_barrier([&](int thread) {

@@ -10,6 +10,8 @@ import numpy as np
 from gpu_impl import params, validation
 from gpu_impl.kernel import (
     MAX_RANK,
+    PREFETCH_BYTES,
+    SHARE_THREADS,
     THREADS,
     Attributes,
     Inputs,
@@ -51,17 +53,20 @@ class Tuning:
     channels: int  # whose loads are in flight together
     resident: int  # blocks that must fit on a multiprocessor, which caps the registers
     group: int  # channels that share one computation of the taps
+    ahead: int = 0  # from the block that prefetches a share to its tile; 0 for no prefetching
     width: int = 32  # of a tile, in pixels
     struct: str = "Tiled"
 
 
 # By mode and number of spatial axes.
 TUNINGS = {
-    (NEAREST, 2): Tuning(pixels=2, channels=8, resident=10, group=8),
-    (NEAREST, 3): Tuning(pixels=2, channels=4, resident=12, group=8),
-    (LINEAR, 2): Tuning(pixels=1, channels=4, resident=12, group=8),
+    (NEAREST, 2): Tuning(pixels=2, channels=8, resident=10, group=8, ahead=256),
+    (NEAREST, 3): Tuning(pixels=2, channels=4, resident=12, group=8, ahead=256),
+    (LINEAR, 2): Tuning(pixels=1, channels=4, resident=12, group=8, ahead=256),
     (LINEAR, 3): Tuning(pixels=1, channels=2, resident=10, group=16),
-    (CUBIC, 2): Tuning(pixels=2, channels=1, resident=8, group=8, width=16, struct="Staged"),
+    (CUBIC, 2): Tuning(
+        pixels=2, channels=1, resident=8, group=8, ahead=256, width=16, struct="Staged"
+    ),
     (CUBIC, 3): Tuning(pixels=1, channels=1, resident=2, group=16),
 }
 NARROWEST_TILE = min(tuning.width for tuning in TUNINGS.values())
@@ -207,6 +212,15 @@ def _can_tile(x: Layout, grid: Layout) -> bool:
     )
 
 
+def _share(x: Layout, tiles: int) -> int:
+    """The elements of a channel to prefetch for each tile: 0 if they are scattered or too many."""
+    size = math.prod(x.shape[2:])
+    share = ceil_div(size, tiles)
+    is_contiguous = merge(x.axes()[2:]) == [Axis(size, 1)]
+    fits = share * x.dtype.itemsize <= SHARE_THREADS * PREFETCH_BYTES
+    return share if is_contiguous and fits else 0
+
+
 def _tiled_launch(x: Layout, grid: Layout, sampling: Sampling) -> Launch:
     image, channel, *space = x.axes()
     grid_image, *grid_space, coordinate = grid.axes()
@@ -229,10 +243,15 @@ def _tiled_launch(x: Layout, grid: Layout, sampling: Sampling) -> Launch:
         *(channel.length, tuning.group, pixel.length, row_length),
         *(field for count in counts for field in params.divisor(count, 32)),
     ]
+    tiles = counts[0] * counts[1]
+    share = _share(x, tiles) if tuning.ahead and is_covered else 0
+    channel_size = math.prod(x.shape[2:]) if share else 0
+    prefetching = [*params.divisor(tiles, 32), image.length, channel_size, share, tuning.ahead]
     packed = (
         params.pack(64, [image.stride, channel.stride, grid_image.stride])
         + params.pack(32, fields)
         + params.pack_array(32, _image_axes(space, sampling, 32), 3)
+        + params.pack(32, prefetching)
     )
     packed += bytes(-len(packed) % 8)  # the struct's own tail padding
     kernel = TILED_KERNELS[x.dtype, sampling.mode, len(space)]

@@ -29,7 +29,7 @@ struct PadAxis {
 template <class T, class Index>
 struct Pad {
   static constexpr bool HAS_SLABS = sizeof(T) <= PAD_SLAB_WIDTH;
-  static constexpr int RESIDENT = sizeof(Index) == 8 ? 8 : HAS_SLABS ? 12 : 16;
+  static constexpr int RESIDENT = sizeof(Index) == 8 ? 8 : HAS_SLABS ? 10 : 16;
   static constexpr int PIECE = LANES<T> < 8 ? LANES<T> : 8;
   static constexpr int STRIDE = THREADS * LANES<T>;  // from one chunk of a thread to its next
   static constexpr Index NO_SOURCE = Index(1ull << (8 * sizeof(Index) - 1));

@@ -15,6 +15,7 @@ from gpu_impl.kernel import (
     PAD_SHORT_ROW,
     PAD_SLAB_CHUNKS,
     PAD_SLAB_WIDTH,
+    PAD_WIDE_CHUNKS,
     TABLE_COLUMNS,
     TILE_ROWS,
     Array,
@@ -246,7 +247,8 @@ def _launch(
     lanes = CHUNK_BYTES // width
     is_mostly_margin = mode != "constant" and 2 * row.kept <= row.length
     always_gathers = row_length * width < PAD_SHORT_ROW or is_mostly_margin
-    chunks = GATHERED_CHUNKS if always_gathers else PAD_CHUNKS
+    copied_chunks = PAD_CHUNKS if width == 1 else PAD_WIDE_CHUNKS
+    chunks = GATHERED_CHUNKS if always_gathers else copied_chunks
     # A tile may begin and end in the middle of a row.
     most = (TILE_ROWS - 2) * row_length // lanes
     item = size // outermost.length
