@@ -1,6 +1,7 @@
 """Running an ONNX node on NumPy arrays, in a way that exposes a kernel's memory faults."""
 
 import math
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -19,6 +20,8 @@ BAND_BYTES = 256
 INPUT_BAND = b"\xff"
 # One for each run. They differ in every bit, so a byte that was written cannot match both.
 POISONS = (0xA5, 0x5A)
+# Orders in which to launch the two runs again. A launch is slower after a pause than after another.
+ORDERS = ((0, 1), (1, 0), (0, 0, 1, 1), (1, 1, 0, 0)) * 2
 
 WROTE_OUTSIDE = "wrote outside its output"
 CHANGED_INPUT = "changed its input"
@@ -131,16 +134,28 @@ def _run_between_bands(
     memory = bytearray().join(arena.pieces)
     data = np.frombuffer(memory, np.uint8)
     buffer = device.upload(data)
-    base = buffer.address
-    for starts in runs:
-        device.launch(launch, *(base + start for start in starts))
-    buffer.download()
 
+    def launch_in(order: Sequence[int]) -> None:
+        for run in order:
+            device.launch(launch, *(buffer.address + start for start in runs[run]))
+        buffer.download()
+
+    launch_in((0, 1))
     first, second = (data[out : out + size] for out, *_ in runs)
+    output = first.copy()
     for start, piece, fault in arena.protected:
         if not memory.startswith(piece, start):
-            return first.copy(), fault
-    return first.copy(), _compare_runs(first, second, DEPENDS_ON_ALIGNMENT)
+            return output, fault
+    difference = _compare_runs(first, second, DEPENDS_ON_ALIGNMENT)
+    if difference != DEPENDS_ON_ALIGNMENT:
+        return output, difference
+    # A race also makes the two differ. The first results are left out of this test, because a
+    # stray read could find poison then and an output now.
+    checksums = set()
+    for order in ORDERS:
+        launch_in(order)
+        checksums.add(zlib.crc32(memory))
+    return output, DEPENDS_ON_ALIGNMENT if len(checksums) == 1 else NOT_REPEATABLE
 
 
 def _run_in_exact_buffers(

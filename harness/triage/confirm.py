@@ -45,7 +45,8 @@ class Repeats:
 
     @property
     def is_steady(self) -> bool:
-        return len(self.failed) == len(self.results)
+        """A case that never passes is still not steady if the target saw its result vary."""
+        return all(each.fails and not each.varied for each in self.results)
 
     @property
     def recovers(self) -> bool:

@@ -21,7 +21,8 @@ def _is_same(first: Result, second: Result) -> bool:
 
 def changes(examiner: Examiner, result: Result, times: int) -> bool:
     """Whether a wrong result is followed by any other, right or wrong, within so many runs."""
-    return result.verdict.name == "mismatch" and not repeats(examiner, result, times)
+    is_wrong = result.verdict.name == "mismatch"
+    return is_wrong and (result.varied or not repeats(examiner, result, times))
 
 
 def repeats(examiner: Examiner, result: Result, times: int) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from gpu_impl.guarded import NOT_REPEATABLE
 from harness.target.outcome import Outcome
 from harness.target.supervisor import Supervisor
 from harness.verdict import symptoms
@@ -116,6 +117,11 @@ class Result:
     @property
     def is_gap(self) -> bool:
         return self.verdict.name in (*GAPS, "opset-hole")
+
+    @property
+    def varied(self) -> bool:
+        """Whether the target launched the case several times, and saw different results."""
+        return self.verdict.symptom == NOT_REPEATABLE
 
     @property
     def hangs(self) -> bool:

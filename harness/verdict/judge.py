@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gpu_impl.guarded import LEFT_UNWRITTEN
+from gpu_impl.guarded import LEFT_UNWRITTEN, NOT_REPEATABLE
 from harness.target.outcome import Outcome
 from harness.verdict import symptoms
 from reference.answer import Answer
@@ -105,7 +105,8 @@ def _result(answer: Answer, outcome: Outcome, policy: Policy) -> Verdict:
     )
     # An unwritten element is wrong even when its poison happens to be the right value.
     symptom = WRONG_VALUES if outcome.fault == LEFT_UNWRITTEN else outcome.fault
-    if not is_identical and (actual or not symptom):
+    # How a result is wrong is chance if it cannot be repeated.
+    if not is_identical and (actual or not symptom) and symptom != NOT_REPEATABLE:
         symptom = _mismatch(answer, outcome, policy) or symptom
     if symptom:
         return Verdict("mismatch", symptom, fails=True)

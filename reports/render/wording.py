@@ -57,7 +57,7 @@ def _how_often(failures: int, runs: int) -> str:
     if not runs:
         return "this case fails on some runs only"
     rate = f"this case failed {failures} of {runs} further runs"
-    return rate if failures < runs else f"the failure came and went, though {rate}"
+    return rate if failures < runs else f"the failure varies, though {rate}"
 
 
 def remarks(finding: Finding) -> list[str]:

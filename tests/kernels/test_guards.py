@@ -19,6 +19,7 @@ BODIES = {
     "gap_if_shifted": "if (u64(x) % 16 == 0) store(out + i, load(x + i));",
     "clobber": "store(out + i, load(x + i)); store(const_cast<float*>(x) + i, 0.0f);",
     "rounds_address": "store(out + i, load(reinterpret_cast<const float*>(u64(x) & ~15ull) + i));",
+    "accumulates": "store(out + i, 2 * out[i] + load(x + i));",
     "stray_read": "store(out + i, load(x + i) + 0.0f * load(x + i + 1));",
     "misaligned": "store(reinterpret_cast<Chunk*>(out), load(reinterpret_cast<const Chunk*>(x)));",
 }
@@ -62,6 +63,7 @@ def copy(tmp_path, monkeypatch):
         ("gap_if_shifted", guarded.LEFT_UNWRITTEN),
         ("clobber", guarded.CHANGED_INPUT),
         ("rounds_address", guarded.DEPENDS_ON_ALIGNMENT),
+        ("accumulates", guarded.NOT_REPEATABLE),
     ],
 )
 def test_fault(copy, device, name, fault):

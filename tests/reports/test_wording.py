@@ -114,7 +114,7 @@ def test_the_conditions_keep_what_the_title_leaves_out():
     ("rate", "remark"),
     [
         ((3, 40), "this case failed 3 of 40 further runs"),
-        ((40, 40), "the failure came and went, though this case failed 40 of 40 further runs"),
+        ((40, 40), "the failure varies, though this case failed 40 of 40 further runs"),
         ((0, 0), "this case fails on some runs only"),
     ],
 )

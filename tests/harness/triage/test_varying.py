@@ -1,5 +1,8 @@
 import pytest
 
+from harness.bench.mutants import Mutant
+from harness.bench.planting import Copy
+from reports import run_directory
 from reports.record.cause import VARIES
 from reports.render import titles
 from tests.support import BACKENDS, check
@@ -32,6 +35,17 @@ def test_garbage_in_every_run_is_diagnosed_as_usual(tmp_path):
     assert list(titles_of(tmp_path, "leaves_garbage")[0]) == [
         "BitwiseXor returns wrong values with rank 3"
     ]
+
+
+def test_a_race_that_is_never_right_is_known_by_its_launches(tmp_path):
+    anchor = "    store_streaming(reinterpret_cast<Lanes<Lane>*>"
+    noise = "static u32 chunks; left.lane[0] ^= Lane(1 + ++chunks % 101);\n"
+    race = Mutant("xor-races", "include/elementwise.cuh", anchor, noise + anchor)
+    copy = Copy.planted([race], tmp_path / "copy")
+    assert copy.run("check", *XOR, "--out", "run").status == 1
+    (found,) = run_directory.read(copy.folder / "run").findings
+    assert titles.title(found.causes).startswith(RACE)
+    assert found.rate[0] == found.rate[1] > 0
 
 
 def test_a_race_takes_the_crashes_that_come_and_go_and_then_avoids_them(tmp_path):
