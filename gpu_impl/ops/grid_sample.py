@@ -53,15 +53,17 @@ class Tuning:
     channels: int  # whose loads are in flight together
     resident: int  # blocks that must fit on a multiprocessor, which caps the registers
     group: int  # channels that share one computation of the taps
-    ahead: int = 0  # from the block that prefetches a share to its tile; 0 for no prefetching
+    # How many blocks before its tile a share is prefetched, or 0 for never. It needs a `group` of
+    # THREADS / SHARE_THREADS.
+    ahead: int = 0
     width: int = 32  # of a tile, in pixels
     struct: str = "Tiled"
 
 
 # By mode and number of spatial axes.
 TUNINGS = {
-    (NEAREST, 2): Tuning(pixels=2, channels=8, resident=10, group=8, ahead=256),
-    (NEAREST, 3): Tuning(pixels=2, channels=4, resident=12, group=8, ahead=256),
+    (NEAREST, 2): Tuning(pixels=2, channels=8, resident=10, group=8),
+    (NEAREST, 3): Tuning(pixels=2, channels=4, resident=12, group=8),
     (LINEAR, 2): Tuning(pixels=1, channels=4, resident=12, group=8, ahead=256),
     (LINEAR, 3): Tuning(pixels=1, channels=2, resident=10, group=16),
     (CUBIC, 2): Tuning(
