@@ -16,7 +16,7 @@ from reference.dtypes import STRING
 # A runtime may treat a lone node differently, so one model in this many stays alone in any case.
 _LONE = 32
 
-RunAlone = Callable[[Sequence[Case]], list[Result]]
+RunAlone = Callable[[Batch], list[Result]]
 
 
 @dataclass(frozen=True)
@@ -32,16 +32,16 @@ class Packing:
     report: Callable[[Result], None]
 
     def run(
-        self, models: Sequence[Sequence[Case]], run_alone: RunAlone, passed_before: Collection[Case]
+        self, models: Sequence[Batch], run_alone: RunAlone, passed_before: Collection[Case]
     ) -> Iterator[dict[int, list[Result]]]:
         """The results of each model's cases by its place, for one pack or lone model at a time."""
         waiting = dict(enumerate(models))
         alone = {at for at in waiting if self.size == 1 or at % _LONE == _LONE - 1}
 
         def prospect(at: int) -> Prospect | None:
-            found = None if at in alone else self.packer.prospect(waiting[at][0])
+            found = None if at in alone else self.packer.prospect(waiting[at].cases[0])
             # A gap where the baseline has a pass is a failure, which only a lone run may show.
-            is_guarded = found == "gap" and any(each in passed_before for each in waiting[at])
+            is_guarded = found == "gap" and any(c in passed_before for c in waiting[at].cases)
             return None if is_guarded else found
 
         while waiting:
@@ -56,9 +56,9 @@ class Packing:
                 del waiting[at]
             yield results
 
-    def _run_alone(self, cases: Sequence[Case], run_alone: RunAlone) -> list[Result]:
+    def _run_alone(self, batch: Batch, run_alone: RunAlone) -> list[Result]:
         began = time.monotonic()
-        results = run_alone(cases)
+        results = run_alone(batch)
         if results and self.size > 1:
             self.packer.note_alone(results[0], time.monotonic() - began)
         return results
@@ -70,7 +70,7 @@ class Packing:
             self.take(results)
         try:
             for member in (each for each in pack if each not in done):
-                done[member] = self._run_alone(member.cases, run_alone)
+                done[member] = self._run_alone(member, run_alone)
             for each in _unexplained(spoiled, done):
                 if self.packer.prospect(each.suspects[0].cases[0]):
                     failure, members = self.unpacker.failure_of(each)
@@ -90,17 +90,17 @@ class Packing:
 
     def _next_pack(
         self,
-        waiting: Mapping[int, Sequence[Case]],
+        waiting: Mapping[int, Batch],
         prospect: Callable[[int], Prospect | None],
         alone: set[int],
     ) -> dict[Batch, int]:
         """The first that waits and later ones like it, with their places. Or none at all."""
         places: dict[Batch, int] = {}
         first = next(iter(waiting))
-        kind, wanted = _kind(waiting[first][0]), prospect(first)
-        for at, cases in waiting.items():
-            if _kind(cases[0]) == kind and prospect(at) == wanted:
-                if fits(batch := Batch.of(cases), wanted) and not self.known.would_spoil(batch):
+        kind, wanted = _kind(waiting[first].cases[0]), prospect(first)
+        for at, batch in waiting.items():
+            if _kind(batch.cases[0]) == kind and prospect(at) == wanted:
+                if fits(batch, wanted) and not self.known.would_spoil(batch):
                     places[batch] = at
                 else:
                     alone.add(at)

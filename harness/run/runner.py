@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, groupby, islice, tee
@@ -26,7 +27,7 @@ from harness.triage.ledger import Ledger
 from harness.triage.packs import Unpacker
 from harness.triage.triage import Triage
 from harness.triage.witnesses import Witnesses
-from harness.verdict.examiner import AS_USUAL, Examiner, Result, Setup
+from harness.verdict.examiner import AS_USUAL, Batch, Examiner, Result, Setup
 from harness.verdict.huge import HugeExaminer
 from harness.verdict.judge import Policy
 from harness.verdict.packer import Packer
@@ -138,6 +139,9 @@ class Runner:
             self._supervisor.prepare(op)
         self._supervisor.deadline.set(seconds)
 
+    def meanwhile(self, steps: Iterator[object]) -> AbstractContextManager[None]:
+        return self._supervisor.meanwhile(steps)
+
     @property
     def seconds_to_search(self) -> float:
         return self._supervisor.deadline.left_to_search(self.seconds_per_run)
@@ -195,19 +199,19 @@ class Runner:
         models = [(visit, cases) for visit in visits for cases in visit.take(count)]
         models = [(visit, cases) for visit, cases in models if self.selection.admits(cases[0])]
         passed_before = {case for visit in visits for case in visit.passed_before}
-        for step in self.run_many([cases for _, cases in models], passed_before):
+        for step in self.run_many([Batch(cases) for _, cases in models], passed_before):
             for at, results in step.items():
                 models[at][0].results.extend(results)
 
     def run_many(
-        self, models: Sequence[Sequence[Case]], passed_before: Collection[Case] = ()
+        self, models: Sequence[Batch], passed_before: Collection[Case] = ()
     ) -> Iterator[dict[int, list[Result]]]:
         """As `run` for each model's cases, with several models in a pack if the target takes that.
 
         Each step gives the results of some models, by their place.
         """
         self._probe.searched = self.selection.opsets or OPSETS
-        run_alone = partial(self.run, passed_before=passed_before)
+        run_alone = partial(self._run_alone, passed_before=passed_before)
         return self._packing.run(models, run_alone, passed_before)
 
     def run(
@@ -219,6 +223,18 @@ class Runner:
         passed_before: Collection[Case] = (),
     ) -> list[Result]:
         """Judge cases that share a model, and turn every new failure into a finding."""
+        batch = Batch(cases, setup.stored)
+        return self._run_alone(batch, setup, count=count, passed_before=passed_before)
+
+    def _run_alone(
+        self,
+        batch: Batch,
+        setup: Setup = AS_USUAL,
+        *,
+        count: bool = True,
+        passed_before: Collection[Case] = (),
+    ) -> list[Result]:
+        cases = batch.cases
         if self._slowness.is_too_large(cases[0]):
             self._counting.note("too slow", len(cases))
             return []
@@ -228,7 +244,9 @@ class Runner:
             if is_guarded or not self._triage.skips(case, is_rerun=bool(wanted)):
                 wanted.append(case)
         self._counting.note("skipped", len(cases) - len(wanted))
-        results = self._examine(wanted, setup, passed_before) if wanted else []
+        if len(wanted) < len(cases):
+            batch = replace(batch, cases=wanted)
+        results = self._examine(batch, setup, passed_before) if wanted else []
         if results and results[-1].hangs:
             last = results.pop()
             hang = last if self._known.match(last) else self._hang_in(last)
@@ -237,16 +255,14 @@ class Runner:
         self._take(results, count=count)
         return results
 
-    def _examine(
-        self, cases: Sequence[Case], setup: Setup, passed_before: Collection[Case]
-    ) -> list[Result]:
+    def _examine(self, batch: Batch, setup: Setup, passed_before: Collection[Case]) -> list[Result]:
         """A hang that this run has already proven need not take the whole timeout again."""
-        if self._known.has_hung(cases[0].op) and setup == AS_USUAL and not passed_before:
+        if self._known.has_hung(batch.op) and setup == AS_USUAL and not passed_before:
             hurried = replace(setup, seconds=self._slowness.brief_timeout)
-            results = self._examiner.examine(cases, hurried)
+            results = self._examiner.examine_batch(batch, hurried)
             if not results[-1].hangs or self._known.match(results[-1]):
                 return [replace(each, setup=setup) for each in results]
-        return self._examiner.examine(cases, setup, passed_before)
+        return self._examiner.examine_batch(batch, setup, passed_before)
 
     def _take_packed(self, results: Sequence[Result]) -> None:
         self._counting.note("packed", sum(not each.is_gap for each in results))

@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 
 from harness.deadline import OutOfTime
 from harness.run.runner import Runner
-from harness.verdict.examiner import Result, Setup
-from reference.case import Case
+from harness.verdict.examiner import Batch, Result, Setup
 from reference.cells import cell_of, usual_cell
 from reports.record.finding import Finding
 from strategies.chains.growing import draw_chain
@@ -63,12 +62,19 @@ class _Drawn:
 
     steering: Steering
     plan: Plan
-    cases: Sequence[Case]
+    batch: Batch
 
     def observe(self, results: Sequence[Result]) -> None:
         is_gap = bool(results) and all(each.is_gap for each in results)
         useful = any(not each.fails and not each.is_gap for each in results)
         self.steering.observe(self.plan, useful=useful, is_gap=is_gap)
+
+
+def _evaluated(drawn: Iterable[_Drawn]) -> Iterator[object]:
+    """Short steps that draw each model and then fill its batch's caches."""
+    for each in drawn:
+        yield each
+        yield each.batch.runs
 
 
 def draw_forms(plans: Sequence[Plan], seed: int) -> Iterator[Form]:
@@ -131,35 +137,46 @@ class Search:
             self._runner.run([RECIPES[op].plainest(usual_cell(op, self._selection.cells))])
             left -= 1
         idle = 0
+        drawn: list[_Drawn] = []
         while left > 0 and (seconds := self._seconds_left(end)) > 0:
-            drawn = self._draw(left, seconds)
-            for step in self._runner.run_many([each.cases for each in drawn]):
-                for at, results in step.items():
-                    drawn[at].observe(results)
-                    left, idle = left - len(results), 0 if results else idle + 1
-                if self._seconds_left(end) <= 0:
-                    return
+            drawn = drawn or list(self._draw(left, seconds))
+            rest = left - sum(len(each.batch.cases) for each in drawn)
+            early, upcoming = itertools.tee(self._draw(rest, seconds))
+            with self._runner.meanwhile(_evaluated(early)):
+                judged = self._judge(drawn, end)
+            # Steering learns only once the next round is whole, or timing would change the draws.
+            drawn = list(upcoming)
+            for each, results in judged:
+                each.observe(results)
+                left, idle = left - len(results), 0 if results else idle + 1
             if idle > _MOST_IDLE_FORMS and math.isinf(end):
                 return  # All that is left would only repeat a known hang.
+
+    def _judge(self, drawn: Sequence[_Drawn], end: float) -> list[tuple[_Drawn, list[Result]]]:
+        """The models that ran before the time was up, with their results."""
+        judged = []
+        for step in self._runner.run_many([each.batch for each in drawn]):
+            judged += [(drawn[at], results) for at, results in step.items()]
+            if self._seconds_left(end) <= 0:
+                break
+        return judged
 
     def _seconds_left(self, end: float) -> float:
         return min(end - time.monotonic(), self._runner.seconds_to_search)
 
-    def _draw(self, most: float, seconds: float) -> list[_Drawn]:
-        """The next models, with at most this many cases in all.
+    def _draw(self, most: float, seconds: float) -> Iterator[_Drawn]:
+        """The next round of models, with at most this many cases in all.
 
         Packs need many at once. That number grows slowly, since steering learns only afterwards.
         """
-        drawn: list[_Drawn] = []
-        enough = time.monotonic() + seconds / 3
-        while not drawn or (most > 0 and len(drawn) < self._round and time.monotonic() < enough):
+        count, enough = 0, time.monotonic() + seconds / 3
+        while most > 0 and (not count or (count < self._round and time.monotonic() < enough)):
             is_chain = self._chain_steering and self._choices.one_in(_MODELS_PER_CHAIN)
-            new = self._draw_chain() if is_chain else [self._draw_form(most, seconds)]
-            drawn += new
-            most -= sum(len(each.cases) for each in new)
+            for each in self._draw_chain() if is_chain else [self._draw_form(most, seconds)]:
+                count, most = count + 1, most - len(each.batch.cases)
+                yield each
         if self._runner.packs:
             self._round = min(2 * self._round, _MODELS_AT_ONCE)
-        return drawn
 
     def _draw_form(self, most: float, seconds: float) -> _Drawn:
         form = next(self._forms)
@@ -170,12 +187,13 @@ class Search:
         pace = _LEAST_FORMS_LEFT * self._runner.seconds_per_run
         if not steering.lacking.is_likely_to_run(form.plan.cell) or seconds < count * pace:
             count = 1
-        return _Drawn(steering, form.plan, form.cases(int(count), int(self._rng.integers(2**31))))
+        cases = form.cases(int(count), int(self._rng.integers(2**31)))
+        return _Drawn(steering, form.plan, Batch(cases))
 
     def _draw_chain(self) -> list[_Drawn]:
         plan = next(self._chain_plans)
         case = draw_chain(plan, self._choices)
-        drawn = _Drawn(self._chain_steering[plan.cell.op], plan, [case] if case else [])
+        drawn = _Drawn(self._chain_steering[plan.cell.op], plan, Batch([case] if case else []))
         if case is None:
             drawn.observe([])
         return [drawn] if case else []

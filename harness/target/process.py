@@ -4,11 +4,13 @@ import contextlib
 import json
 import os
 import re
+import select
 import signal
 import socket
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -114,6 +116,20 @@ class Process:
         assert self._channel is not None
         deadline = time.monotonic() + seconds
         self._channel.send(message, lambda: self._watch(deadline, seconds))
+
+    def work_until_reply(self, steps: Iterator[object], seconds: float) -> None:
+        """Take steps of our own until they run out, or the child begins to answer or dies."""
+        assert self._channel is not None
+        deadline, reply = time.monotonic() + seconds, select.poll()
+        reply.register(self._channel.link, select.POLLIN)
+        try:
+            for _ in steps:
+                if reply.poll(0):
+                    return
+                self._watch(deadline, seconds)
+        except OSError as error:
+            # Callers would take it for the child's death.
+            raise UsageError(str(error)) from error
 
     def receive(self, seconds: float) -> Any:
         """Raises Overrun, or EOFError or OSError if the child has died."""

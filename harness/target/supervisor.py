@@ -39,6 +39,7 @@ class Supervisor:
         self._target, self.seconds_per_case = target, target.seconds_per_case
         self.is_wary = self._is_slow_to_start = False
         self.deadline = Deadline()
+        self._steps: Iterator[object] = iter(())
         self._busy_seconds, self._runs = 0.0, 0
         self._process = Process(target)
         self._prepared: set[str] = set()
@@ -84,6 +85,15 @@ class Supervisor:
         was_wary, self.is_wary = self.is_wary, self.is_wary or is_needed
         yield
         self.is_wary = was_wary
+
+    @contextmanager
+    def meanwhile(self, steps: Iterator[object]) -> Iterator[None]:
+        """Advance `steps` whenever the target is at work. They must not use the target."""
+        self._steps = steps
+        try:
+            yield
+        finally:
+            self._steps = iter(())
 
     def _start(self, *, is_first: bool = False) -> dict[str, Any]:
         self._history, self._history_bytes = deque(), 0
@@ -142,7 +152,7 @@ class Supervisor:
     def _crash_in_preparing(self, request: Request) -> Outcome | None:
         """If a fresh worker can prepare what this one cannot, an earlier case has damaged it."""
         self._need_worker()
-        for op in sorted({request.op, *(op for _, op in request.subjects)} - self._prepared):
+        for op in sorted({request.op, *request.operators} - self._prepared):
             if isinstance(reply := self._reply_to(op), str):
                 crash = Outcome("crash", message=reply, stderr=self._process.output())
                 self.restart()
@@ -161,15 +171,14 @@ class Supervisor:
         seconds: float | None = None,
     ) -> list[Outcome]:
         """An outcome for each run of one model, up to the first that hangs: more likely would."""
-        packed = [_feeds(run.feeds) for run in runs]
-        serialized = runs[0].model.SerializeToString()
+        whole = _request(op, runs, optimise=optimise)
         outcomes: list[Outcome] = []
         one_by_one = self.is_wary or bool(self._target.wrap)
         self._need_worker()
         self._remember(runs)
-        while rest := packed[len(outcomes) :]:
+        while rest := whole.feeds[len(outcomes) :]:
             some = rest[:1] if one_by_one else rest
-            request = Request(op, serialized, some, optimise, is_continued=len(some) < len(rest))
+            request = replace(whole, feeds=some, is_continued=len(some) < len(rest))
             outcomes += self._checked(request, seconds or self.seconds_per_case)
             if outcomes[-1].status == "timeout":
                 break
@@ -188,24 +197,20 @@ class Supervisor:
         """
         self._need_worker()
         self._remember(alone)
-        feeds, model = [_feeds(run.feeds) for run in runs], runs[0].model.SerializeToString()
-        request = Request(subjects[-1][1], model, feeds, True, subjects=subjects)
-        return self._checked(request, seconds)
+        return self._checked(replace(_request(subjects[-1][1], runs), subjects=subjects), seconds)
 
     def run_huge(self, case: HugeCase, places: Places, seconds: float) -> Outcome:
         """It is not remembered, since it cannot be run again as part of a past."""
         stored, wanted = case.stored, [each.tolist() for each in places]
-        model, feeds = stored.model.SerializeToString(), [_feeds(stored.feeds)]
-        request = Request(
-            case.blank.op, model, feeds, True, shapes=fed_shapes(stored), places=wanted
-        )
+        request = _request(case.blank.op, [stored])
+        request = replace(request, shapes=fed_shapes(stored), places=wanted)
         with self.wary():
             return self._checked(request, seconds)[0]
 
     def gaps(self, run: StoredModel, subjects: Sequence[tuple[str, str]]) -> dict[str, str]:
         """What the worker's Runtime says of a pack, which is only loaded."""
-        model = run.model.SerializeToString()
-        request = Request(subjects[0][1], model, [{}], True, subjects=subjects, asks_gaps=True)
+        unfed = _request(subjects[0][1], [replace(run, feeds={})])
+        request = replace(unfed, subjects=subjects, asks_gaps=True)
         (outcome,) = self._exchange(request, self.seconds_per_case)
         return dict(json.loads(outcome.message)) if outcome.status == "output" else {}
 
@@ -260,6 +265,7 @@ class Supervisor:
         began = time.monotonic()
         try:
             process.send(vars(request), seconds)
+            process.work_until_reply(self._steps, seconds)
             for _ in request.feeds:
                 if outcomes and self.deadline.left < 0:
                     process.end_child()
@@ -299,6 +305,12 @@ class Supervisor:
         if tensors := reply.pop("outputs", ()):
             return Outcome(outputs=tuple(map(unpack, tensors)), **reply)
         return Outcome(stderr=self._process.output(), **reply)
+
+
+def _request(op: str, runs: Sequence[StoredModel], *, optimise: bool = True) -> Request:
+    model, feeds = runs[0].model, [_feeds(run.feeds) for run in runs]
+    operators = sorted({node.op_type for node in model.graph.node})
+    return Request(op, model.SerializeToString(), feeds, optimise, operators=operators)
 
 
 def _makes_a_canary(request: Request, outcome: Outcome) -> bool:

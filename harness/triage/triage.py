@@ -196,7 +196,9 @@ class Triage:
         finding = replace(
             self._graded(self._ledger.draft(shown, cause), shown), is_diagnosed=is_diagnosed
         )
-        self._ledger.add(replace(finding, needs_optimiser=self._needs_optimiser(shrunk)), result)
+        # With the setup in which it was shrunk, a hang does not take the whole timeout once more.
+        needs_optimiser = self._needs_optimiser(replace(shrunk, setup=result.setup))
+        self._ledger.add(replace(finding, needs_optimiser=needs_optimiser), result)
         self._witnesses.offer_near(cause, trial.passed)
         self._witnesses.offer_wrong(cause, shown)
 

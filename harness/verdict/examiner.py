@@ -53,19 +53,23 @@ AS_USUAL = Setup()
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Cases that share one loaded model, with their answers and their runs."""
+    """Cases that share one loaded model. `stored` is run in place of our own."""
 
     cases: Sequence[Case]
-    answers: Sequence[Answer]
-    runs: Sequence[StoredModel]
+    stored: StoredModel | None = None
 
-    @classmethod
-    def of(cls, cases: Sequence[Case], stored: StoredModel | None = None) -> "Batch":
-        answers = [evaluate(case) for case in cases]
+    @cached_property
+    def answers(self) -> Sequence[Answer]:
+        return [evaluate(case) for case in self.cases]
+
+    @cached_property
+    def runs(self) -> Sequence[StoredModel]:
+        if self.stored:
+            return [self.stored] * len(self.cases)
         # An index out of range can leave the first case without outputs, whose ranks others need.
-        outputs = next((each.outputs for each in answers if each.outputs), ())
-        model = stored.model if stored else model_of(cases[0], outputs)
-        return cls(cases, answers, [stored or StoredModel(model, feeds_of(case)) for case in cases])
+        outputs = next((each.outputs for each in self.answers if each.outputs), ())
+        model = model_of(self.cases[0], outputs)
+        return [StoredModel(model, feeds_of(case)) for case in self.cases]
 
     @property
     def op(self) -> str:
@@ -155,17 +159,19 @@ class Examiner:
         self._supervisor, self._probe, self._policy = supervisor, probe, policy
         self.has_optimiser = supervisor.info.optimization not in ("", "none")
 
-    def examine(
-        self, cases: Sequence[Case], setup: Setup = AS_USUAL, passed_before: Collection[Case] = ()
-    ) -> list[Result]:
+    def examine(self, cases: Sequence[Case], setup: Setup = AS_USUAL) -> list[Result]:
         """A result for each case, up to the first that hangs. The cases share one loaded model."""
-        batch = Batch.of(cases, setup.stored)
+        return self.examine_batch(Batch(cases, setup.stored), setup)
+
+    def examine_batch(
+        self, batch: Batch, setup: Setup, passed_before: Collection[Case] = ()
+    ) -> list[Result]:
         answers, runs, earlier = batch.answers, batch.runs, self._supervisor.history()
         outcomes = self._run(batch.op, runs, setup)
         is_rerun = all(each.model == runs[0].model for each in setup.past)
         after = "" if not setup.past else AFTER_RERUN if is_rerun else AFTER_OTHER_MODEL
         results: list[Result] = []
-        for case, answer, run, outcome in zip(cases, answers, runs, outcomes, strict=False):
+        for case, answer, run, outcome in zip(batch.cases, answers, runs, outcomes, strict=False):
             # A model that did not load has failed all its cases for one reason.
             if not (outcome.at_load and results and results[-1].answer.kind == answer.kind):
                 facts = replace(self._probe.facts(case, answer, outcome), after=after)

@@ -11,13 +11,13 @@ from harness.events import Emit, Event, Found, Gap, OfBuild, Unproven
 from harness.run.compare.build import Build, passes
 from harness.run.compare.regressions import Regressions
 from harness.run.runner import Options, Runner
-from harness.verdict.examiner import AS_USUAL, Result, Setup
+from harness.verdict.examiner import AS_USUAL, Batch, Result, Setup
 from reference.case import Case
 
 # Of a given time, this much is kept back to decide what the last cases have shown.
 _SHARE_KEPT_BACK, _LEAST_KEPT_BACK = 0.15, 3
 
-Models = Sequence[Sequence[Case]]
+Models = Sequence[Batch]
 
 
 class Comparer(Build):
@@ -27,7 +27,7 @@ class Comparer(Build):
         self._emit_plainly, self._entries = emit, options.baseline.entries
         # A task stays here until it is done, so one that time cut off is taken up again.
         self._tasks: deque[Callable[[], None]] = deque()
-        self._is_in_step, self._end = False, math.inf
+        self._end = math.inf
         self._earlier: list[Build] = []
         try:
             for place, each in enumerate(earlier):
@@ -56,22 +56,17 @@ class Comparer(Build):
         passed_before: Collection[Case] = (),
     ) -> list[Result]:
         results = super().run(cases, setup, count=count, passed_before=passed_before)
-        if not self._is_in_step:
-            self._follow([cases], [results], lambda build: [build.run(cases, setup, count=count)])
+        self._follow([Batch(cases)], [results], lambda b: [b.run(cases, setup, count=count)])
         return results
 
     def run_many(
         self, models: Models, passed_before: Collection[Case] = ()
     ) -> Iterator[dict[int, list[Result]]]:
         """The earlier builds follow a whole step at once, so that they can pack it too."""
-        self._is_in_step = True
-        try:
-            for step in super().run_many(models, passed_before):
-                done = [models[at] for at in step]
-                self._follow(done, list(step.values()), partial(_run_all, done))
-                yield step
-        finally:
-            self._is_in_step = False
+        for step in super().run_many(models, passed_before):
+            done = [models[at] for at in step]
+            self._follow(done, list(step.values()), partial(_run_all, done))
+            yield step
 
     def _follow(
         self, models: Models, own: list[list[Result]], run: Callable[[Build], list[list[Result]]]
@@ -81,8 +76,8 @@ class Comparer(Build):
         def run_earlier() -> None:
             for build in self._earlier[len(results) :]:
                 results.append(run(build))
-            for cases, *each in zip(models, *results, own, strict=True):
-                self._queue(cases, each)
+            for batch, *each in zip(models, *results, own, strict=True):
+                self._queue(batch.cases, each)
 
         self._tasks.append(run_earlier)
         self._work()

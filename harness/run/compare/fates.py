@@ -124,7 +124,7 @@ class Fates:
         """The case on the build before, in a worker whose memory has been used."""
         if asked.setup.past or _BY_LUCK.isdisjoint(asked.verdicts):
             return []
-        runs = tuple(Batch.of([each]).runs[0] for each in self.recent)
+        runs = tuple(Batch([each]).runs[0] for each in self.recent)
         setups = (replace(asked.setup, past=runs[-length:]) for length in _PASTS)
         before = self._builds[asked.build - 1]
         return [result for setup in setups for result in before.afresh(asked.case, setup, 1)]

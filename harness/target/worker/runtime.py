@@ -50,6 +50,8 @@ class Request:
     # that are wanted.
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
     places: Sequence[Sequence[int]] = ()
+    # Those of all the nodes. Building their kernels must not count towards the timeout.
+    operators: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

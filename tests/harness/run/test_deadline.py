@@ -38,7 +38,7 @@ def test_only_a_slow_target_keeps_time_back_for_shrinking(monkeypatch):
 
 
 def test_no_case_starts_after_the_deadline():
-    runs = Batch.of([Case("BitwiseXor", 18, (np.ones(1, np.int8),) * 2)]).runs
+    runs = Batch([Case("BitwiseXor", 18, (np.ones(1, np.int8),) * 2)]).runs
     with closing(Supervisor(make_target(faulty("correct")))) as supervisor:
         assert supervisor.run("BitwiseXor", runs)[0].status == "output"
         supervisor.deadline.set(-10)

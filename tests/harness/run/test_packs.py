@@ -25,7 +25,7 @@ PACKED = ("--pack", 16)
 
 
 def test_each_member_keeps_its_own_inputs_and_results():
-    batches = map(Batch.of, matrix.batches(Cell("Pad", 19, "int32", "edge")))
+    batches = map(Batch, matrix.batches(Cell("Pad", 19, "int32", "edge")))
     pack = [each for each in batches if all(a.kind == "defined" for a in each.answers)]
     runs = runs_of(pack)
     assert len(pack) > 20 and len(runs) == 3
@@ -40,8 +40,8 @@ def test_each_member_keeps_its_own_inputs_and_results():
 def test_a_pack_passes_only_if_each_of_its_nodes_is_on_the_device():
     pytest.importorskip("onnxruntime")
     ones = np.ones(2, np.int32)
-    fed = Batch.of([Case("BitwiseXor", 18, (ones, ones))])
-    folded = Batch.of([Case("BitwiseXor", 18, (ones, ones), sources=("initializer",) * 2)])
+    fed = Batch([Case("BitwiseXor", 18, (ones, ones))])
+    folded = Batch([Case("BitwiseXor", 18, (ones, ones), sources=("initializer",) * 2)])
     subjects = [(f"member{at}_BitwiseXor_result", "BitwiseXor") for at in range(2)]
     with closing(Supervisor(make_target("ort-cpu"))) as supervisor:
         (whole,) = supervisor.run_pack(runs_of([fed, fed]), subjects, [], 10)
@@ -54,7 +54,7 @@ def test_a_pack_passes_only_if_each_of_its_nodes_is_on_the_device():
 def test_what_python_cannot_feed_to_one_model_is_no_refusal():
     pytest.importorskip("onnxruntime")
     data = np.array(["a"], object), np.ones(1, dtype_of("bfloat16"))
-    pack = [Batch.of([Case("Transpose", 18, (each,))]) for each in data]
+    pack = [Batch([Case("Transpose", 18, (each,))]) for each in data]
     with closing(Supervisor(make_target("ort-cpu"))) as supervisor:
         (outcome,) = supervisor.run("Transpose", runs_of(pack))
     assert outcome.status == "unsupported"
@@ -124,7 +124,7 @@ def test_a_fault_that_needs_a_pack_is_shrunk_as_one(tmp_path, name, verdict):
 def test_a_pack_with_unspecified_members_is_judged_when_time_is_up(status, suspects, verdict):
     x, grid = np.ones((1, 1, 2, 2), np.float32), np.zeros((1, 1, 1, 2), np.float32)
     grids = (grid, grid, grid + np.nan, grid + np.inf)
-    pack = [Batch.of([Case("GridSample", 20, (x, each))]) for each in grids]
+    pack = [Batch([Case("GridSample", 20, (x, each))]) for each in grids]
     supervisor = SimpleNamespace(info=SimpleNamespace(optimization=""))
     unpacker = Unpacker(None, Examiner(supervisor, None, Policy()), supervisor)
     spoiled = Spoiled(pack, pack[suspects], 0, Outcome(status, message="killed by SIGSEGV"))

@@ -21,9 +21,7 @@ MISSING = "NOT_IMPLEMENTED : cuDNN is unavailable or disabled for CUDA Execution
 
 
 def test_cudnn_stays_on_for_the_operators_that_use_it():
-    models = {
-        op: Batch.of([RECIPES[op].plainest(usual_cell(op))]).runs[0].model for op in OPERATORS
-    }
+    models = {op: Batch([RECIPES[op].plainest(usual_cell(op))]).runs[0].model for op in OPERATORS}
     using = {op for op, each in models.items() if ort_cuda.may_use_cudnn(each.SerializeToString())}
     assert using == {"ReduceSum", "ReduceMin", "ReduceMax", "ArgMin", "ArgMax"}
     assert all(ort_cuda.may_use_cudnn(op.encode()) for op in windows.RULES)
@@ -68,7 +66,7 @@ def test_which_targets_share_a_gpu():
 
 def test_a_spare_worker_takes_over_after_a_restart(monkeypatch):
     monkeypatch.setattr(supervising, "_SLOW_START", 0)
-    runs = Batch.of([Case("BitwiseXor", 18, (np.ones(1, np.int8),) * 2)]).runs
+    runs = Batch([Case("BitwiseXor", 18, (np.ones(1, np.int8),) * 2)]).runs
     with closing(supervising.Supervisor(make_target("onnx-reference"))) as supervisor:
         process, spares = supervisor._process, []
         for _ in range(3):
