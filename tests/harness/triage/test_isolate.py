@@ -62,6 +62,7 @@ def start(monkeypatch):
             history=tuple,
             restart=tuple,
             wary=nullcontext,
+            meanwhile=nullcontext,
             deadline=Deadline(),
             seconds_per_run=0,
         )
