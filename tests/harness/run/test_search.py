@@ -46,7 +46,7 @@ def test_one_fault_in_every_type_and_opset_is_one_finding(tmp_path):
 @pytest.mark.parametrize("name", ["two_faults", "two_faults_in_wrap"])
 @pytest.mark.slow
 def test_two_faults_in_one_operator_stay_two(tmp_path, name):
-    ran = fuzz(tmp_path / "out", faulty(name), "--op", "Pad", "--type", "float32", cases=3000)
+    ran = fuzz(tmp_path / "out", faulty(name), "--op", "Pad", "--type", "float32", cases=6000)
     cropped = sorted("a negative pad" in each.causes[0].needs for each in ran.record.findings)
     assert cropped == [False, True], ran.text
 
