@@ -215,16 +215,10 @@ class Runner:
         return self._packing.run(models, run_alone, passed_before)
 
     def run(
-        self,
-        cases: Sequence[Case],
-        setup: Setup = AS_USUAL,
-        *,
-        count: bool = True,
-        passed_before: Collection[Case] = (),
+        self, cases: Sequence[Case], setup: Setup = AS_USUAL, *, count: bool = True
     ) -> list[Result]:
         """Judge cases that share a model, and turn every new failure into a finding."""
-        batch = Batch(cases, setup.stored)
-        return self._run_alone(batch, setup, count=count, passed_before=passed_before)
+        return self._run_alone(Batch(cases, setup.stored), setup, count=count)
 
     def _run_alone(
         self,

@@ -48,14 +48,9 @@ class Comparer(Build):
             self._tasks.appendleft(partial(self._regressions.replay, event.finding, build))
 
     def run(
-        self,
-        cases: Sequence[Case],
-        setup: Setup = AS_USUAL,
-        *,
-        count: bool = True,
-        passed_before: Collection[Case] = (),
+        self, cases: Sequence[Case], setup: Setup = AS_USUAL, *, count: bool = True
     ) -> list[Result]:
-        results = super().run(cases, setup, count=count, passed_before=passed_before)
+        results = super().run(cases, setup, count=count)
         self._follow([Batch(cases)], [results], lambda b: [b.run(cases, setup, count=count)])
         return results
 

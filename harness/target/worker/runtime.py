@@ -50,7 +50,7 @@ class Request:
     # that are wanted.
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
     places: Sequence[Sequence[int]] = ()
-    # Those of all the nodes. Building their kernels must not count towards the timeout.
+    # Every node's operator, since building its kernels must not count towards the timeout.
     operators: Sequence[str] = ()
 
 
