@@ -24,6 +24,14 @@ def faulty(name):
     return f"{BACKENDS / 'faulty.py'}:{name}"
 
 
+def asan_preload(compiler):
+    """The LD_PRELOAD under which Python can load a library that was built with ASan."""
+    return ":".join(
+        subprocess.check_output([compiler, f"-print-file-name={name}"], text=True).strip()
+        for name in ("libasan.so", "libstdc++.so")
+    )
+
+
 @dataclass(frozen=True)
 class Ran:
     status: int

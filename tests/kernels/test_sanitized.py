@@ -3,13 +3,13 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from gpu_impl.host import HostDevice
 from tests.kernels.cases import assert_matches_reference, run_in_place, slab_cases
+from tests.support import ROOT, asan_preload
 
 
 def misaligned(array):
@@ -28,16 +28,11 @@ def run_slabs():
 
 @pytest.mark.thorough
 def test_the_last_slab_reads_nothing_past_its_input():
-    libraries = [
-        subprocess.check_output(["g++", f"-print-file-name={name}"], text=True).strip()
-        for name in ("libasan.so", "libstdc++.so")
-    ]
     environment = os.environ | {
         "CXX": "g++",
         "ONNX_PARITY_HOST_FLAGS": "-fsanitize=address -O0",
-        "LD_PRELOAD": ":".join(libraries),
+        "LD_PRELOAD": asan_preload("g++"),
         "ASAN_OPTIONS": "detect_leaks=0",
     }
     script = f"from {__name__} import run_slabs; run_slabs()"
-    root = Path(__file__).parents[2]
-    subprocess.run([sys.executable, "-c", script], cwd=root, env=environment, check=True)
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT, env=environment, check=True)

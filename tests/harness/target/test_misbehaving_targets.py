@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from reference.cells import data_elements
-from tests.support import WRAP, XOR, check, faulty, fuzz, parity
+from tests.support import WRAP, XOR, asan_preload, check, faulty, fuzz, parity
 
 pytestmark = pytest.mark.thorough
 
@@ -153,11 +153,7 @@ def test_a_wrapping_tools_errors_are_blamed_on_the_case(tmp_path):
     (tmp_path / "peeking.py").write_text(PEEKING)
     flags = ["-shared", "-fPIC", "-fsanitize=address", "peek.c", "-o", "peek.so"]
     subprocess.run([compiler, *flags], cwd=tmp_path, check=True)
-    libraries = [
-        subprocess.check_output([compiler, f"-print-file-name={name}"], text=True).strip()
-        for name in ("libasan.so", "libstdc++.so")
-    ]
-    wrap = f"env LD_PRELOAD={':'.join(libraries)} ASAN_OPTIONS=detect_leaks=0:symbolize=0"
+    wrap = f"env LD_PRELOAD={asan_preload(compiler)} ASAN_OPTIONS=detect_leaks=0:symbolize=0"
     ran = check(tmp_path / "out", "peeking.py:run", *XOR, "--wrap", wrap, "--shrink-time", 3)
     assert (ran.status, set(ran.verdicts)) == (1, {"crash"}), ran.text
     assert all(each.case.tensor(0).ndim == 3 for each in ran.record.findings)
