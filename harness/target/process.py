@@ -122,11 +122,15 @@ class Process:
         assert self._channel is not None
         deadline, reply = time.monotonic() + seconds, select.poll()
         reply.register(self._channel.link, select.POLLIN)
+        watched = time.monotonic()
         try:
             for _ in steps:
                 if reply.poll(0):
                     return
-                self._watch(deadline, seconds)
+                # In a sandbox, reading the child's memory use can take longer than a step.
+                if time.monotonic() > watched + _POLL_SECONDS:
+                    self._watch(deadline, seconds)
+                    watched = time.monotonic()
         except OSError as error:
             # Callers would take it for the child's death.
             raise UsageError(str(error)) from error

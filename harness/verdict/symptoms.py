@@ -4,7 +4,7 @@ Baselines store symptoms, so a change here makes known faults new.
 """
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from gpu_impl.guarded import LEFT_UNWRITTEN
 from harness.target.outcome import Outcome
@@ -47,6 +47,8 @@ def _own_words(op: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{words})\b|['\"](?:{names})\d*['\"]", re.IGNORECASE)
 
 
+# A known refusal comes again and again, and its message takes longer to read than to get.
+@lru_cache(maxsize=256)
 def gist(op: str, message: str) -> str:
     """An error's class, codes and wording."""
     kind, colon, text = message.partition(": ")
