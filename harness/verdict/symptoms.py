@@ -47,7 +47,7 @@ def _own_words(op: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{words})\b|['\"](?:{names})\d*['\"]", re.IGNORECASE)
 
 
-# A known refusal comes again and again, and its message takes longer to read than to get.
+# A known refusal comes again and again, with the same message.
 @lru_cache(maxsize=256)
 def gist(op: str, message: str) -> str:
     """An error's class, codes and wording."""
