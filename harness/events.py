@@ -19,8 +19,8 @@ class Progress:
     """What happened since the last one. `hits` counts failing cases by "CAUSE-KEY CELL".
 
     `samples` counts some of the cases that met a cause, by "CAUSE-KEY pass" or "CAUSE-KEY fail".
-    `passing` names the baseline entries whose reproducer passed. `levels` has, by a cause's key,
-    the gravest level that its failing cases have at least.
+    `passing` has the ids of the baseline's entries whose reproducer passed, and the fingerprints of
+    the earlier findings' cases that did.
     """
 
     tally: Tally
@@ -28,7 +28,6 @@ class Progress:
     samples: Mapping[str, int]
     passing: tuple[str, ...]
     evidence: Evidence
-    levels: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -76,6 +75,13 @@ class Unproven:
 
 
 @dataclass(frozen=True)
+class Objected:
+    """A replayed folder's own output disagrees with the reference, as this text says."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Said:
     """A line for the user that is no part of the record."""
 
@@ -116,6 +122,6 @@ class SupportChanged:
 
 
 Event = (Started | Progress | Pending | Found | Gap | Audited | Tried | Unproven | Said) | (
-    OfBuild | Replayed | Excused | SupportChanged
+    Objected | OfBuild | Replayed | Excused | SupportChanged
 )
 Emit = Callable[[Event], None]

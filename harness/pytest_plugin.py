@@ -34,6 +34,7 @@ from reports import corpus, run_directory
 from reports.record import baseline
 from reports.record.finding import from_files, to_files
 from reports.record.run import Record
+from reports.record.status import conclude, is_idle
 from reports.render import results, wording
 from reports.render.text import printable, show_finding
 
@@ -80,6 +81,8 @@ def pytest_configure(config: pytest.Config) -> None:
         shared = worker["parity"] if worker else _shared_inputs(flags, heading)
         if flags.baseline:
             options = replace(options, baseline=read_baseline(flags.baseline, shared["baseline"]))
+        earlier = [from_files(each, "an earlier finding") for each in shared["earlier"]]
+        options = replace(options, earlier=earlier)
         share = Share(
             parse_budget(flags),
             shared["seed"],
@@ -99,6 +102,9 @@ def pytest_configure(config: pytest.Config) -> None:
 def _shared_inputs(flags: Flags, heading: Heading) -> dict[str, Any]:
     return {
         "seed": heading.seed,
+        "earlier": [
+            to_files(each) for each in run_directory.earlier_findings(heading.out or Path())
+        ],
         "baseline": baseline.read_bytes(flags.baseline) if flags.baseline else None,
         "corpus": [to_files(each) for each in corpus.read(flags.corpus)] if flags.corpus else [],
     }
@@ -234,8 +240,8 @@ class _Controller:
             is_complete = not (is_stopped or self._error) and exitstatus in _WHOLE_SESSION
             self._record = self._recorder.finish(is_complete=is_complete)
             # A session that -x stopped has failed, and pytest's own status says so.
-            is_cut_by_failure = exitstatus == 1 and not self._record.is_idle
-            status = 1 if is_cut_by_failure else self._record.status
+            is_cut_by_failure = exitstatus == 1 and not is_idle(self._record)
+            status = 1 if is_cut_by_failure else conclude(self._record).status
         session.exitstatus = 2 if self._error else status or exitstatus
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
@@ -245,6 +251,7 @@ class _Controller:
             lines += [show_finding(each, str(self._out / each.path)) for each in unseen]
             lines += [
                 wording.describe_target(record.runs[0].target),
+                *filter(None, [run_directory.kept_notice(self._out)]),
                 *results.closing_lines(record),
             ]
             lines.append(f"Report: {self._out / 'index.html'}")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from reference import scope
 from reference.case import OPSETS, Case, fingerprint
 from reference.dtypes import Array, type_name
+from reference.neighbours import operator_of
 from reference.ops import OPERATORS
 from reference.roles import Tensor, Values
 from reference.schema import exists, schema
@@ -76,12 +77,12 @@ def usual_cell(op: str, among: Sequence[Cell] = ()) -> Cell:
 
 
 def type_of(case: Case) -> str:
-    return type_name(case.tensor(OPERATORS[case.op].typed_by).dtype)
+    return type_name(case.tensor(operator_of(case.op).typed_by).dtype)
 
 
 def mode_of(case: Case) -> str:
     """The mode under its opset-independent name; "" for an operator without modes."""
-    operator = OPERATORS[case.op]
+    operator = operator_of(case.op)
     modes, spelled = operator.modes(case.opset), case.attributes.get(operator.mode_attribute)
     if spelled is None:
         return next(iter(modes), "")
@@ -89,21 +90,21 @@ def mode_of(case: Case) -> str:
 
 
 def with_mode(case: Case, mode: str) -> Case:
-    operator = OPERATORS[case.op]
+    operator = operator_of(case.op)
     spelled = operator.modes(case.opset).get(mode, mode)
     return case.with_attributes(**{operator.mode_attribute: spelled}) if mode else case
 
 
 def with_opset(case: Case, opset: int) -> Case:
     """The same case at another opset, with its mode spelled as that opset does."""
-    operator, moved = OPERATORS[case.op], replace(case, opset=opset)
+    operator, moved = operator_of(case.op), replace(case, opset=opset)
     is_known = case.attributes.get(operator.mode_attribute) in operator.modes(case.opset).values()
     return with_mode(moved, mode_of(case)) if is_known else moved
 
 
 def data_of(case: Case) -> dict[int, Array]:
     """The inputs that are tensors of data, as opposed to settings and scalars."""
-    return {index: array for index, _, array in OPERATORS[case.op].inputs(case, Tensor)}
+    return {index: array for index, _, array in operator_of(case.op).inputs(case, Tensor)}
 
 
 def data_elements(case: Case) -> int:
@@ -116,4 +117,4 @@ def rank_of(case: Case) -> int:
 
 def form_of(case: Case) -> str:
     """The same for cases that differ only in the values of their data."""
-    return fingerprint(case, [index for index, _, _ in OPERATORS[case.op].inputs(case, Values)])
+    return fingerprint(case, [index for index, _, _ in operator_of(case.op).inputs(case, Values)])

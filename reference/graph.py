@@ -21,19 +21,17 @@ def evaluate(case: Case) -> Answer:
 
     Raises CaseError for a case that is past the limits or outside what the reference knows.
     """
-    check_scope(case.op, case.opset)
+    if case.op not in neighbours.NEIGHBOURS:
+        check_scope(case.op, case.opset)
     for index, array in case.given():
         check_limits(array.shape, f"input {index} of {case.op}")
     if case.is_graph:
         return trace(chain_of(case))[0]
+    if case.op not in OPERATORS:
+        return neighbours.evaluate(case)
     if broken := violation(case):
         return Answer(broken)
     return OPERATORS[case.op].evaluate(case)
-
-
-def evaluate_node(node: Case) -> Answer:
-    """Any one node of a graph, also of an operator that is only a neighbour."""
-    return evaluate(node) if node.op in OPERATORS else neighbours.evaluate(node)
 
 
 def trace(chain: Chain, reading: Outputs = ()) -> tuple[Answer, Tensors]:
@@ -48,7 +46,7 @@ def trace(chain: Chain, reading: Outputs = ()) -> tuple[Answer, Tensors]:
     labels: Tensors = {}
     for at, node in enumerate(chain.nodes):
         alone = chain.node_alone(node, tensors)
-        answer = evaluate_node(alone)
+        answer = evaluate(alone)
         if not answer.outputs or (answer.kind != "defined" and at != chain.subject):
             return Answer(answer.rule), tensors
         if len(node.outputs) != len(answer.outputs):
@@ -93,5 +91,5 @@ def _moved_labels(node: Neighbour, alone: Case, labels: Tensors) -> Tensors:
     own = {index: labels[name] for index, name in enumerate(node.inputs) if name in labels}
     if not own or node.op in MEASURES:
         return {}
-    moved = evaluate_node(carrying.on_labels(alone, own))
+    moved = evaluate(carrying.on_labels(alone, own))
     return dict(zip(node.outputs, moved.outputs, strict=True))

@@ -12,8 +12,7 @@ from reference.case import Case, CaseError, Neighbour, check_limits
 from reference.chain import Chain, Leaf
 from reference.dtypes import Array
 from reference.model import subject_name
-from reference.neighbours import NEIGHBOURS
-from reference.ops import OPERATORS
+from reference.neighbours import is_known
 from reference.schema import attribute_value
 from reference.subject import case_of, with_usual_subject
 
@@ -61,7 +60,7 @@ def from_model(model: onnx.ModelProto, feeds: Mapping[str, Array]) -> Case:
     """The case that a model and its feeds stand for. Raises CaseError for any other model."""
     chain = with_usual_subject(read_chain(model, feeds))
     nodes = enumerate(node for node in model.graph.node if node.op_type != "Constant")
-    marked = (at for at, n in nodes if n.op_type in OPERATORS and n.name == subject_name(n.op_type))
+    marked = (at for at, n in nodes if n.name == subject_name(n.op_type))
     return case_of(replace(chain, subject=next(marked, chain.subject)))
 
 
@@ -86,8 +85,7 @@ def read_chain(model: onnx.ModelProto, feeds: Mapping[str, Array]) -> Chain:
 
 
 def _neighbour(node: onnx.NodeProto) -> Neighbour:
-    is_known = node.op_type in OPERATORS or node.op_type in NEIGHBOURS
-    if node.domain not in ONNX_DOMAINS or not is_known or not node.output:
+    if node.domain not in ONNX_DOMAINS or not is_known(node.op_type) or not node.output:
         raise CaseError(
             f"the model has a {node.op_type} node, which the reference does not know; "
             "for a whole model, use `onnx-parity audit`"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from reference.case import Case, CaseError, Graph, Neighbour, numbered_names
 from reference.chain import RESULT, Chain, Leaf, look_up, output_count
 from reference.graph import trace
-from reference.neighbours import windows
+from reference.neighbours import NEIGHBOURS, windows
 from reference.neighbours.glue import MEASURES
 from reference.ops import OPERATORS
 from reference.schema import input_name
@@ -18,17 +18,18 @@ def with_usual_subject(chain: Chain) -> Chain:
     """The subject follows from the nodes alone, so that one fault of a graph has one operator.
 
     It is the earliest in our list that works on fed values. Optimisers move a Transpose across any
-    operator, so that says least.
+    operator, so that says least. A neighbour is the subject only among its like.
     """
     fed = {name for name, leaf in chain.leaves.items() if leaf.source == "feed"}
-    ranks, order = {}, list(OPERATORS)
+    ranks, order = {}, [*OPERATORS, *NEIGHBOURS]
     for at, node in enumerate(chain.nodes):
         is_fed = node.op not in MEASURES and not fed.isdisjoint(node.inputs)
         fed.update(node.outputs if is_fed else ())
-        if node.op in OPERATORS and node.inputs:
-            ranks[at] = (not is_fed, node.op == "Transpose", order.index(node.op))
+        if node.inputs:
+            is_neighbour = node.op not in OPERATORS
+            ranks[at] = (is_neighbour, not is_fed, node.op == "Transpose", order.index(node.op))
     if not ranks:
-        raise CaseError(f"the model must have a node of {', '.join(OPERATORS)}")
+        raise CaseError("the model must have a node with an input")
     return replace(chain, subject=min(ranks, key=ranks.__getitem__))
 
 

@@ -1,17 +1,19 @@
 """A run on disk. At every moment it is one that `read` accepts, whenever the writer is killed."""
 
+import contextlib
 import fcntl
 import json
 import os
-import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import asdict, replace
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from reports.record import changes, onnx_folder
+from reference.case import fingerprint
+from reports.record import changes, identity, onnx_folder
 from reports.record import finding as findings
 from reports.record.builds import parse_origin
 from reports.record.evidence import parse_evidence
@@ -25,6 +27,7 @@ from reports.record.files import (
 )
 from reports.record.finding import Finding
 from reports.record.run import Record, in_order, parse_run
+from reports.record.status import conclude
 from reports.render import exports
 from reports.render.job_summary import job_summary
 from reports.render.junit import junit
@@ -32,7 +35,8 @@ from reports.render.page import page
 from reports.render.support_table import support_table
 
 SUMMARY, EVIDENCE = "summary.json", "evidence.json"
-_NEWEST_SUMMARY = 2
+FINDINGS, KEPT = "findings", "kept"
+_NEWEST_SUMMARY = 3
 # Each is made from the record and the run's folder, which the replay commands name.
 _REPORTS: Mapping[str, Callable[[Record, Path], str]] = {
     "index.html": page,
@@ -41,13 +45,7 @@ _REPORTS: Mapping[str, Callable[[Record, Path], str]] = {
     "support.md": lambda record, _: support_table(record),
 }
 
-_FINDING_FILES = "|".join(map(re.escape, ["finding.json", *onnx_folder.EXPORTS]))
-_RUN_FILES = "|".join(map(re.escape, [SUMMARY, EVIDENCE, *_REPORTS]))
-_OURS = re.compile(
-    rf"\.?({_RUN_FILES})(\.partial)?"
-    rf"|findings/[^/]+/(\.?({_FINDING_FILES})(\.partial)?|actual\w*\.pb"
-    r"|(earlier_\d+/)?(model\.onnx|test_data_set_\d+/\w+\.pb))"
-)
+_OURS = (SUMMARY, EVIDENCE, *_REPORTS, FINDINGS, KEPT)
 
 
 def check_usable(folder: Path, inputs: Iterable[Path] = ()) -> None:
@@ -63,13 +61,19 @@ def check_usable(folder: Path, inputs: Iterable[Path] = ()) -> None:
         raise FormatError(f"cannot write to {folder}: {error.strerror}; {remedy}") from error
     if folder.is_dir():
         os.close(lock(folder))
-    for path in folder.rglob("*"):
-        name = path.relative_to(folder).as_posix()
-        if path.is_symlink() or not (path.is_dir() or _OURS.fullmatch(name)):
-            raise FormatError(f"{folder} holds {name}, which no run wrote; {remedy}")
-    if any(path.is_file() for path in folder.rglob("*")):
+    if (folder / SUMMARY).exists():
         with reading(folder / SUMMARY, remedy):
             _read_summary(folder)["runs"]
+        # A link would have us write somewhere else.
+        strangers = [folder / name for name in _OURS if (folder / name).is_symlink()]
+    else:
+        # A run that was killed at its very start has left half a summary.
+        files = (each for each in folder.rglob("*") if each.is_symlink() or not each.is_dir())
+        strangers = [each for each in files if each.name != f".{SUMMARY}.partial"]
+    for path in strangers:
+        raise FormatError(
+            f"{folder} holds {path.relative_to(folder)}, which no run wrote; {remedy}"
+        )
 
 
 def lock(folder: Path) -> int:
@@ -90,16 +94,80 @@ def lock(folder: Path) -> int:
 
 
 def begin(folder: Path, record: Record) -> None:
-    """Replace the earlier run in a usable folder, if there is one."""
+    """Start a run in a usable folder. An earlier run's findings, and edited reports, are kept."""
+    # The summary is written last, so a report that is newer has been edited.
+    written = (folder / SUMMARY).stat().st_mtime if (folder / SUMMARY).exists() else 0
     write_summary(folder, Record(record.runs, ()))
-    for name in (EVIDENCE, *_REPORTS):
-        (folder / name).unlink(missing_ok=True)
-    if (folder / "findings").exists():
-        shutil.rmtree(folder / "findings")
+    for path in (folder / name for name in (EVIDENCE, *_REPORTS) if (folder / name).exists()):
+        if path.stat().st_mtime > written:
+            path.rename(_free_place(folder, path))
+        else:
+            path.unlink()
+    for path in sorted((folder / FINDINGS).glob("*")):
+        path.rename(_free_place(folder, path))
+
+
+def _free_place(folder: Path, path: Path) -> Path:
+    """Where to keep a file or folder of the run."""
+    (folder / KEPT).mkdir(exist_ok=True)
+    names = chain([path.name], (f"{path.stem}-{number}{path.suffix}" for number in count(2)))
+    return next(p for name in names if not os.path.lexists(p := folder / KEPT / name))
+
+
+def earlier_findings(folder: Path) -> list[Finding]:
+    """Those of the last run there and of the runs before it, the gravest first."""
+    return list(
+        in_order([*_readable(folder / FINDINGS).values(), *_readable(folder / KEPT).values()])
+    )
+
+
+def _readable(parent: Path) -> dict[Path, Finding]:
+    """A folder that is no finding, or no longer one, is somebody's own."""
+    found = {}
+    for place in finding_folders(parent):
+        with contextlib.suppress(FormatError):
+            found[place] = read_finding(place, parent)
+    return found
+
+
+def _is_as_written(place: Path, finding: Finding) -> bool:
+    files = (each for each in place.rglob("*") if not each.is_dir())
+    present = {each.relative_to(place).as_posix(): each for each in files}
+    written = _files_of(finding)
+    return present.keys() == written.keys() and all(
+        present[name].read_bytes() == data for name, data in written.items()
+    )
+
+
+def _drop_settled(folder: Path, record: Record, passing: Collection[str]) -> None:
+    """Remove the kept findings that the run has again or has seen pass, unless they were edited."""
+    for place, old in _readable(folder / KEPT).items():
+        is_again = any(identity.replaces(each, old) for each in record.findings)
+        is_fixed = not old.foreign and not old.huge and fingerprint(old.case) in passing
+        is_ours = any(run.target.arguments == old.target.arguments for run in record.runs)
+        if (
+            is_ours
+            and (is_again or is_fixed)
+            and not place.is_symlink()
+            and _is_as_written(place, old)
+        ):
+            remove_finding(place)
+    with contextlib.suppress(OSError):  # It stays if it is not empty.
+        (folder / KEPT).rmdir()
+
+
+def kept_notice(folder: Path) -> str:
+    """Empty if nothing is kept."""
+    if not any((folder / KEPT).glob("*")):
+        return ""
+    return (
+        f"Earlier findings that this run did not settle, and edited files, are in {folder / KEPT}."
+    )
 
 
 def write_summary(folder: Path, record: Record) -> None:
-    summary = record.summary()
+    conclusion = conclude(record)
+    summary = record.summary() | {"status": conclusion.status, "problems": conclusion.problems}
     if record.builds:
         summary["builds"] = record.builds
         summary["faults"] = [
@@ -119,10 +187,34 @@ def _read_summary(folder: Path) -> dict[str, Any]:
     return parse_versioned(read_within(folder, path), path, _NEWEST_SUMMARY)
 
 
+def _files_of(finding: Finding) -> dict[str, bytes]:
+    return findings.to_files(finding) | exports.of_finding(finding)
+
+
+def put(folder: Path, finding: Finding) -> None:
+    """Write a finding of the run that is going on there."""
+    _keep_edits(folder, folder / finding.path)
+    write_finding(folder / finding.path, finding)
+
+
+def take_out(folder: Path, finding: Finding) -> None:
+    _keep_edits(folder, folder / finding.path)
+    remove_finding(folder / finding.path)
+
+
+def _keep_edits(folder: Path, place: Path) -> None:
+    """A long run's findings may be worked on before it ends."""
+    if place.exists():
+        with contextlib.suppress(FormatError):
+            if _is_as_written(place, read_finding(place, folder)):
+                return
+        shutil.copytree(place, _free_place(folder, place), symlinks=True)
+
+
 def write_finding(place: Path, finding: Finding) -> None:
     """Folders cannot be swapped at once, so a whole copy always stands under one of two names."""
     partial = place.with_name(f".{place.name}.{os.getpid()}")
-    for name, data in (findings.to_files(finding) | exports.of_finding(finding)).items():
+    for name, data in _files_of(finding).items():
         with writing(place / name):
             (partial / name).parent.mkdir(parents=True, exist_ok=True)
             (partial / name).write_bytes(data)
@@ -136,10 +228,15 @@ def remove_finding(place: Path) -> None:
     shutil.rmtree(place.rename(place.with_name(f".{place.name}.removed")))
 
 
-def finish(folder: Path, record: Record) -> None:
-    """Bring the counts up to date in a run whose findings are written, and add the reports."""
+def finish(folder: Path, record: Record, passing: Collection[str] = ()) -> None:
+    """Write the final record's findings and reports. `passing` are fingerprints of earlier ones."""
     for finding in record.findings:
-        write_atomically(folder / finding.path / "finding.json", findings.to_json(finding))
+        put(folder, finding)
+    _write_reports(folder, record)
+    _drop_settled(folder, record, passing)
+
+
+def _write_reports(folder: Path, record: Record) -> None:
     evidence = {"format": 1, "runs": [asdict(run.evidence) for run in record.runs]}
     write_atomically(folder / EVIDENCE, json.dumps(evidence, indent=0) + "\n")
     for name, render in _REPORTS.items():
@@ -151,8 +248,6 @@ def finish(folder: Path, record: Record) -> None:
 def write(folder: Path, record: Record) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     begin(folder, record)
-    for finding in record.findings:
-        write_finding(folder / finding.path, finding)
     finish(folder, record)
 
 
@@ -180,7 +275,7 @@ def read(folder: Path) -> Record:
             each_run = parse_versioned(read_within(folder, folder / EVIDENCE), EVIDENCE)["runs"]
             pairs = zip(runs, map(parse_evidence, each_run), strict=True)
             runs = tuple(replace(run, evidence=evidence) for run, evidence in pairs)
-    found = (read_finding(each, folder) for each in finding_folders(folder / "findings"))
+    found = (read_finding(each, folder) for each in finding_folders(folder / FINDINGS))
     by_id = {each.id: each for each in found}
     if missing := [name for name in listed if name not in by_id]:
         raise FormatError(f"{folder} lacks its finding {missing[0]}; fetch the whole run again")
@@ -197,4 +292,4 @@ def refresh(folder: Path, record: Record) -> None:
             remove_finding(spare)
         elif spare.exists():
             spare.rename(folder / finding.path)
-    finish(folder, record)
+    _write_reports(folder, record)

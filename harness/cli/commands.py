@@ -51,15 +51,9 @@ def compare(flags: Flags, jobs: int | None, **varied: Sequence[str]) -> int:
 def replay(flags: Flags, paths: Sequence[Path]) -> int:
     options, items = parse_options(flags), replaying.load(paths)
     is_huge = any(item.finding and item.finding.huge for item in items)
-    options = replace(options, target=replace(options.target, is_huge=is_huge))
-    heading = Heading("replay", flags.out, is_search=False, grouping="alone")
-    status = execute(
-        heading, [options], lambda runner, _: replaying.replay(runner, items), 1, paths
-    )
-    objections = [item for item in items if item.objection]
-    for item in objections:
-        say(f"{item.name}: the stored output disagrees with the reference: {item.objection}", "red")
-    return status or int(bool(objections))
+    options = replace(options, target=replace(options.target, is_huge=is_huge), is_search=False)
+    heading = Heading("replay", flags.out, grouping="alone")
+    return execute(heading, [options], lambda runner, _: replaying.replay(runner, items), 1, paths)
 
 
 def report(flags: Flags, folders: Sequence[Path], out: Path, partial: bool) -> int:
@@ -75,8 +69,7 @@ def report(flags: Flags, folders: Sequence[Path], out: Path, partial: bool) -> i
         run_directory.refresh(out, record)
     else:
         run_directory.write(out, record)
-    show_record(record, out)
-    return record.status
+    return show_record(record, out)
 
 
 def accept(flags: Flags, folder: Path, baseline: Path, drop_fixed: bool) -> int:
@@ -155,7 +148,7 @@ def audit(flags: Flags, model: Path) -> int:
     others = [each.op for each in every if each.op not in ops and not each.obstacle]
     hint = f"not selected; --op all would test {wording.count(len(others), 'more node')}"
     left_out = {hint: tuple(dict.fromkeys(others))} if others else {}
-    heading = Heading("audit", flags.out or DEFAULT_OUT, is_search=False, left_out=left_out)
+    heading = Heading("audit", flags.out or DEFAULT_OUT, left_out=left_out)
     graphs = flags.graphs or bool(flags.op)
     return execute(
         heading, [options], lambda runner, _: audit_nodes(runner, nodes, graphs=graphs), 1, [model]

@@ -9,10 +9,12 @@ from rich.text import Text
 from harness.console import console, say
 from harness.events import Event, Said, Started, Tried
 from harness.run.compare.recorder import ComparisonRecorder
-from harness.run.recorder import Heading, Recorder
+from harness.run.recorder import Recorder
+from reports import run_directory
 from reports.record import changes
 from reports.record.finding import Finding
 from reports.record.run import Record
+from reports.record.status import conclude
 from reports.render import comparison, results, support, titles, wording
 from reports.render.text import printable, show_finding
 
@@ -23,8 +25,8 @@ _CHANGE_STYLES = {changes.INTRODUCED: "red", changes.LOST: "red", changes.FIXED:
 class Display:
     """A live status line on a terminal, and a plain line now and then elsewhere."""
 
-    def __init__(self, recorder: Recorder | ComparisonRecorder, heading: Heading) -> None:
-        self._recorder, self._is_search = recorder, heading.is_search
+    def __init__(self, recorder: Recorder | ComparisonRecorder, *, is_search: bool) -> None:
+        self._recorder, self._is_search = recorder, is_search
         self._began = self._shown = time.monotonic()
         self._live = Live(console=console, auto_refresh=False, transient=True)
 
@@ -108,7 +110,8 @@ def _show_builds(record: Record, out: Path | None) -> None:
         say("")
 
 
-def show_record(record: Record, out: Path | None) -> None:
+def show_record(record: Record, out: Path | None) -> int:
+    """Returns the exit status."""
     (_show_builds if record.builds else _show_findings)(record, out)
     for node, names in record.nodes:
         style = {"right on the device": "green", "wrong": "red"}.get(node.status, "")
@@ -123,6 +126,10 @@ def show_record(record: Record, out: Path | None) -> None:
             say(f"  {line}")
     *details, result = results.closing_lines(record)
     say("\n".join(details))
-    say(result, "bold red" if record.status else "bold")
+    if out and (notice := run_directory.kept_notice(out)):
+        say(notice, "yellow")
+    status = conclude(record).status
+    say(result, "bold red" if status else "bold")
     if out:
         say(f"Report: {out / 'index.html'}")
+    return status

@@ -14,8 +14,11 @@ from harness.cli.options import parse_budget, parse_shard, search_heading
 from harness.console import say
 from harness.deadline import LAUNCHED
 from harness.errors import UsageError
+from harness.run.check import Check
 from harness.run.compare.comparer import Comparer
 from harness.run.compare.recorder import ComparisonRecorder
+from harness.run.guard import recheck
+from harness.run.huge import HugeCheck
 from harness.run.jobs import Start, Turns, Work, run_jobs, share_out
 from harness.run.recorder import Heading, Recorder
 from harness.run.runner import Options, Runner
@@ -47,8 +50,10 @@ def execute(
     """Several builds are compared."""
     if heading.out:
         run_directory.check_usable(heading.out, inputs)
+        found = run_directory.earlier_findings(heading.out)
+        builds = [replace(each, earlier=found) for each in builds]
     recorder = ComparisonRecorder(heading, builds) if builds[1:] else Recorder(heading, builds[0])
-    display = Display(recorder, heading)
+    display = Display(recorder, is_search=builds[0].is_search)
     try:
         with tempfile.TemporaryDirectory(prefix="onnx-parity-") as boards:
             *earlier, options = (_with_board(each, boards) for each in builds)
@@ -63,8 +68,7 @@ def execute(
     if not recorder.has_started:
         raise UsageError("stopped before the target had started")
     record = recorder.finish(is_complete=is_complete)
-    show_record(record, heading.out)
-    return record.status
+    return show_record(record, heading.out)
 
 
 def run_matrix(command: str, flags: Flags, builds: Sequence[Options], jobs: int | None) -> int:
@@ -75,9 +79,10 @@ def run_matrix(command: str, flags: Flags, builds: Sequence[Options], jobs: int 
     turns = Turns(shares, count)
 
     def work(runner: Runner, number: int) -> None:
-        runner.recheck_baseline(number, count)
+        recheck(runner, number, count)
+        check = Check(runner)
         for share in turns.of(number):
-            runner.check_many(share)
+            check.run_all(share)
 
     return execute(Heading(command, flags.out or DEFAULT_OUT), builds, work, count)
 
@@ -87,7 +92,7 @@ def run_huge(flags: Flags, options: Options) -> int:
 
     def work(runner: Runner, number: int) -> None:
         for op in options.selection.operators:
-            runner.check_huge(op)
+            HugeCheck(runner).check(op)
 
     return execute(Heading("check", flags.out or DEFAULT_OUT), [options], work, 1)
 
@@ -101,7 +106,7 @@ def run_search(command: str, flags: Flags, builds: Sequence[Options], jobs: int 
 
     def work(runner: Runner, number: int) -> None:
         runner.start_clock(budget.seconds, LAUNCHED)
-        runner.recheck_baseline(number, count)
+        recheck(runner, number, count)
         search = Search(runner, (heading.seed or 0, shard, number))
         search.replay(corpus)
         share = budget.cases if math.isinf(budget.cases) else (budget.cases + number) // count

@@ -66,7 +66,7 @@ def parse_options(flags: Flags, *, is_audit: bool = False) -> Options:
     options = Options(
         target, selection, strict, flags.require_device, known, seconds, lacking, gate
     )
-    return replace(options, huge_power=_parse_huge_power(flags))
+    return replace(options, huge_power=_parse_huge_power(flags), is_search=not is_audit)
 
 
 def _parse_huge_power(flags: Flags) -> int:

@@ -9,6 +9,9 @@ import pytest
 
 from harness.errors import UsageError
 from harness.events import Emit
+from harness.run.check import Check
+from harness.run.guard import recheck
+from harness.run.huge import HugeCheck
 from harness.run.runner import Options, Runner
 from harness.run.search import Budget, Search
 from reference.cells import Cell
@@ -61,12 +64,12 @@ class Parity:
             self._runner = Runner(self.options, lambda event: self.emit(event))
             self._runner.start_clock(self.share.budget.seconds, began)
             if not self.options.huge_power:
-                self._runner.recheck_baseline()
+                recheck(self._runner)
             self._runner.take_met()
         return self._runner
 
     def check(self, cell: Cell) -> None:
-        results = self._started().check(cell)
+        results = Check(self._started()).run(cell)
         self._fail_on_findings()
         lone = [each for each in results if not each.case.is_graph]
         evidence = [each for each in lone if each.is_evidence] or lone
@@ -74,7 +77,7 @@ class Parity:
             pytest.skip(f"{evidence[0].verdict.name} on {self.options.target.name}")
 
     def check_huge(self, op: str) -> None:
-        was_judged = self._started().check_huge(op)
+        was_judged = HugeCheck(self._started()).check(op)
         self._fail_on_findings()
         if not was_judged:
             pytest.skip(f"no huge case of {op} was judged")

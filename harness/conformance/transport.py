@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from harness.events import Event, Found, Gap, Pending, Progress, Started, Tried
+from harness.events import Event, Found, Gap, Pending, Progress, Started, Tried, Unproven
 from reports.record.evidence import parse_evidence
 from reports.record.finding import from_files, parse_target_info, to_files
 from reports.record.run import HugeRun, parse_tally
@@ -19,8 +19,10 @@ def encode(event: Event) -> tuple[str, Any]:
             body: Any = asdict(target)
         case Tried(run):
             body = asdict(run)
-        case Progress(tally, hits, samples, passing, evidence, levels):
-            body = (tally.to_json(), hits, samples, passing, asdict(evidence), levels)
+        case Unproven(problem):
+            body = problem
+        case Progress(tally, hits, samples, passing, evidence):
+            body = (tally.to_json(), hits, samples, passing, asdict(evidence))
         case Found(finding) | Gap(finding) | Pending(finding):
             body = finding and to_files(finding)
         case _:
@@ -33,8 +35,10 @@ def decode(kind: str, body: Any) -> Event:
         return Started(parse_target_info(body))
     if kind == "Tried":
         return Tried(HugeRun(**body))
+    if kind == "Unproven":
+        return Unproven(str(body))
     if kind == "Progress":
-        tally, hits, samples, passing, stored, levels = body
+        tally, hits, samples, passing, stored = body
         evidence = parse_evidence(stored)
-        return Progress(parse_tally(tally), hits, samples, tuple(passing), evidence, levels)
+        return Progress(parse_tally(tally), hits, samples, tuple(passing), evidence)
     return Pending(None) if body is None else _CARRIERS[kind](from_files(body, "a finding"))

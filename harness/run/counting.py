@@ -1,15 +1,14 @@
 """Counting what a runner's cases did, and what they show of the target's support."""
 
-import contextlib
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
 
-from harness.deadline import OutOfTime
-from harness.verdict.examiner import Result
 from harness.verdict.probe import Probe
+from harness.verdict.result import Result
 from reference.case import Case
 from reference.cells import Cell, cell_of, form_of
+from reference.neighbours import operator_of
 from reference.ops import OPERATORS
 from reference.roles import Integers
 from reports.record.run import Tally
@@ -17,11 +16,15 @@ from strategies import coverage
 
 
 class Counting:
+    """`partial` are the cells that are gaps only in some types of indices or the like."""
+
     def __init__(self, probe: Probe, *, exact: bool) -> None:
         self._probe, self._exact = probe, exact
         self._tally = Tally()
         self._reached: dict[str, set[tuple[coverage.Value, ...]]] = defaultdict(set)
         self._working: set[Cell] = set()
+        self._lacking: set[Cell] = set()
+        self.partial: set[Cell] = set()
         self._forms = bytearray(2**23)
 
     def take(self) -> Tally:
@@ -32,9 +35,11 @@ class Counting:
     def note(self, why: str, count: int) -> None:
         self._tally.counts[why] += count
 
-    def add(self, results: Sequence[Result]) -> None:
-        """The results of one model."""
+    def add(self, results: Sequence[Result], *, is_own: bool = True) -> None:
+        """The results of one model. If they only check evidence, a missing answer alone counts."""
         tally, counts = self._tally, self._tally.counts
+        counts.update(each.verdict.name for each in results if not each.is_judged)
+        results = [each for each in results if each.is_judged and is_own]
         # Only a loaded model that is run again with other shapes or settings has several forms.
         forms = {_rough_form(each.case): each for each in results}
         counts["structures"] += sum(self._is_new_form(each.case) for each in forms.values())
@@ -46,12 +51,23 @@ class Counting:
             if answer.tolerance and result.outcome.outputs and not self._exact:
                 counts["bounded"] += 1
                 counts["bounded identical"] += result.verdict.is_identical
-            if result.is_evidence:
+            if result.is_evidence and result.case.op in OPERATORS:
                 tally.cells[f"{cell_of(result.case)} {verdict}"] += 1
                 # A hole has a case at a lower opset that was placed.
                 tally.on_device[result.case.op] += _is_placed(result) or verdict == "opset-hole"
-        if placed := [each for each in results if each.is_evidence and _is_placed(each)]:
+        evidence = [each for each in results if each.is_evidence and each.case.op in OPERATORS]
+        if placed := list(filter(_is_placed, evidence)):
             self._add_support(placed[-1])
+        elif evidence and evidence[0].is_gap and self._probe.searched:
+            self._try_other_types(cell_of(evidence[0].case))
+
+    def _try_other_types(self, cell: Cell) -> None:
+        """A cell is not shown as a gap before each of its combinations of types has been one."""
+        if cell not in self._lacking and cell not in self._working:
+            self._lacking.add(cell)
+            if (found := self._probe.in_other_types(cell)) and _is_placed(found):
+                self.partial.add(cell)
+                self._tally.cells[f"{cell} {found.verdict.name}"] += 1
 
     def _is_new_form(self, case: Case) -> bool:
         """One bit for each hash keeps memory flat all night; a collision only counts too few."""
@@ -67,14 +83,13 @@ class Counting:
         self._tally.reached.update(coverage.label(case.op, pair) for pair in pairs)
         if result.verdict.name == "pass" and (cell := cell_of(case)) not in self._working:
             self._working.add(cell)
-            with contextlib.suppress(OutOfTime):
-                if self._probe.is_plainest(case) or self._probe.supports(cell):
-                    self._tally.supported[str(cell)] = 1
+            if self._probe.is_plainest(case) or self._probe.supports(cell):
+                self._tally.supported[str(cell)] = 1
 
 
 def _rough_form(case: Case) -> tuple[object, ...]:
     """Among cases of one model, as good as `form_of` and far cheaper."""
-    role = OPERATORS[case.op].role
+    role = operator_of(case.op).role
     return tuple(x.tobytes() if isinstance(role(i), Integers) else x.shape for i, x in case.given())
 
 

@@ -1,115 +1,113 @@
-"""Holding a target to a baseline's evidence: what passed must still pass."""
-
-import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+"""What a run does first: it holds the target to the baseline's evidence, where what passed must
+still pass, and tries again what earlier runs have found."""
 
 import numpy as np
 
-from harness.target.supervisor import Supervisor
-from harness.triage.confirm import Confirmer
-from harness.triage.known import KnownCauses
+from harness.deadline import OutOfTime
+from harness.events import Unproven
+from harness.run.runner import Runner
+from harness.triage.reproduce import repeat, runs_to_show
 from harness.triage.shrink import size_of
-from harness.triage.triage import Triage
-from harness.verdict.examiner import Examiner, Result, Setup
+from harness.verdict.result import Result, Setup
 from reference.answer import Outputs
 from reference.case import Case, fingerprint
 from reference.cells import Cell, cell_of
 from reference.compare import fits
 from reference.dtypes import components, same_elements
+from reference.neighbours import is_known
 from reference.ops import OPERATORS
-from reports.record.baseline import Baseline, Entry
-from reports.record.evidence import op_of, parse_witness
+from reports.record.baseline import Entry
+from reports.record.evidence import Evidence, op_of, parse_witness
+from reports.record.finding import Finding
 from strategies import vicinity
-from strategies.selection import Selection
 
-PASSED_BEFORE = Setup(passed_before=True)
+_PASSED_BEFORE = Setup(passed_before=True)
 # An interpolated result that is wrong may still differ this much between machines.
 _SAME_WRONG_RESULT = 1e-2
 
-# Judges cases that share a model, and reports their failures.
-Run = Callable[[Sequence[Case], Setup], list[Result]]
 
-
-class Guard:
-    """`broken` collects the witnesses that no longer hold, and `passing` the entries whose
-    reproducer passes, until a caller clears them."""
-
-    def __init__(
-        self,
-        baseline: Baseline,
-        known: KnownCauses,
-        triage: Triage,
-        examiner: Examiner,
-        supervisor: Supervisor,
-    ) -> None:
-        self._baseline, self._known, self._triage = baseline, known, triage
-        self._examiner, self._supervisor = examiner, supervisor
-        self.broken: list[str] = []
-        self.passing: list[str] = []
-
-    def recheck(self, selection: Selection, run: Run, share: slice) -> None:
-        """Run the selected entries' reproducers, and a share of the selected witnesses."""
-        for entry in self._baseline.entries:
+def recheck(runner: Runner, job: int = 0, jobs: int = 1) -> None:
+    """Each job runs the selected entries' reproducers, and its share of the rest."""
+    baseline, selection, share = runner.options.baseline, runner.selection, slice(job, None, jobs)
+    known = (each for each in baseline.witnesses if is_known(op_of(each)))
+    witnesses = [(text, *parse_witness(text)) for text in known]
+    # The smallest come first, since a regression is reported as it is.
+    witnesses.sort(key=lambda each: size_of(each[1]))
+    earlier = [each for each in runner.options.earlier if _is_covered(runner, each)]
+    try:
+        if baseline.entries or witnesses or earlier:
+            runner.warm_up(selection.operators[0])
+        for entry in baseline.entries:
             if any(map(entry.covers, selection.cells)) and (case := entry.case()):
-                self._recheck_entry(entry, case, run)
-        known = (each for each in self._baseline.witnesses if op_of(each) in OPERATORS)
-        found = [(text, *parse_witness(text)) for text in known]
-        chosen = [each for each in found if selection.has(cell_of(each[1]))]
-        # The smallest come first, since a regression is reported as it is.
-        for text, case, returned in sorted(chosen, key=lambda each: size_of(each[1]))[share]:
-            if returned:
-                holds = self._is_wrong_as_before(case, returned)
-            else:
-                holds = not any(each.fails for each in run([case], PASSED_BEFORE))
-            self.broken += [] if holds else [text]
+                _recheck_entry(runner, entry, case)
+        for finding in earlier[share]:
+            try_again(runner, finding)
+        for text, case, returned in [w for w in witnesses if selection.has(cell_of(w[1]))][share]:
+            if not _holds(runner, case, returned):
+                runner.evidence += Evidence(broken=(text,))
+    except OutOfTime:
+        runner.emit(
+            Unproven("time ran out before the baseline and earlier findings had been tried")
+        )
 
-    def _recheck_entry(self, entry: Entry, case: Case, run: Run) -> None:
-        if entry.is_coarse and not any(cause.verdict == "timeout" for cause in entry.causes):
-            (first,) = self._examiner.examine([case])
-            self._known.sharpen(entry, first)
-        results = run([case], Setup(past=entry.runs()[:-1]))
-        # One pass of a flaky fault says nothing.
-        if results and not (entry.is_flaky or any(each.fails or each.is_gap for each in results)):
-            self.passing.append(entry.id)
-        # Format 1 has one piece of evidence: a reproducer keeps odd values only if plain ones pass.
-        plain = vicinity.with_plain_data(case)
-        if entry.is_coarse and entry.is_shrunk and fingerprint(plain) != fingerprint(case):
-            (result,) = self._examiner.examine([plain], PASSED_BEFORE)
-            if result.fails and [k.entry for k in self._known.met_by(result)] == [entry]:
-                self._triage.handle(result)
 
-    def _is_wrong_as_before(self, case: Case, returned: Outputs) -> bool:
-        """False if the case now gives another wrong result, in every worker."""
-        if not _differs(self._examiner.examine([case])[0], returned):
-            return True
-        confirmer = Confirmer(self._examiner, self._supervisor)
-        first = confirmer.repeat(case, Setup(), 1).shown
-        if not _differs(first, returned):
-            return True
-        # What a stray read returns can depend on where the process lies in memory.
-        self._supervisor.relaunch()
-        second = confirmer.repeat(case, Setup(), 1).shown
-        if not second.fails or _differs(second, first.outcome.outputs):
-            return True
-        self._triage.report_regression(second, "returns other wrong values")
+def _is_covered(runner: Runner, finding: Finding) -> bool:
+    """A finding's own case may be in a more familiar type than those in which it was found."""
+    selection, target = runner.selection, runner.options.target
+    if finding.foreign or finding.huge or finding.target.name != target.name:
         return False
+    if finding.case.is_chain and not (selection.graphs or target.pack_size > 1):
+        return False
+    if finding.op not in OPERATORS:
+        return selection.graphs or finding.case.opset in (each.opset for each in selection.cells)
+    return any(map(selection.has, [cell_of(finding.case), *map(Cell.parse, finding.cells)]))
 
-    def passed_in(self, cell: Cell, batches: Iterable[Sequence[Case]]) -> dict[Case, bool] | None:
-        """Whether each of `check`'s cases passed, as far as the baseline's run went.
 
-        None if the baseline was made with other cases.
-        """
-        if str(cell) not in self._baseline.checked:
-            return {}
-        digest, _, bits = self._baseline.checked[str(cell)].partition(":")
-        cases: list[Case] = []
-        so_far = 0
-        for batch in batches:
-            cases += batch
-            so_far = _digest(batch, so_far)
-            if so_far == int(digest, 16):
-                return {case: bool(int(bits, 16) >> at & 1) for at, case in enumerate(cases)}
-        return None
+def try_again(runner: Runner, finding: Finding) -> None:
+    """Run a finding's case as the run's own. A flaky one gets the runs that its rate needs."""
+    has_rate = finding.is_flaky and finding.rate[0]
+    for _ in range(runs_to_show(*finding.rate) if has_rate else 1):
+        (result,) = runner.run([finding.case], Setup(past=finding.past), count=False)
+        if not result.passes or result.verdict.name == finding.verdict:
+            return
+    # A failure that was never reproduced cannot be shown to be gone.
+    if finding.target.arguments == runner.supervisor.info.arguments and finding.is_shrunk:
+        runner.passing.append(fingerprint(finding.case))
+
+
+def _recheck_entry(runner: Runner, entry: Entry, case: Case) -> None:
+    examiner, known = runner.examiner, runner.triage.known
+    if entry.is_coarse and not any(cause.verdict == "timeout" for cause in entry.causes):
+        known.sharpen(entry, examiner.examine(case))
+    (result,) = runner.run([case], Setup(past=entry.runs()[:-1]), count=False)
+    # One pass of a flaky fault says nothing.
+    if result.passes and not entry.is_flaky:
+        runner.passing.append(entry.id)
+    # Format 1 has one piece of evidence: a reproducer keeps odd values only if plain ones pass.
+    plain = vicinity.with_plain_data(case) if entry.is_coarse and entry.is_shrunk else case
+    if fingerprint(plain) != fingerprint(case):
+        result = examiner.examine(plain, _PASSED_BEFORE)
+        if result.fails and [each.entry for each in known.met_by(result)] == [entry]:
+            runner.triage.handle(result)
+
+
+def _holds(runner: Runner, case: Case, returned: Outputs) -> bool:
+    """A witness that `returned` wrong outputs is broken only by others, in every worker."""
+    if not returned:
+        return not runner.run([case], _PASSED_BEFORE, count=False)[0].fails
+    if not _differs(runner.examiner.examine(case), returned):
+        return True
+    first = repeat(runner.examiner, case, times=1).shown
+    if not _differs(first, returned):
+        return True
+    # What a stray read returns can depend on where the process lies in memory.
+    runner.supervisor.relaunch()
+    second = repeat(runner.examiner, case, times=1).shown
+    if not second.fails or _differs(second, first.outcome.outputs):
+        return True
+    cause = runner.triage.report_contradiction(second, "returns other wrong values")
+    runner.triage.ledger.note(cause, case)
+    return False
 
 
 def _differs(result: Result, returned: Outputs) -> bool:
@@ -124,13 +122,3 @@ def _differs(result: Result, returned: Outputs) -> bool:
     return not all(
         same_elements(*pair, any_nan=True).all() for pair in zip(actual, returned, strict=True)
     )
-
-
-def checked_line(passed: Mapping[Case, bool]) -> str:
-    """What `passed_in` reads, or "" if no case passed."""
-    bits = sum(has_passed << at for at, has_passed in enumerate(passed.values()))
-    return f"{_digest(passed):08x}:{bits:x}" if bits else ""
-
-
-def _digest(cases: Iterable[Case], earlier: int = 0) -> int:
-    return zlib.crc32("".join(map(fingerprint, cases)).encode(), earlier)

@@ -5,19 +5,17 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 
 from gpu_impl.cache import cache_folder
-from harness.events import Emit, Progress, Tried
+from harness.events import Progress, Tried, Unproven
+from harness.run.runner import Runner
 from harness.triage.huge import HugeTriage
 from harness.triage.threshold import Bracket
-from harness.triage.triage import Triage
-from harness.verdict.examiner import Examiner
 from harness.verdict.huge import HugeExaminer, HugeResult
 from reference.cells import Cell, cell_of
 from reference.huge import HugeCase, power_below
-from reports.record.baseline import Baseline
 from reports.record.evidence import Evidence
 from reports.record.finding import Finding
 from reports.record.run import NOT_RUN, HugeRun, Tally, is_judged
@@ -29,21 +27,23 @@ from strategies.huge import Family
 _BRIEF = 0.25
 
 
-@dataclass(frozen=True)
 class HugeCheck:
-    small: Examiner
-    small_triage: Triage
-    examiner: HugeExaminer
-    triage: HugeTriage
-    baseline: Baseline
-    emit: Emit
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self.emit, options = runner, runner.emit, runner.options
+        policy, triage = runner.examiner.policy, runner.triage
+        self.examiner = HugeExaminer(runner.supervisor, policy, options.target.most_megabytes)
+        self.triage = HugeTriage(
+            self.examiner, triage.ledger, triage.known, options.shrink_seconds, runner.emit
+        )
 
-    def check(self, cells: Sequence[Cell], power: int) -> bool:
+    def check(self, op: str) -> bool:
         """Run each way of one operator, just past 2^power and twice that. The modes take turns.
 
         Returns whether any case was judged.
         """
-        op, results = cells[0].op, dict[Way, list[HugeResult]]()
+        self._runner.warm_up(op)
+        cells = [each for each in self._runner.selection.cells if each.op == op]
+        power, results = self._runner.options.huge_power, dict[Way, list[HugeResult]]()
         for step, (number, way) in product(range(2), enumerate(huge.ways(op))):
             what, earlier = f"{way.name}, past 2^{power + step}", results.setdefault(way, [])
             if any(each.fails for each in earlier):
@@ -59,10 +59,9 @@ class HugeCheck:
         """The first whose smallest case is right. A fault in that is an ordinary finding."""
         for cell in cells:
             family = huge.family(cell, way)
-            (result,) = self.small.examine([family.at(0).whole()])
-            if result.fails and not result.is_gap:
-                self.small_triage.handle(result)
-            elif result.answer.outputs and result.outcome.outputs and not result.outcome.rewritten:
+            result = self._runner.examiner.examine(family.at(0).whole())
+            self._runner.triage.settle()
+            if result.passes and result.outcome.outputs and not result.outcome.rewritten:
                 return family
         return None
 
@@ -77,8 +76,9 @@ class HugeCheck:
             result = found.failure
             self._record(result, what, {key: passed if result.passes else ""})
             if result.fails:
-                passed_before = self.baseline.checked.get(key) == passed
+                passed_before = self._runner.options.baseline.checked.get(key) == passed
                 self.triage.handle(family, found, passed_before=passed_before)
+            self.triage.settle(family)
         return result
 
     def replay(self, case: HugeCase, earlier: Finding) -> HugeResult:
@@ -117,4 +117,6 @@ class HugeCheck:
             tally = Tally(Counter([verdict.name]))
             if not result.is_gap:
                 tally.cells[f"{cell} {verdict.name}"] = tally.on_device[cell.op] = 1
-            self.emit(Progress(tally, {}, {}, (), Evidence(checked=checked), {}))
+            self.emit(Progress(tally, {}, {}, (), Evidence(checked=checked)))
+        else:
+            self.emit(Unproven(f"a huge case of {cell.op} was not judged"))

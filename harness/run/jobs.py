@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
 
 from hypothesis.configuration import set_hypothesis_home_dir
 
@@ -18,6 +19,7 @@ from gpu_impl.cache import cache_folder
 from harness.errors import OUT_OF_MEMORY, UsageError
 from harness.events import Emit, Event
 from harness.run.runner import Options, Runner
+from harness.target.process import ending
 from reference.cells import Cell
 
 # What one job does, given its runner and its number.
@@ -97,7 +99,8 @@ def run_jobs(
                     for process in processes:
                         process.kill()
                 for reader in [each for each in pipes if each in ready]:
-                    if (event := _receive(reader, is_stopping=stop.is_set())) is None:
+                    process = processes[pipes[reader]]
+                    if (event := _receive(reader, process, is_stopping=stop.is_set())) is None:
                         del pipes[reader]
                     else:
                         handle(pipes[reader], event)
@@ -108,16 +111,24 @@ def run_jobs(
         return not stop.is_set()
 
 
-def _receive(reader: Connection, *, is_stopping: bool) -> Event | None:
+def _receive(reader: Connection, job: BaseProcess, *, is_stopping: bool) -> Event | None:
     try:
         message: Event | _Ended = reader.recv()
     except (EOFError, OSError):
-        message = _Ended("" if is_stopping else "a job was killed, perhaps for memory; lower -j")
+        message = _Ended("" if is_stopping else _how_it_died(job))
     if not isinstance(message, _Ended):
         return message
     if message.error:
         raise UsageError(message.error)
     return None
+
+
+def _how_it_died(job: BaseProcess) -> str:
+    job.join()
+    how = ending(job.exitcode or 0)
+    if job.exitcode == -signal.SIGKILL:
+        return f"a job was {how}, perhaps for memory; lower -j"
+    return f"a fault in onnx-parity itself, or in NumPy or onnx: a job ended ({how})"
 
 
 @contextmanager

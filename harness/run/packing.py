@@ -1,129 +1,187 @@
-"""Choosing which cases share a model, and running alone those that did not pass there."""
+"""Running many cases in one model, for a target on which loading a model is the cost.
 
-import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+A pack can show that a case passes, or that it is the same gap as one that was run alone. Whatever
+else happens there, the case is run alone.
+"""
 
-from harness.deadline import Deadline, OutOfTime
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from typing import Literal
+
+from harness.target.outcome import Outcome
 from harness.triage.known import KnownCauses
-from harness.triage.packs import Unpacker
-from harness.verdict.examiner import Batch, Result
-from harness.verdict.packer import Pack, Packer, Prospect, Spoiled, fits
+from harness.verdict.examiner import Examiner
+from harness.verdict.result import Batch, Pack, Result, traits_of
 from reference.case import Case
 from reference.cells import type_of
 from reference.dtypes import STRING
+from reference.scope import version
+from reports.record.cause import GAPS
+from strategies import profile
 
 # A runtime may treat a lone node differently, so one model in this many stays alone in any case.
 _LONE = 32
+# A pack's members repeat their feeds, and a large case takes longer to run than to load.
+_MOST_ELEMENTS = 2**16
+# A pack gets the timeout of one case, and this many times what its members' like took alone.
+_MARGIN = 4
 
+# What a pack is asked to show.
+Expectation = Literal["pass", "gap"]
 RunAlone = Callable[[Batch], list[Result]]
+# An operator, its schema version and a type.
+_Kernel = tuple[str, int, str]
 
 
-@dataclass(frozen=True)
 class Packing:
-    """`run_alone` and `take` count results and report failures, as `report` does for one."""
-
-    size: int
-    packer: Packer
-    unpacker: Unpacker
-    known: KnownCauses
-    deadline: Deadline
-    take: Callable[[list[Result]], None]
-    report: Callable[[Result], None]
+    def __init__(self, size: int, examiner: Examiner, known: KnownCauses) -> None:
+        self._size, self._examiner, self._known = size, examiner, known
+        self._supervisor = examiner.supervisor
+        # What the cases that ran alone showed of each kernel: the least time, and how they fared.
+        self._seconds: dict[_Kernel, float] = {}
+        self._gaps: dict[_Kernel, Outcome] = {}
+        self._placed: set[_Kernel] = set()
+        self._passed_alone: set[Hashable] = set()
+        # The operators that have failed only in a pack. Each further failure would cost as much.
+        self._barred: set[str] = set()
 
     def run(
-        self, models: Sequence[Batch], run_alone: RunAlone, passed_before: Collection[Case]
-    ) -> Iterator[dict[int, list[Result]]]:
-        """The results of each model's cases by its place, for one pack or lone model at a time."""
-        waiting = dict(enumerate(models))
-        alone = {at for at in waiting if self.size == 1 or at % _LONE == _LONE - 1}
+        self,
+        models: Sequence[Batch],
+        run_alone: RunAlone,
+        take: Callable[[list[Result]], None],
+        passed_before: Collection[Case],
+    ) -> Iterator[dict[Batch, list[Result]]]:
+        """The results of each model's cases, for one pack or lone model at a time.
 
-        def prospect(at: int) -> Prospect | None:
-            found = None if at in alone else self.packer.prospect(waiting[at].cases[0])
-            # A gap where the baseline has a pass is a failure, which only a lone run may show.
-            is_guarded = found == "gap" and any(c in passed_before for c in waiting[at].cases)
-            return None if is_guarded else found
-
+        `take` gets those that a pack has settled, and `run_alone` the other models.
+        """
+        waiting = dict.fromkeys(models)
+        alone = set(models if self._size == 1 else models[_LONE - 1 :: _LONE])
         while waiting:
-            first = next(iter(waiting))
-            places = self._next_pack(waiting, prospect, alone) if prospect(first) else {}
-            if len(places) > 1:
-                done = self._run_pack(list(places), run_alone)
-                results = {places[member]: each for member, each in done.items()}
-            else:
-                results = {first: self._run_alone(waiting[first], run_alone)}
-            for at in results:
-                del waiting[at]
-            yield results
+            expected, pack = self._next_pack(waiting, alone, passed_before)
+            done: dict[Batch, list[Result]] = {}
+            if pack[1:]:
+                done = self._gaps_in(pack) if expected == "gap" else self._passes_in(pack)
+            for results in done.values():
+                take(results)
+            began = self._supervisor.busy_seconds
+            done |= {each: self._run_alone(each, run_alone) for each in pack if each not in done}
+            if pack[1:]:
+                self._explain_failures(done, self._supervisor.busy_seconds - began)
+            for member in done:
+                del waiting[member]
+            yield done
 
     def _run_alone(self, batch: Batch, run_alone: RunAlone) -> list[Result]:
-        began = time.monotonic()
-        results = run_alone(batch)
-        if results and self.size > 1:
-            self.packer.note_alone(results[0], time.monotonic() - began)
+        began = self._supervisor.busy_seconds
+        first = (results := run_alone(batch))[0]
+        if self._size > 1 and first.is_judged and not first.case.is_graph:
+            kernel, seconds = _kernel(first.case), self._supervisor.busy_seconds - began
+            self._seconds[kernel] = min(seconds, self._seconds.get(kernel, seconds))
+            if first.passes and first.outcome.outputs:
+                self._passed_alone |= _features(batch)
+            if first.is_evidence and not first.outcome.at_load:
+                self._placed.add(kernel)
+            elif first.is_evidence and first.outcome.status in GAPS:
+                self._gaps[kernel] = first.outcome
         return results
 
-    def _run_pack(self, pack: Pack, run_alone: RunAlone) -> dict[Batch, list[Result]]:
-        is_gap = self.packer.prospect(pack[0].cases[0]) == "gap"
-        done, spoiled = (self.packer.gaps(pack), []) if is_gap else self.packer.run(pack)
-        for results in done.values():
-            self.take(results)
-        try:
-            for member in (each for each in pack if each not in done):
-                done[member] = self._run_alone(member, run_alone)
-            for each in _unexplained(spoiled, done):
-                if self.packer.prospect(each.suspects[0].cases[0]):
-                    failure, members = self.unpacker.failure_of(each)
-                    # Each further one would cost as many fresh workers again.
-                    self.packer.bar(members)
-                    self._report(failure)
-                spoiled.remove(each)
-        except OutOfTime:
-            for each in _unexplained(spoiled, done):
-                self._report(self.unpacker.as_last_seen(each))
-            raise
-        return done
-
-    def _report(self, result: Result) -> None:
-        if result.fails:
-            self.report(result)
-
     def _next_pack(
-        self,
-        waiting: Mapping[int, Batch],
-        prospect: Callable[[int], Prospect | None],
-        alone: set[int],
-    ) -> dict[Batch, int]:
-        """The first that waits and later ones like it, with their places. Or none at all."""
-        places: dict[Batch, int] = {}
-        first = next(iter(waiting))
-        kind, wanted = _kind(waiting[first].cases[0]), prospect(first)
-        for at, batch in waiting.items():
-            if _kind(batch.cases[0]) == kind and prospect(at) == wanted:
-                if fits(batch, wanted) and not self.known.would_spoil(batch):
-                    places[batch] = at
+        self, waiting: Collection[Batch], alone: set[Batch], passed_before: Collection[Case]
+    ) -> tuple[Expectation | None, Pack]:
+        """The first model that waits, and later ones like it. What does not fit joins `alone`."""
+
+        def expectation(batch: Batch) -> Expectation | None:
+            found = None if batch in alone else self._expectation(batch.cases[0])
+            # A gap where the baseline has a pass is a failure, which only a lone run may show.
+            is_guarded = found == "gap" and any(case in passed_before for case in batch.cases)
+            return None if is_guarded else found
+
+        first, pack = next(iter(waiting)), list[Batch]()
+        expected, kind = expectation(first), _kind(first)
+        for batch in waiting if expected else ():
+            if _kind(batch) == kind and expectation(batch) == expected:
+                if self._fits(batch, expected):
+                    pack.append(batch)
                 else:
-                    alone.add(at)
-                if not places or self._is_full(list(places)):
+                    alone.add(batch)
+                is_late = self._seconds_alone(pack) > self._examiner.deadline.left / 2
+                if not pack or len(pack) == self._size or is_late:
                     break
-        return places
+        return expected, pack or [first]
 
-    def _is_full(self, pack: Pack) -> bool:
-        return len(pack) == self.size or self.packer.seconds_alone(pack) > self.deadline.left / 2
+    def _expectation(self, case: Case) -> Expectation | None:
+        """None if the case is to run alone. An optimiser may treat a graph differently there."""
+        if case.is_graph or case.op in self._barred or self._supervisor.is_wary:
+            return None
+        if (kernel := _kernel(case)) in self._placed:
+            return "pass"
+        return "gap" if kernel in self._gaps else None
+
+    def _fits(self, batch: Batch, expected: Expectation | None) -> bool:
+        """A case without a result is likely to be refused, and would take the others with it."""
+        if not all(each.outputs for each in batch.answers) or self._known.would_end_a_pack(batch):
+            return False
+        arrays = [array for case in batch.cases for _, array in case.given()]
+        arrays += [output for answer in batch.answers for output in answer.outputs]
+        is_small = all(each.size <= _MOST_ELEMENTS for each in arrays)
+        return expected == "gap" or (is_small and _features(batch) <= self._passed_alone)
+
+    def _seconds_alone(self, pack: Pack) -> float:
+        return sum(self._seconds[_kernel(each.cases[0])] for each in pack)
+
+    def _gaps_in(self, pack: Pack) -> dict[Batch, list[Result]]:
+        """The results of the members that are not placed on the device either."""
+        return self._examiner.gaps_in({each: self._gaps[_kernel(each.cases[0])] for each in pack})
+
+    def _passes_in(self, pack: Pack) -> dict[Batch, list[Result]]:
+        """The results of the members that passed. If an error names some, the rest run again."""
+        seconds = self._supervisor.seconds_per_case + _MARGIN * self._seconds_alone(pack)
+        results = self._examiner.examine_pack(pack, seconds)
+        right = [m for m in pack if all(r.passes and r.outcome.outputs for r in results[m])]
+        passed = {m: results[m] for m in right if len(results[m]) == len(m.cases)}
+        rest = [each for each in right if each not in passed]
+        return passed | self._passes_in(rest) if 1 < len(rest) < len(pack) else passed
+
+    def _explain_failures(self, done: Mapping[Batch, list[Result]], seconds: float) -> None:
+        """A pack's failure is withdrawn if a member ends like that alone. Else it goes to triage.
+
+        `seconds` are what the members took alone.
+        """
+        alone = [each for results in done.values() for each in results]
+        is_slow = seconds > self._supervisor.seconds_per_case / _MARGIN
+        for failure in [each for each in self._examiner.failures.values() if each.pack]:
+            if any(_explains(each, failure) for each in alone) or (failure.hangs and is_slow):
+                self._examiner.withdraw(failure)
+            else:
+                self._barred.add(failure.case.op)
 
 
-def _kind(case: Case) -> tuple[int, bool]:
+def _explains(alone: Result, failure: Result) -> bool:
+    """Wrong values need no rule here: if their case has them alone too, triage has taken both."""
+    if failure.is_wrong:
+        return bool(alone.outcome.fault) and alone.outcome.fault == failure.outcome.fault
+    if alone.is_fatal or not alone.is_judged:
+        return True
+    # A target may refuse an unspecified case, and so end the pack's run.
+    return not failure.is_fatal and alone.outcome.status != "output"
+
+
+def _features(batch: Batch) -> set[Hashable]:
+    """What must each have passed in a lone node before a case is packed: its kernel at its rank,
+    and each of its traits and settings in its mode. An empty output shows no wrong value."""
+    case, answer = batch.cases[0], batch.answers[0]
+    settings = profile.settings(case)
+    own = [*traits_of(case, answer), *settings.items()]
+    features = [(_kernel(case), settings["rank"]), *((settings.get("mode"), each) for each in own)]
+    is_empty = not any(each.size for each in answer.outputs)
+    return {(case.op, is_empty, each) for each in features}
+
+
+def _kernel(case: Case) -> _Kernel:
+    return case.op, version(case.op, case.opset), type_of(case)
+
+
+def _kind(batch: Batch) -> tuple[int, bool]:
     """What the members of a pack share. ONNX Runtime cannot be fed strings beside bfloat16."""
-    return case.opset, type_of(case) == STRING
-
-
-def _unexplained(spoiled: Sequence[Spoiled], done: Mapping[Batch, list[Result]]) -> list[Spoiled]:
-    """Those of which no suspect has gone wrong alone, or was skipped for a known crash."""
-
-    def explains(member: Batch) -> bool:
-        results = done[member]
-        # A target may refuse an unspecified case, and so end the pack's run.
-        is_odd = any(r.fails or r.is_gap or r.outcome.status == "error" for r in results)
-        return is_odd or len(results) < len(member.cases)
-
-    return [s for s in spoiled if not any(explains(m) for m in s.suspects if m in done)]
+    return batch.cases[0].opset, type_of(batch.cases[0]) == STRING

@@ -8,7 +8,18 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from harness.events import Audited, Event, Found, Gap, Pending, Progress, Started, Tried, Unproven
+from harness.events import (
+    Audited,
+    Event,
+    Found,
+    Gap,
+    Objected,
+    Pending,
+    Progress,
+    Started,
+    Tried,
+    Unproven,
+)
 from harness.run.runner import Options
 from reference.case import OPSETS
 from reference.cells import Cell
@@ -33,8 +44,6 @@ class Heading:
     seed: int | None = None
     shard: str = ""
     corpus: Path | None = None
-    # Whether it ranges over the selection, rather than over cases that the user brought.
-    is_search: bool = True
     # pytest has printed the ids of earlier findings, so there none may go.
     grouping: identity.Grouping = "regroup"
     # As in Selected, for a run that is no search.
@@ -50,7 +59,7 @@ class _Held:
 
 
 def _selected(heading: Heading, options: Options) -> Selected:
-    if not heading.is_search:
+    if not options.is_search:
         return Selected(left_out=heading.left_out)
     selection, left_out = options.selection, dict(options.selection.uncovered)
     for op, reason in options.lacking.items():
@@ -70,7 +79,7 @@ class Recorder:
     def __init__(self, heading: Heading, options: Options) -> None:
         self.heading, self._selection, self._baseline = heading, options.selection, options.baseline
         self._selected, self._fail_on = _selected(heading, options), options.fail_on
-        self.tally = Tally()
+        self._is_search, self.tally = options.is_search, Tally()
         self.findings: dict[str, Finding] = {}
         self._run: Run | None = None
         self._began = self._written = time.monotonic()
@@ -79,7 +88,6 @@ class Recorder:
         self._by_cause: dict[str, str] = {}
         self._hits: dict[str, Counter[str]] = defaultdict(Counter)
         self._samples: Counter[str] = Counter()
-        self._levels: set[tuple[str, str]] = set()
         self._evidence: list[Evidence] = []
         self._lock: int | None = None
         self._gaps: dict[str, Finding] = {}
@@ -98,11 +106,10 @@ class Recorder:
                 heading = self.heading
                 run = Run(heading.command, target, now, seed=heading.seed, shard=heading.shard)
                 self._lock = run_directory.lock(heading.out) if heading.out else None
-                self._run = replace(run, needs_device=heading.is_search, selection=self._selected)
+                self._run = replace(run, needs_device=self._is_search, selection=self._selected)
                 if heading.out:
                     run_directory.begin(heading.out, self.record())
-            case Progress(tally, hits, samples, passing, evidence, levels):
-                self._levels.update(levels.items())
+            case Progress(tally, hits, samples, passing, evidence):
                 self._samples.update(samples)
                 self._evidence += [evidence] if evidence != Evidence() else []
                 self.tally.add(tally)
@@ -127,8 +134,10 @@ class Recorder:
                 return added
             case Gap(finding):
                 self._gaps.setdefault(finding.op, finding)
-            case Unproven(problem) if self._run is not None:
-                self._run = replace(self._run, problem=problem)
+            case Unproven(problem) if self._run is not None and problem not in self._run.problems:
+                self._run = replace(self._run, problems=(*self._run.problems, problem))
+            case Objected(text) if self._run is not None:
+                self._run = replace(self._run, objections=(*self._run.objections, text))
             case Tried(tried) if self._run is not None:
                 self._run = replace(self._run, huge=(*self._run.huge, tried))
             case Audited():
@@ -170,14 +179,14 @@ class Recorder:
     def _keep(self, finding: Finding) -> None:
         self.findings[finding.id] = finding
         if self.heading.out:
-            run_directory.write_finding(self.heading.out / finding.path, finding)
+            run_directory.put(self.heading.out, finding)
 
     def _remove(self, name: str | None) -> None:
         """The summary never lists a finding whose folder is gone."""
         removed = self.findings.pop(name, None) if name else None
         self._write_summary()
         if removed and self.heading.out:
-            run_directory.remove_finding(self.heading.out / removed.path)
+            run_directory.take_out(self.heading.out, removed)
 
     def _write_summary(self) -> None:
         self._written = time.monotonic()
@@ -185,11 +194,7 @@ class Recorder:
             run_directory.write_summary(self.heading.out, self.record())
 
     def finding_for(self, cause: str) -> Finding:
-        return self._at_its_worst(self._by_cause[cause])
-
-    def _at_its_worst(self, name: str) -> Finding:
-        levels = (level for cause, level in self._levels if self._by_cause.get(cause) == name)
-        return self.findings[name].at_least(levels)
+        return self.findings[self._by_cause[cause]]
 
     def record(self, run: Run | None = None) -> Record:
         run = run or self._run
@@ -203,11 +208,11 @@ class Recorder:
             samples[self._by_cause.get(cause, ""), fate] += count
         findings = (
             replace(
-                self._at_its_worst(name),
+                each,
                 cells=dict(cells[name]),
                 sampled=(samples[name, "fail"], samples[name, "pass"]),
             )
-            for name in self.findings
+            for name, each in self.findings.items()
         )
         seconds = round(time.monotonic() - self._began, 3)
         # One shard is whole by itself. Only a merge can miss the others.
@@ -216,7 +221,7 @@ class Recorder:
 
     def finish(self, *, is_complete: bool) -> Record:
         assert self._run is not None
-        if self.heading.is_search:
+        if self._is_search:
             # A runtime may lack some operators of a group, as it may lack some types.
             needed = self._gaps.keys() - self._selection.optional
             for op, finding in (each for each in self._gaps.items() if each[0] in needed):
@@ -231,12 +236,12 @@ class Recorder:
         )
         nodes = tuple(map(self._node, self._audited))
         run = replace(self._run, is_complete=is_complete, fixed=fixed, nodes=nodes)
-        evidence = sum(self._evidence, Evidence())
+        evidence = Evidence.joined(self._evidence)
         record = self.record(replace(run, unreached=self._unreached(), evidence=evidence))
         if self.heading.corpus:
             corpus.drop_superseded(self.heading.corpus, record.findings)
         if self.heading.out:
-            run_directory.finish(self.heading.out, record)
+            run_directory.finish(self.heading.out, record, self._passing)
         if self._lock is not None:
             os.close(self._lock)
         return record
@@ -247,7 +252,7 @@ class Recorder:
 
     def _unreached(self) -> tuple[str, ...]:
         """Pairs of settings that never ran on the device, in the cells that are not known gaps."""
-        if not self.heading.is_search or self._selected.huge_power:
+        if not self._is_search or self._selected.huge_power:
             return ()
         outcomes = [key.split(" ") for key in self.tally.cells]
         gaps = {Cell.parse(c) for c, verdict in outcomes if verdict in GAPS}

@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import inf
 from pathlib import Path
 
 import numpy as np
 
 from harness.errors import UsageError
-from harness.events import Said, Unproven
+from harness.events import Objected, Said, Unproven
+from harness.run.huge import HugeCheck
 from harness.run.runner import Runner
-from harness.triage.confirm import Repeats
-from harness.verdict.examiner import Setup
+from harness.triage.diagnose import needs_optimiser, undiagnosed
+from harness.triage.levels import shown_level
+from harness.triage.reproduce import FEW, MOST, Runs, repeat, runs_to_show
+from harness.verdict.result import Result, Setup
 from reference.answer import Answer, Outputs
 from reference.case import Case
 from reference.compare import wrong_elements
@@ -20,9 +24,10 @@ from reference.graph import evaluate
 from reference.parsing import from_model
 from reports import run_directory
 from reports.record import onnx_folder
+from reports.record.cause import GAP_VERDICTS
 from reports.record.files import read_within, reading
 from reports.record.finding import Finding, TargetInfo, from_files
-from reports.record.run import NOT_RUN
+from reports.record.status import SLOWNESS
 from reports.render import titles
 from reports.render.tensors import show_outcome
 
@@ -103,36 +108,90 @@ def _objection(answer: Answer, stored: Outputs) -> str:
 
 def replay(runner: Runner, items: Sequence[Item]) -> None:
     """Run each item, report it if it fails, and say how it fared."""
-    has_run = False
+    shown: list[Result] = []
     for item in items:
-        fate = "not run, since this release does not know its operator"
-        if item.case is not None:
-            again = runner.replay(item.case, item.setup, item.finding)
-            fate, has_run = _fate(item, again, runner.target), has_run or not again.shown.is_gap
-        elif item.finding and not item.finding.foreign:
-            runner.warm_up(item.finding.op)
-            result = runner.huge.replay(item.finding.huge_case, item.finding)
-            if result.verdict.name == NOT_RUN:
-                fate = f"not run, as {result.verdict.symptom}"
-            else:
-                fate = _fate(item, Repeats([result]), runner.target)
-                has_run = has_run or not result.is_gap
+        if item.objection:
+            runner.emit(
+                Objected(
+                    f"{item.name}: the stored output disagrees with the reference: {item.objection}"
+                )
+            )
+        if item.finding and item.finding.foreign:
+            fate = "not run, since this release does not know its operator"
+            runner.emit(Unproven(f"this release does not know {item.finding.op}"))
+        else:
+            runs = _replayed(runner, item)
+            fate = _fate(item, runs, runner.supervisor.info)
+            shown.append(runs.shown)
         title = f"\n  {titles.title(item.finding.causes)}" if item.finding else ""
         runner.emit(Said(f"{item.name}: {fate}{title}"))
-    if not has_run:
+    if not any(each.fails or each.passes for each in shown):
         runner.emit(Unproven("the target ran none of the cases"))
 
 
-def _fate(item: Item, again: Repeats, target: TargetInfo) -> str:
-    shown = again.shown
+def _replayed(runner: Runner, item: Item) -> Runs:
+    """A case runs several times, alone and then after its past."""
+    earlier, examiner, case = item.finding, runner.examiner, item.case
+    if case is None:
+        assert earlier is not None
+        runner.warm_up(earlier.op)
+        return Runs([HugeCheck(runner).replay(earlier.huge_case, earlier)])
+    runner.warm_up(case.op)
+    # Whatever made it a finding still does, without the flag that asked for that.
+    verdict, policy = earlier.verdict if earlier else "", examiner.policy
+    policy = replace(policy, strict=policy.strict or verdict == "accepted-invalid")
+    policy = replace(policy, require_device=policy.require_device or verdict in GAP_VERDICTS)
+    setup = replace(item.setup, policy=policy)
+    times = max(runs_to_show(*earlier.rate), MOST) if earlier and earlier.is_flaky else FEW
+    runs = repeat(examiner, case, replace(setup, past=()), 1 if setup.past else times, seconds=inf)
+    if setup.past and not runs.failed:
+        runs = repeat(examiner, case, setup, times, seconds=inf)
+    if runs.shown.hangs and not (settled := runner.triage.slowness.settled(runs.shown)).is_judged:
+        runs = Runs([settled])
+    runner.counting.add([runs.shown])
+    if runs.failed:
+        _report(runner, runs, earlier)
+    runner.triage.settle()
+    return runs
+
+
+def _report(runner: Runner, runs: Runs, earlier: Finding | None) -> None:
+    """A stored case is reported as it is, and under its own id if it fails as it did."""
+    triage, shown = runner.triage, runs.shown
+    is_flaky = not runs.is_steady or bool(earlier and earlier.is_flaky)
+    known = triage.known.match(shown) or (is_flaky and triage.known.match(shown, is_flaky=True))
+    finding = replace(
+        triage.ledger.draft(shown, undiagnosed(shown)),
+        is_flaky=not runs.is_steady,
+        is_shrunk=False,
+        rate=runs.rate,
+        needs_optimiser=needs_optimiser(runner.examiner, shown, runs.rate),
+    )
+    if earlier and any(shown.has_failure_of(cause) for cause in earlier.causes):
+        finding = replace(
+            finding, id=earlier.id, causes=earlier.causes, is_shrunk=earlier.is_shrunk
+        )
+    if runs.is_steady:  # Otherwise a pass with ordinary values may be luck.
+        finding = replace(finding, level=shown_level(runner.examiner, shown))
+    entry = known.entry if known else None
+    cause = triage.ledger.report(finding, entry).causes[0]
+    triage.known.add(cause, entry)
+    triage.ledger.note(cause, shown.case)
+    runner.examiner.withdraw(shown)
+
+
+def _fate(item: Item, runs: Runs, target: TargetInfo) -> str:
+    shown = runs.shown
     verdict = shown.verdict.name
-    if not again.failed:
+    if not shown.is_judged:
+        return f"not run, as {shown.verdict.symptom or SLOWNESS}"
+    if not runs.failed:
         fate = verdict
         if item.finding and not shown.is_gap:
             fate = _passing(item.finding.target, target, verdict)
         return f"{fate}, but the node was folded or fused away" if shown.outcome.rewritten else fate
-    if not again.is_steady:
-        return f"flaky ({verdict} in {len(again.failed)} of {len(again.results)} runs)"
+    if not runs.is_steady:
+        return f"flaky ({verdict} in {len(runs.failed)} of {len(runs.results)} runs)"
     return f"still failing ({verdict})" if item.finding else verdict
 
 

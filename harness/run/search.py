@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import math
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,10 +11,11 @@ import numpy as np
 from hypothesis import strategies as st
 
 from harness.deadline import OutOfTime
+from harness.run.check import Check
 from harness.run.runner import Runner
-from harness.verdict.examiner import Batch, Result, Setup
-from reference.cells import cell_of, usual_cell
-from reports.record.finding import Finding
+from harness.verdict.result import Batch, Result, Setup
+from reference.cells import Cell, cell_of, usual_cell
+from reports.record.finding import Finding, is_loose
 from strategies.chains.growing import draw_chain
 from strategies.choices import Seeded
 from strategies.forms import Form, draw_form, forms
@@ -37,6 +37,8 @@ _MOST_IDLE_FORMS = 1000
 # A pack has one opset, so it takes this many to fill eight.
 _MODELS_AT_ONCE = 256
 _LEAST_FORMS_LEFT = 16
+# The most of a search's time that goes to the cases of `check`, and how often it looks for more.
+_SHARE_FOR_EVIDENCE, _SECONDS_BETWEEN_LOOKS = 1 / 3, 0.2
 _SETTINGS = hypothesis.settings(
     database=None,
     deadline=None,
@@ -66,8 +68,7 @@ class _Drawn:
 
     def observe(self, results: Sequence[Result]) -> None:
         is_gap = bool(results) and all(each.is_gap for each in results)
-        useful = any(not each.fails and not each.is_gap for each in results)
-        self.steering.observe(self.plan, useful=useful, is_gap=is_gap)
+        self.steering.observe(self.plan, useful=any(r.passes for r in results), is_gap=is_gap)
 
 
 def _evaluated(drawn: Iterable[_Drawn]) -> Iterator[object]:
@@ -110,10 +111,12 @@ class Search:
         self._forms = self._endless_forms()
         self._chain_plans = self._endless_chain_plans()
         self._unvisited = list(self._selection.operators)
-        self._round = 1
+        self._round, self._packs = 1, runner.options.target.pack_size > 1
+        self._now, self._next_check = runner.deadline.now, 0.0
+        self._check, self._checked = Check(runner, count=False), set[Cell]()
 
     def _steered(self, *, graphs: bool) -> dict[str, Steering]:
-        cells, supported = self._selection.cells, self._runner.supported
+        cells, supported = self._selection.cells, self._runner.options.baseline.supported
         return {
             op: Steering([cell for cell in cells if cell.op == op], supported, graphs=graphs)
             for op in self._selection.operators
@@ -128,7 +131,30 @@ class Search:
 
     def run(self, budget: Budget) -> None:
         with contextlib.suppress(OutOfTime):
-            self._run(time.monotonic() + budget.seconds, budget.cases)
+            self._run(self._now() + budget.seconds, budget.cases)
+            while math.isinf(budget.seconds) and self._check_a_cell():
+                pass
+
+    def _check_a_cell(self) -> bool:
+        """Run the cases of `check` in one more cell that a loose cause covers, if there is one.
+
+        Such a cause could hide any other fault. Only a baseline that knows which of these fixed
+        cases passed can tell the two apart, so a search records them, and is held to them.
+        """
+        triage, samples = self._runner.triage, self._runner.triage.witnesses.samples
+        causes = (cause for op in self._selection.operators for cause in triage.known.causes(op))
+        loose = [
+            c for c in causes if is_loose(c, samples[f"{c.key} fail"], samples[f"{c.key} pass"])
+        ]
+        self._next_check = (began := self._now()) + _SECONDS_BETWEEN_LOOKS
+        for cell in self._selection.cells if loose and self._runner.options.keeps_evidence else ():
+            at_any_opset = cell._replace(opset=0)
+            if at_any_opset not in self._checked and any(each.covers(cell) for each in loose):
+                self._checked.add(at_any_opset)
+                self._check.run(cell)
+                self._next_check = began + (self._now() - began) / _SHARE_FOR_EVIDENCE
+                return True
+        return False
 
     def _run(self, end: float, left: float) -> None:
         # However small the budget, each operator gets the case that is likeliest to run.
@@ -142,7 +168,7 @@ class Search:
             drawn = drawn or list(self._draw(left, seconds))
             rest = left - sum(len(each.batch.cases) for each in drawn)
             early, upcoming = itertools.tee(self._draw(rest, seconds))
-            with self._runner.meanwhile(_evaluated(early)):
+            with self._runner.supervisor.meanwhile(_evaluated(early)):
                 judged = self._judge(drawn, end)
             # Steering learns only once the next round is whole, or timing would change the draws.
             drawn = list(upcoming)
@@ -151,40 +177,43 @@ class Search:
                 left, idle = left - len(results), 0 if results else idle + 1
             if idle > _MOST_IDLE_FORMS and math.isinf(end):
                 return  # All that is left would only repeat a known hang.
+            if not math.isinf(end) and self._now() > self._next_check:
+                self._check_a_cell()
 
     def _judge(self, drawn: Sequence[_Drawn], end: float) -> list[tuple[_Drawn, list[Result]]]:
         """The models that ran before the time was up, with their results."""
-        judged = []
-        for step in self._runner.run_many([each.batch for each in drawn]):
-            judged += [(drawn[at], results) for at, results in step.items()]
+        judged, origins = [], {each.batch: each for each in drawn}
+        for step in self._runner.run_many(list(origins)):
+            judged += [(origins[m], [r for r in step[m] if r.is_judged]) for m in step]
             if self._seconds_left(end) <= 0:
                 break
         return judged
 
     def _seconds_left(self, end: float) -> float:
-        return min(end - time.monotonic(), self._runner.seconds_to_search)
+        pace = self._runner.supervisor.seconds_per_run
+        return min(end - self._now(), self._runner.deadline.left_to_search(pace))
 
     def _draw(self, most: float, seconds: float) -> Iterator[_Drawn]:
         """The next round of models, with at most this many cases in all.
 
         Packs need many at once. That number grows slowly, since steering learns only afterwards.
         """
-        count, enough = 0, time.monotonic() + seconds / 3
-        while most > 0 and (not count or (count < self._round and time.monotonic() < enough)):
+        count, enough = 0, self._now() + seconds / 3
+        while most > 0 and (not count or (count < self._round and self._now() < enough)):
             is_chain = self._chain_steering and self._choices.one_in(_MODELS_PER_CHAIN)
             for each in self._draw_chain() if is_chain else [self._draw_form(most, seconds)]:
                 count, most = count + 1, most - len(each.batch.cases)
                 yield each
-        if self._runner.packs:
+        if self._packs:
             self._round = min(2 * self._round, _MODELS_AT_ONCE)
 
     def _draw_form(self, most: float, seconds: float) -> _Drawn:
         form = next(self._forms)
         steering = self._steering[form.plan.cell.op]
-        counts = _CASES_PER_PACKED_FORM if self._runner.packs else _CASES_PER_FORM
+        counts = _CASES_PER_PACKED_FORM if self._packs else _CASES_PER_FORM
         count = min(counts.get(form.plan.knobs["size"], 1), most)
         # On a slow target, the time that is left should still reach many forms.
-        pace = _LEAST_FORMS_LEFT * self._runner.seconds_per_run
+        pace = _LEAST_FORMS_LEFT * self._runner.supervisor.seconds_per_run
         if not steering.lacking.is_likely_to_run(form.plan.cell) or seconds < count * pace:
             count = 1
         cases = form.cases(int(count), int(self._rng.integers(2**31)))
@@ -212,7 +241,7 @@ class Search:
     def _endless_forms(self) -> Iterator[Form]:
         for number in itertools.count():
             plans = self._plans(self._steering)
-            if self._runner.packs and number % _ROUNDS_PER_HYPOTHESIS:
+            if self._packs and number % _ROUNDS_PER_HYPOTHESIS:
                 drawn: Iterable[Form] = (draw_form(each, self._choices) for each in plans)
             else:
                 drawn = draw_forms(plans, int(self._rng.integers(2**31)))

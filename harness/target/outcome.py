@@ -5,7 +5,7 @@ from typing import Literal
 
 from reference.answer import Outputs
 
-Status = Literal["output", "error", "unsupported", "fallback", "crash", "timeout"]
+Status = Literal["output", "error", "unsupported", "fallback", "crash", "timeout", "not run"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,6 +42,14 @@ class Overrun(Exception):
         self.is_timeout = is_timeout
 
 
+def ending(code: int) -> str:
+    """How a process ended, by its exit code or minus its signal."""
+    if code >= 0:
+        return f"exited with status {code}"
+    names = {each.value: each.name for each in signal.Signals}
+    return f"killed by {names.get(-code, f'signal {-code}')}"
+
+
 class Process:
     """The forking parent and its current child."""
 
@@ -165,10 +173,7 @@ class Process:
                 os.killpg(self._child, signal.SIGKILL)
             self.end_parent()
             return "the worker's parent process died"
-        if code >= 0:
-            return f"exited with status {code}"
-        names = {each.value: each.name for each in signal.Signals}
-        return f"killed by {names.get(-code, f'signal {-code}')}"
+        return ending(code)
 
     def forget_output(self) -> None:
         self._mark = os.fstat(self._log.fileno()).st_size

@@ -3,12 +3,12 @@
 import json
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from harness.deadline import Deadline, OutOfTime
+from harness.deadline import Deadline
 from harness.errors import UsageError
 from harness.target import tools
 from harness.target.outcome import Outcome, Status
@@ -16,7 +16,7 @@ from harness.target.process import Overrun, Process
 from harness.target.targets import Target
 from harness.target.worker.runtime import Feeds, Request
 from harness.target.worker.wire import pack, unpack
-from reference.dtypes import Array
+from reference.dtypes import Array, identical
 from reference.huge import HugeCase, Places, fed_shapes
 from reference.model import StoredModel
 
@@ -32,19 +32,28 @@ _MOST_HISTORY, _MOST_HISTORY_BYTES = 4096, 2**26
 class Supervisor:
     """With `is_wary`, the worker must prove healthy after every case, not only after errors.
 
-    Once `deadline` has passed, whatever would wait for the target raises OutOfTime.
+    Once `deadline` has passed, a model is run on only the first of its feeds. `process` and `now`
+    are there for tests, which simulate a target and its clock.
     """
 
-    def __init__(self, target: Target) -> None:
+    def __init__(
+        self,
+        target: Target,
+        process: Callable[[Target], Process] = Process,
+        now: Callable[[], float] = time.monotonic,
+    ) -> None:
         self._target, self.seconds_per_case = target, target.seconds_per_case
+        self.is_on_a_gpu = target.is_on_a_gpu
         self.is_wary = self._is_slow_to_start = False
-        self.deadline = Deadline()
+        self.deadline = Deadline(now)
         self._steps: Iterator[object] = iter(())
-        self._busy_seconds, self._runs = 0.0, 0
-        self._process = Process(target)
+        self.busy_seconds, self._runs = 0.0, 0
+        self._process = process(target)
         self._prepared: set[str] = set()
         self._harmless: set[str] = set()
-        self._canary: Request | None = None
+        self._canary: tuple[str, StoredModel, Outcome] | None = None
+        # Runs that only checked the worker's health, but ended unlike before. They need a verdict.
+        self.surprises: list[tuple[StoredModel, Outcome]] = []
         self._history: deque[StoredModel] = deque()
         self._history_bytes = 0
         try:
@@ -59,7 +68,7 @@ class Supervisor:
     @property
     def seconds_per_run(self) -> float:
         """The mean so far, of those that ended by themselves."""
-        return self._busy_seconds / max(self._runs, 1)
+        return self.busy_seconds / max(self._runs, 1)
 
     def restart(self) -> None:
         """The next case runs in a fresh process."""
@@ -83,8 +92,10 @@ class Supervisor:
     @contextmanager
     def wary(self, is_needed: bool = True) -> Iterator[None]:
         was_wary, self.is_wary = self.is_wary, self.is_wary or is_needed
-        yield
-        self.is_wary = was_wary
+        try:
+            yield
+        finally:
+            self.is_wary = was_wary
 
     @contextmanager
     def meanwhile(self, steps: Iterator[object]) -> Iterator[None]:
@@ -101,10 +112,10 @@ class Supervisor:
         own = {"scratch": self._process.scratch.name, "is_first": is_first}
         settings, description = {**self._target.worker_settings(), **own}, {}
         if not self._took_spare():
-            began = time.monotonic()
+            began = self.deadline.now()
             self._process.fork()
             description = self._set_up(settings)
-            self._is_slow_to_start = time.monotonic() > began + _SLOW_START
+            self._is_slow_to_start = self.deadline.now() > began + _SLOW_START
         # The first restart shows that there are failures, and each takes several more.
         if self._target.may_run_twice and self._is_slow_to_start and not is_first:
             self._process.fork_spare(settings)
@@ -139,7 +150,6 @@ class Supervisor:
         return reply
 
     def _need_worker(self) -> None:
-        self.deadline.check()
         if not self._process.has_child:
             self._start()
 
@@ -180,8 +190,10 @@ class Supervisor:
             some = rest[:1] if one_by_one else rest
             request = replace(whole, feeds=some, is_continued=len(some) < len(rest))
             outcomes += self._checked(request, seconds or self.seconds_per_case)
-            if outcomes[-1].status == "timeout":
+            if outcomes[-1].status == "timeout" or self.deadline.left < 0:
                 break
+        if self._canary is None and _makes_a_canary(runs[0], outcomes[0]):
+            self._canary = op, runs[0], outcomes[0]
         return outcomes
 
     def run_pack(
@@ -230,7 +242,7 @@ class Supervisor:
             for number, each in enumerate(outcomes)
             if each.status == "error" and words[number] not in self._harmless
         ]
-        if (errors or self.is_wary) and (sickness := self._sickness(seconds)):
+        if (errors or self.is_wary) and (sickness := self._sickness()):
             blamed = errors[0] if errors else 0
             message = f"{outcomes[blamed].message}\nLater cases then failed: {sickness.message}"
             crash = Outcome("crash", message=message.strip(), stderr=sickness.stderr)
@@ -240,21 +252,22 @@ class Supervisor:
             return [*outcomes[:blamed], crash]
         if self._canary is not None and len(self._harmless) < _MOST_HARMLESS:
             self._harmless.update(words[number] for number in errors)
-        if self._canary is None and _makes_a_canary(request, outcomes[0]):
-            self._canary = replace(request, feeds=request.feeds[:1], is_continued=False)
         return outcomes
 
-    def _sickness(self, seconds: float) -> Outcome | None:
+    def _sickness(self) -> Outcome | None:
         """How a case that once ran fails now, as all do once a CUDA context is poisoned."""
         if self._canary is None:
             return None
+        op, run, first = self._canary
+        outcomes: list[Outcome] = []
         for _ in range(3):  # A target that is merely flaky gets past one of these.
-            (outcome,) = self._exchange(self._canary, seconds)
-            if outcome.status == "output":
+            outcomes += self._exchange(_request(op, [run]), self.seconds_per_case)
+            if outcomes[-1].status == "output":
+                self.surprises += [(run, each) for each in outcomes if not _is_same(each, first)]
                 return None
             if not self._process.has_child:
                 break
-        return outcome
+        return outcomes[-1]
 
     def _exchange(self, request: Request, seconds: float) -> list[Outcome]:
         process = self._process
@@ -262,14 +275,14 @@ class Supervisor:
             return [crash]
         process.forget_output()
         outcomes: list[Outcome] = []
-        began = time.monotonic()
+        began = self.deadline.now()
         try:
             process.send(vars(request), seconds)
             process.work_until_reply(self._steps, seconds)
             for _ in request.feeds:
                 if outcomes and self.deadline.left < 0:
                     process.end_child()
-                    raise OutOfTime
+                    return outcomes
                 outcomes.append(self._outcome(process.receive(seconds)))
         except Overrun as overrun:
             process.end_child()
@@ -278,7 +291,7 @@ class Supervisor:
         except (EOFError, OSError):
             how = process.end_child(is_dying=True)
             return [*outcomes, Outcome("crash", message=how, stderr=process.output())]
-        self._busy_seconds += time.monotonic() - began
+        self.busy_seconds += self.deadline.now() - began
         self._runs += len(outcomes)
         if report := self.tool_report(_TOOL_DELAY if self.is_wary else 0):
             return [report]
@@ -313,11 +326,16 @@ def _request(op: str, runs: Sequence[StoredModel], *, optimise: bool = True) -> 
     return Request(op, model.SerializeToString(), feeds, optimise, operators=operators)
 
 
-def _makes_a_canary(request: Request, outcome: Outcome) -> bool:
+def _is_same(one: Outcome, other: Outcome) -> bool:
+    is_alike = (one.fault, len(one.outputs)) == (other.fault, len(other.outputs))
+    return is_alike and all(map(identical, one.outputs, other.outputs))
+
+
+def _makes_a_canary(run: StoredModel, outcome: Outcome) -> bool:
     """An empty output, or a node that was folded away, needs no device and proves nothing of it."""
-    is_small = sum(len(each[2]) for each in request.feeds[0].values()) < _MOST_CANARY_BYTES
+    is_small = sum(each.nbytes for each in run.feeds.values()) < _MOST_CANARY_BYTES
     has_run_a_kernel = any(each.size for each in outcome.outputs) and not outcome.rewritten
-    return is_small and has_run_a_kernel and not request.places
+    return is_small and has_run_a_kernel
 
 
 def _feeds(arrays: Mapping[str, Array]) -> Feeds:

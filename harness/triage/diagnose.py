@@ -1,12 +1,15 @@
 """Saying what a failure depends on, by varying one thing at a time."""
 
-import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from harness.triage.hints import hints_of
-from harness.triage.shrink import Trial
-from harness.verdict.examiner import Result
+from harness.triage.levels import tamed
+from harness.triage.reproduce import RARE, repeat, rules_out
+from harness.triage.shrink import Trial, in_usual_type, shrink
+from harness.verdict.examiner import Examiner
+from harness.verdict.result import Result
 from reference.case import Case, fingerprint
 from reference.cells import rank_of
 from reference.dtypes import identical
@@ -36,18 +39,51 @@ def seen_only(result: Result) -> Cause:
     return Cause(*result.failure, {}, where)
 
 
+def simplest(trial: Trial, seconds: float) -> Result:
+    """The trial's failure when shrunk, with ordinary values if it needs no extreme ones."""
+    shrunk = shrink(trial, trial.start, seconds)
+    results = (trial.run(each) for each in tamed(shrunk) if trial.traits(each) is not None)
+    ordinary = next(filter(trial.is_alike, results), None)
+    return shrink(trial, ordinary, seconds / 2) if ordinary else shrunk
+
+
+def diagnosed(trial: Trial, shrunk: Result, seconds: float) -> tuple[Result, Cause]:
+    """The case to show, and its cause."""
+    cause = diagnose(trial, shrunk, seconds)
+    return in_usual_type(trial, shrunk, cause), cause
+
+
+def needs_optimiser(examiner: Examiner, failure: Result, rate: tuple[int, int]) -> bool | None:
+    """None if the target cannot tell, or if the failure is too rare for its absence to show."""
+    if not examiner.has_optimiser:
+        return None
+    enough = next((n for n in range(1, RARE) if rules_out(n, *rate)), RARE)
+    setup = replace(failure.setup, optimise=False)
+    runs = repeat(
+        examiner, failure.case, setup, enough, until=lambda r: not r.passes, is_fresh=False
+    )
+    if runs.results[-1].passes:
+        return rules_out(len(runs.results), *rate) or None
+    if failure.verdict.symptom == REWRITTEN_WRONGLY and rate[0] == rate[1]:
+        return True  # Without the optimiser it fails in another way.
+    return None if examiner.supervisor.info.always_rewrites else False
+
+
 def diagnose(trial: Trial, shrunk: Result, seconds: float) -> Cause:
-    deadline = time.monotonic() + seconds
-    needs, broader = _needs(trial, shrunk, deadline - seconds / 2)
+    deadline = trial.now() + seconds
+    needs, broader = needed_traits(trial, shrunk, seconds / 2)
     failing = [shrunk]
-    if not trial.is_dear:
+    if not trial.is_costly:
         failing += [] if broader is shrunk else [broader]
         failing += _others_like(trial, broader, needs, deadline - seconds / 2)
     if shrunk.verdict.symptom == REWRITTEN_WRONGLY or shrunk.case.is_chain:
         # A wrongly rewritten graph is wrong whatever its pads and sizes; they only let it show.
         needs = {name: weight for name, weight in needs.items() if weight > Weight.INCIDENTAL}
-    where = _where(trial, failing, needs, deadline)
     op, verdict, symptom = shrunk.failure
+    if op not in OPERATORS:  # A neighbour has no traits of its own, and cannot be varied.
+        needs = {name: weight for name, weight in needs.items() if weight == Weight.STRUCTURAL}
+        return Cause(op, verdict, symptom, needs, seen_only(shrunk).where)
+    where = _where(trial, failing, needs, deadline)
     if symptom in OPERATORS[op].deviations and not _shows_deviation(trial, shrunk):
         symptom = WRONG_VALUES
     hints = hints_of(trial, shrunk, needs, where)
@@ -63,20 +99,20 @@ def _shows_deviation(trial: Trial, shrunk: Result) -> bool:
     walks = (vicinity.step(vicinity.step(plain, choices), choices) for _ in range(_WALK_STEPS))
     cases = {fingerprint(each): each for each in (plain, *walks)}.values()
     results = [trial.run(each) for each in cases if trial.traits(each) is not None]
-    wrong = [each for each in results if each.verdict.name == "mismatch"]
+    wrong = [each for each in results if each.is_wrong]
     return len(wrong) > 1 and all(map(trial.is_alike, wrong))
 
 
-def _needs(trial: Trial, shrunk: Result, deadline: float) -> tuple[Traits, Result]:
+def needed_traits(trial: Trial, shrunk: Result, seconds: float) -> tuple[Traits, Result]:
     """The traits that no nearby failure does without, and the failure that showed it.
 
     A shrunk case has some traits only because it is small, such as an axis of length 1. They are
     dropped one after another: two that can each be spared may not both be.
     """
-    needs, failing = dict(shrunk.traits), shrunk
+    needs, failing, deadline = dict(shrunk.traits), shrunk, trial.now() + seconds
     while True:
         for case in vicinity.nearby(failing.case):
-            if time.monotonic() > deadline:
+            if trial.now() > deadline:
                 return needs, failing
             traits = trial.traits(case)
             if traits is None or needs.keys() <= traits.keys():
@@ -97,7 +133,7 @@ def _others_like(trial: Trial, failing: Result, needs: Traits, deadline: float) 
     found, choices = [failing], Seeded(0)
     for _ in range(_WALK_STEPS):
         case = vicinity.step(found[-1].case, choices)
-        traits = trial.traits(case) if time.monotonic() < deadline else None
+        traits = trial.traits(case) if trial.now() < deadline else None
         if (
             traits is not None
             and needs.keys() <= traits.keys()
@@ -130,14 +166,12 @@ def _where(trial: Trial, failing: Sequence[Result], needs: Traits, deadline: flo
         if name not in own.settings:
             continue
         alike, matters = _vary(trial, name, options, needs, deadline)
-        if name in paths and not trial.is_dear:
-            spoiled = [
-                v
-                for v in alike
-                if any(trial.run(c).fails for c in controls[name][v] if trial.traits(c) is not None)
-            ]
-            alike = {value: each for value, each in alike.items() if value not in spoiled}
-            matters |= bool(spoiled)
+        if name in paths and not trial.is_costly:
+            for value in list(alike):
+                cases = (each for each in controls[name][value] if trial.traits(each) is not None)
+                if any(trial.run(each).fails for each in cases):
+                    del alike[value]
+                    matters = True
         if name == "mode":
             # Modes are separate code, so one that could not be tried is not taken to be faulty.
             if len(alike) == 1 and _may_be_two_faults(own, next(iter(alike.values())), needs):
@@ -155,9 +189,9 @@ def _vary(
     alike: dict[Setting, Result] = {}
     matters = False
     for value in reversed(list(options)):
-        if name != "mode" and trial.is_dear and not matters and len(alike) >= _SAMPLED_VALUES:
+        if name != "mode" and trial.is_costly and not matters and len(alike) >= _SAMPLED_VALUES:
             break
-        if time.monotonic() > deadline:
+        if trial.now() > deadline:
             return alike, True  # What was not tried is not claimed.
         has_passed = False
         for case in options[value]:

@@ -1,88 +1,123 @@
-"""From failures that come and go to findings: one for each operator and symptom."""
+"""Failures that come and go, as those of a race do.
+
+Which case fails is then chance, so a diagnosis would only list accidents. All of an operator's
+wrong results that vary are one fault instead, with the types and modes in which they were seen.
+"""
 
 from dataclasses import dataclass, replace
 
-from harness.triage import varying
-from harness.triage.confirm import FEW, MANY, MOST, Confirmer, Repeats
-from harness.triage.known import Known, KnownCauses
+from harness.triage.diagnose import seen_only
+from harness.triage.known import Known, KnownCauses, flaky_symptom
 from harness.triage.ledger import Ledger
+from harness.triage.reproduce import FEW, MANY, MOST, RARE, Runs, is_same, repeat, runs_to_show
 from harness.triage.shrink import Trial, shrink
-from harness.verdict.examiner import Examiner, Result
+from harness.verdict.examiner import Examiner
+from harness.verdict.result import Result
 from reports.record import identity
+from reports.record.cause import Cause
 
 
 @dataclass(frozen=True)
 class FlakyTriage:
     examiner: Examiner
-    confirmer: Confirmer
     known: KnownCauses
     ledger: Ledger
 
-    def race_behind(self, result: Result, met: Known | None) -> Known | None:
-        """The operator's race, if it explains a failure better than the cause that it has `met`."""
+    def changes(self, result: Result, times: int = MANY) -> bool:
+        """Whether the case ends in any other way, right or wrong, within so many further runs."""
+
+        def differs(other: Result) -> bool:
+            return not is_same(result, other)
+
+        runs = repeat(
+            self.examiner, result.case, result.setup, times, until=differs, is_fresh=False
+        )
+        return differs(runs.results[-1])
+
+    def cause_behind(self, result: Result, met: Known | None) -> Cause | None:
+        """A flaky cause that explains the failure better than the steady one that it has `met`."""
         race = self.known.race(result.case.op)
-        is_proven = race and identity.is_race(self.ledger.reported_as(race.cause))
-        if not is_proven or (met and met.entry):
-            return None
-        if identity.may_be_of_a_race(result.verdict.name, result.answer):
-            return race
-        if result.is_fatal and not met and not varying.repeats(self.examiner, result, MANY):
-            return race
+        if (
+            race
+            and identity.is_race(self.ledger.reported_as(race.cause))
+            and not (met and met.entry)
+        ):
+            is_large = identity.may_be_of_a_race(result.verdict.name, result.answer)
+            if is_large or (result.is_fatal and not met and self.changes(result)):
+                self.known.lost_to_races[result.failure[:2]] += 1
+                return self._widened(race, result)
+        if met is None and (known := self._reproducible(result)) and self.changes(result):
+            return self._widened(known, result)
         return None
 
     def only_looked_steady(self, known: Known, result: Result) -> bool:
-        """The cause may be a race's, worked out on cases that always lose it."""
-        is_young = known.entry is None and known.failed < MOST
-        return is_young and varying.recovers(self.examiner, result)
+        """A young cause may be a race's, worked out on cases that always lose it."""
+        if known.entry or known.failed >= MOST or not result.is_wrong:
+            return False
 
-    def reproducible(self, result: Result) -> Known | None:
-        """The flaky cause that the failure may have, unless that still lacks a good case."""
-        known = self.known.flaky(result)
-        return known if known and self.ledger.reported_as(known.cause).is_shrunk else None
+        def decides(other: Result) -> bool:
+            return other.passes or is_same(result, other)
 
-    def by_chance(self, result: Result, trial: Trial, again: Repeats) -> Result | None:
+        runs = repeat(self.examiner, result.case, result.setup, MANY, until=decides, is_fresh=False)
+        return runs.results[-1].passes
+
+    def by_chance(self, result: Result, trial: Trial, again: Runs) -> Result | None:
         """A smaller failure that sometimes passes, if this one is wrong in ever other ways.
 
-        A large case of a race is never right. Nor is an output that was not written, but there the
-        cases that pass always do.
+        A race shows itself only in a small case, since a large one is never right. For an output
+        that was not written, the values vary too, but a case that has passed always does.
         """
-        is_suspect = self.known.flaky(result) or varying.changes(self.examiner, result, FEW)
-        if result.verdict.name != "mismatch" or not is_suspect:
+        if not (result.is_wrong and (self.known.flaky(result) or self.changes(result, FEW))):
             return None
+        reruns = (
+            repeat(self.examiner, each.case, each.setup, MANY, is_fresh=False)
+            for each in trial.passed[-FEW:]
+        )
         if again.failed and not again.is_steady:
             return again.shown
-        return varying.lucky_pass(self.examiner, trial.passed[-FEW:])
+        return next((each for runs in reruns for each in runs.results if each.is_wrong), None)
 
-    def count(self, known: Known, result: Result) -> None:
-        """The cause is widened to the failure's types and mode."""
-        cause = varying.cause_of(result, known.cause)
-        if cause == known.cause:
-            self.ledger.count_failure(cause, result)
-        else:
-            self.ledger.add(replace(self.ledger.reported_as(known.cause), causes=(cause,)), result)
-
-    def report(self, result: Result, again: Repeats, seconds: float) -> None:
-        if result.is_fatal and not self.known.match(result, is_flaky=True):
-            result = varying.wrong_by_chance(again) or result
-        if known := self.known.match(result, is_flaky=True):
-            if not self.ledger.is_reported(known.cause):
-                finding = self.ledger.draft(result, known.cause)
-                finding = replace(finding, is_flaky=True, is_shrunk=False, rate=again.rate)
-                self.ledger.report(finding, known.entry)
-            self.ledger.count_failure(known.cause, result)
-        elif known := self.reproducible(result):
-            self.count(known, result)
-        else:
-            self._report_new(result, again, seconds)
-
-    def _report_new(self, result: Result, again: Repeats, seconds: float) -> None:
-        """It is shrunk with many tries, if it failed again at all."""
+    def report(self, result: Result, again: Runs, seconds: float) -> Cause:
+        """A new one is shrunk with many tries, if it fails again at all."""
+        if known := self._reproducible(result):
+            return self._widened(known, result, again.rate)
         shown, earlier = result, self.known.flaky(result)
-        if again.failed:
-            trial = Trial(self.examiner, result, self.known.unmet_by(result), again.tries)
-            shrunk = shrink(trial, seconds)
-            if (measured := self.confirmer.repeat(shrunk.case, shrunk.setup, MOST)).failed:
+        if not again.failed:
+            rare = repeat(self.examiner, result.case, result.setup, RARE, seconds=seconds)
+            again = replace(again, results=[*again.results, *rare.results])
+        if again.failed and (tries := runs_to_show(*again.rate)) < 10 * MOST:
+            trial = Trial(self.examiner, result, self.known.unmet_by(result), min(tries, MOST))
+            shrunk = shrink(trial, result, seconds)
+            measured = repeat(self.examiner, shrunk.case, shrunk.setup, MOST)
+            if (measured := replace(measured, verdict=result.verdict.name)).failed:
                 shown, again = shrunk, measured
-        cause = varying.cause_of(result, earlier.cause if earlier else None)
+        cause = _with_cell_of(result, earlier.cause if earlier else None)
         finding = replace(self.ledger.draft(shown, cause), is_flaky=True, rate=again.rate)
-        self.ledger.add(replace(finding, is_shrunk=bool(again.failed)), result)
+        return self.ledger.add(replace(finding, is_shrunk=bool(again.failed)), result)
+
+    def _reproducible(self, result: Result) -> Known | None:
+        """The flaky cause that the failure may have, unless that still lacks a good case."""
+        met = [each for each in self.known.met_by(result, is_flaky=True) if each.entry]
+        known = met[0] if met else self.known.flaky(result)
+        return known if known and (met or self.ledger.reported_as(known.cause).is_shrunk) else None
+
+    def _widened(self, known: Known, result: Result, rate: tuple[int, int] = (0, 0)) -> Cause:
+        """One of this run's causes takes in the failure's type and mode. An entry has them."""
+        cause = known.cause if known.entry else _with_cell_of(result, known.cause)
+        if cause != known.cause:
+            finding = replace(self.ledger.reported_as(known.cause), causes=(cause,))
+            return self.ledger.add(finding, result)
+        if not self.ledger.is_reported(cause):
+            finding = self.ledger.draft(result, cause)
+            self.ledger.report(
+                replace(finding, is_flaky=True, is_shrunk=False, rate=rate), known.entry
+            )
+        return cause
+
+
+def _with_cell_of(result: Result, earlier: Cause | None) -> Cause:
+    """The types and modes of this failure and of the `earlier` ones."""
+    own = replace(seen_only(result), symptom=flaky_symptom(result))
+    cause = earlier or own
+    where = {name: tuple(sorted({*some, *cause.where[name]})) for name, some in own.where.items()}
+    return replace(cause, where=where)

@@ -5,7 +5,7 @@ from bisect import bisect_left
 import numpy as np
 
 from harness.triage.shrink import Trial
-from harness.verdict.examiner import Result
+from harness.verdict.result import Result
 from reference.cells import type_of
 from reference.dtypes import Array, bit_width, is_float, is_integer
 from reference.traits import LARGE_VALUE, Traits

@@ -7,12 +7,13 @@ import numpy as np
 from harness.events import Emit, Pending
 from harness.triage.known import KnownCauses
 from harness.triage.ledger import Ledger
-from harness.triage.threshold import Bracket, narrowed
+from harness.triage.threshold import Bracket, afresh, narrowed
 from harness.verdict.huge import HugeExaminer, HugeResult
 from reference.compare import wrong_elements
 from reference.dtypes import Array
-from reference.huge import AXIS, OUTPUT, HugeCase, power_below, size_trait
+from reference.huge import AXIS, OUTPUT, power_below, size_trait
 from reference.traits import Weight
+from reports.record.baseline import Entry
 from reports.record.cause import UNLIKE_BASELINE, Cause, flaky
 from reports.record.finding import Finding, Sample
 from strategies.huge import Family
@@ -43,7 +44,20 @@ class HugeTriage:
             finding = self._shrunk(family, failed)
             (cause,) = finding.causes
             self.known.add(cause)
-        self.ledger.count_under(cause, finding, entry, result.case)
+        self._count(result, cause, finding, entry)
+        # Smaller cases may have failed in other ways while it was shrunk.
+        self.examiner.failures[:] = [
+            r for r in self.examiner.failures if r.failure != result.failure
+        ]
+
+    def settle(self, family: Family) -> None:
+        """Report the failures that no finding has yet, as they are."""
+        while self.examiner.failures:
+            result = self.examiner.failures.pop()
+            known = self.known.match(result) or self.known.add(_cause_of(result, family.measure))
+            self._count(
+                result, known.cause, self._finding(Bracket(0, 0, result), known.cause), known.entry
+            )
 
     def report_replayed(self, result: HugeResult, earlier: Finding) -> None:
         finding = self._finding(Bracket(0, 0, result), _cause_of(result, OUTPUT))
@@ -51,27 +65,28 @@ class HugeTriage:
             finding = replace(
                 finding, id=earlier.id, causes=earlier.causes, is_shrunk=earlier.is_shrunk
             )
-        if (known := self.known.match(result)) and known.entry:
-            self.ledger.count_under(known.cause, finding, known.entry, result.case)
-        else:
-            self.ledger.count_under(finding.causes[0], finding, None, result.case)
+        known = self.known.match(result)
+        cause = known.cause if known and known.entry else finding.causes[0]
+        self._count(result, cause, finding, known.entry if known else None)
+
+    def _count(
+        self, result: HugeResult, cause: Cause, finding: Finding, entry: Entry | None
+    ) -> None:
+        if not self.ledger.is_reported(cause):
+            self.ledger.report(finding, entry)
+        self.ledger.note(cause, result.case)
 
     def _shrunk(self, family: Family, failed: Bracket) -> Finding:
         cause = _cause_of(failed.failure, family.measure)
         self.emit(Pending(self._finding(failed, cause)))
         if failed.failure.hangs:  # Each further try would take the whole timeout.
             return self._finding(failed, cause)
-        found, is_done = narrowed(family, failed, self._afresh, self.seconds)
-        if found.failure is failed.failure and self._afresh(found.failure.huge).passes:
+        found, is_done = narrowed(family, failed, self.examiner, self.seconds)
+        if found.failure is failed.failure and afresh(self.examiner, found.failure.huge).passes:
             finding = self._finding(failed, replace(cause, symptom=flaky(cause.symptom)))
             return replace(finding, is_flaky=True)
         finding = self._finding(found, _cause_of(found.failure, family.measure))
         return replace(finding, is_shrunk=is_done or found.passing is not None)
-
-    def _afresh(self, case: HugeCase) -> HugeResult:
-        """Memory that is used again may still hold a smaller case's right results."""
-        self.examiner.supervisor.restart()
-        return self.examiner.examine(case)
 
     def _finding(self, found: Bracket, cause: Cause) -> Finding:
         result = found.failure

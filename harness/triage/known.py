@@ -3,20 +3,25 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from harness.triage.varying import symptom_of
-from harness.verdict.examiner import Batch, Result
+from harness.verdict.result import Batch, Result, traits_of
 from reference.case import Case
 from reference.graph import evaluate
 from reports.record import identity
 from reports.record.baseline import Baseline, Entry
-from reports.record.cause import AFTER_OTHER_MODEL, AFTER_RERUN, GAPS, VARIES, Cause
+from reports.record.cause import AFTER_OTHER_MODEL, AFTER_RERUN, GAPS, HANGS, VARIES, Cause, flaky
 from reports.record.evidence import op_of
 from strategies import profile
 from strategies.generic import graphs
-from strategies.ops import RECIPES
 
 # A hang costs the whole timeout, so one is enough to skip its like; a crash costs only a restart.
 _FAILURES_BEFORE_SKIPPING = {"timeout": 1, "crash": 8}
+# Of the cases that would repeat a crash, one in this many still runs. For a hang, it is the 15th,
+# the 255th and so on.
+_CRASHES_PER_TRY, _HANGS_BASE = 32, 16
+
+
+def flaky_symptom(result: Result) -> str:
+    return VARIES if result.is_wrong else flaky(result.verdict.symptom)
 
 
 def _is_power(number: int, base: int) -> bool:
@@ -46,7 +51,7 @@ class Known:
         return self.cause.verdict in _FAILURES_BEFORE_SKIPPING
 
     def extras(self, result: Result) -> frozenset[str]:
-        return identity.extras(self.cause, result.traits, RECIPES[self.cause.op].implies)
+        return identity.extras(self.cause, result.traits, profile.implications(self.cause.op))
 
     def is_worth_a_closer_look(self, result: Result) -> bool:
         """True the 1st, 4th, 16th... time that an extra trait is seen, and less often if costly."""
@@ -65,11 +70,15 @@ class Known:
         passed = self.tried + 1 - self.failed  # The first failure was not tried, but found.
         if self.failed >= enough and passed < self.failed:
             self.skipped += 1
-            is_hang = self.cause.verdict == "timeout"
-            if not (_is_power(self.skipped + 1, 16) if is_hang else self.skipped % 32 == 0):
+            if not self._is_due_for_a_try():
                 return True
         self.tried += 1
         return False
+
+    def _is_due_for_a_try(self) -> bool:
+        if self.cause.verdict == "timeout":
+            return _is_power(self.skipped + 1, _HANGS_BASE)
+        return self.skipped % _CRASHES_PER_TRY == 0
 
 
 class KnownCauses:
@@ -91,7 +100,7 @@ class KnownCauses:
 
     def flaky(self, result: Result) -> Known | None:
         """The widest cause, of this run's own, that the failure has if it is flaky."""
-        return self._latest((*result.failure[:2], symptom_of(result)))
+        return self._latest((*result.failure[:2], flaky_symptom(result)))
 
     def race(self, op: str) -> Known | None:
         """One that a baseline has accepted does not count, or it would hide new faults."""
@@ -101,8 +110,20 @@ class KnownCauses:
         own = (each for each in reversed(self._all) if each.entry is None)
         return next((each for each in own if each.cause.failure == failure), None)
 
-    def has_hung(self, op: str) -> bool:
-        return any(k.failed and k.cause.failure[:2] == (op, "timeout") for k in self._all)
+    def latest_new(self, result: Result) -> Known | None:
+        """The last cause with the failure's operator and verdict that no baseline has."""
+        own = (each for each in reversed(self._all) if each.entry is None)
+        return next((each for each in own if each.cause.failure[:2] == result.failure[:2]), None)
+
+    def may_hang(self, batch: Batch) -> bool:
+        """Whether each of its cases meets a hang that this run has proven."""
+        hangs = [
+            k for k in self._all if k.failed and k.cause.failure == (batch.op, "timeout", HANGS)
+        ]
+        return bool(hangs) and all(
+            any(k.cause.is_met(traits_of(case, answer), profile.settings(case)) for k in hangs)
+            for case, answer in zip(batch.cases, batch.answers, strict=True)
+        )
 
     def failing_like(self, result: Result, *, is_flaky: bool = False) -> list[Known]:
         alike = (each for each in self._all if result.has_failure_of(each.cause, is_flaky=is_flaky))
@@ -110,22 +131,26 @@ class KnownCauses:
         return [each for each in alike if each.symptom in ("", result.verdict.symptom)]
 
     def met_by(self, result: Result, *, is_flaky: bool = False) -> list[Known]:
-        return [
-            each
-            for each in self.failing_like(result, is_flaky=is_flaky)
-            # Traits are costly, and are not worked out for a cause that needs none.
-            if each.cause.is_met(result.traits if each.cause.needs else (), result.settings)
-        ]
+        return [k for k in self.failing_like(result, is_flaky=is_flaky) if result.meets(k.cause)]
 
     def unmet_by(self, result: Result) -> list[Cause]:
         """Keeping out of these stops a new fault from shrinking into a known one."""
         alike = (each.cause for each in self.failing_like(result))
-        return [each for each in alike if not each.is_met(result.traits, result.settings)]
+        return [each for each in alike if not result.meets(each)]
 
     def match(self, result: Result, *, is_flaky: bool = False) -> Known | None:
         """The most specific cause that the failure meets."""
         met = self.met_by(result.culprit or result, is_flaky=is_flaky)
         return max(met, key=lambda each: len(each.cause.needs), default=None)
+
+    def explaining(self, result: Result) -> Known | None:
+        """A cause that the failure meets, or would if it proved to be flaky or to need a past."""
+        if known := self.match(result) or self.match(result, is_flaky=True):
+            return known
+        symptoms = (AFTER_RERUN, AFTER_OTHER_MODEL) if result.earlier else ()
+        own = (k for k in self._all if k.cause.op == result.case.op and k.cause.symptom in symptoms)
+        alike = (k for k in own if k.cause.verdict == result.verdict.name)
+        return next((each for each in alike if result.meets(each.cause)), None)
 
     def sharpen(self, entry: Entry, reproduced: Result) -> None:
         """Narrow an entry of format 1 by what its reproducer shows: a signal, or an error."""
@@ -151,9 +176,9 @@ class KnownCauses:
         known = self.match(result)
         return known is not None and not known.extras(result)
 
-    def would_spoil(self, batch: Batch) -> bool:
+    def would_end_a_pack(self, batch: Batch) -> bool:
         """Whether it meets a cause that would end the run of a whole pack, or may well hang."""
-        if self.has_hung(batch.op):
+        if any(k.failed and k.cause.failure[:2] == (batch.op, "timeout") for k in self._all):
             return True
         fatal = (k for k in self._all if k.is_costly or k.cause.verdict == "refused")
         own = [each for each in fatal if each.cause.op == batch.op]
@@ -161,7 +186,7 @@ class KnownCauses:
         own = [each for each in own if each.cause.admits(settings)]
         # A refusal that the first case does not foretell costs less than the traits of the others.
         count = len(batch.cases) if any(each.is_costly for each in own) else int(bool(own))
-        traits = map(profile.traits, batch.cases[:count], batch.answers)
+        traits = map(traits_of, batch.cases[:count], batch.answers)
         return any(k.cause.is_met(each, settings) for each in traits for k in own)
 
     def _costly_race(self, case: Case) -> Known | None:

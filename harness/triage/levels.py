@@ -1,14 +1,17 @@
 """The severity of a failing case."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from harness.verdict.examiner import Examiner, Result
+from harness.deadline import OutOfTime
+from harness.verdict.examiner import Examiner
+from harness.verdict.result import Result
 from reference.case import Case, CaseError
 from reference.dtypes import (
     Array,
+    DType,
     bit_width,
     components,
     dtype_of,
@@ -17,7 +20,7 @@ from reference.dtypes import (
     is_float,
     is_integer,
 )
-from reference.ops import OPERATORS
+from reference.neighbours import operator_of
 from reference.roles import PerAxis
 from reference.schema import schema
 from reports.record import severity
@@ -27,6 +30,12 @@ from strategies.values import plain
 _LARGE, _TINY = 2.0**24, 2.0**-40
 # From here on, an integer does not survive a detour through float64.
 _LARGE_INTEGER = 2**53
+
+
+def _ordinary_sizes(dtype: DType) -> tuple[float, float]:
+    """The least ordinary magnitude of a float type, and the first that is too large."""
+    info = float_info(dtype)
+    return max(_TINY, 4 * float(info.smallest_normal)), min(_LARGE, float(info.max) / 4)
 
 
 @np.errstate(all="ignore")
@@ -42,9 +51,8 @@ def _extremes(array: Array) -> Array:
     found = ~np.isfinite(wide) | (np.signbit(wide) & (wide == 0))
     # A narrower type has so few values that models use them all.
     if bit_width(parts.dtype) >= 16:
-        info, size = float_info(parts.dtype), np.abs(wide)
-        least, most = 4 * float(info.smallest_normal), float(info.max) / 4
-        found |= (size >= min(_LARGE, most)) | ((size > 0) & (size < max(_TINY, least)))
+        (least, beyond), size = _ordinary_sizes(parts.dtype), np.abs(wide)
+        found |= (size >= beyond) | ((size > 0) & (size < least))
     return np.asarray(found.any(axis=-1))
 
 
@@ -64,9 +72,24 @@ def _full(like: Array, position: int) -> Array:
     return np.array(1 / 3).astype(like.dtype)
 
 
+@np.errstate(all="ignore")
+def _nearest(like: Array, position: int) -> Array:
+    """The ordinary values next to the extreme ones, since a fault's threshold may lie between."""
+    if is_integer(like.dtype):
+        low, high = integer_range(like.dtype)
+        limits = max(low + (low < 0), 1 - _LARGE_INTEGER), min(high, _LARGE_INTEGER) - 1
+        return np.asarray(np.clip(like, *np.array(limits, like.dtype)))
+    parts = components(like)
+    (least, beyond), wide = _ordinary_sizes(parts.dtype), parts.astype(np.float64)
+    most = beyond * (1 - float(float_info(parts.dtype).eps))
+    # The sign of a zero is lost, and a NaN becomes a zero.
+    near = np.nan_to_num(np.sign(wide) * np.clip(np.abs(wide), least, most)) + 0.0
+    return np.asarray(near.astype(parts.dtype).view(like.dtype).reshape(like.shape))
+
+
 def _may_be_extreme(case: Case) -> dict[int, Array]:
     """Exporters write the greatest integer for "to the end of the axis", so lists do not count."""
-    role = OPERATORS[case.op].role
+    role = operator_of(case.op).role
     return {i: array for i, array in case.given() if not isinstance(role(i), PerAxis)}
 
 
@@ -93,16 +116,24 @@ def least_level(result: Result) -> str:
     return severity.EXTREME if level == severity.WRONG and _has_extremes(result.case) else level
 
 
+def is_milder(one: Result, other: Result) -> bool:
+    """For two failures with the same verdict."""
+    return one.is_wrong and _has_extremes(one.case) and not _has_extremes(other.case)
+
+
+def tamed(result: Result) -> Iterator[Case]:
+    """For a wrong result at extremes: its case with several kinds of ordinary values instead."""
+    if result.is_wrong and _has_extremes(result.case):
+        yield from (_tamed(result.case, each) for each in (_plain, _full, _nearest))
+
+
 def shown_level(examiner: Examiner, result: Result) -> str:
     """A wrong result only counts as extreme if its case passes without its extreme values."""
-    if (level := least_level(result)) != severity.EXTREME:
-        return level
+    if not result.is_wrong:
+        return severity.of_verdict(result.verdict.name)
     setup = replace(result.setup, stored=None)
     try:
-        again = [
-            examiner.examine([_tamed(result.case, each)], setup)[0] for each in (_plain, _full)
-        ]
-    except CaseError:
+        is_spared = all(examiner.examine(each, setup).passes for each in tamed(result))
+    except (CaseError, OutOfTime):
         return severity.WRONG
-    is_spared = all(each.verdict.name in ("pass", "unspecified") for each in again)
-    return severity.EXTREME if is_spared else severity.WRONG
+    return least_level(result) if is_spared else severity.WRONG

@@ -1,62 +1,71 @@
-"""Shrinking a failure on its concrete arrays."""
+"""Shrinking a failure: to the members of a pack and the nodes of a chain that it needs, and then
+on its concrete arrays."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
 
-from harness.verdict.examiner import Examiner, Result
+from harness.triage.levels import is_milder
+from harness.triage.reduce import reduce, with_fewer
+from harness.verdict.examiner import Examiner, is_as_grave, runs_of
+from harness.verdict.result import Batch, Pack, Past, Result, traits_of
 from reference.case import Case, CaseError, fingerprint, nominal_size
 from reference.cells import data_of, type_of, usual_cell
 from reference.graph import evaluate
+from reference.ops import OPERATORS
+from reference.parsing import from_model
 from reference.traits import Traits, Weight, of_weight
 from reports.record.cause import Cause
 from strategies import profile
-from strategies.chains import vicinity
+from strategies.chains import cutting, vicinity
 
 
 @dataclass(frozen=True)
 class Trial:
     """Trying cases near one failure without drifting to another fault.
 
-    No case may meet one of the `other` causes. A flaky failure gets several `tries`. `passed`
-    collects the cases that passed, and `tried` all that were run.
+    No case may meet one of the `other` causes, and a failure that `is_ours` denies is not alike.
+    A flaky failure gets several `tries`. `tried` collects each result, and whether it was alike.
     """
 
     examiner: Examiner
     start: Result
     others: Sequence[Cause] = ()
     tries: int = 1
-    passed: list[Result] = field(default_factory=list)
-    tried: list[Result] = field(default_factory=list)
+    is_ours: Callable[[Result], bool] = lambda result: True
+    tried: dict[Result, bool] = field(default_factory=dict)
 
     @property
-    def is_dear(self) -> bool:
+    def is_costly(self) -> bool:
         """A hang takes seconds each time, and so does a crash where a GPU must recover from it."""
-        return self.start.hangs or (self.start.is_fatal and self.examiner.is_on_a_gpu)
+        return self.start.hangs or (self.start.is_fatal and self.examiner.supervisor.is_on_a_gpu)
+
+    @property
+    def passed(self) -> list[Result]:
+        return [each for each in self.tried if each.verdict.name == "pass" and each.answer.outputs]
+
+    def now(self) -> float:
+        return self.examiner.deadline.now()
 
     def traits(self, case: Case) -> Traits | None:
         """None for a case that would say nothing about this failure."""
         try:
-            traits = profile.traits(case, evaluate(case))
+            traits = traits_of(case, evaluate(case))
         except CaseError:
             return None
         is_foreign = not of_weight(traits, Weight.STRUCTURAL) <= self.start.traits.keys()
         is_taken = any(each.is_met(traits, profile.settings(case)) for each in self.others)
         return None if is_foreign or is_taken else traits
 
-    def run(self, case: Case) -> Result:
+    def run(self, case: Case, past: Past = ()) -> Result:
         for _ in range(self.tries):
-            (result,) = self.examiner.examine([case], replace(self.start.setup, stored=None))
-            if self.is_alike(result):
+            result = self.examiner.examine(case, replace(self.start.setup, stored=None, past=past))
+            if is_alike := result.failure == self.start.failure and not result.culprit:
                 break
-        if result.verdict.name == "pass" and result.answer.outputs and self.tries == 1:
-            self.passed.append(result)
-        self.tried.append(result)
+        self.tried[result] = is_alike and self.is_ours(result)
         return result
 
     def is_alike(self, result: Result) -> bool:
-        return result.fails and not result.culprit and result.failure == self.start.failure
+        return self.tried[result]
 
 
 def size_of(case: Case) -> int:
@@ -66,49 +75,101 @@ def size_of(case: Case) -> int:
 
 
 def shrink(
-    trial: Trial, seconds: float, is_enough: Callable[[Result], bool] = lambda result: False
+    trial: Trial,
+    start: Result,
+    seconds: float,
+    is_enough: Callable[[Result], bool] = lambda result: False,
 ) -> Result:
     """The simplest case found that fails alike, when no edit helps any more or time is up.
 
-    It is never larger than the start. On the way it may grow, but only to lose a structural trait.
+    It is never larger or milder than the start. On the way it may grow, but only to lose a
+    structural trait.
     """
-    deadline, most = time.monotonic() + seconds, size_of(trial.start.case)
-    best, seen = trial.start, {fingerprint(trial.start.case)}
-    position, has_improved = 0, False
-    while not is_enough(best):
-        size, structural = size_of(best.case), of_weight(best.traits, Weight.STRUCTURAL)
-        edits = chain(
-            ((case, size) for case in vicinity.smaller(best.case)),
-            ((case, size - 1) for case in vicinity.nearby(best.case)),
-        )
-        # After a success, go on from the same edit: those before it have only just failed.
-        for number, (case, limit) in islice(enumerate(edits), position, None):
-            if time.monotonic() > deadline:
-                return best
-            if size_of(case) > most or (mark := fingerprint(case)) in seen:
-                continue
-            if (traits := trial.traits(case)) is None:
-                continue
-            kept = of_weight(traits, Weight.STRUCTURAL)
-            if kept < structural or (kept == structural and size_of(case) <= limit):
-                seen.add(mark)
-                if trial.is_alike(result := trial.run(case)):
-                    best, position, has_improved = result, number, True
-                    break
-        else:
-            if not has_improved:
-                break
-            position, has_improved = 0, False
-    return best
+    deadline, most, path = trial.now() + seconds, size_of(start.case), [start]
+
+    def edits(step: tuple[Case, int]) -> Iterator[tuple[Case, int]]:
+        """Each case comes with the size that it may have if it keeps the structural traits."""
+        case, size = step[0], size_of(step[0])
+        yield from ((each, size) for each in vicinity.smaller(case))
+        yield from ((each, size - 1) for each in vicinity.nearby(case))
+
+    def still_fails(step: tuple[Case, int]) -> bool:
+        case, limit = step
+        if size_of(case) > most or (traits := trial.traits(case)) is None:
+            return False
+        kept, structural = (of_weight(t, Weight.STRUCTURAL) for t in (traits, path[-1].traits))
+        if kept < structural or (kept == structural and size_of(case) <= limit):
+            result = trial.run(case)
+            if trial.is_alike(result) and not is_milder(result, start):
+                path.append(result)
+        return path[-1].case is case
+
+    def is_done() -> bool:
+        return trial.now() > deadline or is_enough(path[-1])
+
+    reduce((start.case, most), edits, still_fails, lambda step: fingerprint(step[0]), is_done)
+    return path[-1]
 
 
 def in_usual_type(trial: Trial, shrunk: Result, cause: Cause) -> Result:
     """The same failure in the most familiar type, if its cause allows that."""
-    usual = usual_cell(shrunk.case.op).type
+    usual = usual_cell(shrunk.case.op).type if shrunk.case.op in OPERATORS else None
     if type_of(shrunk.case) != usual and not shrunk.hangs:
         for name, case in vicinity.variations(shrunk.case):
             if name == "type" and type_of(case) == usual and trial.traits(case) is not None:
                 result = trial.run(case)
-                if trial.is_alike(result) and cause.is_met(result.traits, result.settings):
+                if trial.is_alike(result) and result.meets(cause) and not is_milder(result, shrunk):
                     return result
     return shrunk
+
+
+def isolated(examiner: Examiner, result: Result) -> Result:
+    """The least part of a chain that fails as gravely, in whatever way. It may be any one node.
+
+    This comes before a failure is looked up, since any operator may have been the subject of a
+    chain that happened to hold a known fault.
+    """
+    setup, path = replace(result.setup, passed_before=False), [result]
+
+    def parts(_: Case) -> Iterator[Case]:
+        is_whole = path[-1].case.is_chain and path[-1].answer.kind == "defined"
+        return cutting.parts(path[-1].case) if is_whole else iter(())
+
+    def still_fails(case: Case) -> bool:
+        part = examiner.examine(case, setup)
+        if is_failing := part.fails and not part.is_gap and is_as_grave(part, result):
+            examiner.withdraw(path[-1])
+            path.append(part.culprit or part)
+        return is_failing
+
+    reduce(result.case, parts, still_fails, fingerprint)
+    return replace(path[-1], setup=result.setup)
+
+
+def unpacked(examiner: Examiner, result: Result) -> Result:
+    """For a failure that showed only in a pack: the fewest of its members that fail as a chain.
+
+    If they do not, the failure is returned as it is.
+    """
+    path = [result]
+
+    def still_fails(members: Pack) -> bool:
+        cases = [from_model(each.model, each.feeds) for each in runs_of(members)]
+        examiner.deadline.check()
+        examiner.supervisor.restart()
+        results = examiner.examine_batch(Batch(cases))
+        failures = [each for each in results if each.fails and is_as_grave(each, result)]
+        for each in (*path[-1:], *failures[1:]) if failures else ():
+            examiner.withdraw(each)
+        path.extend(each.culprit or each for each in failures[:1])
+        return bool(failures)
+
+    # The reference judges a chain only if its nodes are defined.
+    members = tuple(m for m in result.pack if all(each.kind == "defined" for each in m.answers))
+    if members and still_fails(members):
+        reduce(members, with_fewer, still_fails, tuple)
+        # The chain stands for each member that failed alike in that pack.
+        for each in list(examiner.failures.values()):
+            if each.pack is result.pack and each.verdict.name == result.verdict.name:
+                examiner.withdraw(each)
+    return path[-1]

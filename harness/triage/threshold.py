@@ -1,10 +1,8 @@
 """Shrinking a huge case: finding the size from which its family fails."""
 
-import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from harness.verdict.huge import HugeResult
+from harness.verdict.huge import HugeExaminer, HugeResult
 from reference.huge import HugeCase, power_below
 from strategies.huge import Family
 
@@ -25,29 +23,32 @@ class Bracket:
     passing: HugeCase | None = None
 
 
+def afresh(examiner: HugeExaminer, case: HugeCase) -> HugeResult:
+    """Memory that is used again may still hold a smaller case's right results."""
+    examiner.supervisor.restart()
+    return examiner.examine(case)
+
+
 def narrowed(
-    family: Family, start: Bracket, examine: Callable[[HugeCase], HugeResult], seconds: float
+    family: Family, start: Bracket, examiner: HugeExaminer, seconds: float
 ) -> tuple[Bracket, bool]:
     """The narrowest bracket found, and whether there was time for every try."""
-    found, deadline = start, time.monotonic() + seconds
+    now = examiner.supervisor.deadline.now
+    found, deadline = start, now() + seconds
     while (scale := _next_scale(family, found, is_first=found is start)) is not None:
         # Some families grow in large steps.
         if family.size(scale) == family.size(found.high):
             found = replace(found, high=scale)
         elif family.size(scale) == family.size(found.low):
             found = replace(found, low=scale)
-        elif time.monotonic() > deadline:
+        elif now() > deadline:
             return found, False
-        elif _is_alike(result := examine(family.at(scale)), start.failure):
+        elif (result := afresh(examiner, family.at(scale))).failure == start.failure.failure:
             found = replace(found, high=scale, failure=result)
         else:
             passing = result.huge if result.passes else found.passing
             found = replace(found, low=scale, passing=passing)
     return found, True
-
-
-def _is_alike(result: HugeResult, failed: HugeResult) -> bool:
-    return result.fails and result.failure == failed.failure
 
 
 def _next_scale(family: Family, found: Bracket, *, is_first: bool) -> int | None:

@@ -1,255 +1,296 @@
-"""From failing cases to findings: one for each cause, however many cases meet it."""
+"""From failing cases to findings: one for each cause, however many cases meet it.
 
-import time
-from collections.abc import Iterator
+A run's own cases come first. Any other failure was seen on the way, in a probe or while a case was
+shrunk or varied. It is a by-product, and is not counted, but it must end in a finding all the same.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
 from harness.deadline import OutOfTime
-from harness.target.supervisor import Supervisor
-from harness.triage import varying
+from harness.events import Emit, Unproven
 from harness.triage.board import Board
-from harness.triage.confirm import FEW, MANY, MOST, Confirmer
-from harness.triage.diagnose import diagnose, seen_only
+from harness.triage.diagnose import diagnosed, needed_traits, needs_optimiser, seen_only, simplest
 from harness.triage.flaky import FlakyTriage
-from harness.triage.isolate import isolated
 from harness.triage.known import Known, KnownCauses
 from harness.triage.ledger import Ledger
-from harness.triage.levels import shown_level
+from harness.triage.levels import least_level, shown_level
 from harness.triage.past import diagnose_sequence, shrink_sequence
-from harness.triage.shrink import Trial, in_usual_type, shrink
+from harness.triage.reproduce import FEW, MANY, MOST, repeat, reproduce
+from harness.triage.shrink import Trial, isolated, shrink, size_of, unpacked
 from harness.triage.witnesses import Witnesses
-from harness.verdict.examiner import Examiner, Result
+from harness.verdict.examiner import Examiner
+from harness.verdict.result import Result
+from harness.verdict.slowness import Slowness
 from reference.case import Case
-from reports.record import identity, severity
-from reports.record.cause import REWRITTEN_WRONGLY, UNLIKE_BASELINE
-from reports.record.finding import Finding
+from reference.cells import cell_of
+from reference.traits import Weight, of_weight
+from reports.record import severity
+from reports.record.baseline import Baseline
+from reports.record.cause import UNLIKE_BASELINE, Cause
+from reports.record.status import SLOWNESS
 from strategies.chains import cutting
+from strategies.selection import Selection
+
+# Working out a by-product brings more of them. After this many for an operator and verdict, the
+# rest go to a new finding that it already has.
+_MOST_FOLLOW_UPS = 4
 
 
 class Triage:
+    """`selection` is None if the cases are the user's own. `seconds` are for each step.
+
+    `on_failure` is told of each failure, as it is about to go under a finding.
+    """
+
     def __init__(
         self,
         examiner: Examiner,
-        supervisor: Supervisor,
-        known: KnownCauses,
-        witnesses: Witnesses,
-        board: Board,
-        ledger: Ledger,
+        baseline: Baseline,
+        selection: Selection | None,
         seconds: float,
+        board: Board,
+        emit: Emit,
     ) -> None:
-        self._board = board
-        # Failures of a kind that another job is working out.
-        self._deferred: list[Result] = []
-        self._examiner, self._supervisor, self._ledger = examiner, supervisor, ledger
-        self._known, self._witnesses, self._most_seconds = known, witnesses, seconds
-        self._confirmer = Confirmer(examiner, supervisor)
-        self._flaky = FlakyTriage(examiner, self._confirmer, known, ledger)
+        self._examiner, self._selection, self._most_seconds = examiner, selection, seconds
+        self._board, self._emit = board, emit
+        self.known = KnownCauses(baseline)
+        self.ledger = Ledger(examiner.supervisor.info, self.known, board, emit)
+        self.witnesses, self.slowness = Witnesses(examiner), Slowness(examiner)
+        self.on_failure: Callable[[Result], None] = lambda result: None
+        self.unselected = 0
+        self._flaky = FlakyTriage(examiner, self.known, self.ledger)
+        self._follow_ups: Counter[tuple[str, ...]] = Counter()
+        # Failures of a kind that another job is working out, and whether each is to be counted.
+        self._deferred: list[tuple[Result, bool]] = []
 
     @property
     def _seconds(self) -> float:
-        """For one step. Near a deadline, it leaves time for the steps that follow."""
-        return min(self._most_seconds, self._supervisor.deadline.left / 3)
+        """Near a deadline, a step leaves time for those that follow."""
+        return min(self._most_seconds, self._examiner.deadline.left / 3)
 
     def skips(self, case: Case, *, is_rerun: bool) -> bool:
+        """Whether the case would most likely only repeat a crash or hang that has its finding."""
         for each in (*(cutting.lone_nodes(case) if case.is_chain else ()), case):
-            if known := self._known.skipping(each, is_rerun=is_rerun):
-                self._ledger.count(known.cause, each, severity.CRASH)
+            if known := self.known.skipping(each, is_rerun=is_rerun):
+                self.ledger.note(known.cause)
                 return True
         return False
 
-    def handle(self, result: Result) -> None:
-        """Count a failure under its cause, which is worked out and reported if it is new."""
-        with self._kept_if_time_runs_out(result):
-            if result.setup.stored:
-                self._ledger.report_as_it_is(result)
-            elif result.case.is_chain and not (result.is_gap or result.setup.past):
-                self._in_turn(isolated(self._examiner, result))
-            else:
-                self._in_turn(result)
+    def handle(self, result: Result, *, is_counted: bool = True, wait: bool = False) -> None:
+        """Put a failure under its cause, which is worked out and reported if it is new."""
+        if result.culprit:
+            before = result.setup.passed_before
+            result = replace(
+                result.culprit, setup=replace(result.culprit.setup, passed_before=before)
+            )
+        try:
+            if result.case.is_chain and not (result.is_gap or result.setup.past):
+                result = isolated(self._examiner, result)
+            if (cause := self._in_turn(result, wait=wait)) is None:
+                self._deferred.append((result, is_counted))
+        except OutOfTime:
+            cause = self.ledger.report_as_it_is(self.ledger.held or result)
+        self.ledger.release()
+        self._examiner.withdraw(result)
+        if cause:
+            self.ledger.note(cause, result.case if is_counted else None)
+            if is_counted and not (result.pack or self.known.explaining(result)):
+                # It was shrunk into conditions that it does not meet, so it may be another fault's.
+                self._examiner.failures[result.case, result.verdict.name] = result
 
     def catch_up(self, *, wait: bool) -> None:
         """Learn the causes of other jobs. With `wait`, no failure stays deferred."""
-        self._ledger.read_board()
+        self.ledger.read_board()
         deferred, self._deferred = self._deferred, []
-        for result in deferred:
-            with self._kept_if_time_runs_out(result):
-                self._in_turn(result, wait=wait)
+        for result, is_counted in deferred:
+            self.handle(result, is_counted=is_counted, wait=wait)
+        self.settle(wait=wait)
+
+    def settle(self, *, wait: bool = False) -> None:
+        """Put every by-product under a finding, the gravest and smallest first."""
+        failures = self._examiner.failures
+        while failures:
+            for key, result in sorted(failures.items(), key=lambda each: _precedence(each[1])):
+                if failures.pop(key, None) and self._matters(result):
+                    self._settle(result, wait=wait)
+
+    def _matters(self, by_product: Result) -> bool:
+        """A target need not run what the user did not select."""
+        is_selected = self._selection is not None and self._selection.has(cell_of(by_product.case))
+        is_asked = is_selected and not by_product.is_gap
+        return by_product.is_wrong or by_product.is_fatal or is_asked
 
     @contextmanager
-    def _kept_if_time_runs_out(self, result: Result) -> Iterator[None]:
+    def varying(self, failure: Result) -> Iterator[None]:
+        """A diagnosis tries other types and modes, in which the user may have asked for no verdict.
+
+        Failures there are only counted, in `unselected`.
+        """
+        failures, own = self._examiner.failures, cell_of(failure.case)
+        before = set(failures)
         try:
             yield
-        except OutOfTime:
-            self._ledger.report_as_it_is(self._ledger.held or result)
-        self._ledger.release()
+        finally:
+            for key in failures.keys() - before:
+                cell = cell_of(key[0])._replace(opset=own.opset)
+                is_selected = self._selection is not None and self._selection.has(cell)
+                if cell != own and not is_selected:
+                    self.unselected += failures.pop(key).failure != failure.failure
 
-    def _in_turn(self, result: Result, *, wait: bool = False) -> None:
-        if self._known.match(result) or self._known.match(result, is_flaky=True):
-            self._work_out(result)
+    def _settle(self, result: Result, *, wait: bool) -> None:
+        known, kind = None if result.pack else self.known.explaining(result), result.failure[:2]
+        most = _MOST_FOLLOW_UPS if self._selection else 0
+        if known is None and self._follow_ups[kind] >= most and not result.pack:
+            known = self.known.latest_new(result)
+        if known and self.ledger.stands_for(known.cause, result):
+            self.on_failure(result)
             return
+        self._follow_ups[kind] += known is None
+        if result.hangs and not result.pack:
+            result = self.slowness.settled(result)
+        if result.is_judged:
+            self.handle(result, is_counted=bool(result.pack), wait=wait)
+        else:
+            self._emit(Unproven(SLOWNESS))
+
+    def _in_turn(self, result: Result, *, wait: bool) -> Cause | None:
+        """None if another job is at work on such a failure."""
+        if self.known.explaining(result):
+            return self._cause_of(result)
         # To go on without knowing a crash or a hang would only bring more of them.
         with self._board.turn(result.failure, wait=wait or result.is_fatal) as is_ours:
-            if is_ours:
-                self._ledger.read_board()
-                self._work_out(result)
-            else:
-                self._deferred.append(result)
+            self.ledger.read_board()
+            return self._cause_of(result) if is_ours else None
 
-    def _work_out(self, result: Result) -> None:
-        known, racing = self._known.match(result), self._flaky.reproducible(result)
-        if known and known.entry and result.setup.passed_before:
-            self.report_regression(result, result.verdict.symptom)
-        elif race := self._flaky.race_behind(result, known):
-            self._known.lost_to_races[result.failure[:2]] += 1
-            self._flaky.count(race, result)
-        elif known and not self._flaky.only_looked_steady(known, result):
-            self._count_or_look(known, result)
-        elif result.hangs and not result.setup.past:
-            self._handle_hang(result)
-        elif racing and varying.changes(self._examiner, result, MANY):
-            self._flaky.count(racing, result)
-        else:
-            self._handle_unconfirmed(result)
+    def _cause_of(self, result: Result) -> Cause:
+        if result.setup.stored:
+            return self.ledger.report_as_it_is(result)
+        known = None if result.pack else self.known.match(result)
+        if not result.pack:
+            self.on_failure(result)
+        is_contradicted = bool(known and known.entry and result.setup.passed_before)
+        known = None if is_contradicted else known
+        if is_contradicted and self.ledger.stands_for(_unlike_the_baseline(result), result):
+            return _unlike_the_baseline(result)
+        if cause := self._flaky.cause_behind(result, known):
+            return cause
+        if known and not self._flaky.only_looked_steady(known, result):
+            return self._known_or_new(known, result)
+        if not self.known.explaining(result):
+            self.ledger.hold(result)
+        again = reproduce(self._examiner, result, MANY if is_contradicted else FEW)
+        if again.is_steady:
+            shown = again.shown
+            if is_contradicted and not shown.setup.past:
+                return self.report_contradiction(result)
+            if known := self.known.match(shown):
+                return self._known_or_new(known, shown)
+            return self._sequence(shown) if shown.setup.past else self._new(shown)
+        if result.pack and (chain := unpacked(self._examiner, result)) is not result:
+            cause = self._cause_of(chain := isolated(self._examiner, chain))
+            self._examiner.withdraw(chain)
+            return cause
+        return self._flaky.report(result, again, self._seconds)
 
-    def _handle_hang(self, result: Result) -> None:
-        """It was confirmed when it was told from slowness, so only doubt is worth further runs."""
-        flaky = self._known.flaky(result)
-        if flaky and not varying.repeats(self._examiner, result, FEW):
-            self._flaky.count(flaky, result)
-        else:
-            self._report_new(result)
-
-    def _handle_unconfirmed(self, result: Result) -> None:
-        was_flaky = self._known.match(result, is_flaky=True)
-        if not (was_flaky or self._known.has_past(result.case.op)):
-            self._ledger.hold(result)
-        again = self._confirmer.confirm(result, MANY if was_flaky else FEW)
-        if not again.is_steady:
-            self._flaky.report(result, again, self._seconds)
-        elif known := self._known.match(again.shown):
-            self._count_or_look(known, again.shown)
-        elif again.shown.setup.past:
-            self._report_sequence(again.shown)
-        else:
-            self._report_new(again.shown)
-
-    def _count_or_look(self, known: Known, result: Result) -> None:
-        """Count a failure under a cause that it meets, unless a closer look shows another fault.
+    def _known_or_new(self, known: Known, result: Result) -> Cause:
+        """The cause that the failure meets, unless a closer look shows another fault.
 
         Ever fewer failures are shrunk to see. One that cannot lose a trait which the cause does not
-        need is another fault.
+        need is another fault. The first failure, or a graver one, becomes the finding's case.
         """
-        is_first, shown = not self._ledger.is_reported(known.cause), result
-        is_due = known.is_worth_a_closer_look(result) or is_first
+        is_wanted, shown = not self.ledger.stands_for(known.cause, result), result
+        is_due = known.is_worth_a_closer_look(result) or is_wanted
         if is_due and not (result.hangs or result.setup.past):
             trial = Trial(self._examiner, result)
             shrunk = shrink(
-                trial, self._seconds, lambda r: not is_first and self._known.account_for(r)
+                trial, result, self._seconds, lambda r: not is_wanted and self.known.account_for(r)
             )
-            if not self._known.account_for(shrunk) and self._needs_more(trial, shrunk):
-                self._report_new(shrunk)
-                return
-            shown = shrunk if self._known.match(shrunk) is known else result
-        if is_first:
-            finding = self._graded(self._ledger.draft(shown, known.cause), shown)
-            self._ledger.report(finding, known.entry)
-        self._witnesses.offer_wrong(known.cause, result)
+            if not self.known.account_for(shrunk) and self._needs_more(trial, shrunk):
+                return self._new(shrunk)
+            shown = shrunk if self.known.match(shrunk) is known else result
+        if is_wanted:
+            finding = self.ledger.draft(shown, known.cause)
+            level = shown_level(self._examiner, shown)
+            self.ledger.report(replace(finding, level=level), known.entry)
+        self.witnesses.offer_wrong(known.cause, result)
         known.failed += 1
-        self._ledger.count_failure(known.cause, result)
+        return known.cause
 
     def _needs_more(self, trial: Trial, shrunk: Result) -> bool:
         """Whether what the shrunk case really needs goes beyond every cause that it began in."""
-        if not all(map(trial.is_alike, self._confirmer.repeat(shrunk.case, shrunk.setup).results)):
+        again = repeat(self._examiner, shrunk.case, shrunk.setup)
+        if any(each.failure != shrunk.failure for each in again.results):
             return False
-        cause = diagnose(trial, shrunk, self._seconds)
-        return not any(
-            identity.needs_no_more(cause, k.cause) for k in self._known.met_by(trial.start)
-        )
+        needs = of_weight(needed_traits(trial, shrunk, self._seconds)[0], Weight.STRUCTURAL)
+        return not any(needs <= each.cause.needs.keys() for each in self.known.met_by(trial.start))
 
-    def _report_new(self, result: Result) -> None:
-        self._ledger.hold(result)
-        is_crash = result.verdict.name == "crash"
-        trial = Trial(self._examiner, result, self._known.unmet_by(result))
-        with self._supervisor.wary(is_crash):
-            shrunk = shrink(trial, self._seconds)
-            self._ledger.held = shrunk
-            # A hang is confirmed with the whole timeout, though it was shrunk with a part.
-            setup = replace(result.setup, seconds=None)
-            again = self._confirmer.repeat(shrunk.case, setup, FEW if is_crash else MANY)
+    def _new(self, result: Result) -> Cause:
+        self.ledger.hold(result)
+        examiner, is_crash = self._examiner, result.verdict.name == "crash"
+        trial = Trial(examiner, result, self.known.unmet_by(result))
+        # A hang is confirmed with the whole timeout, though it is shrunk with a part.
+        setup = replace(result.setup, seconds=None) if result.hangs else result.setup
+        with examiner.supervisor.wary(is_crash):
+            self.ledger.held = shrunk = simplest(trial, self._seconds)
+            again = repeat(examiner, shrunk.case, setup, FEW if is_crash else MANY)
+            again = replace(again, verdict=result.verdict.name)
             if lucky := self._flaky.by_chance(result, trial, again):
-                often = self._confirmer.repeat(lucky.case, setup, MOST)
-                self._flaky.report(lucky, often, self._seconds)
-                return
+                return self._flaky.report(
+                    lucky, repeat(examiner, lucky.case, setup, MOST), self._seconds
+                )
             if not again.is_steady:
                 # Shrinking can end where a sound fault shows only by chance, as a stray read does.
-                self._ledger.held = result
-                shrunk, again = result, self._confirmer.repeat(result.case, setup, MANY)
-            if not again.is_steady:
-                self._flaky.report(result, again, self._seconds)
-                return
-            shrunk = next(filter(trial.is_alike, again.results), shrunk)
-            seconds, began = self._seconds * (2 if trial.is_dear else 1), time.monotonic()
-            cause = diagnose(trial, shrunk, seconds)
-            is_diagnosed = time.monotonic() < began + seconds
-            shown = in_usual_type(trial, shrunk, cause)
+                self.ledger.held = shrunk = result
+                if not (again := reproduce(examiner, result, MANY)).is_steady:
+                    return self._flaky.report(result, again, self._seconds)
+            began, seconds = trial.now(), self._seconds * (2 if trial.is_costly else 1)
+            with self.varying(result):
+                shown, cause = diagnosed(trial, shrunk, seconds)
+            is_diagnosed = trial.now() < began + seconds
         finding = replace(
-            self._graded(self._ledger.draft(shown, cause), shown), is_diagnosed=is_diagnosed
+            self.ledger.draft(again.shown if shown.hangs else shown, cause),
+            level=shown_level(examiner, shown),
+            is_diagnosed=is_diagnosed,
+            needs_optimiser=needs_optimiser(examiner, shrunk, (MANY, MANY)),
         )
-        # With the setup in which it was shrunk, a hang does not take the whole timeout once more.
-        needs_optimiser = self._needs_optimiser(replace(shrunk, setup=result.setup))
-        self._ledger.add(replace(finding, needs_optimiser=needs_optimiser), result)
-        self._witnesses.offer_near(cause, trial.passed)
-        self._witnesses.offer_wrong(cause, shown)
+        self.witnesses.offer_near(cause, trial.passed)
+        self.witnesses.offer_wrong(cause, shown)
+        return self.ledger.add(finding, result)
 
-    def _report_sequence(self, result: Result) -> None:
-        self._ledger.hold(result)
+    def _sequence(self, result: Result) -> Cause:
+        self.ledger.hold(result)
         # A rare failure can follow its supposed past a few times by chance.
-        often = self._confirmer.repeat(result.case, replace(result.setup, past=()), MOST)
-        if often.recovers:
-            self._flaky.report(often.shown, often, self._seconds)
-            return
-        shrunk = shrink_sequence(self._examiner, result, self._seconds)
-        alone = self._confirmer.repeat(shrunk.case, replace(shrunk.setup, past=()), 1)
-        # A hang is confirmed with the whole timeout, as in `_report_new`.
-        again = self._confirmer.repeat(shrunk.case, replace(shrunk.setup, seconds=None))
+        often = repeat(self._examiner, result.case, replace(result.setup, past=()), MOST)
+        if (often := replace(often, verdict=result.verdict.name)).recovers:
+            return self._flaky.report(often.shown, often, self._seconds)
+        trial = Trial(self._examiner, result)
+        shrunk = shrink_sequence(trial, self._seconds)
+        alone = repeat(self._examiner, shrunk.case, replace(shrunk.setup, past=()), 1)
+        setup = replace(shrunk.setup, seconds=None) if shrunk.hangs else shrunk.setup
+        again = replace(repeat(self._examiner, shrunk.case, setup), verdict=result.verdict.name)
         shown = again.shown if again.is_steady and not alone.failed else result
-        hurried = replace(shown, setup=replace(shown.setup, seconds=result.setup.seconds))
-        cause = diagnose_sequence(self._examiner, hurried, self._seconds)
-        self._ledger.add(self._ledger.draft(shown, cause), result)
+        with self.varying(result):
+            cause = diagnose_sequence(trial, shown, self._seconds)
+        return self.ledger.add(self.ledger.draft(shown, cause), result)
 
-    def report_regression(self, result: Result, symptom: str) -> None:
-        """A failure that an entry would cover, but that the baseline's evidence contradicts.
+    def report_contradiction(self, result: Result, symptom: str = "") -> Cause:
+        """A steady failure that an entry would cover, but that the baseline's evidence contradicts.
 
-        It is not shrunk, since that would lead to the entry's own fault. A flaky one is no proof.
+        It is not shrunk, since that would lead to the entry's own fault.
         """
-        cause = replace(seen_only(result), symptom=f"{symptom}{UNLIKE_BASELINE}")
-        if not self._ledger.is_reported(cause):
-            is_luck = self._known.match(result, is_flaky=True)
-            if is_luck or not self._confirmer.repeat(result.case, result.setup, MANY).is_steady:
-                self.handle(replace(result, setup=replace(result.setup, passed_before=False)))
-                return
-            finding = self._graded(self._ledger.draft(result, cause), result)
-            self._ledger.report(replace(finding, is_shrunk=False))
-        self._ledger.count_failure(cause, result)
+        cause = _unlike_the_baseline(result, symptom)
+        if not self.ledger.stands_for(cause, result):
+            finding = replace(self.ledger.draft(result, cause), is_shrunk=False)
+            self.ledger.report(replace(finding, level=shown_level(self._examiner, result)))
+        return cause
 
-    def report_replayed(self, result: Result, finding: Finding) -> None:
-        """Report a stored case as it is, without shrinking it."""
-        known = self._known.match(result)
-        known = known or (self._known.match(result, is_flaky=True) if finding.is_flaky else None)
-        finding = finding if finding.is_flaky else self._graded(finding, result)
-        finding = replace(finding, needs_optimiser=self._needs_optimiser(result))
-        reported = self._ledger.report(finding, known.entry if known else None)
-        self._ledger.count_failure(reported.causes[0], result)
 
-    def _graded(self, finding: Finding, steady: Result) -> Finding:
-        """Any other finding has the gravest level of its verdict, since a pass may be luck."""
-        return replace(finding, level=shown_level(self._examiner, steady))
+def _unlike_the_baseline(result: Result, symptom: str = "") -> Cause:
+    return replace(seen_only(result), symptom=(symptom or result.verdict.symptom) + UNLIKE_BASELINE)
 
-    def _needs_optimiser(self, result: Result) -> bool | None:
-        if not self._examiner.has_optimiser:
-            return None
-        (plain,) = self._examiner.examine([result.case], replace(result.setup, optimise=False))
-        if not (plain.fails or plain.is_gap) or result.verdict.symptom == REWRITTEN_WRONGLY:
-            return True
-        return None if self._supervisor.info.always_rewrites else False
+
+def _precedence(failure: Result) -> tuple[int, int]:
+    return severity.rank(least_level(failure)), size_of(failure.case)

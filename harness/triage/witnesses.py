@@ -1,18 +1,19 @@
 """Choosing the cases that a baseline keeps as evidence: few, small, and as unlike as can be."""
 
 import contextlib
-import time
+import heapq
 import zlib
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from harness.deadline import OutOfTime
-from harness.triage.confirm import Confirmer
+from harness.triage.reproduce import repeat
 from harness.triage.shrink import size_of
-from harness.verdict.examiner import Examiner, Result, Setup
+from harness.verdict.examiner import Examiner
+from harness.verdict.result import Batch, Result
 from reference.traits import Setting, Traits, Weight
 from reports.record.cause import Cause
-from reports.record.evidence import can_keep, parse_witness, periodic, witness_of
+from reports.record.evidence import can_keep, periodic, witness_of
 
 Keys = frozenset[Hashable]
 
@@ -21,6 +22,8 @@ Keys = frozenset[Hashable]
 _SAMPLE_FOR_A_CAUSE = 24
 # A cause keeps a wrong result of each of these sizes, so that a change in what is wrong shows.
 _WRONG_SIZES = (1, 2, 6, 16, 48)
+# A large case is kept with other data, and so must run again. One form in this many may do that.
+_FORMS_PER_PROOF = 8
 
 
 def keys_of(
@@ -43,48 +46,69 @@ def keys_of(
 
 def cover(candidates: Mapping[str, Keys]) -> list[str]:
     """Few witnesses that show all that the candidates do, those that show most first."""
-    chosen, left = [], dict(candidates)
-    while left:
-        best = max(left, key=lambda witness: (len(left[witness]), -len(witness)))
-        shown = left.pop(best)
-        chosen.append(best)
-        left = {witness: rest for witness, keys in left.items() if (rest := keys - shown)}
+    chosen, shown = [], set[Hashable]()
+    queue = [(-len(keys), len(witness), witness) for witness, keys in candidates.items()]
+    heapq.heapify(queue)
+    while queue:
+        # A witness only ever shows less, so one whose count is still right is the best.
+        counted, length, witness = heapq.heappop(queue)
+        if len(new := candidates[witness] - shown) == -counted:
+            chosen.append(witness)
+            shown |= new
+        elif new:
+            heapq.heappush(queue, (-len(new), length, witness))
     return chosen
 
 
 class Witnesses:
-    """`samples` counts, for one case of each form, the causes that it met and whether it passed."""
+    """`chosen` has the witnesses so far, until a caller clears it. `samples` counts, for one case
+    of each form, the causes that it met and whether it passed."""
 
-    def __init__(self, examiner: Examiner, confirmer: Confirmer) -> None:
-        self._examiner, self._confirmer = examiner, confirmer
+    def __init__(self, examiner: Examiner) -> None:
+        self._examiner = examiner
         self._seen: set[Hashable] = set()
-        self._candidates: dict[str, Keys] = {}
         self._wrong: list[Result] = []
+        self._forms = self._proofs = 0
+        self.chosen: list[str] = []
         self.samples: Counter[str] = Counter()
 
     def offer(self, result: Result, causes: Sequence[Cause]) -> None:
         """`causes` are those of its operator."""
-        if result.is_gap or result.outcome.rewritten or not result.answer.outputs:
+        if (
+            not (result.passes or result.fails)
+            or result.outcome.rewritten
+            or not result.answer.outputs
+        ):
             return
-        met = [each for each in causes if each.is_met(result.traits, result.settings)]
+        self._forms += 1
+        met = [each for each in causes if result.meets(each)]
         self.samples.update(f"{each.key} {'fail' if result.fails else 'pass'}" for each in met)
         if result.verdict.name == "pass" and can_keep(result.case):
             witness = witness_of(result.case)
-            keys = frozenset(
-                (result.case.op, each)
-                for each in keys_of(witness, result.traits, result.settings, met)
-            )
-            if not keys <= self._seen:
+            keys = keys_of(witness, result.traits, result.settings, met)
+            keys = frozenset((result.case.op, each) for each in keys)
+            # A pass that meets a cause is what keeps an entry from hiding a second fault.
+            may_prove = bool(met) or self._proofs * _FORMS_PER_PROOF < self._forms
+            if not keys <= self._seen and self._keep(result, witness, may_prove=may_prove):
                 self._seen |= keys
-                self._candidates[witness] = keys
 
     def offer_near(self, cause: Cause, passed: Sequence[Result]) -> None:
         """The last cases that passed while a cause was worked out. Those that meet it tell most."""
         passed = [each for each in passed if can_keep(each.case)]
-        inside = [each for each in passed if cause.is_met(each.traits, each.settings)]
+        inside = [each for each in passed if each.meets(cause)]
         for each in [*inside[-_SAMPLE_FOR_A_CAUSE:], *passed[-_SAMPLE_FOR_A_CAUSE // 4 :]]:
-            witness = witness_of(each.case)
-            self._candidates[witness] = frozenset([witness])
+            self._keep(each, witness_of(each.case), may_prove=True)
+
+    def _keep(self, result: Result, witness: str, *, may_prove: bool) -> bool:
+        if (case := periodic(result.case)) is not result.case:
+            self._proofs += may_prove
+            if (
+                not may_prove
+                or self._examiner.examine_batch(Batch([case]))[0].verdict.name != "pass"
+            ):
+                return False
+        self.chosen.append(witness)
+        return True
 
     def offer_wrong(self, cause: Cause, result: Result) -> None:
         size = sum(each.size for each in result.outcome.outputs)
@@ -94,24 +118,11 @@ class Witnesses:
             self._seen.add((cause.key, band))
             self._wrong.append(result)
 
-    def take(self, seconds: float) -> tuple[str, ...]:
-        """The witnesses since the last call. Each is run as it will be kept, while time lasts."""
-        proven: list[str] = []
+    def prove_wrong(self) -> None:
+        """A wrong result is kept as a fresh worker gives it, since that is how it is checked."""
         with contextlib.suppress(OutOfTime):
-            for witness in self._proved(seconds):
-                proven.append(witness)
-        self._candidates, self._wrong = {}, []
-        return tuple(proven)
-
-    def _proved(self, seconds: float) -> Iterator[str]:
-        deadline = time.monotonic() + seconds
-        for witness in cover(self._candidates):
-            if time.monotonic() < deadline:
-                (result,) = self._examiner.examine([parse_witness(witness)[0]])
-                if result.verdict.name == "pass":
-                    yield witness
-        for earlier in self._wrong:
-            if time.monotonic() < deadline + seconds:
-                result = self._confirmer.repeat(periodic(earlier.case), Setup(), 1).shown
+            while self._wrong:
+                earlier = self._wrong.pop()
+                result = repeat(self._examiner, periodic(earlier.case), times=1).shown
                 if result.failure == earlier.failure:
-                    yield witness_of(result.case, result.outcome.outputs)
+                    self.chosen.append(witness_of(result.case, result.outcome.outputs))

@@ -1,278 +1,244 @@
-"""Putting cases to a target, and having them judged."""
+"""The one way to the target. Whatever runs here is judged, and whatever fails is written down."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+import contextlib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
 
-from gpu_impl.guarded import NOT_REPEATABLE
+from harness.deadline import OutOfTime
 from harness.target.outcome import Outcome
 from harness.target.supervisor import Supervisor
-from harness.verdict import symptoms
-from harness.verdict.judge import Facts, Policy, Verdict, judge
+from harness.verdict.judge import Facts, Policy, judge
 from harness.verdict.probe import Probe
+from harness.verdict.result import AS_USUAL, Batch, Pack, Past, Result, Setup
 from reference.answer import Answer
-from reference.case import Case
+from reference.case import Case, CaseError
+from reference.cells import Cell
 from reference.graph import evaluate
-from reference.model import StoredModel, feeds_of, model_of
+from reference.model import StoredModel, subject_name
 from reference.ops import OPERATORS
-from reference.traits import Setting, Traits
-from reports.record.cause import (
-    AFTER_OTHER_MODEL,
-    AFTER_RERUN,
-    GAPS,
-    VARIES,
-    WRONG_VALUES,
-    Cause,
-    flaky,
-)
+from reference.packs import prefix, side_by_side
+from reference.parsing import from_model
+from reports.record import severity
+from reports.record.cause import AFTER_OTHER_MODEL, AFTER_RERUN
 from reports.record.onnx_folder import loads
-from strategies import profile
 from strategies.chains import cutting
-
-# Earlier runs, in order. Neighbours with equal models share one load.
-Past = tuple[StoredModel, ...]
-
-
-@dataclass(frozen=True)
-class Setup:
-    """How a case is run.
-
-    `stored` is run as it is, in place of our own model. With a `past`, a fresh worker runs that
-    first. `passed_before` says that the baseline has the case as a pass.
-    """
-
-    stored: StoredModel | None = None
-    past: Past = ()
-    optimise: bool = True
-    seconds: float | None = None
-    passed_before: bool = False
-
-
-AS_USUAL = Setup()
-
-
-@dataclass(frozen=True, eq=False)
-class Batch:
-    """Cases that share one loaded model. `stored` is run in place of our own."""
-
-    cases: Sequence[Case]
-    stored: StoredModel | None = None
-
-    @cached_property
-    def answers(self) -> Sequence[Answer]:
-        return [evaluate(case) for case in self.cases]
-
-    @cached_property
-    def runs(self) -> Sequence[StoredModel]:
-        if self.stored:
-            return [self.stored] * len(self.cases)
-        # An index out of range can leave the first case without outputs, whose ranks others need.
-        outputs = next((each.outputs for each in self.answers if each.outputs), ())
-        model = model_of(self.cases[0], outputs)
-        return [StoredModel(model, feeds_of(case)) for case in self.cases]
-
-    @property
-    def op(self) -> str:
-        return self.cases[0].op
-
-
-@dataclass(frozen=True, eq=False)
-class Result:
-    """For a failure, `earlier` is what its worker had run before, as far as that is remembered.
-
-    For a failing chain, `culprit` is one of its nodes that fails alone too.
-    """
-
-    case: Case
-    answer: Answer
-    outcome: Outcome
-    verdict: Verdict
-    setup: Setup = AS_USUAL
-    earlier: Past = ()
-    culprit: "Result | None" = None
-
-    @property
-    def fails(self) -> bool:
-        return self.verdict.fails
-
-    @property
-    def failure(self) -> tuple[str, str, str]:
-        return self.case.op, self.verdict.name, self.verdict.symptom
-
-    def has_failure_of(self, cause: Cause, *, is_flaky: bool = False) -> bool:
-        """Whether it fails as the cause does, which may have the coarser symptom of format 1."""
-        if (cause.op, cause.verdict) != self.failure[:2]:
-            return False
-        if cause.symptom == VARIES:
-            return is_flaky
-        own = [self.verdict.symptom, self.coarse_symptom]
-        # Any wrong result may by chance look like a well-known mistake.
-        own += [WRONG_VALUES] if own[0] in OPERATORS[cause.op].deviations else []
-        return cause.symptom in (map(flaky, own) if is_flaky else own)
-
-    @cached_property
-    def coarse_symptom(self) -> str:
-        return symptoms.in_format_1(self.verdict.symptom, self.outcome)
-
-    @property
-    def is_rerun(self) -> bool:
-        return self.verdict.symptom == AFTER_RERUN
-
-    @property
-    def is_gap(self) -> bool:
-        return self.verdict.name in (*GAPS, "opset-hole")
-
-    @property
-    def varied(self) -> bool:
-        """Whether the target launched the case several times, and saw different results."""
-        return self.verdict.symptom == NOT_REPEATABLE
-
-    @property
-    def hangs(self) -> bool:
-        return self.verdict.name == "timeout"
-
-    @property
-    def is_fatal(self) -> bool:
-        """Whether it costs the worker its life."""
-        return self.verdict.name in ("crash", "timeout")
-
-    @property
-    def is_evidence(self) -> bool:
-        """Whether it says anything about support: a defined, lone node that was not folded away."""
-        is_lone = not (self.case.is_graph or self.outcome.rewritten)
-        return is_lone and self.answer.kind == "defined"
-
-    @cached_property
-    def traits(self) -> Traits:
-        return profile.traits(self.case, self.answer)
-
-    @cached_property
-    def settings(self) -> dict[str, Setting]:
-        return profile.settings(self.case)
 
 
 class Examiner:
-    def __init__(
-        self, supervisor: Supervisor, probe: Probe, policy: Policy, *, is_on_a_gpu: bool = False
-    ) -> None:
-        self.is_on_a_gpu = is_on_a_gpu
-        self._supervisor, self._probe, self._policy = supervisor, probe, policy
-        self.has_optimiser = supervisor.info.optimization not in ("", "none")
+    """A failure stays in `failures` until triage has put it under a finding.
 
-    def examine(self, cases: Sequence[Case], setup: Setup = AS_USUAL) -> list[Result]:
-        """A result for each case, up to the first that hangs. The cases share one loaded model."""
-        return self.examine_batch(Batch(cases, setup.stored), setup)
+    That holds for a run of any purpose, so a caller that wants only a timing or a yes or no may
+    drop its result. The only other way out is `withdraw`.
+    """
+
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        policy: Policy,
+        supported: Collection[Cell] = (),
+        opsets: Collection[int] = (),
+    ) -> None:
+        self.supervisor, self.policy, self.deadline = supervisor, policy, supervisor.deadline
+        self.probe = Probe(self._probed, supported, opsets)
+        self.has_optimiser = supervisor.info.optimization not in ("", "none")
+        # A case that is run again and again has one entry for each verdict.
+        self.failures: dict[tuple[Case, str], Result] = {}
+
+    def withdraw(self, result: Result) -> None:
+        """For a failure that is counted under a finding, or for which another one now stands."""
+        self.failures.pop((result.case, result.verdict.name), None)
+
+    def examine(self, case: Case, setup: Setup = AS_USUAL) -> Result:
+        """Raises OutOfTime once the run must end."""
+        self.deadline.check()
+        if not (results := self.examine_batch(Batch([case]), setup)):
+            raise OutOfTime
+        return results[0]
 
     def examine_batch(
-        self, batch: Batch, setup: Setup, passed_before: Collection[Case] = ()
+        self, batch: Batch, setup: Setup = AS_USUAL, passed_before: Collection[Case] = ()
     ) -> list[Result]:
-        answers, runs, earlier = batch.answers, batch.runs, self._supervisor.history()
+        """A result for each case, up to the first that hangs or that ends after the deadline."""
+        runs = [setup.stored] * len(batch.cases) if setup.stored else batch.runs
+        earlier = setup.past or self.supervisor.history()
         outcomes = self._run(batch.op, runs, setup)
         is_rerun = all(each.model == runs[0].model for each in setup.past)
         after = "" if not setup.past else AFTER_RERUN if is_rerun else AFTER_OTHER_MODEL
         results: list[Result] = []
-        for case, answer, run, outcome in zip(batch.cases, answers, runs, outcomes, strict=False):
+        for case, answer, outcome in zip(batch.cases, batch.answers, outcomes, strict=False):
             # A model that did not load has failed all its cases for one reason.
             if not (outcome.at_load and results and results[-1].answer.kind == answer.kind):
-                facts = replace(self._probe.facts(case, answer, outcome), after=after)
+                facts = replace(self.probe.facts(case, answer, outcome), after=after)
             own = replace(setup, passed_before=True) if case in passed_before else setup
-            result = self._judged(Result(case, answer, outcome, Verdict(""), own), run, facts)
-            results.append(
-                replace(result, earlier=(*earlier, *runs[: len(results)]))
-                if result.fails
-                else result
-            )
+            result = self._judged(case, answer, outcome, own, facts)
+            if result.fails:
+                result = replace(result, earlier=(*earlier, *runs[: len(results)]))
+            results.append(self._entered(result))
+        while self.supervisor.surprises:
+            self._judge_stored(*self.supervisor.surprises.pop(), earlier)
         return results
 
-    def judge_packed(self, batch: Batch, outcomes: Sequence[Outcome]) -> list[Result]:
-        facts = self._probe.facts(batch.cases[0], batch.answers[0], outcomes[0])
-        each_case = zip(batch.cases, batch.answers, outcomes, strict=False)
-        return [Result(*each, judge(*each, self._policy, facts)) for each in each_case]
-
-    def judge_outcome(self, case: Case, answer: Answer, outcome: Outcome) -> Result:
-        """Without a further run."""
-        return Result(case, answer, outcome, judge(case, answer, outcome, self._policy))
-
     def _run(self, op: str, runs: Sequence[StoredModel], setup: Setup) -> list[Outcome]:
-        if setup.past:
-            self._supervisor.restart()
-        *others, last = loads([*setup.past, *runs]) if setup.past else [list(runs)]
-        for load in others:
-            self._supervisor.run(load[0].model.graph.name, load, optimise=setup.optimise)
-        outcomes = self._supervisor.run(op, last, optimise=setup.optimise, seconds=setup.seconds)
-        # A hang in the past stands for the case's own.
-        return outcomes[len(last) - len(runs) :] or outcomes[-1:]
+        """The outcomes of `runs`. Those of the past that comes first are judged here."""
+        if not setup.past:
+            return self.supervisor.run(op, runs, optimise=setup.optimise, seconds=setup.seconds)
+        self.supervisor.restart()
+        *others, last = loads([*setup.past, *runs])
+        done: list[tuple[StoredModel, Outcome]] = []
+        outcomes: list[Outcome] = []
+        for load in (each for each in others if self.deadline.left > 0):
+            found = self.supervisor.run(load[0].model.graph.name, load, optimise=setup.optimise)
+            done += zip(load, found, strict=False)
+        if self.deadline.left > 0:
+            found = self.supervisor.run(op, last, optimise=setup.optimise, seconds=setup.seconds)
+            # A hang in the past, on the case's own model, stands for the case's.
+            shared = min(len(last) - len(runs), len(found) - (found[-1].status == "timeout"))
+            done += zip(last[:shared], found, strict=False)
+            outcomes = found[shared:]
+        for place, (run, outcome) in enumerate(done):
+            self._judge_stored(run, outcome, setup.past, place)
+        return outcomes
 
-    def _judged(self, result: Result, run: StoredModel, facts: Facts) -> Result:
-        case, answer, outcome, setup = result.case, result.answer, result.outcome, result.setup
-        if setup.passed_before and answer.kind == "defined":
-            facts = replace(facts, is_lost=True)
-        verdict = judge(case, answer, outcome, self._policy, facts)
-        may_be_rewritten = case.is_graph and setup.optimise and self.has_optimiser
-        if case.is_chain and answer.kind == "defined" and not setup.past:
-            if verdict.name == "unsupported" and may_be_rewritten:
-                # An optimiser must not make a node for which there is no kernel.
-                (plain,) = self._supervisor.run(case.op, [run], optimise=False)
-                if plain.status == "output":
-                    outcome = replace(outcome, status="error")
-                    verdict = judge(case, answer, outcome, self._policy)
-            failed = Result(case, answer, outcome, verdict, setup)
-            if verdict.fails and not failed.is_gap and (blamed := self._blamed(failed, facts)):
-                return blamed
-        elif case.is_graph and verdict.name == "mismatch" and self._has_wrong_neighbours(result):
-            return self._as_gap(result, facts)
-        if may_be_rewritten and verdict.name in ("mismatch", "refused") and not setup.past:
-            (plain,) = self._supervisor.run(case.op, [run], optimise=False)
-            verdict = judge(case, answer, outcome, self._policy, replace(facts, unoptimised=plain))
+    def _judge_stored(
+        self, run: StoredModel, outcome: Outcome, earlier: Past, count: int | None = None
+    ) -> None:
+        """`count` of the `earlier` runs came before this one."""
+        with contextlib.suppress(CaseError):  # A stored past may hold what we cannot judge.
+            if (result := self._plainly(*_parsed(run), outcome)).fails:
+                self._entered(replace(result, earlier=earlier[:count]))
+
+    def _probed(self, case: Case) -> Result:
+        batch, earlier = Batch([case]), self.supervisor.history()
+        (outcome,) = self.supervisor.run(case.op, batch.runs)
+        result = self._plainly(case, batch.answers[0], outcome)
+        return self._entered(replace(result, earlier=earlier))
+
+    def _plainly(self, case: Case, answer: Answer, outcome: Outcome) -> Result:
+        """Without further runs, by which alone a model that does not load would be a refusal."""
+        facts = Facts(is_absent=outcome.is_load_error or case.op not in OPERATORS)
+        return Result(case, answer, outcome, judge(case, answer, outcome, self.policy, facts))
+
+    def _entered(self, result: Result) -> Result:
+        # To outlast a shortened timeout is no failure. Only a known hang is given one.
+        limit = self.supervisor.seconds_per_case
+        is_hurried = result.hangs and (result.setup.seconds or limit) < limit
+        if result.fails and not (is_hurried or result.culprit):
+            self.failures[result.case, result.verdict.name] = result
+        return result
+
+    def _judged(
+        self, case: Case, answer: Answer, outcome: Outcome, setup: Setup, facts: Facts
+    ) -> Result:
+        def given(facts: Facts) -> Result:
+            verdict = judge(case, answer, outcome, setup.policy or self.policy, facts)
+            return Result(case, answer, outcome, verdict, setup)
+
         if facts.runs_at:
             hint = f"The same case runs on the device at opset {facts.runs_at}."
             outcome = replace(outcome, message=f"{hint} {outcome.message}")
-        return Result(case, answer, outcome, verdict, setup)
+        if setup.passed_before and answer.kind == "defined":
+            facts = replace(facts, is_lost=True)
+        result = given(facts)
+        if not case.is_graph or setup.past:
+            return result
+        may_be_rewritten = setup.optimise and self.has_optimiser
+        if may_be_rewritten and case.is_chain and result.verdict.name == "unsupported":
+            result = given(replace(facts, unoptimised=self._unoptimised(result)))
+        culprit, lacks_a_node = self._by_its_nodes(result)
+        if culprit:
+            return replace(result, culprit=culprit)
+        if lacks_a_node and result.verdict.name == "refused":
+            return given(replace(facts, is_absent=True))
+        if may_be_rewritten and result.fails and outcome.status in ("output", "error"):
+            return given(replace(facts, unoptimised=self._unoptimised(result)))
+        return result
 
-    def _blamed(self, failed: Result, facts: Facts) -> Result | None:
-        """A chain's result, if a part of it fails by itself or is not there.
+    def _unoptimised(self, result: Result) -> Outcome:
+        case, setup = result.case, replace(result.setup, optimise=False)
+        (outcome,) = self._run(
+            case.op, [setup.stored] if setup.stored else Batch([case]).runs, setup
+        )
+        self._entered(replace(self._plainly(case, result.answer, outcome), setup=setup))
+        return outcome
 
-        What goes wrong on another device, or among the operators that we do not test, says nothing
-        about the kernels under test, so it is a gap. Only somebody's own model is held to its
-        result all the same.
+    def _by_its_nodes(self, graph: Result) -> tuple[Result | None, bool]:
+        """For a graph that fails: a node that does so alone, and whether the target lacks one.
+
+        A node that fails more mildly is no culprit, or it would excuse the graph's failure. A basic
+        graph is itself a test of the covered operators in it, so only another can be to blame.
         """
-        setup, gaps = replace(failed.setup, stored=None, passed_before=False), []
-        for node in cutting.lone_nodes(failed.case):
-            (alone,) = self.examine([node], setup)
-            if alone.fails and not alone.is_gap:
-                return replace(failed, culprit=alone)
-            gaps += [alone] if alone.is_gap else []
-        elsewhere = [each for each in gaps if each.outcome.status == "fallback"]
-        lack = len(gaps) > len(elsewhere) and failed.outcome.status == "error"
-        lack = lack or (not failed.setup.stored and any(map(self._fails_elsewhere, elsewhere)))
-        if not lack and (tried := self._probe.try_neighbours(failed.case)):
-            verdict = judge(failed.case, *tried, Policy())
-            is_missing = tried[1].is_load_error or verdict.name == "unsupported"
-            lack = is_missing and failed.outcome.status == "error"
-            lack |= verdict.fails and not failed.setup.stored
-        return self._as_gap(failed, facts) if lack else None
+        case, is_basic = graph.case, not graph.case.is_chain
+        is_telling = not is_basic or graph.is_wrong or graph.outcome.is_load_error
+        if not (graph.fails and is_telling) or graph.is_gap or graph.answer.kind != "defined":
+            return None, False
+        setup, lacks_a_node = replace(graph.setup, stored=None, passed_before=False), False
+        for node in cutting.lone_nodes(case):
+            if is_basic and node.op in OPERATORS and (graph.is_wrong or node.op == case.op):
+                continue
+            (alone,) = self.examine_batch(Batch([node]), setup)
+            if alone.fails and not alone.is_gap and is_as_grave(alone, graph):
+                return alone, False
+            lacks_a_node |= alone.is_gap and alone.outcome.status != "fallback"
+        return None, lacks_a_node
 
-    def _has_wrong_neighbours(self, result: Result) -> bool:
-        """Only wrong values excuse a basic graph: a target need not load a neighbour by itself."""
-        if result.setup.stored or result.setup.past or result.answer.kind != "defined":
-            return False
-        tried = self._probe.try_neighbours(result.case)
-        return tried is not None and judge(result.case, *tried, Policy()).name == "mismatch"
+    def examine_pack(self, pack: Pack, seconds: float) -> dict[Batch, list[Result]]:
+        """A run that fails as a whole is one failure. It gives its outcome to the members that
+        the error names, or else to all.
+        """
+        earlier, runs = self.supervisor.history(), [run for each in pack for run in each.runs]
+        outcomes = self.supervisor.run_pack(runs_of(pack), _subjects(pack), runs, seconds)
+        count = sum(len(each.answers[0].outputs) for each in pack)
+        results: dict[Batch, list[Result]] = {member: [] for member in pack}
+        for number, outcome in enumerate(outcomes):
+            is_whole = len(outcome.outputs) == count and not outcome.fault
+            named = [each for at, each in enumerate(pack) if prefix(at) in outcome.message]
+            failures, start = [], 0
+            for member in named or pack:
+                at = min(number, len(member.cases) - 1)
+                case, answer = member.cases[at], member.answers[at]
+                own = slice(start, start := start + len(answer.outputs))
+                part = replace(outcome, outputs=outcome.outputs[own]) if is_whole else outcome
+                result = Result(case, answer, part, judge(case, answer, part, self.policy))
+                if result.fails and not result.is_gap:
+                    result = replace(result, earlier=(*earlier, *runs), pack=pack)
+                    failures.append(result)
+                # A member that has fewer cases than another repeats its last.
+                if at == number or not result.passes:
+                    results[member].append(result)
+            for failure in failures if is_whole else failures[:1]:
+                self._entered(failure)
+        return results
 
-    def _as_gap(self, failed: Result, facts: Facts) -> Result:
-        absent = replace(failed.outcome, status="unsupported", outputs=())
-        verdict = judge(failed.case, failed.answer, absent, self._policy, facts)
-        return replace(failed, outcome=absent, verdict=verdict)
+    def gaps_in(self, expected: Mapping[Batch, Outcome]) -> dict[Batch, list[Result]]:
+        """The results of those members that are the expected gap, and fail no more than it did.
 
-    def _fails_elsewhere(self, fallback: Result) -> bool:
-        outcome = self._probe.try_anywhere(fallback.case, fallback.answer)
-        return judge(fallback.case, fallback.answer, outcome, Policy()).fails
+        The pack is only loaded.
+        """
+        pack, results = list(expected), {}
+        found = self.supervisor.gaps(runs_of(pack)[0], _subjects(pack))
+        for (member, outcome), (name, _) in zip(expected.items(), _subjects(pack), strict=True):
+            if found.get(name) == outcome.status:
+                facts = self.probe.facts(member.cases[0], member.answers[0], outcome)
+                pairs = zip(member.cases, member.answers, strict=True)
+                results[member] = [self._judged(*each, outcome, AS_USUAL, facts) for each in pairs]
+        return {member: own for member, own in results.items() if not any(r.fails for r in own)}
 
-    def take_probed(self) -> list[Result]:
-        """The results of the probes since the last call. They can be wrong like any other."""
-        policy = Policy(self._policy.exact)
-        return [
-            Result(*each, judge(*each, policy), earlier=self._supervisor.history())
-            for each in self._probe.take_runs()
-            if each[2].status not in GAPS and not each[2].is_load_error
-        ]
+
+def is_as_grave(one: Result, other: Result) -> bool:
+    levels = (severity.of_verdict(each.verdict.name) for each in (one, other))
+    return severity.reaches(*levels)
+
+
+def runs_of(pack: Pack) -> list[StoredModel]:
+    return side_by_side([each.runs for each in pack])
+
+
+def _subjects(pack: Pack) -> list[tuple[str, str]]:
+    return [(prefix(at) + subject_name(each.op), each.op) for at, each in enumerate(pack)]
+
+
+@lru_cache(maxsize=512)
+def _parsed(run: StoredModel) -> tuple[Case, Answer]:
+    case = from_model(run.model, run.feeds)
+    return case, evaluate(case)

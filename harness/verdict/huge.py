@@ -6,8 +6,8 @@ from functools import cached_property
 
 from harness.target.outcome import Outcome
 from harness.target.supervisor import Supervisor
-from harness.verdict.examiner import Result, Setup
 from harness.verdict.judge import WRONG_SHAPE, Policy, Verdict, judge
+from harness.verdict.result import Result, Setup
 from reference.answer import Answer
 from reference.huge import HugeCase, Places
 from reference.traits import Traits
@@ -35,19 +35,18 @@ class HugeResult(Result):
     def traits(self) -> Traits:
         return self.huge.traits
 
-    @property
-    def passes(self) -> bool:
-        return self.verdict.name == "pass"
-
     def not_run(self, reason: str) -> "HugeResult":
-        return replace(self, verdict=Verdict(NOT_RUN, reason))
+        return replace(self, outcome=Outcome("not run"), verdict=Verdict(NOT_RUN, reason))
 
 
 @dataclass(frozen=True)
 class HugeExaminer:
+    """As with Examiner, `failures` has each result that failed until triage takes it."""
+
     supervisor: Supervisor
     policy: Policy
     most_megabytes: int
+    failures: list[HugeResult] = field(default_factory=list)
 
     def examine(self, huge: HugeCase, seconds: float | None = None) -> HugeResult:
         places = huge.places()
@@ -68,7 +67,10 @@ class HugeExaminer:
             return result.not_run("the node was folded or fused away")
         outcome = _like(answer, huge, outcome)
         verdict = judge(huge.blank, answer, outcome, self.policy)
-        return replace(result, outcome=outcome, verdict=verdict)
+        result = replace(result, outcome=outcome, verdict=verdict)
+        if result.fails and not result.hangs:  # A timeout may only be slowness.
+            self.failures.append(result)
+        return result
 
 
 def _like(answer: Answer, huge: HugeCase, outcome: Outcome) -> Outcome:

@@ -9,7 +9,7 @@ from reference.answer import Answer
 from reference.case import Case
 from reference.compare import wrong_elements
 from reference.dtypes import identical
-from reports.record.cause import GAPS, REWRITTEN_WRONGLY, UNLIKE_BASELINE, WRONG_VALUES
+from reports.record.cause import GAPS, HANGS, REWRITTEN_WRONGLY, UNLIKE_BASELINE, WRONG_VALUES
 
 WRONG_SHAPE = "returns the wrong shape"
 _GAP_SYMPTOMS = {"unsupported": "is not implemented", "fallback": "runs on another device"}
@@ -28,7 +28,7 @@ class Policy:
 class Facts:
     """What further runs have shown about a case."""
 
-    # The operator's plainest case, or a neighbour, does not load. None if that was not asked.
+    # The operator's plainest case, or a graph's node, does not load. None if that was not asked.
     is_absent: bool | None = None
     # A lower opset at which this very case runs on the device.
     runs_at: int | None = None
@@ -54,7 +54,9 @@ def judge(
     case: Case, answer: Answer, outcome: Outcome, policy: Policy, facts: Facts = Facts()
 ) -> Verdict:
     status: str = outcome.status
-    if status == "error" and facts.is_absent:
+    if status == "unsupported" and facts.unoptimised and facts.unoptimised.status == "output":
+        status = "error"  # An optimiser must not make a node for which there is no kernel.
+    elif status == "error" and facts.is_absent:
         status = "unsupported"
     elif status == "unsupported" and answer.kind != "defined" and facts.is_absent is False:
         # "Not implemented" is a fair way to refuse such a case, if the operator is there at all.
@@ -65,7 +67,7 @@ def judge(
     if status == "crash":
         verdict = Verdict(status, symptoms.of_crash(case.op, outcome.message), fails=True)
     elif status == "timeout":
-        verdict = Verdict(status, "hangs", fails=True)
+        verdict = Verdict(status, HANGS, fails=True)
     elif status == "error":
         verdict = _refusal(case, answer, outcome, policy)
     else:
@@ -73,7 +75,8 @@ def judge(
     # Stale state, or one bad rewrite, gives all sorts of errors and results. They share a symptom.
     if verdict.fails and facts.after:
         return Verdict(verdict.name, facts.after, fails=True)
-    if facts.unoptimised and judge(case, answer, facts.unoptimised, policy) != verdict:
+    plain = facts.unoptimised
+    if plain and verdict.fails and judge(case, answer, plain, policy) != verdict:
         return Verdict(verdict.name, REWRITTEN_WRONGLY, fails=True)
     return verdict
 

@@ -1,15 +1,13 @@
 """The further runs that tell a target's gaps from its faults."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Collection
 from functools import cache
 
 from harness.target.outcome import Outcome
-from harness.target.supervisor import Supervisor
-from harness.target.worker.runtime import NO_SUBJECT
 from harness.verdict.judge import Facts
+from harness.verdict.result import Result
 from reference import scope
-from reference.answer import Answer, Outputs
+from reference.answer import Answer
 from reference.case import OPSETS, Case, fingerprint
 from reference.cells import (
     Cell,
@@ -22,16 +20,13 @@ from reference.cells import (
     usual_cell,
     with_opset,
 )
-from reference.chain import chain_of
-from reference.graph import evaluate, trace
-from reference.model import StoredModel, feeds_of, model_of
-from reference.ops import DEFAULT_OPERATORS
+from reference.graph import evaluate
+from reference.ops import DEFAULT_OPERATORS, OPERATORS
 from reference.schema import violation
-from reference.subject import case_of
 from reports.record.cause import GAPS
-from strategies.chains import cutting
 from strategies.ops import RECIPES
 from strategies.profile import by_type_parameter
+from strategies.retyping import with_other_types
 
 Key = tuple[object, ...]
 
@@ -43,27 +38,25 @@ class Probe:
     """
 
     def __init__(
-        self, supervisor: Supervisor, supported: Collection[Cell], opsets: Collection[int] = ()
+        self, run: Callable[[Case], Result], supported: Collection[Cell], opsets: Collection[int]
     ) -> None:
         """A hole is looked for at the default opsets, and at the `opsets` that were asked for."""
-        self._supervisor, self._supported = supervisor, supported
+        self._run, self._supported = run, supported
         self._opsets = {*OPSETS, *opsets}
         self.searched: Collection[int] = ()
         self._statuses: dict[Key, str] = {}
         self._ever_ran: dict[Key, bool] = {}
-        self._runs: list[tuple[Case, Answer, Outcome]] = []
-
-    def take_runs(self) -> list[tuple[Case, Answer, Outcome]]:
-        """The cases that were run since the last call, for someone to judge."""
-        runs, self._runs = self._runs, []
-        return runs
+        self._other_types: dict[Key, Case | None] = {}
 
     def facts(self, case: Case, answer: Answer, outcome: Outcome) -> Facts:
+        if case.op not in OPERATORS:
+            # A target does not claim a neighbour, so one that it refuses is a gap.
+            return Facts(is_absent=not case.is_graph)
         if case.is_chain and answer.kind == "defined":
             return Facts()  # The examiner runs its very nodes instead.
         is_absent = None
         if outcome.is_load_error or (outcome.status == "unsupported" and answer.kind != "defined"):
-            is_absent = any(self._status(*each) == "absent" for each in _parts(case))
+            is_absent = self._status(_plainest_like(case)) == "unsupported"
         if answer.kind != "defined" or case.is_graph:
             return Facts(is_absent)
         if outcome.status not in GAPS and not is_absent:
@@ -73,43 +66,35 @@ class Probe:
         is_lost = cell in self._supported and not self.supports(cell)
         return Facts(is_absent, lower if lower and self._knows(case.opset) else None, is_lost)
 
-    def try_neighbours(self, chain: Case) -> tuple[Answer, Outcome] | None:
-        """Run those of a chain's nodes whose operators we do not test, without the others."""
-        if (rest := cutting.only_neighbours(chain)) is None:
-            return None
-        case, answer = case_of(replace(rest, symbolic=False)), trace(rest)[0]
-        return answer, self.try_anywhere(case, answer)
-
-    def try_anywhere(self, case: Case, answer: Answer) -> Outcome:
-        """On whichever device, since a fallback would hide what happens there."""
-        run = StoredModel(model_of(case, answer.outputs), feeds_of(case))
-        return self._supervisor.run(NO_SUBJECT, [run])[0]
-
     def supports(self, cell: Cell) -> bool:
         """Whether the cell's plainest case is placed on the device, right or wrong."""
-        return self._status(_plainest(cell)) not in ("absent", "fallback")
+        return self._status(_plainest(cell)) not in GAPS
 
     def is_plainest(self, case: Case) -> bool:
         return fingerprint(case) == fingerprint(_plainest(cell_of(case)))
 
-    def _status(self, case: Case, outputs: Outputs = ()) -> str:
-        """How the target treats a plain node: as an Outcome's status, or "absent"."""
+    def in_other_types(self, cell: Cell) -> Result | None:
+        """The cell's plainest case in types of indices, a grid or the like with which it is no gap.
+
+        What one cell has shown is all that is tried in the others of its version and type.
+        """
+        key, plainest = (cell.op, scope.version(cell.op, cell.opset), cell.type), _plainest(cell)
+        if key not in self._other_types:
+            results = map(self._run, with_other_types(plainest))
+            found = next((each for each in results if not each.is_gap), None)
+            self._other_types[key] = found.case if found else None
+            return found
+        like = self._other_types[key]
+        result = like and self._run(_typed_like(plainest, like))
+        return result if result and not result.is_gap else None
+
+    def _status(self, case: Case) -> str:
+        """How the target treats a plain node, as an Outcome's status."""
         tensors = [(array.dtype, array.ndim) for _, array in case.given()]
-        key = (case.op, case.opset, "" if outputs else mode_of(case), *tensors)
-        if key not in self._statuses:
-            outcome = self._load(case, outputs) if outputs else self._run(case, evaluate(case))
-            is_absent = outcome.status == "unsupported" or outcome.is_load_error
-            self._statuses[key] = "absent" if is_absent else outcome.status
+        if (key := (case.op, case.opset, mode_of(case), *tensors)) not in self._statuses:
+            outcome = self._run(case).outcome
+            self._statuses[key] = "unsupported" if outcome.is_load_error else outcome.status
         return self._statuses[key]
-
-    def _load(self, case: Case, outputs: Outputs) -> Outcome:
-        return self._supervisor.run(
-            case.op, [StoredModel(model_of(case, outputs), feeds_of(case))]
-        )[0]
-
-    def _run(self, case: Case, answer: Answer) -> Outcome:
-        self._runs.append((case, answer, self._load(case, answer.outputs)))
-        return self._runs[-1][2]
 
     def _runs_lower(self, case: Case) -> int | None:
         """The nearest lower opset at which this very case runs on the device."""
@@ -117,8 +102,8 @@ class Probe:
         covered = reversed(scope.opsets(case.op))
         for opset in (each for each in covered if each < case.opset and each in self._opsets):
             lower = with_opset(case, opset)
-            if self._may_run(lower) and (answer := evaluate(lower)).kind == "defined":
-                has_run = self._run(lower, answer).status == "output"
+            if self._may_run(lower) and evaluate(lower).kind == "defined":
+                has_run = self._run(lower).outcome.status == "output"
                 self._note(lower, has_run=has_run)
                 if has_run:
                     return opset
@@ -136,12 +121,9 @@ class Probe:
     def _knows(self, opset: int) -> bool:
         """Whether the target loads anything at all at this opset."""
         usual = [_plainest(usual_cell(op)) for op in DEFAULT_OPERATORS]
-        data = (usual[0].tensor(0),)
-        probes = [
-            *((with_opset(case, opset), ()) for case in usual),
-            (Case("Identity", opset, data), data),
-        ]
-        return any(self._status(*each) in ("output", "fallback") for each in probes)
+        identity = Case("Identity", opset, usual[0].inputs[:1])
+        probes = [*(with_opset(case, opset) for case in usual), identity]
+        return any(self._status(each) in ("output", "fallback") for each in probes)
 
 
 @cache
@@ -158,21 +140,6 @@ def _family(case: Case) -> Key:
     return case.op, case.opset, type_of(case)
 
 
-def _parts(case: Case) -> Iterator[tuple[Case, Outputs]]:
-    """Each node of the case as plainly as it can be, and its outputs if it is a neighbour."""
-    yield _plainest_like(case), ()
-    if not case.is_graph:
-        return
-    chain = chain_of(case)
-    tensors = trace(chain)[1]
-    for node in case.graph.neighbours:
-        if all(name in tensors for name in node.outputs):
-            alone = replace(chain.node_alone(node, tensors), sources=(), symbolic=False)
-            for index, _ in alone.given()[1:]:
-                alone = alone.with_source(index, "initializer")
-            yield alone, tuple(tensors[name] for name in node.outputs)
-
-
 def _plainest_like(case: Case) -> Case:
     """The plainest case with the opset and, as far as they are valid, the types of `case`."""
     own = cell_of(case)
@@ -180,6 +147,10 @@ def _plainest_like(case: Case) -> Case:
     if not options:
         return with_opset(_plainest(usual_cell(case.op)), max(case.opset, OPSETS[0]))
     plainest = next((each for each in options if evaluate(each).kind == "defined"), options[0])
-    groups = [] if violation(case) else by_type_parameter(case).values()
+    return plainest if violation(case) else _typed_like(plainest, case)
+
+
+def _typed_like(case: Case, other: Case) -> Case:
+    groups = by_type_parameter(other).values()
     types = {index: array.dtype for group in groups for index, array in group.items()}
-    return plainest.with_inputs({i: x.astype(types.get(i, x.dtype)) for i, x in plainest.given()})
+    return case.with_inputs({i: x.astype(types.get(i, x.dtype)) for i, x in case.given()})

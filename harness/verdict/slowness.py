@@ -1,23 +1,87 @@
 """Telling a slow target from one that hangs: a large case that takes long is no fault."""
 
-import time
 from dataclasses import replace
-from itertools import chain, takewhile
 
-from harness.target.supervisor import Supervisor
-from harness.verdict.examiner import Examiner, Result
+from harness.deadline import OutOfTime
+from harness.verdict.examiner import Examiner
+from harness.verdict.result import Result, not_judged
 from reference.case import Case, CaseError
 from reference.cells import data_elements, mode_of, rank_of
 from reference.graph import evaluate
-from strategies import vicinity
+from reports.record.status import TOO_SLOW
+from strategies.chains import vicinity
 
 # A case that timed out is expected to need at most this many times what the last smaller version
 # took, scaled by the square of their sizes. It is given that long, but at most this many timeouts.
 _MARGIN = 4
 # Versions of a case that hangs get this share of the timeout, or more on a slow target.
 _SHARE_FOR_VERSIONS, _LEAST_SECONDS = 1 / 20, 0.2
-_SMALL, _MOST_RERUNS = 32, 200
+_SMALL = 32
 _BRIEF_SHARE, _BRIEF_RUNS = 1 / 10, 100
+
+
+def brief_timeout(examiner: Examiner) -> float:
+    """Far longer than a case usually takes, and yet short on a quick target."""
+    limit, usual = examiner.supervisor.seconds_per_case, examiner.supervisor.seconds_per_run
+    return min(max(_BRIEF_SHARE * limit, _BRIEF_RUNS * usual), limit)
+
+
+class Slowness:
+    def __init__(self, examiner: Examiner) -> None:
+        self._examiner, self._supervisor = examiner, examiner.supervisor
+        # For an operator and mode: ranks, each with the work from which the target is too slow.
+        self._limits: dict[tuple[str, str], list[tuple[int, int]]] = {}
+
+    def is_too_large(self, case: Case) -> bool:
+        limits = self._limits.get((case.op, mode_of(case)), ()) if self._limits else ()
+        return any(rank_of(case) >= least and _work(case) >= work for least, work in limits)
+
+    def settled(self, timed_out: Result) -> Result:
+        """The hang, with a smaller one as its culprit if there is any. Or else a case that is not
+        judged, since the target is only slow."""
+        try:
+            hang = self._hang_in(timed_out)
+        except OutOfTime:
+            limit, usual = self._supervisor.seconds_per_case, self._supervisor.seconds_per_run
+            is_tiny = 0 < usual * max(_work(timed_out.case) / _SMALL, _MARGIN) < limit / _MARGIN
+            hang = timed_out if is_tiny else None
+        self._examiner.withdraw(timed_out)
+        if hang is None:
+            return not_judged(timed_out.case, timed_out.answer, TOO_SLOW)
+        return hang if hang.case is timed_out.case else replace(timed_out, culprit=hang)
+
+    def _hang_in(self, timed_out: Result) -> Result | None:
+        """The case is halved again and again, and the versions run from the smallest up, until one
+        times out. A slow target gets through that one too, given the time that the others suggest.
+        """
+        limit, taken, work = self._supervisor.seconds_per_case, 0.0, 1
+        for case in [*reversed(_halvings(timed_out.case)), timed_out.case]:
+            growth = _work(case) / work
+            if taken * growth > _MARGIN * limit / 2:
+                break
+            self._supervisor.prepare(case.op)
+            patience = min(max(_MARGIN * taken * growth**2, limit), _MARGIN * limit)
+            stored = timed_out.setup.stored if case is timed_out.case else None
+            setup = replace(timed_out.setup, seconds=patience, stored=stored)
+            began = self._supervisor.busy_seconds
+            if (result := self._examiner.examine(case, setup)).hangs:
+                seconds = max(_SHARE_FOR_VERSIONS * limit, _LEAST_SECONDS, _MARGIN * taken * growth)
+                return _with_timeout(result, min(seconds, limit))
+            taken, work = self._supervisor.busy_seconds - began, max(_work(case), 1)
+            if taken > limit:
+                break
+        else:
+            if taken < limit / _MARGIN:  # It is quick after all, so its size was not the reason.
+                seconds = max(brief_timeout(self._examiner), _MARGIN * taken)
+                return _with_timeout(timed_out, seconds)
+        # Half of what would just time out leaves room for a machine's ups and downs.
+        too_much = min(_work(timed_out.case), int(work * limit / taken / 2))
+        self._limits.setdefault((case.op, mode_of(case)), []).append((rank_of(case), too_much))
+        return None
+
+
+def _with_timeout(result: Result, seconds: float) -> Result:
+    return replace(result, setup=replace(result.setup, seconds=seconds))
 
 
 def _work(case: Case) -> int:
@@ -26,71 +90,6 @@ def _work(case: Case) -> int:
     except CaseError:
         return 0
     return data_elements(case) + sum(each.size for each in answer.outputs)
-
-
-class Slowness:
-    def __init__(self, examiner: Examiner, supervisor: Supervisor) -> None:
-        self._examiner, self._supervisor = examiner, supervisor
-        # For an operator and mode: ranks, each with the work from which the target is too slow.
-        self._limits: dict[tuple[str, str], list[tuple[int, int]]] = {}
-
-    def is_too_large(self, case: Case) -> bool:
-        limits = self._limits.get((case.op, mode_of(case))) if self._limits else None
-        rank = rank_of(case)
-        return any(rank >= least and _work(case) >= work for least, work in limits or ())
-
-    @property
-    def brief_timeout(self) -> float:
-        """Far longer than a case usually takes, and yet short on a quick target."""
-        limit, usual = self._supervisor.seconds_per_case, self._supervisor.seconds_per_run
-        return min(max(_BRIEF_SHARE * limit, _BRIEF_RUNS * usual), limit)
-
-    def is_surely_a_hang(self, timed_out: Result) -> bool:
-        """Whether the case is so small, and the target so quick, that no run is needed to tell."""
-        limit, usual = self._supervisor.seconds_per_case, self._supervisor.seconds_per_run
-        return 0 < usual * max(_work(timed_out.case) / _SMALL, _MARGIN) < limit / _MARGIN
-
-    def hang_in(self, timed_out: Result) -> Result | None:
-        """The smallest version of the case that hangs, or None if the target is only slow.
-
-        The case is halved again and again, and the versions run from the smallest up, until one
-        times out. A slow target gets through that one too, given the time that the others suggest.
-        """
-        limit, taken, work = self._supervisor.seconds_per_case, 0.0, 1
-        for case in [*reversed(_halvings(timed_out.case)), timed_out.case]:
-            growth = _work(case) / work
-            if taken * growth > limit:
-                break
-            self._supervisor.prepare(case.op)
-            patience = min(max(_MARGIN * taken * growth**2, limit), _MARGIN * limit)
-            began = time.monotonic()
-            (result,) = self._examiner.examine([case], replace(timed_out.setup, seconds=patience))
-            if result.hangs:
-                seconds = max(_SHARE_FOR_VERSIONS * limit, _LEAST_SECONDS, _MARGIN * taken * growth)
-                return replace(result, setup=replace(result.setup, seconds=min(seconds, limit)))
-            taken, work = time.monotonic() - began, max(_work(case), 1)
-            if taken > limit:
-                break
-        else:
-            if taken < limit / _MARGIN:
-                return self._hang_again(timed_out)
-        # Half of what would just time out leaves room for a machine's ups and downs.
-        too_much = min(_work(timed_out.case), int(work * limit / taken / 2))
-        self._limits.setdefault((case.op, mode_of(case)), []).append((rank_of(case), too_much))
-        return None
-
-    def _hang_again(self, timed_out: Result) -> Result | None:
-        """A case that is quick after all may hang now and then, or only after its past.
-
-        If it does neither, the machine had stalled.
-        """
-        enough, setup = time.monotonic() + self._supervisor.seconds_per_case, timed_out.setup
-        reruns = takewhile(lambda _: time.monotonic() < enough, [setup] * _MOST_RERUNS)
-        for each in chain(reruns, [replace(setup, past=setup.past or timed_out.earlier)]):
-            (result,) = self._examiner.examine([timed_out.case], each)
-            if result.hangs:
-                return replace(result, setup=replace(each, seconds=self.brief_timeout))
-        return None
 
 
 def _halvings(case: Case) -> list[Case]:

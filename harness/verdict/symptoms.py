@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 
 from gpu_impl.guarded import LEFT_UNWRITTEN
 from harness.target.outcome import Outcome
-from reference.ops import OPERATORS
+from reference.neighbours import operator_of
 from reference.roles import Mode, Option
 from reference.schema import schema
 from reports.record.cause import WRONG_VALUES
@@ -36,7 +36,7 @@ _PARTICULARS = re.compile(
 @cache
 def _own_words(op: str) -> re.Pattern[str]:
     """The operator's modes and options, and its tensors' names where they are quoted."""
-    operator = OPERATORS[op]
+    operator = operator_of(op)
     values = [each for role in operator.named(Option).values() for each in role.values]
     for role in operator.named(Mode).values():
         values += [each for opset in (18, 25) for each in role.at(opset).values()]

@@ -17,20 +17,20 @@ _BUILD_FLAGS = ("--python", "--provider-library")
 class Origin:
     """The place of the build on which a finding was made, and its case's fate on each build.
 
-    A finding that was not replayed has no fates.
+    A finding that was not replayed has no fates. A regression's case is worse on its build than on
+    the one before.
     """
 
     build: int
     fates: tuple[str, ...] = ()
-
-    @property
-    def is_regression(self) -> bool:
-        """Whether the case always passed on the build before, and fails repeatably on this one."""
-        return self.build > 0 and self.fates[self.build - 1 : self.build + 1] == (PASSES, FAILS)
+    is_regression: bool = False
 
 
 def parse_origin(document: Mapping[str, Any], builds: int) -> Origin:
-    origin = Origin(int(document["build"]), tuple(document["fates"]))
+    build, fates = int(document["build"]), tuple(document["fates"])
+    # Format 2 does not say, and took only a case that had passed for a regression.
+    had_passed = build > 0 and fates[build - 1 : build + 1] == (PASSES, FAILS)
+    origin = Origin(build, fates, bool(document.get("is_regression", had_passed)))
     if origin.build not in range(builds) or len(origin.fates) not in (0, builds):
         raise ValueError(f"the finding {document['id']} does not fit its {builds} builds")
     if unknown := [each for each in origin.fates if each not in FATES]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from reference.cells import Cell
 from reference.traits import Setting, Traits, Weight
 
 Where = Mapping[str, tuple[Setting, ...]]
@@ -17,7 +18,8 @@ VERDICTS = (
     *("fallback", "unsupported", "accepted-invalid"),
 )
 GAPS = ("fallback", "unsupported")
-WRONG_VALUES = "returns wrong values"
+GAP_VERDICTS = (*GAPS, "opset-hole")
+WRONG_VALUES, HANGS = "returns wrong values", "hangs"
 REWRITTEN_WRONGLY = "goes wrong when the optimiser rewrites the graph"
 AFTER_RERUN = "goes wrong when a loaded model is run again"
 AFTER_OTHER_MODEL = "goes wrong after another model has run"
@@ -71,6 +73,10 @@ class Cause:
         return self.op, self.verdict, self.symptom
 
     @property
+    def is_flaky(self) -> bool:
+        return self.symptom.endswith(FLAKY)
+
+    @property
     def is_one_case(self) -> bool:
         """Whether nothing was varied, so that the cause only describes its case."""
         has_all = {"type", "opset", "rank", "shapes"} <= self.where.keys()
@@ -85,6 +91,9 @@ class Cause:
 
     def admits(self, settings: Mapping[str, Setting]) -> bool:
         return all(settings[name] in some for name, some in self.where.items() if name in settings)
+
+    def covers(self, cell: Cell) -> bool:
+        return self.op == cell.op and self.admits(cell._asdict())
 
     def is_met(self, traits: Collection[str], settings: Mapping[str, Setting]) -> bool:
         return all(name in traits for name in self.needs) and self.admits(settings)

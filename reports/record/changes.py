@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from reports.record import identity, severity
 from reports.record.builds import FAILS, FATES, FLAKY, GAP, OTHER, PASSES
-from reports.record.cause import GAPS
+from reports.record.cause import GAP_VERDICTS
 from reports.record.finding import Finding
 from reports.record.run import Record
 
@@ -31,7 +31,6 @@ _STEPS = {
     (NOT_FOUND, FOUND): FIRST_FOUND,
     (FOUND, NOT_FOUND): NO_LONGER_FOUND,
 }
-_GAP_VERDICTS = (*GAPS, "opset-hole")
 
 
 @dataclass(frozen=True)
@@ -56,6 +55,8 @@ class Fault:
             return min(self.steps.values(), key=CHANGES.index)
         if FOUND in self.fates:
             return FOUND_ON_ALL if set(self.fates) == {FOUND} else FOUND
+        if set(self.fates) <= {FAILS, FLAKY}:
+            return UNCHANGED
         return next((each for each in (NOT_REPLAYED, FLAKY) if each in self.fates), UNCHANGED)
 
 
@@ -119,9 +120,8 @@ def _split(record: Record, group: Sequence[Finding]) -> Iterator[list[Finding]]:
     rest = list(group)
     for origin in (record.origins[each.id] for each in group):
         before = origin.build - 1
-        if origin.is_regression and _fate(record, rest, before) != PASSES:
-            own = [f for f in rest if _fate(record, [f], before) == PASSES]
-            own = [f for f in own if _fate(record, [f], origin.build) == FAILS]
+        own = [f for f in rest if record.origins[f.id].fates == origin.fates]
+        if origin.is_regression and _fate(record, rest, before) != origin.fates[before]:
             rest = [each for each in rest if each not in own]
             yield from _split(record, own)
     if rest:
@@ -162,9 +162,9 @@ def _fault(
     steps = {
         record.builds[build]: change
         for build, pair in enumerate(pairwise(fates), 1)
-        if (change := _STEPS.get(pair) or _step_by_case(record, group, build))
+        if (change := _step(record, group, build, pair))
     }
-    if group[0].verdict in _GAP_VERDICTS:
+    if group[0].verdict in GAP_VERDICTS:
         fates = tuple(GAP if each == FAILS else each for each in fates)
     related = [each for each in record.findings if each in alike or _lies_under(group[0], each)]
     widened_in = tuple(
@@ -175,12 +175,12 @@ def _fault(
     return Fault(tuple(group), fates, steps, widened_in)
 
 
-def _step_by_case(record: Record, group: Sequence[Finding], build: int) -> str:
+def _step(record: Record, group: Sequence[Finding], build: int, fates: tuple[str, str]) -> str:
     origins = [record.origins[each.id] for each in group]
     if any(each.is_regression and each.build == build for each in origins):
-        return LOST if group[0].verdict in _GAP_VERDICTS else INTRODUCED
+        return LOST if group[0].verdict in GAP_VERDICTS else INTRODUCED
     is_better = any(each.fates[build - 1 : build + 1] == (FAILS, PASSES) for each in origins)
-    return PARTLY_FIXED if is_better else ""
+    return _STEPS.get(fates) or (PARTLY_FIXED if is_better else "")
 
 
 @dataclass(frozen=True)
@@ -210,5 +210,5 @@ def _only_on(one: Record, other: Record) -> set[str]:
     for key, count in other.tally.cells.items():
         cell, _, verdict = key.partition(" ")
         verdicts[cell][verdict] += count
-    lacking = {cell for cell, own in verdicts.items() if own.keys() <= set(_GAP_VERDICTS)}
+    lacking = {cell for cell, own in verdicts.items() if own.keys() <= set(GAP_VERDICTS)}
     return lacking.intersection(one.tally.supported)

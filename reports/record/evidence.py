@@ -35,8 +35,14 @@ class Evidence:
     broken: tuple[str, ...] = ()
 
     def __add__(self, later: "Evidence") -> "Evidence":
-        witnesses = tuple(dict.fromkeys(self.witnesses + later.witnesses))
-        return Evidence(witnesses, {**self.checked, **later.checked}, self.broken + later.broken)
+        return Evidence.joined([self, later])
+
+    @staticmethod
+    def joined(parts: Sequence["Evidence"]) -> "Evidence":
+        """Of two lines for one cell, the later holds."""
+        witnesses = tuple(dict.fromkeys(each for part in parts for each in part.witnesses))
+        checked = {cell: line for part in parts for cell, line in part.checked.items()}
+        return Evidence(witnesses, checked, tuple(each for part in parts for each in part.broken))
 
 
 def parse_evidence(document: Mapping[str, Any]) -> Evidence:

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,10 +14,10 @@ from reference.case import Case
 from reference.graph import evaluate
 from reference.huge import HugeCase, from_stored
 from reference.model import StoredModel
-from reference.ops import OPERATORS
+from reference.neighbours import is_known
 from reference.parsing import from_model
 from reports.record import onnx_folder, severity
-from reports.record.cause import Cause, parse_cause
+from reports.record.cause import AFTER_OTHER_MODEL, AFTER_RERUN, FLAKY, Cause, parse_cause
 from reports.record.files import parse_versioned
 
 _LEAST_SAMPLE = 8
@@ -112,6 +112,12 @@ def _parse_sample(document: Mapping[str, Any]) -> Sample:
     return Sample(places, int(document["judged"]), int(document["wrong"]), shapes, passing)
 
 
+def is_loose(cause: Cause, failed: int, passed: int) -> bool:
+    """Whether most cases that meet a cause pass, so that its fault needs something more."""
+    is_explained = cause.symptom.endswith((FLAKY, AFTER_RERUN, AFTER_OTHER_MODEL))
+    return passed > max(failed, _LEAST_SAMPLE) and not is_explained
+
+
 @dataclass(frozen=True, eq=False)
 class Finding:
     """`causes` are the ways in which the fault was reached. `cells` counts its failing cases."""
@@ -162,9 +168,6 @@ class Finding:
         possible = (severity.of_verdict(each.verdict) for each in self.causes)
         return severity.gravest([self.level] if self.level else possible)
 
-    def at_least(self, levels: Iterable[str]) -> "Finding":
-        return replace(self, level=severity.gravest([self.severity, *levels]))
-
     @property
     def failing(self) -> int:
         return sum(self.cells.values())
@@ -175,9 +178,7 @@ class Finding:
 
     @property
     def is_loose(self) -> bool:
-        """Whether most cases that meet its conditions pass, so that it needs something more."""
-        failed, passed = self.sampled
-        return passed > max(failed, _LEAST_SAMPLE) and not (self.is_flaky or self.past)
+        return is_loose(self.causes[0], *self.sampled)
 
     @property
     def size(self) -> int:
@@ -263,7 +264,7 @@ def from_files(files: onnx_folder.Files, what: object) -> Finding:
         settings=dict(document["settings"]),
         cells={str(cell): int(count) for cell, count in document["cells"].items()},
         **{name: kind(document[key]) for key, (name, kind) in _PLAIN_FIELDS.items()},
-        foreign={} if document["op"] in OPERATORS else files,
+        foreign={} if is_known(document["op"]) else files,
         huge=_parse_sample(document["huge"]) if "huge" in document else None,
     )
     if not finding.foreign and (finding.op != finding.case.op or not finding.answer.kind):

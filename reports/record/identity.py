@@ -8,6 +8,7 @@ from typing import Any, Literal
 from reference.answer import Answer
 from reference.dtypes import width_of
 from reference.traits import Traits, Weight, of_weight
+from reports.record import severity
 from reports.record.cause import (
     AFTER_OTHER_MODEL,
     AFTER_RERUN,
@@ -230,6 +231,13 @@ def is_same_entry(id_: str, causes: Sequence[Cause], finding: Finding) -> bool:
     return has_its_id or any(includes(a, b) for a in causes for b in finding.causes)
 
 
+def replaces(new: Finding, old: Finding) -> bool:
+    """Whether a later run's finding is of the same fault as an earlier one, and as grave."""
+    alike = (cause for cause in new.causes if cause.failure == old.causes[0].failure)
+    is_same = new.id == old.id or any(cause.is_met(old.traits, old.settings) for cause in alike)
+    return is_same and severity.reaches(new.severity, old.severity)
+
+
 def joined(causes: Sequence[Cause], new: Cause) -> tuple[Cause, ...]:
     """A short list that is met by exactly the cases that meet one of `causes`, or `new`."""
     if any(includes(each, new) for each in causes):
@@ -252,10 +260,13 @@ def joined(causes: Sequence[Cause], new: Cause) -> tuple[Cause, ...]:
 def merged(group: Sequence[Finding]) -> Finding:
     """One finding with the causes of all, under the first one's id.
 
-    It has the leader's reproducer, which is the least likely to show a second fault too.
+    Its case is one that has the group's severity. Of those it is the leader's, which is the least
+    likely to show a second fault too.
     """
-    leader = min(group, key=_precedence)
-    own = (each for each in group if _precedence(each)[:4] == _precedence(leader)[:4])
+    level = severity.gravest(each.severity for each in group)
+    gravest = [each for each in group if each.severity == level]
+    leader = min(gravest, key=_precedence)
+    own = (each for each in gravest if _precedence(each)[:4] == _precedence(leader)[:4])
     best = min(own, key=lambda each: (len(each.past), each.size))
     # The conditions under which a race happened to fail steadily are chance.
     telling = [each for each in group if each.causes[0].symptom == VARIES or not is_race(best)]
@@ -264,7 +275,6 @@ def merged(group: Sequence[Finding]) -> Finding:
     for cell, count in (pair for each in group for pair in each.cells.items()):
         cells[cell] = cells.get(cell, 0) + count
     failed, passed = (sum(each.sampled[side] for each in group) for side in (0, 1))
-    best = best.at_least(each.severity for each in group)
     return replace(best, id=group[0].id, causes=causes, cells=cells, sampled=(failed, passed))
 
 

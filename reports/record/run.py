@@ -1,7 +1,7 @@
 """What one or more runs did and found."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
@@ -124,8 +124,8 @@ class Run:
     nodes: tuple[AuditedNode, ...] = ()
     # Whether it proves nothing unless a defined case runs on the device.
     needs_device: bool = True
-    # Any other reason why it proves nothing.
-    problem: str = ""
+    # Any other reasons why it proves nothing.
+    problems: tuple[str, ...] = ()
     # Empty for a run of the user's own cases, and for one that an earlier release stored.
     selection: Selected = field(default_factory=Selected)
     # Kept in a file of its own.
@@ -137,6 +137,8 @@ class Run:
     gained: tuple[str, ...] = ()
     lost: tuple[str, ...] = ()
     huge: tuple[HugeRun, ...] = ()
+    # How the replayed folders' own outputs disagree with the reference.
+    objections: tuple[str, ...] = ()
 
     @property
     def label(self) -> str:
@@ -145,8 +147,8 @@ class Run:
 
     def to_json(self) -> dict[str, Any]:
         plain = asdict(replace(self, tally=Tally(), evidence=Evidence()))
-        del plain["evidence"]
-        return {**plain, "tally": self.tally.to_json()}
+        del plain["evidence"], plain["problems"]
+        return {**plain, "problem": "\n".join(self.problems), "tally": self.tally.to_json()}
 
 
 def parse_run(document: Mapping[str, Any]) -> Run:
@@ -163,12 +165,13 @@ def parse_run(document: Mapping[str, Any]) -> Run:
         tuple(Fixed(**each) for each in document["fixed"]),
         tuple(AuditedNode(**each) for each in document["nodes"]),
         bool(document.get("needs_device", document["command"] not in ("replay", "audit"))),
-        str(document.get("problem", "")),
+        tuple(str(document.get("problem", "")).splitlines()),
         _parse_selected(document["selection"]) if "selection" in document else Selected(),
         build=str(document.get("build", "")),
         gained=tuple(str(Cell.parse(each)) for each in document.get("gained", ())),
         lost=tuple(str(Cell.parse(each)) for each in document.get("lost", ())),
         huge=tuple(HugeRun(**each) for each in document.get("huge", ())),
+        objections=tuple(map(str, document.get("objections", ()))),
     )
 
 
@@ -207,16 +210,6 @@ class Record:
             return finding.target.label
         build = self.builds[self.origins[finding.id].build]
         return next(run.label for run in self.runs if run.build == build)
-
-    @property
-    def failures(self) -> list[Finding]:
-        """The findings that fail the run."""
-        return [each for each in self.new if severity.reaches(each.severity, self.fail_on)]
-
-    @property
-    def tolerated(self) -> list[Finding]:
-        """The new findings that do not."""
-        return [each for each in self.new if not severity.reaches(each.severity, self.fail_on)]
 
     @property
     def known(self) -> list[Finding]:
@@ -266,62 +259,11 @@ class Record:
 
     @property
     def evidence(self) -> Evidence:
-        return sum((run.evidence for run in self.runs), Evidence())
-
-    @property
-    def problems(self) -> list[str]:
-        """Why a lack of findings would prove nothing."""
-        found = [] if self.is_partial else [f"{folder} holds no run" for folder in self.absent]
-        parts = self.by_target()
-        for label, part in parts.items():
-            own = [run.problem for run in part.runs if run.problem]
-            own += [f"{_name(run)} was cut short" for run in part.runs if not run.is_complete]
-            own += ["no defined case ran on the device"] if part.is_idle else []
-            own += [f"no huge case of {op} was judged" for op in part.without_huge_cases]
-            own += [] if part.is_idle else [f"no case of {op} passed" for op in part.unproven]
-            is_empty = self.is_comparison and not (part.is_idle or part.passed)
-            own += ["no defined case passed"] if is_empty else []
-            own += [] if self.is_partial else _missing_shards(part.runs)
-            found += [f"{each} on {label}" if len(parts) > 1 else each for each in own]
-        return list(dict.fromkeys(found))
-
-    @property
-    def passed(self) -> set[str]:
-        """The operators of which a defined case passed."""
-        keys = (key.split(" ") for key in self.tally.cells)
-        return {Cell.parse(cell).op for cell, verdict in keys if verdict == "pass"}
-
-    @property
-    def unproven(self) -> list[str]:
-        """Operators with only mild findings, because they never got far enough for a grave one."""
-        mild, passed = dict.fromkeys(each.op for each in self.tolerated), self.passed
-        is_search = any(run.needs_device for run in self.runs)
-        return [op for op in mild if is_search and op not in passed]
+        return Evidence.joined([run.evidence for run in self.runs])
 
     @property
     def huge(self) -> list[HugeRun]:
         return [each for run in self.runs for each in run.huge]
-
-    @property
-    def without_huge_cases(self) -> list[str]:
-        """The operators of which a huge case was wanted, and none was judged."""
-        wanted = [op for r in self.runs if r.selection.huge_power for op in r.selection.operators]
-        judged = {each.op for each in self.huge if is_judged(each.status)}
-        every = dict.fromkeys([*wanted, *(each.op for each in self.huge)])
-        return [op for op in every if op not in judged]
-
-    @property
-    def is_idle(self) -> bool:
-        return any(run.needs_device for run in self.runs) and not self.tally.on_device.total()
-
-    @property
-    def status(self) -> int:
-        """The exit status: 1 for a failure, else 2 if the record proves nothing, else 0."""
-        # That nothing ran is itself reported as findings, but it is no fault that was found.
-        failures = self.failures
-        if failures and not (self.is_idle and all(each.verdict in GAPS for each in failures)):
-            return 1
-        return 2 if self.problems else 0
 
     def by_target(self) -> dict[str, "Record"]:
         labels = {each.id: self.label_of(each) for each in self.findings}
@@ -338,11 +280,10 @@ class Record:
     def summary(self) -> dict[str, Any]:
         tally = self.tally
         return {
-            # A release that knows no comparison would fail it for faults that all builds have.
-            "format": 2 if self.is_comparison else 1,
+            # An earlier release would give a comparison, or an objection, another status.
+            "format": 3 if self.is_comparison or any(run.objections for run in self.runs) else 1,
             "cases": tally.cases,
             "seconds": round(sum(run.seconds for run in self.runs), 3),
-            "problems": self.problems,
             "fail_on": self.fail_on,
             "verdicts": dict(tally.verdicts.most_common()),
             "findings": [
@@ -363,24 +304,6 @@ class Record:
             "fixed": [asdict(each) for each in self.fixed],
             "runs": [run.to_json() for run in self.runs],
         }
-
-
-def _name(run: Run) -> str:
-    return f"shard {run.shard}" if run.shard else "the run"
-
-
-def _missing_shards(runs: Sequence[Run]) -> list[str]:
-    present = {tuple(map(int, run.shard.split("/"))) for run in runs if run.shard}
-    totals = sorted({total for _, total in present})
-    missing = [
-        f"{n}/{total}" for total in totals for n in range(1, total + 1) if (n, total) not in present
-    ]
-    shown = ", ".join(missing if len(missing) <= 8 else [*missing[:8], "..."])
-    return (
-        [f"shard {shown} is missing" if len(missing) == 1 else f"shards {shown} are missing"]
-        if missing
-        else []
-    )
 
 
 def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:

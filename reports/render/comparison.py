@@ -7,19 +7,20 @@ from reference.cells import Cell
 from reports.record import builds, changes
 from reports.record.changes import Fault
 from reports.record.run import Record
+from reports.record.status import conclude
 from reports.render import reach, titles
 from reports.render.wording import count, describe_target, listing
 
 MEANINGS = {
-    changes.INTRODUCED: "its case always passes on the build before, and fails repeatably here",
+    changes.INTRODUCED: "its case fails repeatably here, and fares better on the build before",
     changes.LOST: "its case passes on the build before, and does not run on this one's device",
     changes.NOT_REPLAYED: "the run ended before its case was tried on the other builds",
-    changes.EXPOSED: "on the build before, its case is a gap or fails in another way",
+    changes.EXPOSED: "on the build before, its case fails in another way that is no milder",
     changes.FIXED: "its case fails on the build before, and always passes on this one",
     changes.PARTLY_FIXED: "one of its cases passes on this build, and another still fails",
     changes.HIDDEN: "on this build, its case is a gap or fails in another way",
     builds.FLAKY: "its case passes and fails on one build, and no change was shown",
-    changes.UNCHANGED: "its case fails on every build",
+    changes.UNCHANGED: "its case fails on every build, always or now and then",
     changes.FIRST_FOUND: "the runs of the build before did not meet it, perhaps by chance",
     changes.NO_LONGER_FOUND: "the runs of this build did not meet it, perhaps by chance",
     changes.FOUND_ON_ALL: "the runs of every build met it",
@@ -65,7 +66,7 @@ def result(record: Record) -> str:
         sentence = f"{found} in {count(record.tally.cases, 'case')} on {listing(list(parts))}"
         others = counts(new) | {"known": len(faults) - len(new)}
     else:
-        regressions, failures = record.new, record.failures
+        regressions, failures = record.new, conclude(record).failures
         new = [each for each in faults if each.shown in regressions]
         found = count(len(new), "regression") if new else "No regression"
         cases, (first, *later) = count([*parts.values()][-1].tally.cases, "case"), parts

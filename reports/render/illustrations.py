@@ -36,7 +36,8 @@ def illustrate(finding: Finding) -> Illustration:
     case, expected = finding.case, finding.answer.outputs
     found = difference(finding.answer, finding.actual, exact=finding.target.is_exact)
     at = found.first if found else (0,) * (expected[0].ndim if expected else 0)
-    notes = NOTES[case.op](finding, at) if expected and not case.is_graph else Notes()
+    has_notes = expected and case.op in NOTES and not case.is_graph
+    notes = NOTES[case.op](finding, at) if has_notes else Notes()
 
     def marker(number: int, shape: Index, differs: str) -> pictures.Marker:
         if number >= len(expected) or shape != expected[number].shape:

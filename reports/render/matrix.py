@@ -66,7 +66,9 @@ def _square(modes: Mapping[str, support.Standing], numbers: Mapping[str, int]) -
             mode,
             standing.status,
             standing.obstacle or support.listed(standing.cases),
-            tuple(dict.fromkeys(numbers[each.id] for each in standing.findings)),
+            tuple(
+                dict.fromkeys(numbers[each.id] for each in standing.findings or standing.suspects)
+            ),
         )
         for mode, standing in modes.items()
     )

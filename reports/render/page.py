@@ -15,6 +15,7 @@ from reports.record import builds, changes, severity
 from reports.record.changes import Fault
 from reports.record.finding import Finding
 from reports.record.run import Record
+from reports.record.status import conclude
 from reports.render import comparison, matrix, reach, search_terms, support, wording
 from reports.render.attachments import SCRIPT, Attachment, attachments
 from reports.render.commands import replay_command
@@ -119,6 +120,7 @@ def page(record: Record, folder: Path) -> str:
     script = _asset("page.js")
     return environment.get_template("page.html.jinja").render(
         record=record,
+        status=conclude(record).status,
         targets=targets,
         entries=entries,
         new=[each.finding for each in entries if each.finding in new],

@@ -1,6 +1,7 @@
 """How a whole run went, in plain words."""
 
 from reports.record.run import NOT_RUN, HugeRun, Record, is_judged
+from reports.record.status import SKIPPED, TOO_SLOW, conclude
 from reports.render import comparison
 from reports.render.titles import title, worst
 from reports.render.wording import SHALLOW, count, listing, notice
@@ -12,14 +13,19 @@ _FEW_CASES = 500
 def result(record: Record) -> str:
     """The outcome in one sentence."""
     sentence = comparison.result(record) if record.builds else _found(record)
-    return f"{sentence}, but {listing(record.problems)}." if record.problems else f"{sentence}."
+    problems = conclude(record).problems
+    return f"{sentence}, but {listing(problems)}." if problems else f"{sentence}."
 
 
 def _found(record: Record) -> str:
-    tally = record.tally
-    found = count(len(record.new), "new finding") if record.new else "No new finding"
+    tally, conclusion = record.tally, conclude(record)
+    parts = [count(len(record.new), "new finding")] if record.new else []
+    if number := len(conclusion.objections):
+        verb = "disagrees" if number == 1 else "disagree"
+        parts.append(f"{count(number, 'stored output')} {verb} with the reference")
+    found = ", and ".join(parts) or "No new finding"
     counts = {"known": len(record.known), "fixed": len(record.fixed)}
-    counts[f"milder than --fail-on {record.fail_on}"] = len(record.tolerated)
+    counts[f"milder than --fail-on {record.fail_on}"] = len(record.new) - len(conclusion.failures)
     others = [f"{number} {word}" for word, number in counts.items() if number]
     sentence = f"{found} in {count(tally.cases, 'case')} on {listing(list(record.by_target()))}"
     return f"{sentence} ({', '.join(others)})" if others else sentence
@@ -31,14 +37,17 @@ def caveats(record: Record) -> list[str]:
     texts = {
         "invalid refused": "of the passes are invalid cases that were refused.",
         "rewritten": "cases had their node folded or fused away, and say nothing of its kernel.",
-        "skipped": "more cases were not run, because they would meet a known crash or hang.",
-        "too slow": "more cases were given up: the target is too slow for their size (--timeout).",
+        SKIPPED: "more cases were not run, because they would meet a known crash or hang.",
+        TOO_SLOW: "more cases were not judged: the target is too slow for their size.",
+        "unselected": "cases outside the selection failed in other ways while a finding was "
+        "diagnosed. Select their types and modes to see them.",
         "packed": "of the passes ran beside other cases in one model (--pack).",
         "shallow": SHALLOW,
         "stale": "cells have stale evidence: the baseline was made with other cases. Only its "
         "witnesses guard them, until you accept a new `check`.",
     }
-    lines = [f"{counts[name]:,} {text}" for name, text in texts.items() if counts[name]]
+    lines = list(conclude(record).objections)
+    lines += [f"{counts[name]:,} {text}" for name, text in texts.items() if counts[name]]
     lines += [f"{huge_line(each)}." for each in record.huge if not is_judged(each.status)]
     lines += [f"{listing(ops)}: {reason}." for reason, ops in record.left_out.items()]
     for label, part in record.by_target().items():

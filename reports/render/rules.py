@@ -2,7 +2,7 @@
 
 from reference.answer import SCHEMA, Rule
 from reference.chain import chain_of
-from reference.graph import evaluate_node, trace
+from reference.graph import evaluate, trace
 from reports.record.cause import AFTER_OTHER_MODEL, AFTER_RERUN, GAPS, REWRITTEN_WRONGLY, VARIES
 from reports.record.finding import Finding
 from reports.render import conditions
@@ -23,7 +23,7 @@ def _of_result(finding: Finding) -> list[Rule]:
         return [own]
     chain = chain_of(case)
     subject = chain.node_alone(chain.nodes[chain.subject], trace(chain)[1])
-    return [own, evaluate_node(subject).rule]
+    return [own, evaluate(subject).rule]
 
 
 def _allowed(finding: Finding) -> str:

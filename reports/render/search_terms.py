@@ -23,7 +23,7 @@ class Terms:
 
 
 def terms(finding: Finding, opsets: tuple[int, ...]) -> Terms:
-    every = () if finding.foreign else cells(finding.op, opsets)
+    every = cells(finding.op, opsets) if finding.op in OPERATORS else ()
     met = [cell for cell in every if any(c.admits(_settings(cell)) for c in finding.causes)]
     met += map(Cell.parse, finding.cells)
     applies = _words(value for cell in met for value in _settings(cell).values())

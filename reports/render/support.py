@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from reference.case import OPSETS
-from reference.cells import Cell, cells, uncovered
+from reference.cells import Cell, cell_of, cells, uncovered
 from reference.ops import DEFAULT_OPERATORS, GROUPS
 from reference.scope import ALL_OPSETS
-from reports.record.cause import GAPS
+from reports.record.cause import GAP_VERDICTS, GAPS
 from reports.record.finding import Finding
 from reports.record.run import Record, Selected
 from reports.render import wording
@@ -17,6 +17,7 @@ from reports.render import wording
 STATUSES = {
     "fail": ("✗", "a new finding"),
     "known": ("!", "a known finding"),
+    "suspect": ("✗?", "its own cases passed, but a finding's conditions cover it"),
     "partial": ("◐", "some cases pass, and others fall back or are unsupported"),
     "fallback": ("↓", "ran on another device"),
     "unsupported": ("∅", "not implemented"),
@@ -36,13 +37,15 @@ GROUP_OF = {
 class Standing:
     """`verdicts` counts defined, lone nodes, and `failing` every case that met a finding.
 
-    `obstacle` says why the cell is not covered, if it is not.
+    `obstacle` says why the cell is not covered, if it is not. The conditions of the findings in
+    `suspects` cover it, though none of its cases met them.
     """
 
     verdicts: Mapping[str, int]
     findings: tuple[Finding, ...]
     failing: int = 0
     obstacle: str = ""
+    suspects: tuple[Finding, ...] = ()
 
     @property
     def support(self) -> str:
@@ -62,12 +65,14 @@ class Standing:
         findings = self.findings
         if self.support in GAPS and not is_failing:
             # A model that does not load, or a bad rewrite, says nothing of a kernel that is absent.
-            findings = tuple(f for f in findings if f.verdict in (*GAPS, "opset-hole"))
+            findings = tuple(f for f in findings if f.verdict in GAP_VERDICTS)
         if findings:
             return "known" if all(each.is_known for each in findings) else "fail"
         # A run that was killed has counted failures that it had not yet put under their finding.
         is_refused = "refused" in self.verdicts and self.support not in GAPS
-        return "fail" if is_failing or is_refused else self.support
+        if is_failing or is_refused:
+            return "fail"
+        return "suspect" if self.suspects and "pass" in self.verdicts else self.support
 
     @property
     def cases(self) -> Counter[str]:
@@ -94,7 +99,8 @@ def status_of_all(standings: Collection[Standing]) -> str:
         verdicts.update(standing.verdicts)
         findings |= {each.id: each for each in standing.findings}
     obstacle = min((each.obstacle for each in standings), default="")
-    status = Standing(verdicts, tuple(findings.values()), obstacle=obstacle).status
+    suspects = tuple(finding for each in standings for finding in each.suspects)
+    status = Standing(verdicts, tuple(findings.values()), 0, obstacle, suspects).status
     has_untried = any(each.status == "not tried" for each in standings)
     return "partly tried" if status == "pass" and has_untried else status
 
@@ -102,7 +108,8 @@ def status_of_all(standings: Collection[Standing]) -> str:
 def standings(record: Record, whole: Record | None = None) -> dict[Cell, Standing]:
     """For a record of one target, every cell of its operators and opsets, or of those of `whole`.
 
-    Only defined, lone nodes count towards support. A finding marks every cell where it occurred.
+    Only defined, lone nodes count towards support. A finding marks every cell where it occurred,
+    and that of its own case.
     """
     verdicts: dict[str, Counter[str]] = defaultdict(Counter)
     for key, count in record.tally.cells.items():
@@ -112,16 +119,26 @@ def standings(record: Record, whole: Record | None = None) -> dict[Cell, Standin
     failing: Counter[str] = Counter()
     for finding in record.findings:
         failing.update(finding.cells)
-        for cell in finding.cells:
+        own = [] if finding.foreign else [str(cell_of(finding.case))]
+        for cell in dict.fromkeys([*finding.cells, *own]):
             findings[cell].append(finding)
     found, opsets = {}, opsets_shown(whole or record)
     for op in operators_shown(whole or record) or DEFAULT_OPERATORS:
+        of_kernels = [f for f in record.findings if f.op == op and _is_of_a_kernel(f)]
         for each in cells(op, opsets):
             name = str(each)
-            found[each] = Standing(verdicts[name], tuple(findings[name]), failing[name])
+            suspects = tuple(f for f in of_kernels if any(c.covers(each) for c in f.causes))
+            found[each] = Standing(
+                verdicts[name], tuple(findings[name]), failing[name], "", suspects
+            )
         for each, why in uncovered(op, opsets).items():
             found[each] = Standing({}, (), obstacle=why)
     return found
+
+
+def _is_of_a_kernel(finding: Finding) -> bool:
+    """Whether it speaks of the cells that it covers. A gap speaks only of where it was seen."""
+    return not finding.foreign and finding.verdict not in GAP_VERDICTS
 
 
 def by_type(found: Mapping[Cell, Standing], op: str) -> dict[str, dict[int, dict[str, Standing]]]:

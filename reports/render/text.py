@@ -7,6 +7,7 @@ from reference.answer import Outputs
 from reference.carrying import MOVEMENT
 from reference.case import Case, CaseError
 from reference.dtypes import element_at
+from reference.ops import OPERATORS
 from reference.parsing import from_model
 from reports.record.finding import Finding
 from reports.render import huge, rules, titles, wording
@@ -26,7 +27,7 @@ _UNUSUAL = re.compile(r"[^\n\t -~]")
 
 
 def _misplaced(case: Case, found: Difference | None, actual: Outputs) -> str:
-    if found is None or case.is_graph or case.op not in MOVEMENT:
+    if found is None or case.is_graph or case.op not in MOVEMENT.intersection(OPERATORS):
         return ""
     got = element_at(actual[found.output], found.first)
     name = output_label("Output", found.output, actual) + (

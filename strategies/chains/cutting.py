@@ -14,18 +14,10 @@ from strategies.chains.wiring import tensors_of
 
 
 def lone_nodes(case: Case) -> list[Case]:
-    """Each node of an operator that we test, with the tensors that it reads in a defined chain."""
+    """Each node of a defined graph, with the tensors that it reads there."""
     chain = chain_of(case)
-    nodes = (node for node in chain.nodes if node.op in OPERATORS and wiring.is_defined(chain))
+    nodes = chain.nodes if wiring.is_defined(chain) else ()
     return [chain.node_alone(node, tensors_of(chain)) for node in nodes]
-
-
-def only_neighbours(case: Case) -> Chain | None:
-    """The nodes of the operators that we do not test, with all others cut out."""
-    whole = chain_of(case)
-    tested = [node for node in whole.nodes if node.op in OPERATORS]
-    rest = _without(whole, tested)
-    return rest if rest.nodes else None
 
 
 def _given(chain: Chain, gone: list[Neighbour], source: Source) -> Chain:

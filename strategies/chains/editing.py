@@ -12,7 +12,7 @@ import numpy as np
 from reference.case import Case, CaseError, Neighbour
 from reference.chain import Chain, Leaf, Tensors, output_count
 from reference.dtypes import Array, identical
-from reference.graph import evaluate_node
+from reference.graph import evaluate
 from reference.neighbours import conversions
 from reference.ops import OPERATORS
 from strategies import vicinity
@@ -143,7 +143,7 @@ def _refitted(chain: Chain, old: Chain, fixed: int, at: int, known: Tensors) -> 
     for option in [chain] if at == fixed else _fits(chain, old, at, known):
         node, given = option.nodes[at], _with_leaves(known, option)
         with contextlib.suppress(CaseError):
-            answer = evaluate_node(option.node_alone(node, given))
+            answer = evaluate(option.node_alone(node, given))
             if answer.kind == "defined" and len(answer.outputs) == len(node.outputs):
                 given.update(zip(node.outputs, answer.outputs, strict=True))
                 yield from _refitted(option, old, fixed, at + 1, given)

@@ -1,4 +1,7 @@
-"""The cases around any failure. What is no chain is left to `strategies.vicinity`."""
+"""The cases around any failure. What is no chain is left to `strategies.vicinity`.
+
+A neighbour that fails by itself has no recipe, so it is only made smaller.
+"""
 
 import contextlib
 from collections.abc import Iterable, Iterator
@@ -21,11 +24,7 @@ from strategies.values import plain
 def _cases(chains: Iterable[Chain]) -> Iterator[Case]:
     for chain in chains:
         with contextlib.suppress(CaseError):
-            if (
-                chain.nodes
-                and chain.nodes[chain.subject].op in OPERATORS
-                and wiring.is_defined(chain)
-            ):
+            if chain.nodes and wiring.is_defined(chain):
                 yield case_of(chain)
 
 
@@ -35,7 +34,7 @@ def _edited(chain: Chain, at: int, nodes: Iterable[Case]) -> Iterator[Case]:
 
 def smaller(case: Case) -> Iterator[Case]:
     """Simpler cases, the boldest first."""
-    if not case.is_chain:
+    if not case.is_chain and case.op in OPERATORS:
         yield from vicinity.smaller(case)
     elif wiring.is_defined(chain := chain_of(case)):
         yield from _cases(editing.with_shorter_axes(chain))
@@ -47,6 +46,8 @@ def smaller(case: Case) -> Iterator[Case]:
 
 def nearby(case: Case) -> Iterator[Case]:
     """Cases that may lack a trait which `case` has by chance."""
+    if case.op not in OPERATORS:
+        return
     if not case.is_chain:
         yield from vicinity.nearby(case)
     elif wiring.is_defined(chain := chain_of(case)):
@@ -55,6 +56,8 @@ def nearby(case: Case) -> Iterator[Case]:
 
 
 def step(case: Case, choices: Choices) -> Case:
+    if case.op not in OPERATORS:
+        return case
     if not case.is_chain:
         return vicinity.step(case, choices)
     if not wiring.is_defined(chain := chain_of(case)):
@@ -65,6 +68,8 @@ def step(case: Case, choices: Choices) -> Case:
 
 def variations(case: Case) -> Iterator[tuple[str, Case]]:
     """Each of the subject's settings with cases in which it has other values."""
+    if case.op not in OPERATORS:
+        return
     if not case.is_chain:
         yield from vicinity.variations(case)
     elif wiring.is_defined(chain := chain_of(case)):

@@ -8,8 +8,9 @@ from harness.run.audit.configuring import at_any_size, configure
 from harness.run.audit.guessing import MOST_ELEMENTS, SHORTENED
 from harness.run.audit.nodes import MERGEABLE, Node
 from harness.run.audit.surrounding import Surrounded, surround
+from harness.run.huge import HugeCheck
 from harness.run.runner import Runner
-from harness.verdict.examiner import Result
+from harness.verdict.result import Result
 from reference.case import MAX_ELEMENTS, CaseError
 from reference.graph import evaluate
 from reference.ops import OPERATORS
@@ -32,7 +33,7 @@ def audit_nodes(runner: Runner, nodes: Sequence[Node], *, graphs: bool) -> None:
     for node in nodes:
         if (key := node.configuration) not in alone:
             alone[key] = _alone(runner, node)
-            if runner.huge_power and alone[key].node.status == RIGHT:
+            if runner.options.huge_power and alone[key].node.status == RIGHT:
                 alone[key] = _at_its_real_size(runner, node, alone[key])
         found = alone[key]
         if found.node.status in (RIGHT, "optimised away"):
@@ -75,7 +76,7 @@ def _at_its_real_size(runner: Runner, node: Node, shortened: Audited) -> Audited
             runner.emit(Unproven(f"{node.op} is too large to be tested at its real size"))
         return whole
     try:
-        result = runner.huge.run(*at_any_size(node), f"the real size of {node.name}")
+        result = HugeCheck(runner).run(*at_any_size(node), f"the real size of {node.name}")
     except CaseError as error:
         runner.emit(Tried(HugeRun(node.op, f"the real size of {node.name}", NOT_RUN, str(error))))
         return shortened

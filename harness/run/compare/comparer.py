@@ -1,43 +1,57 @@
 """The runner of the last build, which gives each of its cases to the earlier builds too."""
 
 import math
-import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from harness.deadline import OutOfTime
+from harness.errors import UsageError
 from harness.events import Emit, Event, Found, Gap, OfBuild, Unproven
-from harness.run.compare.build import Build, passes
 from harness.run.compare.regressions import Regressions
 from harness.run.runner import Options, Runner
-from harness.verdict.examiner import AS_USUAL, Batch, Result, Setup
+from harness.verdict.result import AS_USUAL, Batch, Result, Setup
 from reference.case import Case
+from reports.record.baseline import Baseline
 
 # Of a given time, this much is kept back to decide what the last cases have shown.
 _SHARE_KEPT_BACK, _LEAST_KEPT_BACK = 0.15, 3
 
-Models = Sequence[Batch]
 
+class Comparer(Runner):
+    """Only the last build steers a search, so every build gets the same cases.
 
-class Comparer(Build):
-    """Only the last build steers a search, so every build gets the same cases."""
+    No build has the baseline, since an entry's conditions could cover a regression.
+    """
 
     def __init__(self, earlier: Sequence[Options], options: Options, emit: Emit) -> None:
-        self._emit_plainly, self._entries = emit, options.baseline.entries
+        self._emit_plainly, self._end = emit, math.inf
         # A task stays here until it is done, so one that time cut off is taken up again.
         self._tasks: deque[Callable[[], None]] = deque()
-        self._end = math.inf
-        self._earlier: list[Build] = []
-        try:
-            for place, each in enumerate(earlier):
-                self._earlier.append(Build(each, partial(self._relay, place), place))
-            super().__init__(options, partial(self._relay, len(earlier)), len(earlier))
-        except BaseException:
-            self._close_earlier()
-            raise
-        self._builds = [*self._earlier, self]
-        self._regressions = Regressions(self._builds, options.shrink_seconds, emit)
+        # Of each case, the builds and verdicts for which it has been compared or waits to be.
+        self._compared: WeakKeyDictionary[Case, set[tuple[int, str]]] = WeakKeyDictionary()
+        self._builds: list[Runner] = []
+        with ExitStack() as stack:
+            for place, each in enumerate((*earlier, options)):
+                own = replace(each, baseline=Baseline(), keeps_evidence=False)
+                try:
+                    if each is options:
+                        super().__init__(own, partial(self._relay, place))
+                    build = self if each is options else Runner(own, partial(self._relay, place))
+                except UsageError as error:
+                    raise UsageError(f"build {place + 1}: {error}") from error
+                stack.enter_context(closing(build.supervisor))
+                self._builds.append(build)
+            self._started = stack.pop_all()
+        self._regressions = Regressions(self._builds, emit)
+        for place, build in enumerate(self._builds[1:], 1):
+            build.triage.on_failure = partial(self._queue, place)
+        for entry in options.baseline.entries:
+            if any(map(entry.covers, self.selection.cells)):
+                self._tasks.append(partial(self._regressions.replay_entry, entry))
 
     def _relay(self, build: int, event: Event) -> None:
         # An operator that a build lacks is a matter of support, which is compared case by case.
@@ -50,69 +64,64 @@ class Comparer(Build):
     def run(
         self, cases: Sequence[Case], setup: Setup = AS_USUAL, *, count: bool = True
     ) -> list[Result]:
-        results = super().run(cases, setup, count=count)
-        self._follow([Batch(cases)], [results], lambda b: [b.run(cases, setup, count=count)])
-        return results
+        results = [Runner.run(each, cases, setup, count=count) for each in self._builds]
+        self._follow(results)
+        self._work()
+        return results[-1]
 
     def run_many(
-        self, models: Models, passed_before: Collection[Case] = ()
-    ) -> Iterator[dict[int, list[Result]]]:
+        self, models: Sequence[Batch], passed_before: Collection[Case] = (), *, count: bool = True
+    ) -> Iterator[dict[Batch, list[Result]]]:
         """The earlier builds follow a whole step at once, so that they can pack it too."""
-        for step in super().run_many(models, passed_before):
-            done = [models[at] for at in step]
-            self._follow(done, list(step.values()), partial(_run_all, done))
+        for step in super().run_many(models, passed_before, count=count):
+            earlier = [
+                {model: own[model] for own in build.run_many(list(step)) for model in own}
+                for build in self._builds[:-1]
+            ]
+            for model in step:
+                self._follow([each[model] for each in (*earlier, step)])
+            self._work()
             yield step
 
-    def _follow(
-        self, models: Models, own: list[list[Result]], run: Callable[[Build], list[list[Result]]]
-    ) -> None:
-        results: list[list[list[Result]]] = []
-
-        def run_earlier() -> None:
-            for build in self._earlier[len(results) :]:
-                results.append(run(build))
-            for batch, *each in zip(models, *results, own, strict=True):
-                self._queue(batch.cases, each)
-
-        self._tasks.append(run_earlier)
-        self._work()
-
-    def _queue(self, cases: Sequence[Case], results: Sequence[Sequence[Result]]) -> None:
+    def _follow(self, results: Sequence[Sequence[Result]]) -> None:
         """`results` are those of one model on each build."""
-        by_case = [{each.case: each for each in own} for own in results]
-        # A hang is reported by its smallest version, which is none of the model's cases.
-        for case in dict.fromkeys([*cases, *(case for own in by_case for case in own)]):
-            found = [own.get(case) for own in by_case]
-            if all(each and passes(each) for each in found):
-                self._regressions.fates.recent.extend([case] if case is cases[0] else [])
-                continue
-            for build in range(1, len(found)):
-                old, new = found[build - 1 : build + 1]
-                self._tasks.append(partial(self._regressions.compare, case, old, new, build))
+        for build in range(1, len(results)):
+            for old, new in zip(results[build - 1], results[build], strict=True):
+                if not (old.passes and new.passes):
+                    self._compared.setdefault(new.case, set()).add((build, new.verdict.name))
+                    self._tasks.append(partial(self._regressions.compare, old, new, build))
+
+    def _compare_by_product(self, build: int, failure: Result) -> None:
+        """Triage passes on every failure, so the run's own cases come here a second time."""
+        compared = self._compared.setdefault(failure.case, set())
+        if (build, failure.verdict.name) not in compared:
+            self._regressions.compare(None, failure, build)
+            compared.add((build, failure.verdict.name))
+
+    def _queue(self, build: int, failure: Result) -> None:
+        self._tasks.append(partial(self._compare_by_product, build, failure))
 
     def _work(self) -> None:
         while self._tasks:
             task = self._tasks[0]
             task()
             self._tasks.remove(task)
+            for build in self._builds:
+                build.triage.settle()
 
     def start_clock(self, seconds: float, since: float) -> None:
+        if math.isinf(seconds):
+            return
         kept = min(max(seconds * _SHARE_KEPT_BACK, _LEAST_KEPT_BACK), seconds / 2)
         for build in self._builds:
             Runner.start_clock(build, seconds - kept, since)
-        self._end = max(since + seconds, time.monotonic() + kept)
-
-    def recheck_baseline(self, job: int = 0, jobs: int = 1) -> None:
-        selected = (each for each in self._entries if any(map(each.covers, self.selection.cells)))
-        for entry in list(selected)[job::jobs]:
-            self._tasks.append(partial(self._regressions.replay_entry, entry))
+        self._end = max(since + seconds, self.deadline.now() + kept)
 
     def finish(self) -> None:
-        """No witnesses are proven, since a comparison is not for `accept`."""
         # Shrinking stops first, since only trying a failure on every build decides the status.
         self._end_at(self._end - _LEAST_KEPT_BACK)
         for build in self._builds:
-            build.catch_up()
+            build.triage.catch_up(wait=True)
         self._end_at(self._end)
         try:
             self._work()
@@ -120,25 +129,16 @@ class Comparer(Build):
             self.emit(Unproven("time ran out before each failure had been tried on every build"))
         self._regressions.flush()
         for build in self._builds:
+            build.triage.catch_up(wait=True)
             build.flush()
 
     def _end_at(self, end: float) -> None:
         for build in self._builds:
-            build.deadline.set(end - time.monotonic())
+            build.deadline.set(end - self.deadline.now())
 
     def check_tool(self) -> None:
         for build in self._builds:
             Runner.check_tool(build)
 
     def close(self) -> None:
-        self._close_earlier()
-        super().close()
-
-    def _close_earlier(self) -> None:
-        for build in self._earlier:
-            build.close()
-
-
-def _run_all(models: Models, build: Build) -> list[list[Result]]:
-    by_place = {at: results for step in build.run_many(models) for at, results in step.items()}
-    return [by_place[at] for at in range(len(models))]
+        self._started.close()

@@ -10,7 +10,7 @@ from harness.run.recorder import Heading, Recorder
 from harness.run.runner import Options
 from reference.case import fingerprint
 from reports import corpus, run_directory
-from reports.record import builds, identity
+from reports.record import builds, identity, severity
 from reports.record.baseline import Baseline, Entry
 from reports.record.builds import Origin
 from reports.record.finding import Finding
@@ -89,7 +89,7 @@ class ComparisonRecorder:
         # One shard is whole by itself. Only a merge can miss the others.
         record = replace(record, is_partial=True, fail_on=self._last.fail_on)
         if self._heading.out:
-            run_directory.write(self._heading.out, record)
+            run_directory.finish(self._heading.out, record)
         if self._lock is not None:
             os.close(self._lock)
         return record
@@ -120,7 +120,7 @@ def _is_among(recorded: Iterable[Placed], finding: Finding, origin: Origin) -> b
     """A build's recorder may have joined a regression with a fault that was there before."""
     return any(
         its.build == origin.build
-        and each.at_least([finding.severity]).severity == each.severity
+        and severity.reaches(each.severity, finding.severity)
         and any(identity.includes(cause, finding.causes[0]) for cause in each.causes)
         for each, its in recorded
     )

@@ -1,4 +1,4 @@
-"""Deciding, case by case, what passed on one build and does not on the next."""
+"""Finding, case by case, what is worse on one build than on the one before."""
 
 import contextlib
 from collections import Counter
@@ -6,165 +6,212 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from harness.deadline import OutOfTime
-from harness.events import Emit, Excused, Replayed, SupportChanged
-from harness.run.compare.build import Build, is_worse_than_a_pass, meets, passes
-from harness.run.compare.contrast import Contrast, as_failure
-from harness.run.compare.fates import Fates, Question
-from harness.triage.confirm import FEW
-from harness.triage.levels import least_level
-from harness.verdict.examiner import Result, Setup
-from reference.case import Case
+from harness.events import Emit, Excused, Replayed, SupportChanged, Unproven
+from harness.run.compare.deciding import Deciding, badness, on_build
+from harness.run.runner import Runner
+from harness.triage.diagnose import diagnosed, seen_only, simplest
+from harness.triage.known import flaky_symptom
+from harness.triage.levels import least_level, shown_level
+from harness.triage.past import diagnose_sequence, shrink_sequence
+from harness.triage.reproduce import FEW, MANY, MOST, repeat, reproduce
+from harness.triage.shrink import Trial
+from harness.verdict.result import Result, Setup
+from reference.case import Case, fingerprint
 from reference.cells import cell_of
+from reports.record import severity
 from reports.record.baseline import Entry
-from reports.record.builds import FAILS, PASSES, Origin
+from reports.record.builds import FAILS, FLAKY, GAP, OTHER, PASSES, Origin
 from reports.record.finding import Finding
 
-# A failure that does not repeat alone is tried after this many of the runs before it.
-_RUNS_BEFORE = 8
 # Shrinking and diagnosing may each take this share of the time that is left.
 _SHARE_FOR_A_STEP = 1 / 6
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class _Regression:
-    """`cells` and `levels` are those of the cases that it accounts for."""
+    """`cells` counts the cases that it accounts for."""
 
     finding: Finding
     origin: Origin
     cells: Counter[str] = field(default_factory=Counter)
-    levels: set[str] = field(default_factory=set)
-
-    def accounts_for(self, result: Result) -> bool:
-        alike = (each for each in self.finding.causes if result.has_failure_of(each))
-        return any(each.is_met(result.traits, result.settings) for each in alike)
 
 
 class Regressions:
     """A build is given by its place. Each method may be called again after OutOfTime."""
 
-    def __init__(self, builds: Sequence[Build], seconds: float, emit: Emit) -> None:
-        self._builds, self._seconds, self._emit = builds, seconds, emit
-        self.fates = Fates(builds)
-        self._found: list[list[_Regression]] = [[] for _ in builds]
+    def __init__(self, builds: Sequence[Runner], emit: Emit) -> None:
+        self._builds, self._emit, self._deciding = builds, emit, Deciding()
+        self._found: list[_Regression] = []
+        self._origins: dict[tuple[int, str, int], Origin] = {}
         self._support: set[SupportChanged] = set()
+        # The build, operator and verdict of each failure that was too rare to be decided.
+        self._undecided: set[tuple[int, str, str]] = set()
 
     def replay(self, finding: Finding, build: int) -> None:
-        """Run a finding's case on every build."""
-        setup = Setup(finding.stored, finding.past)
-        origin = self._origin(finding, build)
-        self._keep(finding, origin)
-        for place, fate in enumerate(origin.fates[1:], 1):
-            if place != build and origin.fates[place - 1] == PASSES and fate != PASSES:
-                (result,) = self._builds[place].afresh(finding.case, replace(setup, stored=None), 1)
-                if is_worse_than_a_pass(result):
-                    self._suspect(result, place)
+        """Run a finding's case on every build. A race comes again for each type that shows it."""
+        key = build, fingerprint(finding.case), len(finding.past)
+        if key not in self._origins:
+            self._origins[key] = self._origin(finding, build)
+        self._keep(finding, self._origins[key])
+
+    def _origin(self, finding: Finding, build: int) -> Origin:
+        setup, times = Setup(past=finding.past), MOST if finding.is_flaky else FEW
+        fates, firsts = [], [on_build(each, finding.case, setup) for each in self._builds]
+        for runner, first in zip(self._builds, firsts, strict=True):
+            again = (
+                ()
+                if first.hangs
+                else repeat(runner.examiner, first.case, first.setup, times).results
+            )
+            fates.append(_fate([first, *again], finding))
+        # It has failed there, whatever it does now.
+        fates[build] = FAILS if fates[build] == FAILS and not finding.is_flaky else FLAKY
+        if build == 0 or fates[build - 1] == FAILS:
+            return Origin(build, tuple(fates))
+        verdict = replace(firsts[build].verdict, name=finding.verdict, fails=True)
+        is_worse = self._is_worse(replace(firsts[build], verdict=verdict), build)
+        if is_worse:
+            fates[build] = FAILS
+        elif is_worse is False and fates[build - 1] == PASSES:
+            fates[build - 1] = FLAKY
+        return Origin(build, tuple(fates), bool(is_worse))
 
     def replay_entry(self, entry: Entry) -> None:
         """An entry excuses a regression only if its own reproducer is one."""
-        if (case := entry.case()) is None:
+        case, verdicts = entry.case(), {each.verdict for each in entry.causes}
+        for place, build in enumerate(self._builds[1:], 1) if case else ():
+            assert case is not None
+            times = MOST if entry.is_flaky else 1
+            shown = repeat(build.examiner, case, Setup(past=entry.runs()[:-1]), times).shown
+            old = self._builds[place - 1]
+            if shown.verdict.name in verdicts and self._deciding.is_worse(old, build, shown):
+                self._emit(Excused(place, entry.id))
+
+    def compare(self, old: Result | None, new: Result, build: int) -> None:
+        """A case's results on a build and on the one before. A by-product has not run there."""
+        is_own = old is not None
+        if not new.is_judged and old and old.is_judged and not (old.is_fatal or old.is_wrong):
+            new = self._unskipped(new, build)
+        if not badness(new):
+            if old and old.is_gap and new.is_evidence and new.passes:
+                self._note_support(new.case, build, is_gained=True)
             return
-        setup, verdicts = Setup(past=entry.runs()[:-1]), {each.verdict for each in entry.causes}
-        for build in range(1, len(self._builds)):
-            if self._is_regression(Question(case, setup, verdicts, build, entry.is_flaky)):
-                self._emit(Excused(build, entry.id))
-
-    def _is_regression(self, asked: Question) -> bool:
-        """A steady case needs few runs here, since what it excuses has had the full proof."""
-        if asked.is_flaky:
-            return self.fates.of(asked).is_regression
-        places = (asked.build - 1, asked.build)
-        runs = {at: self._builds[at].afresh(asked.case, asked.setup, FEW) for at in places}
-        return [asked.fate(runs[at], at) for at in places] == [PASSES, FAILS]
-
-    def compare(self, case: Case, old: Result | None, new: Result | None, build: int) -> None:
-        """The case's results on a build and on the one before. None is for a skipped case."""
-        before, after = self._builds[build - 1], self._builds[build]
-        if new is None and old and passes(old) and not self._is_known_to_die(case, build):
-            new = after.run_skipped(case)
-        if new is None:
+        if old and old.is_judged and badness(old) >= badness(new):
             return
-        if not is_worse_than_a_pass(new):
-            if old and old.is_gap and new.is_evidence and passes(new):
-                self._note_support(case, build, is_gained=True)
-            return
-        if old is None or old.case is not new.case:
-            old = before.run_skipped(new.case) if new.hangs or not before.would_hang(case) else None
-        if old and passes(old):
-            self._suspect(new, build)
+        # A hang is judged by its smallest version, which takes the least time.
+        new = new.culprit if new.culprit and new.hangs else new
+        if old is None or not old.is_judged or (old.is_gap and not new.is_gap):
+            old = on_build(self._builds[build - 1], new.case, new.setup)
+        if badness(old) < badness(new):
+            self._suspect(new, build, is_own=is_own)
 
-    def _is_known_to_die(self, case: Case, build: int) -> bool:
-        causes = (cause for each in self._found[build] for cause in each.finding.causes)
-        return meets([each for each in causes if each.verdict in ("crash", "timeout")], case)
+    def _unskipped(self, skipped: Result, build: int) -> Result:
+        """A case that ran on the build before is run after all, unless it meets a regression."""
+        runner = self._builds[build]
+        causes = (c for r in self._found if r.origin.build == build for c in r.finding.causes)
+        fatal = (c for c in causes if c.op == skipped.case.op and c.verdict in ("crash", "timeout"))
+        if any(map(skipped.meets, fatal)) or runner.triage.slowness.is_too_large(skipped.case):
+            return skipped
+        if (result := runner.examiner.examine(skipped.case)).hangs:
+            result = runner.triage.slowness.settled(result)
+            runner.counting.add([result], is_own=False)
+        return result
 
-    def _suspect(self, result: Result, build: int) -> None:
-        if self._count(result, build) or (result.culprit and self._count(result.culprit, build)):
-            return
-        starts = [*filter(None, [result.culprit]), result]
-        has_past = any(r.finding.past for r in self._found[build] if r.finding.op == result.case.op)
-        if result.earlier and not (has_past or result.setup.past):
-            past = result.earlier[-_RUNS_BEFORE:]
-            starts.append(replace(result, setup=replace(result.setup, past=past)))
-        for start in starts:
-            if again := self._repeated(start, build):
-                if not self._count(again, build):
-                    self._work_out(again, build)
-                return
+    def _suspect(self, result: Result, build: int, *, is_own: bool) -> None:
+        runner = self._builds[build]
+        found = self._accounting_for(result, build)
+        if found is None and result.fails and runner.triage.known.has_past(result.case.op):
+            again = reproduce(runner.examiner, result)
+            result = again.shown if again.is_steady else result
+            found = self._accounting_for(result, build)
+        if found is None and self._is_worse(result, build):
+            found = self._worked_out(result, build)
+        if found and is_own:
+            found.cells[str(cell_of(result.case))] += 1
+        if found and result.is_gap and result.is_evidence:
+            self._note_support(result.case, build, is_gained=False)
 
-    def _repeated(self, result: Result, build: int) -> Result | None:
-        """The failure in a fresh worker, if it is a regression there too. Most luck ends here."""
-        case, setup = result.case, result.setup
-        new = self._builds[build].afresh(case, setup, FEW)
-        if not all(map(is_worse_than_a_pass, new)):
-            return None
-        old = self._builds[build - 1].afresh(case, setup, FEW)
-        return as_failure(new[0]) if all(map(passes, old)) else None
+    def _is_worse(self, failure: Result, build: int) -> bool | None:
+        is_worse = self._deciding.is_worse(self._builds[build - 1], self._builds[build], failure)
+        if is_worse is None:
+            self._undecided.add((build, *failure.failure[:2]))
+        return is_worse
 
-    def _work_out(self, result: Result, build: int) -> None:
-        contrast = Contrast(self._builds[build - 1], self._builds[build])
-        seconds = min(self._seconds, self._builds[build].deadline.left * _SHARE_FOR_A_STEP)
-        # Shrinking can end where a sound regression shows only by chance.
-        candidates = [contrast.as_it_is(result)]
+    def _accounting_for(self, result: Result, build: int) -> _Regression | None:
+        """A regression that is proven already, and no milder than this case."""
+        for regression in (each for each in self._found if each.origin.build == build):
+            finding = regression.finding
+            if not severity.reaches(finding.severity, least_level(result)):
+                continue
+            for each in filter(None, [result, result.culprit]):
+                if finding.is_flaky and (finding.op, finding.verdict) == each.failure[:2]:
+                    examiner = self._builds[build].examiner
+                    if not repeat(examiner, each.case, each.setup, is_fresh=False).is_steady:
+                        return regression
+                if any(each.has_failure_of(c) and each.meets(c) for c in finding.causes):
+                    return regression
+        return None
+
+    def _worked_out(self, result: Result, build: int) -> _Regression:
+        """It is shrunk so that it stays a regression, apart from any fault of both builds."""
+        old, new = self._builds[build - 1 : build + 1]
+        ledger, result = new.triage.ledger, replace(result, culprit=None)
+
+        def is_ours(other: Result) -> bool:
+            return badness(on_build(old, other.case, other.setup)) < badness(other)
+
+        trial = Trial(new.examiner, result, is_ours=is_ours)
+        seconds = min(new.options.shrink_seconds, new.deadline.left * _SHARE_FOR_A_STEP)
+        finding, shown = replace(ledger.draft(result, seen_only(result)), is_shrunk=False), result
+        with contextlib.suppress(OutOfTime), new.triage.varying(result), old.triage.varying(result):
+            runs = repeat(new.examiner, result.case, result.setup, MANY)
+            if any(badness(each) < badness(result) for each in runs.results):
+                cause = replace(seen_only(result), symptom=flaky_symptom(result))
+                finding = replace(ledger.draft(result, cause), is_flaky=True, rate=runs.rate)
+            else:
+                if result.setup.past:
+                    small = shrink_sequence(trial, seconds)
+                    cause = diagnose_sequence(trial, small, seconds)
+                else:
+                    small, cause = diagnosed(trial, simplest(trial, seconds), seconds)
+                # Shrinking can end where a sound regression shows only by chance.
+                if small is result or self._deciding.is_worse(old, new, small):
+                    level = shown_level(new.examiner, small)
+                    finding, shown = replace(ledger.draft(small, cause), level=level), small
+        fates = [PASSES] * len(self._builds)
         with contextlib.suppress(OutOfTime):
-            candidates.insert(0, contrast.worked_out(result, seconds))
-        for finding in candidates:
-            if (origin := self._origin(finding, build)).is_regression:
-                self._keep(finding, origin)
-                self._add_case(self._found[build][-1], result)
-                return
-
-    def _origin(self, finding: Finding, build: int) -> Origin:
-        setup, verdicts = Setup(finding.stored, finding.past), {c.verdict for c in finding.causes}
-        return self.fates.of(Question(finding.case, setup, verdicts, build, finding.is_flaky))
+            fates = [_fate([on_build(b, shown.case, shown.setup)], finding) for b in self._builds]
+        fates[build] = FAILS
+        self._keep(finding, Origin(build, tuple(fates), is_regression=True))
+        return self._found[-1]
 
     def _keep(self, finding: Finding, origin: Origin) -> None:
         self._emit(Replayed(finding, origin))
         if origin.is_regression:
-            self._found[origin.build].append(_Regression(finding, origin))
-
-    def _count(self, result: Result, build: int) -> bool:
-        """Whether the failure was counted under a regression that is proven already."""
-        known = next((each for each in self._found[build] if each.accounts_for(result)), None)
-        if known:
-            self._add_case(known, result)
-        return known is not None
-
-    def _add_case(self, regression: _Regression, result: Result) -> None:
-        regression.cells[str(cell_of(result.case))] += 1
-        if (level := least_level(result)) not in regression.levels:
-            regression.levels.add(level)
-            self._report(regression)
-        if result.is_gap and result.is_evidence:
-            self._note_support(result.case, regression.origin.build, is_gained=False)
+            self._found.append(_Regression(finding, origin))
 
     def _note_support(self, case: Case, build: int, *, is_gained: bool) -> None:
         if (change := SupportChanged(build, str(cell_of(case)), is_gained)) not in self._support:
             self._support.add(change)
             self._emit(change)
 
-    def _report(self, regression: _Regression) -> None:
-        finding = replace(regression.finding, cells=dict(regression.cells))
-        self._emit(Replayed(finding.at_least(regression.levels), regression.origin))
-
     def flush(self) -> None:
-        for regression in (each for found in self._found for each in found):
-            self._report(regression)
+        """Send the counts. A failure that is too rare to decide is no doubt if it is a race's that
+        the build before has shown too."""
+        for each in self._found:
+            self._emit(Replayed(replace(each.finding, cells=dict(each.cells)), each.origin))
+        for build, op, verdict in sorted(self._undecided):
+            causes = self._builds[build - 1].triage.known.causes(op)
+            if not any(each.verdict == verdict and each.is_flaky for each in causes):
+                problem = f"a {verdict} of {op} was too rare to tell whether it is new"
+                self._builds[build].emit(Unproven(problem))
+
+
+def _fate(results: Sequence[Result], finding: Finding) -> str:
+    if all(each.passes for each in results):
+        return PASSES
+    if any(each.passes for each in results):
+        return FLAKY
+    if any(r.verdict.name == cause.verdict for r in results for cause in finding.causes):
+        return FAILS
+    return GAP if all(each.is_gap for each in results) else OTHER

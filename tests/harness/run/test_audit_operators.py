@@ -122,8 +122,8 @@ MODEL = """g (float[1, 1, 4] x) => (float[?, ?, ?] a, float[?, ?, ?] b, float[?,
 
 def test_a_node_is_judged_beside_its_neighbours(tmp_path):
     target = f"{BACKENDS / 'partial.py'}:fusing_pad_and_pool"
-    options = parse_options(Flags(target, ["all"], shrink_time=0.1))
-    recorder = Recorder(Heading("audit", None, is_search=False), options)
+    options = parse_options(Flags(target, ["all"], shrink_time=0.1), is_audit=True)
+    recorder = Recorder(Heading("audit", None), options)
     with closing(Runner(options, lambda event: recorder.handle(0, event))) as runner:
         audit_nodes(runner, nodes_in(tmp_path, MODEL), graphs=True)
     record = recorder.finish(is_complete=True)

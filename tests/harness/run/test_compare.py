@@ -51,7 +51,7 @@ def test_a_regression_under_a_fault_that_both_builds_have(tmp_path, names, is_wi
 
 @pytest.mark.parametrize(
     ("old", "status", "change"),
-    [("correct", 1, "introduced"), ("slips", 0, "flaky")],
+    [("correct", 1, "introduced"), ("slips", 0, "unchanged")],
 )
 def test_a_race_fails_only_the_build_that_brought_it(tmp_path, old, status, change):
     ran = compare(tmp_path / "out", [old, "slips"], *XOR, "--shrink-time", 1)
@@ -79,7 +79,7 @@ def test_gained_support_does_not_fail(tmp_path):
         ("wrap_before_crop", "correct", 0, "fixed"),
         ("wrap_before_crop", "wrap_before_crop", 0, "unchanged"),
         ("segfaults", "segfaults", 0, "unchanged"),
-        ("flaky", "flaky", 0, "flaky"),
+        ("flaky", "flaky", 0, "unchanged"),
         ("correct", "segfaults", 1, "introduced"),
         ("correct", "complains", 1, "introduced"),
     ],

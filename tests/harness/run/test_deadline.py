@@ -14,10 +14,10 @@ from harness.cli.options import parse_options
 from harness.run.recorder import Heading, Recorder
 from harness.run.runner import Runner
 from harness.target.supervisor import Supervisor
-from harness.target.targets import make_target
-from harness.verdict.examiner import Batch
 from reference import Case
 from reports import corpus, run_directory
+from reports.record.status import conclude
+from tests.simulated import runner_of
 from tests.support import ENVIRONMENT, WRAP, command, execute, faulty
 
 SLOW_BACKEND = """
@@ -29,21 +29,20 @@ def run(model, feeds):
 """
 
 
-def test_only_a_slow_target_keeps_time_back_for_shrinking(monkeypatch):
-    monkeypatch.setattr(deadline.time, "monotonic", lambda: 100)
-    end = deadline.Deadline()
+def test_only_a_slow_target_keeps_time_back_for_shrinking():
+    end = deadline.Deadline(lambda: 100)
     end.set(40)
     assert (end.left_to_search(0.001), end.left_to_search(2)) == (40, 30)
     assert 40 < end.left <= 45
 
 
 def test_no_case_starts_after_the_deadline():
-    runs = Batch([Case("BitwiseXor", 18, (np.ones(1, np.int8),) * 2)]).runs
-    with closing(Supervisor(make_target(faulty("correct")))) as supervisor:
-        assert supervisor.run("BitwiseXor", runs)[0].status == "output"
-        supervisor.deadline.set(-10)
-        with pytest.raises(deadline.OutOfTime):
-            supervisor.run("BitwiseXor", runs)
+    case = Case("BitwiseXor", 18, (np.ones(1, np.int8),) * 2)
+    runner = runner_of(lambda model, feeds, call: [np.zeros(1, np.int8)])
+    assert runner.run([case])[0].passes
+    runner.deadline.set(-10)
+    with pytest.raises(deadline.OutOfTime):
+        runner.run([case])
 
 
 @pytest.mark.parametrize("runs", [1, 2, 3, 5, 9, 20, 40])
@@ -62,7 +61,7 @@ def test_a_failure_fails_the_run_wherever_time_runs_out(tmp_path, monkeypatch, r
     with closing(Runner(options, partial(recorder.handle, 0))) as runner:
         runner.run([Case("Pad", 19, (np.arange(1.0, 5), np.array([2, -1])), {"mode": "wrap"})])
         runner.finish()
-    assert recorder.finish(is_complete=True).status == 1
+    assert conclude(recorder.finish(is_complete=True)).status == 1
     assert len(run_directory.read(tmp_path / "out").findings) == len(corpus.read(tmp_path)) == 1
 
 

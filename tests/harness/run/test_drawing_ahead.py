@@ -15,10 +15,15 @@ from reference.case import fingerprint
 
 def judged(monkeypatch, work_until_reply):
     results, add = [], Counting.add
+
+    def counted(counting, new, is_own):
+        results.extend(new if is_own else ())
+        add(counting, new, is_own=is_own)
+
     options = parse_options(Flags(target="ort-cpu", op=["Pad"], shrink_time=0))
     with monkeypatch.context() as patch, closing(Runner(options, lambda event: None)) as runner:
         patch.setattr(Process, "work_until_reply", work_until_reply)
-        patch.setattr(Counting, "add", lambda self, new: (results.extend(new), add(self, new)))
+        patch.setattr(Counting, "add", counted)
         Search(runner, [1]).run(Budget(cases=1500))
     return [fingerprint(each.case) for each in results]
 

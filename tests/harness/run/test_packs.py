@@ -1,24 +1,21 @@
 """Many cases in one model: the same verdicts, and no fault lost."""
 
 from contextlib import closing
-from types import SimpleNamespace
 
 import numpy as np
 import onnx
 import pytest
 
-from harness.target.outcome import Outcome
 from harness.target.supervisor import Supervisor
 from harness.target.targets import make_target
-from harness.triage.packs import Unpacker
-from harness.verdict.examiner import Batch, Examiner
-from harness.verdict.judge import Policy
-from harness.verdict.packer import Spoiled, runs_of
+from harness.verdict.examiner import runs_of
+from harness.verdict.result import Batch
 from reference import Case
 from reference.cells import Cell
 from reference.dtypes import dtype_of, identical
 from strategies import matrix
 from tests.backends import independent
+from tests.simulated import Dies, runner_of
 from tests.support import BACKENDS, WRAP, XOR, check, faulty, run_in
 
 PACKED = ("--pack", 16)
@@ -113,19 +110,20 @@ def test_a_fault_that_needs_a_pack_is_shrunk_as_one(tmp_path, name, verdict):
 
 
 @pytest.mark.parametrize(
-    ("status", "suspects", "verdict"),
+    ("error", "verdicts"),
     [
-        ("error", slice(0, 1), "refused"),
-        ("error", slice(3, 4), "unspecified"),
-        ("error", slice(None), "refused"),
-        ("crash", slice(None), "crash"),
+        (ValueError("member0_X"), ["refused"]),
+        (ValueError("member3_X"), []),
+        (ValueError("no"), ["refused"]),
+        (Dies(), ["crash"]),
     ],
 )
-def test_a_pack_with_unspecified_members_is_judged_when_time_is_up(status, suspects, verdict):
+def test_a_pack_that_fails_as_a_whole_is_one_failure_unless_that_is_allowed(error, verdicts):
+    def backend(model, feeds, call):
+        raise error
+
     x, grid = np.ones((1, 1, 2, 2), np.float32), np.zeros((1, 1, 1, 2), np.float32)
     grids = (grid, grid, grid + np.nan, grid + np.inf)
-    pack = [Batch([Case("GridSample", 20, (x, each))]) for each in grids]
-    supervisor = SimpleNamespace(info=SimpleNamespace(optimization=""))
-    unpacker = Unpacker(None, Examiner(supervisor, None, Policy()), supervisor)
-    spoiled = Spoiled(pack, pack[suspects], 0, Outcome(status, message="killed by SIGSEGV"))
-    assert unpacker.as_last_seen(spoiled).verdict.name == verdict
+    examiner = runner_of(backend).examiner
+    examiner.examine_pack([Batch([Case("GridSample", 20, (x, each))]) for each in grids], 10)
+    assert [each.verdict.name for each in examiner.failures.values()] == verdicts

@@ -10,6 +10,7 @@ import pytest
 from harness.cli import commands
 from harness.cli.flags import Flags
 from harness.cli.options import parse_options
+from harness.run.check import Check
 from harness.run.recorder import Heading, Recorder
 from harness.run.runner import Runner
 from reference import Case, CaseError, evaluate, scope
@@ -17,6 +18,7 @@ from reference.cells import Cell, cells
 from reference.ops import DEFAULT_OPERATORS, GROUPS, OPERATORS
 from reports.record.baseline import Baseline
 from reports.record.run import Selected, parse_run
+from reports.record.status import conclude
 from reports.render import results, support
 from reports.render.support_table import support_table
 from strategies import matrix
@@ -31,7 +33,7 @@ def checked(baseline=None, **flags):
     recorder = Recorder(Heading("check", None), options)
     with closing(Runner(options, lambda event: recorder.handle(0, event))) as runner:
         for cell in options.selection.cells:
-            runner.check(cell)
+            Check(runner).run(cell)
         runner.flush()
     return recorder.finish(is_complete=True)
 
@@ -118,7 +120,7 @@ def test_check_has_chains_only_on_request():
     with closing(Runner(options, lambda event: None)) as runner:
         for graphs in (False, True):
             runner.selection = replace(options.selection, graphs=graphs)
-            results = runner.check(*options.selection.cells)
+            results = Check(runner).run(*options.selection.cells)
             assert any(each.case.is_graph for each in results) == graphs
 
 
@@ -128,14 +130,14 @@ def test_a_target_may_lack_a_member_of_a_group_but_not_a_named_operator():
     events = []
     with closing(Runner(options, events.append)) as runner:
         for op in ("BitwiseOr", "BitwiseNot"):
-            runner.check(Cell(op, 18, "uint8", ""))
+            Check(runner).run(Cell(op, 18, "uint8", ""))
         runner.flush()
     for names, status in ((["integer"], 0), (["integer", "BitwiseOr"], 1)):
         recorder = Recorder(Heading("check", None), replace(options, selection=select(names)))
         for event in events:
             recorder.handle(0, event)
         record = recorder.finish(is_complete=True)
-        assert record.status == status
+        assert conclude(record).status == status
         assert "BitwiseOr" in record.never_ran and "BitwiseNot" not in record.never_ran
         assert "never ran on the device" in " ".join(results.caveats(record))
 

@@ -10,7 +10,7 @@ from harness.target import supervisor as supervising
 from harness.target.targets import Target, make_target
 from harness.target.worker import ort, ort_cuda
 from harness.target.worker.ort_provider import Provider
-from harness.verdict.examiner import Batch
+from harness.verdict.result import Batch
 from reference import Case
 from reference.cells import usual_cell
 from reference.neighbours import windows

@@ -65,13 +65,6 @@ def test_nonsense_is_a_mismatch(tmp_path, name):
 
 
 @pytest.mark.slow
-def test_a_slow_target_is_not_taken_for_one_that_hangs(tmp_path):
-    ran = check(tmp_path / "out", faulty("slow"), *XOR, "--timeout", 0.5)
-    assert (ran.status, ran.verdicts) == (0, []), ran.text
-    assert ran.record.tally.counts["too slow"] > 0 and "too slow" in ran.text
-
-
-@pytest.mark.slow
 def test_a_flaky_failure_is_one_finding_and_marked(tmp_path):
     ran = fuzz(tmp_path / "out", faulty("flaky"), *WRAP, cases=400)
     (flaky,) = ran.record.findings

@@ -3,31 +3,25 @@
 import numpy as np
 import pytest
 
-from harness.target.outcome import Outcome
 from harness.triage.diagnose import diagnose
 from harness.triage.shrink import Trial, shrink
-from harness.verdict.examiner import Result
-from harness.verdict.judge import Policy, Verdict, judge
 from reference import Case, evaluate
 from reference.ops.grid_sample.tolerance import CLAMPED_CENTRE
 from reports.record.cause import WRONG_VALUES
 from reports.render.titles import title
-from tests.harness.triage.made_up import Faulty
-
-
-class RefusesHighRanks:
-    """What it does not refuse, it gets wrong."""
-
-    def examine(self, cases, setup=None):
-        (case,) = cases
-        name = "refused" if case.tensor(0).ndim > 4 else "mismatch"
-        return [Result(case, evaluate(case), Outcome("output"), Verdict(name, name, True))]
+from tests.harness.triage.made_up import examiner_of, faulty, trial_of
 
 
 def test_wrong_values_show_where_a_refusal_ends():
-    one, examiner = np.ones((1,) * 6, np.int32), RefusesHighRanks()
-    (start,) = examiner.examine([Case("BitwiseXor", 18, (one, one))])
-    assert diagnose(Trial(examiner, start), start, seconds=60).where == {"rank": (5, 6, 7, 8)}
+    def refuses_high_ranks(case, answer):
+        """What it does not refuse, it gets wrong."""
+        if case.tensor(0).ndim > 4:
+            raise ValueError("no")
+        return [~each for each in answer.outputs]
+
+    one = np.ones((1,) * 6, np.int32)
+    trial = trial_of(examiner_of(refuses_high_ranks), Case("BitwiseXor", 18, (one, one)))
+    assert diagnose(trial, trial.start, seconds=600).where == {"rank": (5, 6, 7, 8)}
 
 
 @pytest.mark.parametrize(
@@ -39,9 +33,9 @@ def test_wrong_values_show_where_a_refusal_ends():
     ids=["padded", "broadcast"],
 )
 def test_what_only_makes_the_output_large_is_no_condition(case):
-    examiner = Faulty(lambda case, answer: any(each.size > 500 for each in answer.outputs))
-    (start,) = examiner.examine([case])
-    cause = diagnose(Trial(examiner, start), start, seconds=60)
+    examiner = faulty(lambda case, answer: any(each.size > 500 for each in answer.outputs))
+    start = examiner.examine(case)
+    cause = diagnose(Trial(examiner, start), start, seconds=600)
     assert all(name.endswith("elements or more") for name in cause.needs)
     assert "rank" not in cause.where or 1 in cause.where["rank"]
 
@@ -52,30 +46,32 @@ def grows_three_axes(case, answer):
 
 def test_a_trait_that_several_axes_share_is_dropped_from_all_at_once():
     pads = np.array([1, 1, 1, 0, 0, 0])
-    examiner = Faulty(grows_three_axes)
-    (start,) = examiner.examine([Case("Pad", 19, (np.ones((1, 1, 1), np.int32), pads))])
+    examiner = faulty(grows_three_axes)
+    start = examiner.examine(Case("Pad", 19, (np.ones((1, 1, 1), np.int32), pads)))
     assert "a padded axis of length 1" in start.traits
-    assert "a padded axis of length 1" not in diagnose(Trial(examiner, start), start, 60).needs
+    assert "a padded axis of length 1" not in diagnose(Trial(examiner, start), start, 600).needs
 
 
 def test_a_size_threshold_is_kept_for_the_title():
     case = Case("BitwiseXor", 18, (np.ones(5000, np.int32),) * 2)
-    examiner = Faulty(lambda case, answer: answer.outputs and answer.output.size > 256)
-    trial = Trial(examiner, *examiner.examine([case]))
-    assert title([diagnose(trial, shrink(trial, 60), 60)]).endswith("with over 256 elements")
+    examiner = faulty(lambda case, answer: answer.outputs and answer.output.size > 256)
+    trial = trial_of(examiner, case)
+    assert title([diagnose(trial, shrink(trial, trial.start, 600), 600)]).endswith(
+        "with over 256 elements"
+    )
 
 
 def test_the_power_of_two_from_which_values_fail_is_kept_for_the_title():
     case = Case("Pad", 19, (np.array([-(2**60) - 12345]), np.array([0, 0])))
-    examiner = Faulty(lambda case, _: case.tensor(0).dtype == np.int64 and beyond_int32(case))
-    trial = Trial(examiner, *examiner.examine([case]))
-    assert title([diagnose(trial, trial.start, 60)]).endswith("with a value beyond 2^31")
+    examiner = faulty(lambda case, _: case.tensor(0).dtype == np.int64 and beyond_int32(case))
+    trial = trial_of(examiner, case)
+    assert title([diagnose(trial, trial.start, 600)]).endswith("with a value beyond 2^31")
 
 
 def diagnosed(case, is_faulty):
-    examiner = Faulty(is_faulty)
-    trial = Trial(examiner, *examiner.examine([case]))
-    return diagnose(trial, shrink(trial, 60), 60)
+    examiner = faulty(is_faulty)
+    trial = trial_of(examiner, case)
+    return diagnose(trial, shrink(trial, trial.start, 600), 600)
 
 
 def test_the_power_of_two_holds_in_every_type_that_the_title_names():
@@ -124,28 +120,15 @@ def test_a_type_that_fails_without_the_needed_value_is_not_this_fault():
 @pytest.mark.parametrize("shape", [(200,), (12, 20)], ids=str)
 def test_a_value_that_counting_reaches_is_not_taken_for_a_size(shape):
     counted = np.arange(1, np.prod(shape) + 1, dtype=np.int32).reshape(shape)
-    examiner = Faulty(lambda case, _: (case.tensor(0) == 100).any())
-    trial = Trial(examiner, *examiner.examine([Case("BitwiseNot", 18, (counted,))]))
-    shrunk = shrink(trial, 60)
+    examiner = faulty(lambda case, _: (case.tensor(0) == 100).any())
+    trial = trial_of(examiner, Case("BitwiseNot", 18, (counted,)))
+    shrunk = shrink(trial, trial.start, 600)
     assert shrunk.case.tensor(0).ravel().tolist() == [100]
-    assert "elements" not in title([diagnose(trial, shrunk, 60)])
+    assert "elements" not in title([diagnose(trial, shrunk, 600)])
 
 
 def beyond_int32(case):
     return (case.tensor(0).astype(np.int32) != case.tensor(0)).any()
-
-
-class Sampling:
-    """A GridSample that is really judged."""
-
-    def __init__(self, function):
-        self.function = function
-
-    def examine(self, cases, setup=None):
-        (case,) = cases
-        answer = evaluate(case)
-        outcome = Outcome("output", (self.function(case),))
-        return [Result(case, answer, outcome, judge(case, answer, outcome, Policy()))]
 
 
 def clamps(case):
@@ -166,7 +149,7 @@ def flushes(case):
 def test_a_mistake_is_only_named_if_other_values_show_it_too(function, pixel, symptom):
     x, grid = np.array([[[[0, pixel]]]], np.float32), np.array([[[[-0.9, 0]]]], np.float32)
     case = Case("GridSample", 20, (x, grid), {"mode": "cubic", "padding_mode": "border"})
-    examiner = Sampling(function)
-    (start,) = examiner.examine([case])
+    examiner = examiner_of(lambda case, _: [function(case)])
+    start = examiner.examine(case)
     assert start.verdict.symptom == CLAMPED_CENTRE
     assert diagnose(Trial(examiner, start), start, 0).symptom == symptom

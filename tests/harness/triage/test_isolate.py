@@ -1,79 +1,50 @@
 """Who is blamed for a failing chain, and how small it gets."""
 
 import sys
-from contextlib import nullcontext
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from harness.deadline import Deadline
 from harness.events import Found
-from harness.run import runner
 from harness.run.search import Budget, Search
-from harness.target.outcome import Outcome
-from harness.target.targets import Target
 from harness.target.worker.runtime import Fallback
 from harness.triage.known import KnownCauses
 from reference import Case
 from reference.cells import Cell
 from reports.record.baseline import Baseline
 from reports.record.cause import Cause
-from reports.record.finding import TargetInfo
 from reports.render.titles import title
 from strategies import matrix
-from strategies.selection import Selection
 from tests.backends import rewriting
 from tests.graphs import case_of
+from tests.simulated import Dies, DoesNotLoad, runner_of
 from tests.support import BACKENDS, execute, fuzz, parity, save_case
 
 BOX = np.arange(1, 25, dtype=np.float32).reshape(2, 3, 4)
 BOUNDS = {"one": [1], "end": [9], "last": [2], "p": [0, 0, 1, 0, 0, 1], "twice": [1, 1, 2]}
-XOR = Selection(("BitwiseXor",), (18,), ("int32",), graphs=True)
-
-
-def outcome_of(backend, run):
-    try:
-        return Outcome("output", tuple(backend(run.model, run.feeds)))
-    except NotImplementedError:
-        return Outcome("unsupported")
-    except Fallback:
-        return Outcome("fallback", at_load=True)
-    except SystemError:
-        return Outcome("crash", message="killed by SIGSEGV")
-    except ValueError as error:
-        return Outcome("error", message=str(error), at_load=True)
+XOR = {"op": ["BitwiseXor"], "opset": ["18"], "type": ["int32"], "graphs": True}
 
 
 @pytest.fixture
-def start(monkeypatch):
+def start():
     """Makes a runner whose backend is called in this process, and a list for its findings."""
 
     def started(backend, unoptimised=None, elsewhere=(), **fields):
-        def run(op, runs, optimise=True, seconds=None):
-            if op in elsewhere:
-                return [Outcome("fallback")] * len(runs)
-            return [outcome_of(backend if optimise else unoptimised, each) for each in runs]
+        def run(model, feeds, call):
+            if call.request.op in elsewhere:
+                raise Fallback
+            try:
+                return (backend if call.request.optimise else unoptimised)(model, feeds)
+            except ValueError as error:
+                raise DoesNotLoad(error) from error
 
-        info = TargetInfo("made-up", "user", optimization="all" if unoptimised else "", **fields)
-        supervisor = SimpleNamespace(
-            info=info,
-            run=run,
-            history=tuple,
-            restart=tuple,
-            wary=nullcontext,
-            meanwhile=nullcontext,
-            deadline=Deadline(),
-            seconds_per_run=0,
-        )
-        monkeypatch.setattr(runner, "Supervisor", lambda target: supervisor)
         findings = []
 
         def emit(event):
             findings.extend([event.finding] if isinstance(event, Found) else [])
 
-        options = runner.Options(Target("made:up"), XOR, False, False, Baseline(), 10)
-        return runner.Runner(options, emit), findings
+        description = {"optimization": "all" if unoptimised else "", **fields}
+        return runner_of(run, emit, description, shrink_time=100, **XOR), findings
 
     return started
 
@@ -118,25 +89,33 @@ def test_a_fault_of_one_node_is_that_nodes_finding(start):
 def test_a_chain_is_skipped_if_one_of_its_nodes_would_crash_again(start):
     def crashes(model, feeds):
         if any(node.op_type == "Tile" for node in model.graph.node):
-            raise SystemError
+            raise Dies
         return rewriting.correct(model, feeds)
 
     running, findings = start(crashes)
     results = [running.run(chain("a = Pad(x, p) y = Tile(a, twice)")) for _ in range(12)]
-    assert list(map(ops_of, findings)) == [["Tile"]] and results[0] and not results[-1]
+    assert list(map(ops_of, findings)) == [["Tile"]]
+    assert results[0][0].is_judged and not results[-1][0].is_judged
 
 
-@pytest.mark.parametrize(
-    "node", ["Tile(a, twice)", "Cast<to = 6>(a)", "MaxPool<kernel_shape = [2], ceil_mode = 1>(a)"]
-)
-def test_a_neighbour_that_is_missing_or_untested_and_wrong_is_a_gap(start, node):
+@pytest.mark.parametrize("node", ["Tile(a, twice)", "Cast<to = 6>(a)"])
+def test_a_neighbour_that_is_missing_is_a_gap(start, node):
     running, findings = start(rewriting.poor_neighbours)
     (result,) = running.run(chain(f"a = Pad(x, p) y = {node}"))
     assert result.is_gap and not findings
 
 
-@pytest.mark.parametrize(("alone", "is_gap"), [("wrong", True), ("right", False), ("error", False)])
-def test_a_basic_graph_is_a_gap_only_if_its_pool_is_wrong_alone(start, alone, is_gap):
+def test_a_wrong_neighbour_is_shrunk_and_reported_alone(start):
+    running, findings = start(rewriting.poor_neighbours)
+    running.run(chain("a = Pad(x, p) y = MaxPool<kernel_shape = [2], ceil_mode = 1>(a)"))
+    (finding,) = findings
+    assert ops_of(finding) == [finding.op] == ["MaxPool"] and finding.case.tensor(0).size <= 2
+
+
+@pytest.mark.parametrize(
+    ("alone", "op"), [("wrong", "MaxPool"), ("right", "Pad"), ("error", "Pad")]
+)
+def test_a_basic_graph_is_its_pools_fault_only_if_that_is_wrong_alone(start, alone, op):
     def backend(model, feeds):
         ops = {node.op_type for node in model.graph.node}
         if "Pad" not in ops and alone == "error":
@@ -147,14 +126,14 @@ def test_a_basic_graph_is_a_gap_only_if_its_pool_is_wrong_alone(start, alone, is
     basic = (each for each, *_ in matrix.batches(Cell("Pad", 19, "float32", "edge")))
     case = next(c for c in basic if "MaxPool" in {node.op for node in c.graph.after})
     running, findings = start(backend)
-    (result,) = running.run([case])
-    assert not case.is_chain and (result.is_gap, bool(findings)) == (is_gap, not is_gap)
+    running.run([case])
+    assert not case.is_chain and {each.op for each in findings} == {op}
 
 
-def test_a_fault_of_a_node_on_another_device_is_a_gap(start):
+def test_a_fault_of_a_node_on_another_device_is_a_finding_of_the_graph(start):
     running, findings = start(rewriting.wrong_tile, elsewhere=["Tile"])
     (result,) = running.run(chain("a = Pad(x, p) y = Tile(a, twice)"))
-    assert result.is_gap and not findings
+    assert result.is_wrong and list(map(ops_of, findings)) == [["Pad", "Tile"]]
 
 
 def test_a_node_on_another_device_does_not_excuse_a_wrong_rewrite(start):

@@ -11,7 +11,8 @@ from reference import Case
 from reports.record import identity
 from reports.record.finding import from_files, to_files
 from reports.record.run import in_order
-from tests.harness.triage.made_up import Faulty
+from reports.record.status import conclude
+from tests.harness.triage.made_up import faulty as wrong_where
 from tests.reports.findings import finding, record, target
 from tests.support import WRAP, check, execute, faulty, parity
 
@@ -21,8 +22,8 @@ def padded(value, dtype):
 
 
 def level(case, fails):
-    examiner = Faulty(fails)
-    (result,) = examiner.examine([case])
+    examiner = wrong_where(fails)
+    result = examiner.examine(case)
     assert result.fails
     return least_level(result), shown_level(examiner, result)
 
@@ -98,8 +99,8 @@ def test_a_merged_finding_is_as_grave_as_its_worst_part():
     ("gate", "status"), [("wrong", 0), ("crash", 0), ("extreme", 1), ("refusal", 1), ("gap", 1)]
 )
 def test_the_gate(gate, status):
-    assert replace(record(made("a", level="extreme")), fail_on=gate).status == status
-    assert replace(record(made("a", level="unheard-of")), fail_on=gate).status == 1
+    assert conclude(replace(record(made("a", level="extreme")), fail_on=gate)).status == status
+    assert conclude(replace(record(made("a", level="unheard-of")), fail_on=gate)).status == 1
 
 
 @pytest.mark.thorough

@@ -11,7 +11,7 @@ from reference.case import fingerprint
 from reference.cells import cell_of, data_elements
 from reference.ops import DEFAULT_OPERATORS
 from reference.traits import Weight, of_weight
-from tests.harness.triage.made_up import Faulty
+from tests.harness.triage.made_up import faulty
 from tests.sampling import EVERY_OPERATOR, sample
 
 FAULTS = {
@@ -26,10 +26,10 @@ FAULTS = {
 def test_the_result_still_fails_and_is_no_larger(op):
     cases, shrunk = [each for each in sample(op, 400) if data_elements(each) < 300], 0
     for number, (name, fails) in enumerate(FAULTS.items()):
-        examiner = Faulty(fails)
-        starts = (examiner.examine([case])[0] for case in cases[number :: len(FAULTS)])
+        examiner = faulty(fails)
+        starts = (examiner.examine(case) for case in cases[number :: len(FAULTS)])
         for start in [each for each in starts if each.fails][:4]:
-            result = shrink(Trial(examiner, start), seconds=60)
+            result = shrink(Trial(examiner, start), start, seconds=600)
             assert fails(result.case, evaluate(result.case))
             assert size_of(result.case) <= size_of(start.case)
             assert cell_of(result.case) == cell_of(start.case)

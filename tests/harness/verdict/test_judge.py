@@ -4,9 +4,9 @@ import pytest
 
 from gpu_impl.guarded import LEFT_UNWRITTEN
 from harness.target.outcome import Outcome
-from harness.verdict.examiner import Result
 from harness.verdict.judge import Policy
 from harness.verdict.judge import judge as judge_case
+from harness.verdict.result import Result
 from harness.verdict.symptoms import gist
 from reference import Case, evaluate
 from reports.record.cause import Cause

@@ -1,0 +1,223 @@
+"""The exit status of each command, held to what a simulated target really did.
+
+`ONNX_PARITY_TEST_EXAMPLES=10000` makes a long run of it, and `ONNX_PARITY_TEST_SEED` another.
+"""
+
+import os
+import tempfile
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, Phase, example, given, seed, settings
+from hypothesis import strategies as st
+
+from harness.cli import commands, execution
+from harness.cli.flags import Flags
+from harness.run.accepting import accepted
+from harness.run.compare.comparer import Comparer
+from harness.run.compare.recorder import ComparisonRecorder
+from harness.run.recorder import Recorder
+from harness.run.runner import Runner
+from reference import Case, evaluate
+from reference.case import fingerprint
+from reports.record import severity
+from reports.record.baseline import Baseline
+from reports.record.status import conclude
+from strategies import matrix, profile
+from strategies.selection import select
+from tests.harness.run.faults import EFFECTS, STEADY, Backend, Fault, faults
+from tests.simulated import NAME, Clock, starter
+from tests.support import save_case
+
+EXAMPLES = int(os.environ.get("ONNX_PARITY_TEST_EXAMPLES", 60))
+SEED = int(os.environ.get("ONNX_PARITY_TEST_SEED", 1))
+TIMEOUT = 5
+# The input of the node that `replay` and `audit` are given.
+OWN_DATA = np.arange(-40, 32, dtype=np.int8).reshape(2, 3, 12)
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A command on a target that has the `old` faults, and then perhaps a `new` one too.
+
+    With `accepting`, a run of that command on the old target gives the baseline.
+    """
+
+    command: str
+    old: tuple = ()
+    new: Fault | None = None
+    accepting: str = ""
+    pace: float = 0
+    op: str = "Transpose"
+    types: str = "int8"
+    graphs: bool = False
+    pack: int = 1
+    gate: str = "gap"
+    is_timed: bool = False
+    seed: int = 0
+
+    def backend(self, *, is_new):
+        added = (self.new,) if is_new and self.new else ()
+        return Backend(self.op, added + self.old, self.pace, self.seed + is_new)
+
+    @property
+    def selection(self):
+        return select([self.op], ["21"], [self.types])
+
+
+@st.composite
+def scenes(draw):
+    command = draw(st.sampled_from(["check", "fuzz", "compare", "compare", "replay", "audit"]))
+    accepting = "" if command == "compare" else draw(st.sampled_from(["", "check", "fuzz"]))
+    return Scene(
+        command,
+        tuple(draw(st.lists(faults(), max_size=2))),
+        draw(st.none() | faults()),
+        accepting,
+        draw(st.sampled_from([0, 0, 0, 0, 0.2, 2.5])),
+        draw(st.sampled_from(["Transpose", "BitwiseNot"])),
+        draw(st.sampled_from(["int8", "int8", "int8,int16"])),
+        draw(st.booleans()),
+        draw(st.sampled_from([1, 8])),
+        draw(st.sampled_from(["gap", "gap", *severity.LEVELS])),
+        draw(st.booleans()),
+        draw(st.integers(0, 99)),
+    )
+
+
+def run(scene, command, backends, baseline=None):
+    """The record of a command as the command line runs it, but in this process."""
+    clock = Clock()
+
+    def execute(heading, builds, work, jobs, inputs=()):
+        *earlier, last = builds = [
+            replace(options, start=starter(backend, clock), baseline=baseline or Baseline())
+            for options, backend in zip(builds, backends, strict=True)
+        ]
+        heading = replace(heading, out=None)
+        recorder = ComparisonRecorder(heading, builds) if earlier else Recorder(heading, last)
+        start = partial(Comparer, earlier) if earlier else Runner
+        with closing(start(last, partial(recorder.handle, 0))) as runner:
+            work(runner, 0)
+            runner.finish()
+        return recorder.finish(is_complete=True)
+
+    flags = Flags(NAME, [scene.op], ["21"], [scene.types], graphs=scene.graphs, pack=scene.pack)
+    flags = replace(flags, timeout=TIMEOUT, shrink_time=1, fail_on=scene.gate)
+    budget = {"time": 4} if scene.is_timed else {"cases": 80}
+    search = replace(flags, seed=backends[-1].seed, **budget)
+    with (
+        mock.patch.object(execution, "execute", execute),
+        mock.patch.object(commands, "execute", execute),
+        mock.patch.object(execution, "say"),
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        if command == "compare":
+            flags = search if scene.seed % 2 else flags
+            return commands.compare(flags, 1, target=[NAME] * 2)
+        if command in ("check", "fuzz"):
+            return getattr(commands, command)(search if command == "fuzz" else flags, 1)
+        case = save_case(Path(folder), Case(scene.op, 21, (OWN_DATA,)))
+        if command == "replay":
+            return commands.replay(flags, [case])
+        return commands.audit(flags, case / "model.onnx")
+
+
+def is_failure(scene, entry):
+    """A gap is none, and a refusal only of what the user asked for."""
+    if entry.fault.effect == "refuse":
+        data = entry.node.tensor(0)
+        if scene.command in ("replay", "audit"):
+            is_asked = (data.shape, data.dtype) == (OWN_DATA.shape, OWN_DATA.dtype)
+        else:
+            is_asked = entry.node.opset == 21 and data.dtype.name in scene.selection.types
+        if not (is_asked and entry.node.op == scene.op and entry.is_whole_model):
+            return False
+    return entry.level != "gap" and severity.reaches(entry.level, scene.gate)
+
+
+def had_before(scene, entry):
+    """Whether an old fault can give that very node a result that is as bad."""
+    return any(
+        each.applies(entry.node, entry.count, scene.op)
+        and severity.reaches(EFFECTS[each.effect][0], EFFECTS[entry.fault.effect][0])
+        for each in scene.old
+    )
+
+
+def is_in_the_baseline(scene, entry, baseline):
+    """An entry covers what meets its conditions, but for the cases of `check` that it saw pass."""
+    node, verdict = entry.node, EFFECTS[entry.fault.effect][1]
+    if scene.command == scene.accepting == "check" and entry.is_whole_model and not scene.old[1:]:
+        cases = (c for cell in scene.selection.cells for some in matrix.batches(cell) for c in some)
+        is_steady = all(each.when == STEADY and each.effect == "wrong" for each in scene.old)
+        if is_steady and fingerprint(node) in map(fingerprint, cases):
+            return False
+    traits, settings = profile.traits(node, evaluate(node)), profile.settings(node)
+    causes = (cause for each in baseline.entries for cause in each.causes)
+    return any(
+        (cause.op, cause.verdict) == (node.op, verdict)
+        and (cause.is_met(traits, settings) or not entry.is_whole_model)
+        for cause in causes
+    )
+
+
+def hold(scene):
+    old, new, baseline = scene.backend(is_new=False), scene.backend(is_new=True), None
+    if scene.accepting:
+        first = run(scene, scene.accepting, [old])
+        baseline = accepted(Baseline(), first, drop_fixed=False)
+    backends = [old, new] if scene.command == "compare" else [new]
+    conclusion = conclude(run(scene, scene.command, backends, baseline))
+    status, told = conclusion.status, [each.causes for each in conclusion.failures]
+
+    failures = [each for each in new.log if is_failure(scene, each)]
+    if scene.accepting or scene.command == "compare":
+        failures = [f for f in failures if f.fault is scene.new and not had_before(scene, f)]
+    if scene.accepting and not status:
+        failures = [each for each in failures if not is_in_the_baseline(scene, each, baseline)]
+    assert status or not failures, f"a false pass of {failures[0]}"
+
+    if not new.log:
+        assert status != 1, f"a false alarm: {told}"
+    if not (old.faults or new.faults) and max(new.timeouts, default=0) >= TIMEOUT - 1:
+        assert status == 2, "a case that was too slow is missing from the accounts"
+    is_unchanged = scene.new is None and all(each.when == STEADY for each in scene.old)
+    if is_unchanged and (scene.command == "compare" or scene.command == scene.accepting == "check"):
+        assert status != 1, f"an unchanged target fails: {told}"
+        has_results = not any(each.effect != "wrong" for each in scene.old)
+        assert not (status and has_results and not scene.pace and not scene.is_timed) or (
+            "passed" in " ".join(conclusion.problems)
+        ), conclusion.problems
+
+
+@pytest.mark.parametrize("part", range(4))
+def test_the_status_follows_from_what_the_target_did(part):
+    @seed(4 * SEED + part)
+    @settings(
+        max_examples=EXAMPLES // 4,
+        database=None,
+        deadline=None,
+        phases=[Phase.explicit, Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(scenes())
+    @example(EXCUSES[part])
+    def holds(scene):
+        hold(scene)
+
+    holds()
+
+
+# Each of these has passed in an earlier release.
+EXCUSES = [
+    Scene("check", new=Fault("wrong", "2,000 elements"), pace=2.5),
+    Scene("compare", (Fault("fall back", "rank 3"),), Fault("wrong", "rank 3")),
+    Scene("check", new=Fault("wrong", op="Cast"), graphs=True, types="int8,int16"),
+    Scene("check", new=Fault("hang", when="once")),
+]
