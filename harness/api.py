@@ -10,7 +10,8 @@ from typing import Any
 import onnx
 
 from harness.target.outcome import Outcome
-from harness.target.worker.runtime import Reply, failure_of, reply_of, run_whole
+from harness.target.worker.failures import failure_of, users_code
+from harness.target.worker.runtime import Reply, reply_of, run_whole
 from harness.target.worker.wire import pack, unpack
 from harness.verdict import judge as judging
 from reference import Case, evaluate, to_model
@@ -36,15 +37,17 @@ def judge(case: Case, output: Array | Sequence[Array], *, exact: bool = False) -
 def assert_conforms(case: Case, backend: Backend, *, exact: bool = False) -> str:
     """Run a case on `backend(model, feeds)` in this process, and return the verdict.
 
-    Raises AssertionError for a mismatch, or for an error on a defined case. A gap is no failure
-    here: the verdict is then "unsupported" or "fallback". With `exact`, only the reference's own
-    bits pass, and the backend must refuse what the reference refuses.
+    Raises AssertionError for a mismatch, for an error on a defined case, and for a crash or hang of
+    a runner that the backend starts. A gap is no failure here: the verdict is then "unsupported" or
+    "fallback". With `exact`, only the reference's own bits pass, and the backend must refuse what
+    the reference refuses.
     """
     __tracebackhide__ = True
     answer, (model, feeds), cause = evaluate(case), to_model(case), None
     try:
         packed = {name: pack(each) for name, each in feeds.items()}
-        outcome = _outcome(run_whole(packed, partial(backend, model)))
+        with users_code():
+            outcome = _outcome(run_whole(packed, partial(backend, model)))
     except Exception as error:
         outcome, cause = Outcome(**failure_of(error)), error
     verdict = judging.judge(case, answer, outcome, judging.Policy(exact))
@@ -52,5 +55,6 @@ def assert_conforms(case: Case, backend: Backend, *, exact: bool = False) -> str
         lines = [f"{verdict.name}: {case.op} {verdict.symptom}", *show_case(case)]
         lines += show_outcome(answer, outcome.outputs, exact=exact)
         lines += filter(None, [misfit(answer.outputs, outcome.outputs), f"rule: {answer.reason}"])
+        lines += [f"stderr: {line}" for line in outcome.stderr.splitlines()]
         raise AssertionError("\n".join(lines)) from cause
     return verdict.name

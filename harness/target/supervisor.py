@@ -271,6 +271,9 @@ class Supervisor:
                     process.end_child()
                     raise OutOfTime
                 outcomes.append(self._outcome(process.receive(seconds)))
+                if outcomes[-1].status in ("crash", "timeout"):  # Its adapter has reported that.
+                    process.end_child()
+                    return outcomes
         except Overrun as overrun:
             process.end_child()
             status: Status = "timeout" if overrun.is_timeout else "crash"
@@ -304,7 +307,7 @@ class Supervisor:
     def _outcome(self, reply: dict[str, Any]) -> Outcome:
         if tensors := reply.pop("outputs", ()):
             return Outcome(outputs=tuple(map(unpack, tensors)), **reply)
-        return Outcome(stderr=self._process.output(), **reply)
+        return Outcome(stderr=self._process.output() + reply.pop("stderr", ""), **reply)
 
 
 def _request(op: str, runs: Sequence[StoredModel], *, optimise: bool = True) -> Request:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from . import huge
-from .wire import NATIVE_TYPES, Tensor, pack, unpack
+from .wire import NATIVE_TYPES, Tensor, has_broken_text, pack, unpack
 
 Feeds = dict[str, Tensor]
 Call = Callable[[dict[str, Any]], object]
@@ -166,18 +166,9 @@ def reply_of(outputs: Any) -> Reply:
     if fault := _misshapen(outputs):
         return Reply(fault=fault)
     try:
-        return Reply(tuple(pack(np.asarray(each)) for each in outputs))
+        arrays = [np.asarray(each) for each in outputs]
+        # Such a string is sent as a description, which must not pass even if it is the right text.
+        fault = "returned a string that is not UTF-8" if any(map(has_broken_text, arrays)) else ""
+        return Reply(tuple(map(pack, arrays)), fault)
     except (KeyError, TypeError, ValueError, RuntimeError):
         return Reply(fault="returned an array of a type that ONNX lacks")
-
-
-def failure_of(error: Exception) -> dict[str, Any]:
-    """Exceptions go by name, since a target cannot import ours."""
-    names = {each.__name__ for each in type(error).__mro__}
-    status = "error"
-    if "Fallback" in names:
-        status = "fallback"
-    elif names & {"NotImplementedError", "BackendIsNotSupposedToImplementIt"}:
-        status = "unsupported"
-    text = f"{type(error).__name__}: {error}"[:4000].encode(errors="replace").decode()
-    return {"status": status, "message": text.strip()}

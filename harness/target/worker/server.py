@@ -21,7 +21,8 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from .runtime import CannotStart, Feeds, Reply, Request, Runtime, failure_of
+from .failures import failure_of
+from .runtime import CannotStart, Feeds, Reply, Request, Runtime
 from .wire import Channel
 
 Start = Callable[[dict[str, Any]], Runtime]
@@ -131,3 +132,5 @@ def _run(runtime: Runtime, request: Request, channel: Channel, loaded: Loaded) -
         if number == len(request.feeds):
             del run  # A corrupted heap often shows only when the model's memory is freed.
         channel.send(reply)
+        if reply["status"] in ("crash", "timeout"):
+            return  # The supervisor ends this worker, and wants only this case's stderr.

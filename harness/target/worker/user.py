@@ -13,6 +13,7 @@ from typing import Any
 
 import onnx
 
+from .failures import users_code
 from .runtime import CannotStart, Feeds, Reply, Request, Runtime, run_on_arrays
 
 PRELOAD = ()
@@ -41,10 +42,13 @@ def start(settings: dict[str, Any]) -> Runtime:
         )
 
     def load(request: Request) -> Callable[[Feeds], Reply]:
-        # Each call gets a model of its own, in case the function changes it.
-        return lambda feeds: run_on_arrays(
-            request, feeds, partial(target, onnx.load_model_from_string(request.model))
-        )
+        @users_code()
+        def run(feeds: Feeds) -> Reply:
+            # Each call gets a model of its own, in case the function changes it.
+            model = onnx.load_model_from_string(request.model)
+            return run_on_arrays(request, feeds, partial(target, model))
+
+        return run
 
     return Runtime({**description, "device": "chosen by the function"}, load)
 
@@ -68,6 +72,7 @@ def _backend(backend: Any, device: str) -> Callable[[Request], Callable[[Feeds],
     def load(request: Request) -> Callable[[Feeds], Reply]:
         prepared: list[Any] = []
 
+        @users_code()
         def run(feeds: Feeds) -> Reply:
             # Preparing happens here so that its errors are refusals, like those of a function.
             if not prepared:

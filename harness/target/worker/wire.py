@@ -6,6 +6,7 @@ They hold only built-in types, since the two ends may have different versions of
 from __future__ import annotations
 
 import pickle
+import re
 import socket
 import struct
 from collections.abc import Callable
@@ -25,6 +26,7 @@ NATIVE_TYPES: dict[int, np.dtype[Any]] = {
 }
 _CODES = {dtype: code for code, dtype in NATIVE_TYPES.items()}
 _LENGTH = struct.Struct("<Q")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def pack(array: NDArray[Any]) -> Tensor:
@@ -37,10 +39,20 @@ def pack(array: NDArray[Any]) -> Tensor:
 
 
 def _text(element: object) -> str:
-    if isinstance(element, bytes):
-        return element.decode(errors="replace")
-    # Anything else must not pass for the string that it prints as.
-    return str(element) if isinstance(element, str) else f"<{type(element).__name__} {element!r}>"
+    """What is no string that ONNX can store must not pass for the one that it prints as."""
+    if _is_broken(element) or not isinstance(element, (str, bytes)):
+        return f"<{type(element).__name__} {element!a}>"
+    return element.decode() if isinstance(element, bytes) else str(element)
+
+
+def _is_broken(element: object) -> bool:
+    """Whether it has a lone surrogate, or bytes that are not UTF-8."""
+    text = element.decode(errors="surrogateescape") if isinstance(element, bytes) else element
+    return isinstance(text, str) and _SURROGATE.search(text) is not None
+
+
+def has_broken_text(array: NDArray[Any]) -> bool:
+    return array.dtype.kind in "OUS" and any(map(_is_broken, array.ravel().tolist()))
 
 
 def unpack(tensor: Tensor) -> NDArray[Any]:
