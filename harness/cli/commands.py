@@ -24,8 +24,9 @@ from harness.target.targets import BUILT_IN, Target, default_name
 from reports import run_directory
 from reports.record import baseline as baselines
 from reports.record.builds import COMPARE
+from reports.record.files import updating
 from reports.record.merging import merge_records
-from reports.render import titles, wording
+from reports.render import reach, titles, wording
 from reports.render.catalogue import catalogue
 from strategies.selection import select
 
@@ -88,10 +89,20 @@ def accept(flags: Flags, folder: Path, baseline: Path, drop_fixed: bool) -> int:
             f"{folder} has runs of {', '.join(targets)}; a baseline is for one target, so accept "
             "each run into a file of its own"
         )
-    old = read_baseline(path) if path.exists() else baselines.Baseline()
-    new = accepted(old, record, drop_fixed=drop_fixed)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    baselines.write(new, path, titles.title)
+    target = baselines.target_name(record.runs[0].target)
+    with updating(path) as file:
+        old = read_baseline(path) if file.exists() else baselines.Baseline()
+        if old.target not in ("", target):
+            raise UsageError(
+                f"{path} is for {old.target}, and {folder} is a run of {target}; accept it into a "
+                f'file of its own. If the target was only renamed, write "target": "{target}" in '
+                "the file and accept again"
+            )
+        new = replace(accepted(old, record, drop_fixed=drop_fixed), target=target)
+        baselines.write(new, file, titles.title)
+    for row in baselines.support_rows(old.supported - new.supported):
+        cells = [", ".join(row["types"]), ", ".join(row["modes"]), reach.name_opsets(row["opsets"])]
+        say(f"no longer supported: {row['op']}: {'; '.join(filter(None, cells))}", "yellow")
     before = {entry.id for entry in old.entries}
     for entry in new.entries:
         if entry.id not in before:

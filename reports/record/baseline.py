@@ -3,17 +3,20 @@
 import base64
 import difflib
 import json
+import re
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import onnx
 from onnx import numpy_helper
 
-from reference.case import Case
+from reference import scope
+from reference.case import OPSETS, Case
 from reference.cells import Cell, cells
 from reference.graph import evaluate
 from reference.model import StoredModel
@@ -23,13 +26,17 @@ from reference.traits import Vocabulary, Weight
 from reports.record import evidence
 from reports.record.cause import FLAKY, VERDICTS, Cause, parse_cause
 from reports.record.files import parse_versioned, reading, write_atomically
-from reports.record.finding import ID_PATTERN, Finding
+from reports.record.finding import ID_PATTERN, Finding, TargetInfo
+from reports.record.located import Located, locate
 
-FORMAT = 2
+FORMAT = 3
 _MOST_MODEL_BYTES, _MOST_RUNS = 2048, 8
 # How alike two names must be: two swapped letters of three still are.
 _SLIP = 0.65
-_ENTRY_KEYS = ("id", "title", "reason", "op", "verdict", "when", "reproducer", "from_format")
+# An opset that is further past the installed onnx's newest is taken for a slip.
+_OPSETS_AHEAD = 10
+# A cell. For a huge case, a description follows it.
+_CHECKED_KEY = re.compile(r"(\w+)-opset([1-9][0-9]*)-(\w+)(?:-(\w+))?(?:: .+)?", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -98,15 +105,30 @@ def pack_reproducer(finding: Finding) -> str:
 
 @dataclass(frozen=True)
 class Baseline:
-    """`checked` and `witnesses` are as in Evidence."""
+    """`checked` and `witnesses` are as in Evidence. `target` is a `target_name`, or "" in a file
+    from before format 3."""
 
     entries: tuple[Entry, ...] = ()
     supported: frozenset[Cell] = frozenset()
     checked: Mapping[str, str] = field(default_factory=dict)
     witnesses: tuple[str, ...] = ()
+    target: str = ""
 
 
-def _support_rows(supported: Iterable[Cell]) -> list[dict[str, Any]]:
+def target_name(target: TargetInfo) -> str:
+    """The same for every version of a target, wherever it lies and however it was selected."""
+    if target.kind == "kernels":
+        # They are the same sources, and which of them is the default depends on the machine.
+        return "cupy or host"
+    if target.kind == "ort":
+        return f"ort-{target.provider.lower().removesuffix('executionprovider')}"
+    where, colon, function = target.name.rpartition(":")
+    name = (Path(where).stem if where.endswith(".py") else where) + colon + function
+    device = target.options.get("device", "CPU")
+    return name if device == "CPU" else f"{name} on {device}"
+
+
+def support_rows(supported: Iterable[Cell]) -> list[dict[str, Any]]:
     """Cells as few rows of operator, types, modes and opsets, each a full product."""
     opsets, modes, types = defaultdict(list), defaultdict(list), defaultdict(list)
     for cell in sorted(supported):
@@ -144,8 +166,9 @@ def write(baseline: Baseline, path: Path, title: Callable[[Sequence[Cause]], str
 
     sections = {
         "format": line(FORMAT),
+        "target": line(baseline.target),
         "known": listing(map(entry_text, baseline.entries), "  "),
-        "supported": listing(map(line, _support_rows(baseline.supported)), "  "),
+        "supported": listing(map(line, support_rows(baseline.supported)), "  "),
         "checked": mapping(
             {cell: line(bits) for cell, bits in sorted(baseline.checked.items())}, "  "
         ),
@@ -159,105 +182,157 @@ def read_bytes(path: Path) -> bytes:
         return path.read_bytes()
 
 
-@dataclass(frozen=True)
-class _Names:
-    """A misspelt name must not silently widen an entry, or be dropped on the next write.
-
-    `start` is where in the file's `text` the part that is checked begins.
-    """
-
-    text: str
-    start: int = 0
-
-    def at(self, value: object) -> "_Names":
-        found = self.text.find(json.dumps(value, ensure_ascii=False), self.start)
-        return _Names(self.text, max(found, self.start))
-
-    def check(self, what: str, names: Iterable[object], valid: Collection[object]) -> None:
-        for name in (each for each in names if each not in valid):
-            line = self.text.count("\n", 0, self.at(name).start) + 1
-            (nearest,) = difflib.get_close_matches(str(name), list(map(str, valid)), 1, 0)
-            raise ValueError(f"line {line}: the {what} {name!r} is unknown (is it {nearest!r}?)")
-
-
 def parse(data: bytes, name: object, vocabulary: Callable[[str], Vocabulary]) -> Baseline:
-    """`vocabulary` gives the traits and settings of an operator."""
+    """`vocabulary` gives the traits and settings of an operator.
+
+    A slip in an edit must not silently widen an entry, or leave a cell unguarded.
+    """
     with reading(f"the baseline {name}", "mend it, or make a new one with `onnx-parity accept`"):
-        document = parse_versioned(data, name, FORMAT)
-        names = _Names(data.decode(json.detect_encoding(data)))
-        names.check("key", document, ("format", "known", "supported", "checked", "witnesses"))
-        entries = tuple(
-            _parse_entry(
-                {"from_format": document["format"], **each}, names.at(each.get("id")), vocabulary
-            )
-            for each in document["known"]
+        parse_versioned(data, name, FORMAT)
+        optional = {"target": "", "supported": [], "checked": {}, "witnesses": []}
+        parts = {key: Located(value, 0, key) for key, value in optional.items()}
+        parts |= locate(data).fields(("format", "known"), optional)
+        entries: dict[str, Entry] = {}
+        for each in parts["known"].members(dict):
+            entry = _parse_entry(each, _parse_format(parts["format"]), vocabulary)
+            if entries.setdefault(entry.id, entry) is not entry:
+                raise each.error(f"two entries have the id {entry.id}")
+        checked = parts["checked"].of(dict)
+        return Baseline(
+            tuple(entries.values()),
+            frozenset(cell for row in parts["supported"].members(dict) for cell in _parse_row(row)),
+            {key: _parse_checked(key, line) for key, line in checked.items()},
+            tuple(w for line in parts["witnesses"].members(str) for w in _parse_witnesses(line)),
+            parts["target"].of(str),
         )
-        if len({each.id for each in entries}) < len(entries):
-            raise ValueError("two entries have the same id")
-        rows = document.get("supported", [])
-        supported = frozenset(c for row in rows for c in _parse_row(row, names.at("supported")))
-        witnesses = tuple(evidence.unpacked(document.get("witnesses", [])))
-        for witness in (each for each in witnesses if evidence.op_of(each) in OPERATORS):
-            evidence.parse_witness(witness)
-        checked = dict(document.get("checked", {}))
-        if not all(map(evidence.CHECKED.fullmatch, checked.values())):
-            raise ValueError('a line of "checked" is damaged')
-        return Baseline(entries, supported, checked, witnesses)
 
 
-def _is_known_operator(op: str, names: _Names) -> bool:
+def _parse_format(number: Located) -> int:
+    number.check_name("format", number.of(int), range(1, FORMAT + 1))
+    return int(number.value)
+
+
+def _is_known_operator(op: str, place: Located) -> bool:
     """An operator of a later release is kept as it is, unless it looks like a slip of the pen."""
     known = [each.lower() for each in OPERATORS]
-    if not onnx.defs.has(op) and difflib.get_close_matches(op.lower(), known, cutoff=_SLIP):
-        names.check("operator", [op], OPERATORS)
-    return op in OPERATORS
+    if op in OPERATORS or (op.isascii() and onnx.defs.has(op)):
+        return op in OPERATORS
+    if not op.isidentifier() or difflib.get_close_matches(op.lower(), known, cutoff=_SLIP):
+        place.check_name("operator", op, OPERATORS)
+    return False
 
 
 def _parse_entry(
-    document: Mapping[str, Any], names: _Names, vocabulary: Callable[[str], Vocabulary]
+    place: Located, file_format: int, vocabulary: Callable[[str], Vocabulary]
 ) -> Entry:
-    names.check("key", document, _ENTRY_KEYS)
-    names.check("verdict", [document["verdict"]], VERDICTS)
-    known = vocabulary(document["op"]) if _is_known_operator(document["op"], names) else None
-    for each in document["when"]:
-        _check_conditions(each, names, known)
+    optional = ("title", "reason", "reproducer", "from_format")
+    parts, document = place.fields(("id", "op", "verdict", "when"), optional), place.plain()
+    for key in parts.keys() - {"when", "from_format"}:
+        # A ticket's number is a reason too.
+        parts[key].of(*((str, int) if key == "reason" else (str,)))
+    parts["verdict"].check_name("verdict", document["verdict"], VERDICTS)
+    known = vocabulary(document["op"]) if _is_known_operator(document["op"], parts["op"]) else None
+    for each in parts["when"].members(dict):
+        _check_conditions(each, known)
     causes = tuple(parse_cause(document, each) for each in document["when"])
     reason, reproducer = str(document.get("reason", "")), document.get("reproducer", "")
-    entry = Entry(document["id"], causes, reason, reproducer, document["from_format"] == 1)
+    made_in = _parse_format(parts["from_format"]) if "from_format" in parts else file_format
+    entry = Entry(document["id"], causes, reason, reproducer, made_in == 1)
     if not (ID_PATTERN.fullmatch(entry.id) and causes):
-        raise ValueError(f'the entry {entry.id!r} needs a lower-case id and a "when"')
-    if case := entry.case():
-        evaluate(case)
+        raise place.error(f'the entry {entry.id!r} needs a lower-case id and a "when"')
+    with parts.get("reproducer", place).unpacking():
+        if case := entry.case():
+            evaluate(case)
     return entry
 
 
-def _check_conditions(
-    conditions: Mapping[str, Any], names: _Names, known: Vocabulary | None
-) -> None:
-    names.check("key", conditions, ("verdict", "symptom", "needs", "where", "hints"))
-    needs, where = conditions["needs"], conditions["where"]
-    names.check("weight", map(str.lower, needs.values()), [each.name.lower() for each in Weight])
-    if not all(isinstance(some, list) for some in where.values()):
-        raise ValueError('each value in "where" must be a list')
-    if known is not None:
-        names.check("trait", needs, known.traits)
-        names.check("setting", where, known.settings)
-        # An invalid case can have any mode or type.
-        if not any(trait.endswith("(invalid)") for trait in needs):
-            for setting, values in where.items():
-                names.check(setting, values, known.settings[setting])
+def _check_conditions(place: Located, known: Vocabulary | None) -> None:
+    parts = place.fields(("symptom", "needs", "where"), ("verdict", "hints"))
+    parts["symptom"].of(str)
+    if verdict := parts.get("verdict"):
+        verdict.check_name("verdict", verdict.of(str), VERDICTS)
+    if hints := parts.get("hints"):
+        for key, hint in hints.fields((), ("moot", "elements", "exponent")).items():
+            if key == "moot":
+                hint.members(str)
+            else:
+                hint.of(int)
+    needs = parts["needs"].of(dict)
+    for trait, weight in needs.items():
+        weight.check_name("weight", weight.of(str).lower(), [each.name.lower() for each in Weight])
+        if known:
+            weight.check_name("trait", trait, known.traits)
+    is_valid = not any(trait.endswith("(invalid)") for trait in needs)
+    for setting, values in parts["where"].of(dict).items():
+        if known:
+            values.check_name("setting", setting, known.settings)
+        for each in values.members(int) if setting in ("opset", "rank") else values.of(list):
+            # An invalid case can have any mode, type or attribute.
+            if known and is_valid:
+                each.check_name(setting, each.of(str, int), known.settings[setting])
 
 
-def _parse_row(row: Mapping[str, Any], names: _Names) -> list[Cell]:
-    names.check("key", row, ("op", "modes", "opsets", "types"))
-    found = [
-        Cell(row["op"], opset, type_, mode)
-        for opset in row["opsets"]
-        for type_ in row["types"]
-        for mode in row["modes"] or [""]
-    ]
-    if _is_known_operator(row["op"], names):
-        known = cells(row["op"])
-        names.check("type", row["types"], {cell.type for cell in known})
-        names.check("mode", row["modes"], {cell.mode for cell in known})
+def _parse_row(row: Located) -> list[Cell]:
+    parts = row.fields(("op", "modes", "opsets", "types"), ())
+    op, opsets = parts["op"].of(str), parts["opsets"].members(int)
+    types, modes = parts["types"].members(str), parts["modes"].members(str)
+    for key in (each for each in ("opsets", "types") if not parts[each].value):
+        raise parts[key].error(f'"{key}" is empty, so that the row guards nothing')
+    return _cells(row, op, opsets, types, modes or [replace(parts["modes"], value="")])
+
+
+def _cells(
+    place: Located, op: str, opsets: list[Located], types: list[Located], modes: list[Located]
+) -> list[Cell]:
+    """Those of the product that exist. Each opset, type and mode must be part of one."""
+    found = [Cell(op, o.value, t.value, m.value) for o, t, m in product(opsets, types, modes)]
+    if not _is_known_operator(op, place):
+        return found
+    known = cells(op, scope.opsets(op))
+    for each in opsets:
+        if _as_known(each.value) not in scope.opsets(op):
+            covered = f"{scope.opsets(op)[0]} to {scope.opsets(op)[-1]}"
+            raise each.error(f"{op} is not covered at opset {each.value}, only at {covered}")
+    for each in types:
+        each.check_name("type", each.value, {cell.type for cell in known})
+    for each in modes:
+        if bool(each.value) != bool(known[0].mode):
+            names = ", ".join(OPERATORS[op].modes(OPSETS[-1]))
+            raise each.error(f"{op} needs a mode, of {names}" if names else f"{op} has no modes")
+        each.check_name("mode", each.value, {cell.mode for cell in known})
+    found = [cell for cell in found if _exists(cell)]
+    for name, listed in (("mode", modes), ("type", types), ("opset", opsets)):
+        for each in listed:
+            if not any(getattr(cell, name) == each.value for cell in found):
+                raise each.error(
+                    f"{op} has no cell with the {name} {each.value} and the rest of this line"
+                )
     return found
+
+
+def _as_known(opset: int) -> int:
+    """The file may come from a machine with a newer onnx, where the operator is still the same."""
+    return OPSETS[-1] if OPSETS[-1] < opset <= scope.ALL_OPSETS[-1] + _OPSETS_AHEAD else opset
+
+
+def _exists(cell: Cell) -> bool:
+    opset = _as_known(cell.opset)
+    return cell._replace(opset=opset) in cells(cell.op, (opset,))
+
+
+def _parse_checked(key: str, line: Located) -> str:
+    if not (found := _CHECKED_KEY.fullmatch(key)):
+        raise line.error(f"{key!r} is not a cell, such as Pad-opset19-float32-edge")
+    op, opset, type_, mode = found.groups("")
+    _cells(line, op, *([replace(line, value=each)] for each in (int(opset), type_, mode)))
+    if not evidence.CHECKED.fullmatch(line.of(str)):
+        raise line.error(f"the evidence of {key} is damaged")
+    return str(line.value)
+
+
+def _parse_witnesses(line: Located) -> list[str]:
+    with line.unpacking():
+        witnesses = evidence.unpacked([line.value])
+        for witness in (each for each in witnesses if evidence.op_of(each) in OPERATORS):
+            evidence.parse_witness(witness)
+    return witnesses

@@ -1,9 +1,11 @@
 """Reading and writing the files that users keep."""
 
+import fcntl
 import json
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -72,5 +74,29 @@ def write_atomically(path: Path, text: str) -> None:
     """A reader, or a kill, meets the old file or the new one and never half of one."""
     partial = path.with_name(f".{path.name}.partial")
     with writing(path):
-        partial.write_text(text, encoding="utf-8", errors="replace")
+        partial.unlink(missing_ok=True)  # A kill may have left one that is read-only.
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
+        if path.exists():
+            shutil.copymode(path, partial)
+            old = path.stat()
+            with suppress(OSError):  # A user may choose among their groups, and root the owner.
+                os.chown(partial, -1, old.st_gid)
+                os.chown(partial, old.st_uid, -1)
         os.replace(partial, path)
+
+
+@contextmanager
+def updating(path: Path) -> Iterator[Path]:
+    """The file behind any links, which nobody else updates meanwhile.
+
+    The lock is on its folder, since the file may be absent, and a write replaces it.
+    """
+    real = Path(os.path.realpath(path))
+    with writing(path):
+        real.parent.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(real.parent, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield real
+    finally:
+        os.close(descriptor)
