@@ -19,6 +19,7 @@ from harness.errors import UsageError
 from harness.run import replay as replaying
 from harness.run.accepting import accepted
 from harness.run.recorder import Heading
+from harness.run.runner import Runner
 from harness.target.supervisor import Supervisor
 from harness.target.targets import BUILT_IN, Target, default_name
 from reports import run_directory
@@ -155,22 +156,25 @@ def operators(flags: Flags) -> int:
 
 def audit(flags: Flags, model: Path) -> int:
     # onnx.reference, which folds the model's constants, is slow to import.
-    from harness.run.audit.auditing import audit_nodes
+    from harness.run.audit.auditing import audit_nodes, check_loading
     from harness.run.audit.nodes import find_nodes
 
-    options, every = parse_options(flags, is_audit=True), find_nodes(model)
+    options, (every, rest) = parse_options(flags, is_audit=True), find_nodes(model)
     ops = (*options.selection.operators, *options.lacking)
-    nodes = [each for each in every if each.op in ops]
-    if not nodes:
-        say(f"{model} has no {', '.join(ops)} node.")
+    nodes = [
+        each if each.op in ops or each.obstacle else replace(each, obstacle="it was not selected")
+        for each in every
+    ]
     others = [each.op for each in every if each.op not in ops and not each.obstacle]
     hint = f"not selected; --op all would test {wording.count(len(others), 'more node')}"
     left_out = {hint: tuple(dict.fromkeys(others))} if others else {}
     heading = Heading("audit", flags.out or DEFAULT_OUT, is_search=False, left_out=left_out)
-    graphs = flags.graphs or bool(flags.op)
-    return execute(
-        heading, [options], lambda runner, _: audit_nodes(runner, nodes, graphs=graphs), 1, [model]
-    )
+
+    def work(runner: Runner, number: int) -> None:
+        audit_nodes(runner, nodes, rest, graphs=flags.graphs or bool(flags.op))
+        check_loading(runner, model)
+
+    return execute(heading, [options], work, 1, [model])
 
 
 def bench(flags: Flags, suite: str | None, out: Path, **request: Any) -> int:

@@ -13,7 +13,7 @@ from harness.run.recorder import Heading, Recorder
 from reports.record import changes
 from reports.record.finding import Finding
 from reports.record.run import Record
-from reports.render import comparison, results, support, titles, wording
+from reports.render import audit, comparison, results, support, titles, wording
 from reports.render.text import printable, show_finding
 
 _PLAIN_PROGRESS_SECONDS = 15
@@ -109,6 +109,8 @@ def _show_builds(record: Record, out: Path | None) -> None:
 
 
 def show_record(record: Record, out: Path | None) -> None:
+    for line in audit.counts(record):
+        say(line, "bold")
     (_show_builds if record.builds else _show_findings)(record, out)
     for node, names in record.nodes:
         style = {"right on the device": "green", "wrong": "red"}.get(node.status, "")

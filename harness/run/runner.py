@@ -16,6 +16,7 @@ from harness.run.guard import Guard
 from harness.run.huge import HugeCheck
 from harness.run.packing import Packing
 from harness.run.visit import GAP_FORMS, Visit
+from harness.target.outcome import Outcome
 from harness.target.supervisor import Supervisor
 from harness.target.targets import Target
 from harness.triage.board import Board
@@ -130,6 +131,9 @@ class Runner:
     def warm_up(self, op: str) -> None:
         """Build the operator's kernels, and run a case by which to check the worker's health."""
         self._examiner.examine([RECIPES[op].plainest(usual_cell(op, self.selection.cells))])
+
+    def load_whole(self, model: Path) -> Outcome | None:
+        return self._supervisor.load_whole(model)
 
     def start_clock(self, seconds: float, since: float) -> None:
         """Give the run a deadline. Building kernels does not count, and a slow start leaves a

@@ -4,8 +4,9 @@ import json
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from harness.deadline import Deadline, OutOfTime
@@ -14,7 +15,7 @@ from harness.target import tools
 from harness.target.outcome import Outcome, Status
 from harness.target.process import Overrun, Process
 from harness.target.targets import Target
-from harness.target.worker.runtime import Feeds, Request
+from harness.target.worker.runtime import NO_LOADING, NO_SUBJECT, Feeds, Request
 from harness.target.worker.wire import pack, unpack
 from reference.dtypes import Array
 from reference.huge import HugeCase, Places, fed_shapes
@@ -213,6 +214,17 @@ class Supervisor:
         request = replace(unfed, subjects=subjects, asks_gaps=True)
         (outcome,) = self._exchange(request, self.seconds_per_case)
         return dict(json.loads(outcome.message)) if outcome.status == "output" else {}
+
+    def load_whole(self, model: Path) -> Outcome | None:
+        """How loading a user's file went, or None if the target has no such step.
+
+        It gets a worker of its own, with the memory that a huge case has.
+        """
+        self.restart()
+        request = Request(NO_SUBJECT, b"", [{}], True, file=str(model.absolute()))
+        with closing(Supervisor(replace(self._target, is_huge=True))) as roomy:
+            (outcome,) = roomy._exchange(request, max(self.seconds_per_case, _START_SECONDS))
+        return None if outcome.message == NO_LOADING else outcome
 
     def time(self, op: str, model: bytes, feeds: Mapping[str, Array], runs: int) -> Outcome:
         """An outcome that has the times of up to `runs` runs, and no output."""

@@ -1,7 +1,7 @@
 """How a whole run went, in plain words."""
 
 from reports.record.run import NOT_RUN, HugeRun, Record, is_judged
-from reports.render import comparison
+from reports.render import audit, comparison
 from reports.render.titles import title, worst
 from reports.render.wording import SHALLOW, count, listing, notice
 
@@ -10,8 +10,9 @@ _FEW_CASES = 500
 
 
 def result(record: Record) -> str:
-    """The outcome in one sentence."""
+    """The outcome in one sentence. An audit's counts of nodes come before it."""
     sentence = comparison.result(record) if record.builds else _found(record)
+    sentence = " ".join([*audit.counts(record), sentence])
     return f"{sentence}, but {listing(record.problems)}." if record.problems else f"{sentence}."
 
 

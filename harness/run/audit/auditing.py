@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
+from textwrap import shorten
 
-from harness.events import Audited, Tried, Unproven
+from harness.events import Audited, Said, Tried, Unproven
 from harness.run.audit.configuring import at_any_size, configure
 from harness.run.audit.guessing import MOST_ELEMENTS, SHORTENED
 from harness.run.audit.nodes import MERGEABLE, Node
@@ -13,18 +15,17 @@ from harness.verdict.examiner import Result
 from reference.case import MAX_ELEMENTS, CaseError
 from reference.graph import evaluate
 from reference.ops import OPERATORS
-from reference.roles import Integers
-from reference.schema import input_name
 from reports.record.run import NOT_RUN, AuditedNode, HugeRun
+from reports.render.audit import ASSUMED, JUDGED, NOT_TESTED, OPTIMISED_AWAY, RIGHT, WRONG
 
-RIGHT = "right on the device"
-_UNTESTED = {"not tested", "unsupported", "falls back", "does not load as stored", "invalid"}
 # What the reference can take whole. An output may be some times larger than the inputs.
 _MOST_WHOLE = MAX_ELEMENTS // 4
 _KNOWN_CRASH = "it meets a crash or hang that another node has shown"
 
 
-def audit_nodes(runner: Runner, nodes: Sequence[Node], *, graphs: bool) -> None:
+def audit_nodes(
+    runner: Runner, nodes: Sequence[Node], others: Sequence[AuditedNode], *, graphs: bool
+) -> None:
     """With `graphs`, a node that is right alone is also tested with its neighbours."""
     alone: dict[object, Audited] = {}
     done: dict[object, Audited] = {}
@@ -35,15 +36,26 @@ def audit_nodes(runner: Runner, nodes: Sequence[Node], *, graphs: bool) -> None:
             if runner.huge_power and alone[key].node.status == RIGHT:
                 alone[key] = _at_its_real_size(runner, node, alone[key])
         found = alone[key]
-        if found.node.status in (RIGHT, "optimised away"):
+        if found.node.status in (RIGHT, OPTIMISED_AWAY):
             if (key := node.surroundings) not in done:
                 around = surround(node) if graphs else Surrounded()
-                done[key] = _qualified(node, _together(runner, node, around, found))
+                done[key] = _together(runner, node, around, found)
             found = done[key]
         runner.emit(replace(found, node=replace(found.node, name=node.name)))
         statuses.add(found.node.status)
-    if nodes and statuses <= _UNTESTED:
-        runner.emit(Unproven("no node was tested on the device"))
+    for each in others:
+        runner.emit(Audited(each, ()))
+    if statuses.isdisjoint(JUDGED):
+        runner.emit(Unproven("no node was judged"))
+
+
+def check_loading(runner: Runner, model: Path) -> None:
+    """Nodes that are right one by one are of no use in a model that the target cannot load."""
+    if (outcome := runner.load_whole(model)) is None:
+        runner.emit(Said("This target has no step that loads a whole model, so that is untested."))
+    elif outcome.status != "output":
+        words = shorten(outcome.message, 800).rstrip(".")
+        runner.emit(Unproven(f"the target does not load the model: {words}"))
 
 
 def _alone(runner: Runner, node: Node, most: int = MOST_ELEMENTS) -> Audited:
@@ -54,13 +66,13 @@ def _alone(runner: Runner, node: Node, most: int = MOST_ELEMENTS) -> Audited:
         for case in (case for batch in batches for case in batch):
             evaluate(case)
     except CaseError as error:
-        return Audited(AuditedNode(node.name, node.op, "not tested", str(error)), ())
+        return Audited(AuditedNode(node.name, node.op, NOT_TESTED, str(error)), ())
     runner.warm_up(node.op)
     runner.take_met()
     status, detail = _status([result for batch in batches for result in runner.run(batch)])
     met = runner.take_met()
-    if met and status == "not tested":
-        status, detail = "wrong", _KNOWN_CRASH
+    if met and status == NOT_TESTED:
+        status, detail = WRONG, _KNOWN_CRASH
     return Audited(AuditedNode(node.name, node.op, status, detail, tuple(assumptions)), tuple(met))
 
 
@@ -71,7 +83,7 @@ def _at_its_real_size(runner: Runner, node: Node, shortened: Audited) -> Audited
         return shortened
     if OPERATORS[node.op].pointwise is None:
         whole = _alone(runner, node, _MOST_WHOLE)
-        if SHORTENED in whole.node.assumptions or whole.node.status == "not tested":
+        if SHORTENED in whole.node.assumptions or whole.node.status == NOT_TESTED:
             runner.emit(Unproven(f"{node.op} is too large to be tested at its real size"))
         return whole
     try:
@@ -81,7 +93,7 @@ def _at_its_real_size(runner: Runner, node: Node, shortened: Audited) -> Audited
         return shortened
     if result.fails and not result.is_gap:
         found = replace(
-            found, status="wrong", detail=f"at its real size, it {result.verdict.symptom}"
+            found, status=WRONG, detail=f"at its real size, it {result.verdict.symptom}"
         )
     elif result.passes:
         notes = tuple(each for each in found.assumptions if each != SHORTENED)
@@ -102,7 +114,7 @@ def _together(runner: Runner, node: Node, around: Surrounded, alone: Audited) ->
         notes.append(f"tested beside {names} with {', '.join(around.changes)}")
     if failures or (met and not results):
         what = f"it {failures[0].verdict.symptom}" if failures else _KNOWN_CRASH
-        found = replace(found, status="wrong", detail=f"beside {names}, {what}")
+        found = replace(found, status=WRONG, detail=f"beside {names}, {what}")
     else:
         tested = around.neighbours if has_run else ()
         apart = {each.op for near in node.neighbours for each in near if each not in tested}
@@ -111,34 +123,16 @@ def _together(runner: Runner, node: Node, around: Surrounded, alone: Audited) ->
             notes.append(f"tested {how} {mergeable}")
         if has_run and found.status == RIGHT:
             found = replace(found, detail=f"alone, and beside {names}")
-    return Audited(replace(found, assumptions=tuple(notes)), (*alone.causes, *met))
-
-
-def _qualified(node: Node, audited: Audited) -> Audited:
-    """A node is right without reserve only if it was tested just as the model has it."""
-    found = audited.node
-    if found.status == RIGHT and (stored := _external_settings(node)):
-        detail = (
-            f"{stored} is external data. onnx's shape inference cannot read that, so ONNX Runtime "
-            "refuses the model. With the tensor stored inline, the node is right"
-        )
-        found = replace(found, status="does not load as stored", detail=detail)
-    elif found.status == RIGHT and found.assumptions:
-        found = replace(found, status="right under assumptions")
-    return replace(audited, node=found)
-
-
-def _external_settings(node: Node) -> str:
-    role = OPERATORS[node.op].role
-    found = (i for i, each in enumerate(node.operands) if each and each.is_external)
-    return " and ".join(input_name(node.op, i) for i in found if isinstance(role(i), Integers))
+    # A node is right without reserve only if it was tested just as the model has it.
+    status = ASSUMED if found.status == RIGHT and notes else found.status
+    return Audited(replace(found, status=status, assumptions=tuple(notes)), (*alone.causes, *met))
 
 
 def _status(results: Sequence[Result]) -> tuple[str, str]:
     """The worst that any case showed."""
     for result in results:
         if result.fails and not result.is_gap:
-            return "wrong", f"it {result.verdict.symptom}"
+            return WRONG, f"it {result.verdict.symptom}"
     gaps = [each for each in results if each.is_gap]
     # A corner that only some cases reach comes from the generated data, and not from the node.
     if len(gaps) < len(results) and all(each.answer.kind != "defined" for each in results):
@@ -152,7 +146,7 @@ def _status(results: Sequence[Result]) -> tuple[str, str]:
         return word, result.outcome.message.partition(": ")[2]
     ran = [each for each in results if each.outcome.status == "output"]
     if not ran:
-        return "not tested", "none of its cases gave a result"
+        return NOT_TESTED, "none of its cases gave a result"
     if all(each.outcome.rewritten for each in ran):
-        return "optimised away", "the results are right, but say nothing of a kernel"
+        return OPTIMISED_AWAY, "the results are right, but say nothing of a kernel"
     return RIGHT, ""

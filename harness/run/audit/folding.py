@@ -2,7 +2,8 @@
 
 import contextlib
 import math
-from collections.abc import Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Mapping, MutableMapping, Sequence
 
 import numpy as np
 import onnx
@@ -19,19 +20,13 @@ from reference.parsing import ONNX_DOMAINS, opset_of
 _STAND_INS = (1, 2, 8, 64, 64, *[4096] * 11)
 # These make an output of any size from tiny inputs, so they wait until its shape is inferred.
 _GROWING = {
-    *(
-        "ConstantOfShape",
-        "Expand",
-        "Tile",
-        "Range",
-        "OneHot",
-        "Resize",
-        "Upsample",
-        "CenterCropPad",
-    ),
+    *("ConstantOfShape", "Expand", "Tile", "Range", "OneHot", "Resize", "Upsample"),
     *("AffineGrid", "Col2Im", "ConvTranspose", "MaxUnpool", "DFT", "STFT", "MelWeightMatrix"),
-    *("BlackmanWindow", "HammingWindow", "HannWindow"),
+    *("BlackmanWindow", "HammingWindow", "HannWindow", "CenterCropPad", "Conv"),
+    *("Sum", "Mean", "Max", "Min", "Where", "Einsum", "MaxPool", "AveragePool", "LpPool"),
 }
+# Each round goes through the whole model. What is then still unknown counts as an assumption.
+_MOST_ROUNDS = 200
 _FOLDED = " (folded by onnx-parity)"
 _UNPREDICTABLE = ("Random", "Bernoulli", "Multinomial", "Dropout")
 
@@ -49,23 +44,24 @@ def shape_of(value: onnx.ValueInfoProto) -> Shape | None:
 
 def fold(model: onnx.ModelProto) -> onnx.ModelProto:
     """The model with shapes inferred, and initializers for the tensors that are known."""
-    while True:
+    for _ in range(_MOST_ROUNDS):
         with contextlib.suppress(*ONNX_ERRORS):
             model = shape_inference.infer_shapes(model, data_prop=True)
         if not _fold(model.graph, opset_of(model.opset_import), {}, {}):
-            return model
+            break
+    return model
 
 
 def _fold(
     graph: onnx.GraphProto,
     opset: int,
-    outer: Mapping[str, Variants],
-    outer_shapes: Mapping[str, Shape | None],
+    outer: MutableMapping[str, Variants],
+    outer_shapes: MutableMapping[str, Shape | None],
 ) -> bool:
     """Returns whether anything changed."""
-    known = {**outer, **{name: [x] for name, x in constants_of(graph).items()}}
+    known = ChainMap[str, Variants]({name: [x] for name, x in constants_of(graph).items()}, outer)
     values = (*graph.input, *graph.value_info, *graph.output)
-    shapes = {**outer_shapes, **{each.name: shape_of(each) for each in values}}
+    shapes = ChainMap({each.name: shape_of(each) for each in values}, outer_shapes)
     outputs, folded, has_changed = {each.name for each in graph.output}, [], False
     for number, node in enumerate(graph.node):
         inner = [_fold(each, opset, known, shapes) for _, each in subgraphs(node)]

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from harness.run.audit.guessing import Guess
 from reference.case import Case
-from reference.dtypes import hollow
 
 
 def blanks(guess: Guess) -> Iterator[Case]:
@@ -18,4 +17,4 @@ def blanks(guess: Guess) -> Iterator[Case]:
         output = guess.fit(image[:2] + points[1:-1], guess.most // 2 ** len(x))
         image = guess.fit(output[:2] + image[2:], guess.most, keep=(0, 1))
         points = [output[0], *output[2:], points[-1]]
-    yield guess.case({0: hollow(guess.dtype(0), image), 1: hollow(guess.dtype(1), points)})
+    yield guess.case({0: guess.blank(0, image), 1: guess.blank(1, points)})

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from harness.run.audit.nodes import Node, Operand
-from reference.case import Case, CaseError
+from reference.case import MAX_RANK, Case, CaseError, nominal_size
 from reference.cells import usual_cell
-from reference.dtypes import Array, DType, dtype_of
+from reference.dtypes import Array, DType, dtype_of, hollow
 from reference.schema import input_name, schema
 from strategies import shapes
 from strategies.choices import Choices
@@ -64,6 +64,14 @@ class Guess:
         if (fitted := shapes.fit(lengths, most, (*keep, self.whole))) != lengths:
             self.notes.append(SHORTENED)
         return fitted
+
+    def blank(self, index: int, shape: list[int]) -> Array:
+        """NumPy cannot even describe a much larger tensor."""
+        if len(shape) > MAX_RANK:
+            raise CaseError(f"its rank is past the limit of {MAX_RANK}")
+        if nominal_size(shape) > 2**56:
+            raise CaseError(f"its input has the shape {shape}, past the limit of 2^56 elements")
+        return hollow(self.dtype(index), shape)
 
     def case(self, inputs: Mapping[int, Array]) -> Case:
         node = self.node

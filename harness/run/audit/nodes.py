@@ -1,7 +1,7 @@
 """The nodes of a model that can be audited, what is known of their inputs, and their neighbours."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import ChainMap, Counter, defaultdict
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from reference.ops import OPERATORS
 from reference.parsing import ONNX_DOMAINS, attributes_of, opset_of
 from reference.roles import Integers
 from reports.record.files import reading
+from reports.record.run import AuditedNode
 
 # Optimisers treat these two as one neighbour.
 _QUANTISED = ("QuantizeLinear", "DequantizeLinear")
@@ -37,7 +38,6 @@ class Operand:
     shape: tuple[int | None, ...] | None = None
     value: Array | None = None
     source: Source = "feed"
-    is_external: bool = False
     is_weight: bool = False
 
     @property
@@ -47,7 +47,7 @@ class Operand:
     @property
     def configuration(self) -> object:
         value = None if self.value is None else contents(self.value)
-        return self.dtype, self.shape, value, self.source, self.is_external, self.is_weight
+        return self.dtype, self.shape, value, self.source, self.is_weight
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,19 +89,20 @@ class Node:
         """The same for nodes that also get the same graphs."""
         nodes = [self, *(each for near in self.neighbours for each in near)]
         names = [name for each in nodes for name in each.inputs + each.outputs]
-        return *((each.configuration, each.readers) for each in nodes), *map(names.index, names)
+        places = {name: at for at, name in enumerate(names)}
+        return *((each.configuration, each.readers) for each in nodes), *map(places.get, names)
 
 
-def find_nodes(path: Path) -> list[Node]:
-    """Those of every operator that the reference knows."""
+def find_nodes(path: Path) -> tuple[list[Node], list[AuditedNode]]:
+    """Those of every operator that the reference knows, and why each other one is not tested."""
     with reading(f"the model {path}", "give a whole .onnx file"):
-        model = folding.fold(loading.load(path))
-        opset = opset_of(model.opset_import)
+        model, others = loading.load(path)
+        model, opset = folding.fold(model), opset_of(model.opset_import)
         nodes = list(_walk(model.graph, opset, {}))
         for function in model.functions:
             has_onnx = any(each.domain in ONNX_DOMAINS for each in function.opset_import)
             nodes += _walk(function, opset_of(function.opset_import) if has_onnx else opset, {})
-        return nodes
+        return nodes, others
 
 
 def _operand(value: onnx.ValueInfoProto) -> Operand:
@@ -123,19 +124,16 @@ def _operands(scope: onnx.GraphProto | onnx.FunctionProto) -> dict[str, Operand]
         weights |= {each.name for each in declared if each.doc_string == loading.WAS_WEIGHT}
         constants = loading.constants_of(scope)
     known |= {name: replace(known.get(name, Operand()), is_weight=True) for name in weights}
-    tensors = [(each.name, each) for each in getattr(scope, "initializer", ())]
-    tensors += [(node.output[0], a.t) for node in scope.node if node.output for a in node.attribute]
-    external = {name for name, each in tensors if each.doc_string == loading.WAS_EXTERNAL}
     for name, value in constants.items():
         source: Source = "constant" if name in from_nodes else "initializer"
-        known[name] = Operand(value.dtype, value.shape, value, source, name in external)
+        known[name] = Operand(value.dtype, value.shape, value, source)
     return known
 
 
 def _walk(
-    scope: onnx.GraphProto | onnx.FunctionProto, opset: int, outer: Mapping[str, Operand]
+    scope: onnx.GraphProto | onnx.FunctionProto, opset: int, outer: MutableMapping[str, Operand]
 ) -> Iterator[Node]:
-    known = {**outer, **_operands(scope)}
+    known = ChainMap(_operands(scope), outer)
     uses = Counter(name for node in scope.node for name in node.input)
     uses.update(each if isinstance(each, str) else each.name for each in scope.output)
     nodes = {
@@ -195,6 +193,8 @@ def _obstacle(node: onnx.NodeProto, opset: int, operands: Sequence[Operand | Non
         return f"its rank is past the limit of {MAX_RANK}"
     if any(each.ref_attr_name for each in node.attribute):
         return "its attributes come from a function's caller, and the call was not resolved"
+    if any(value in (None, []) for value in attributes_of(node).values()):
+        return "one of its attributes has no value, or is an empty list"
     if op not in OPERATORS:
         return ""
     try:

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from harness.run.audit.guessing import MOST_ELEMENTS, Guess
+from harness.run.audit.loading import MOST_CONSTANT
 from harness.run.audit.shortening import least_lengths, shortened
 from reference import roles
 from reference.answer import Rule
-from reference.case import Case
-from reference.dtypes import hollow
+from reference.case import Case, CaseError
 from reference.kit import Node, attribute_of
 from reference.ops import OPERATORS
 from reference.schema import violation
@@ -81,13 +81,13 @@ def _guessed(guess: Guess, number: int) -> Case:
                     strict=True,
                 )
             ]
-            inputs[index] = hollow(guess.dtype(index), lengths)
+            inputs[index] = guess.blank(index, lengths)
         elif not isinstance(role, roles.Integers):
             usual_shape = [2] if isinstance(role, roles.Pair) else []
             if operand.is_symbolic:
                 guess.note(index, "has no known shape; took the usual one")
             known = [n or max(usual_shape, default=1) for n in operand.shape or ()]
-            inputs[index] = hollow(guess.dtype(index), known or usual_shape)
+            inputs[index] = guess.blank(index, known or usual_shape)
     return _with_settings(guess, guess.case(inputs), [i for i in given if i not in inputs])
 
 
@@ -133,6 +133,8 @@ def _count(guess: Guess) -> int | None:
     for index, operand in enumerate(guess.node.operands):
         role = OPERATORS[guess.node.op].role(index)
         if operand and operand.shape and operand.shape[0] and isinstance(role, roles.Integers):
+            if operand.shape[0] > MOST_CONSTANT:
+                raise CaseError(f"its settings are past the limit of {MOST_CONSTANT:,} entries")
             return operand.shape[0] // (len(role.columns) if isinstance(role, roles.PerAxis) else 1)
     return None
 
@@ -187,4 +189,4 @@ def _lengthened(guess: Guess, node: Node[Any]) -> Node[Any]:
         max(length, least) if known is None or known[axis] is None else length
         for axis, (length, least) in enumerate(zip(data.shape, least_lengths(node), strict=True))
     ]
-    return _fitting(guess, node.case.with_inputs({0: hollow(data.dtype, lengths)})) or node
+    return _fitting(guess, node.case.with_inputs({0: guess.blank(0, lengths)})) or node

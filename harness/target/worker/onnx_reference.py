@@ -16,7 +16,11 @@ PRELOAD = ("onnx.reference.ops",)
 
 def start(settings: dict[str, Any]) -> Runtime:
     description = {"runtime": "onnx.reference", "version": onnx.__version__, "device": cpu_name()}
-    return Runtime(description, _load)
+    return Runtime(description, _load, load_file=_load_file)
+
+
+def _load_file(path: str) -> ReferenceEvaluator:
+    return ReferenceEvaluator(onnx.load(path, format="protobuf"))
 
 
 def _load(request: Request) -> Callable[[Feeds], Reply]:

@@ -68,7 +68,9 @@ def start(settings: dict[str, Any]) -> Runtime:
 
     version = ov.get_version().split("-")[0]
     return Runtime(
-        {"runtime": "OpenVINO", "version": version, "device": f"{device} ({name})"}, load
+        {"runtime": "OpenVINO", "version": version, "device": f"{device} ({name})"},
+        load,
+        load_file=lambda path: core.compile_model(core.read_model(path), device, options),
     )
 
 

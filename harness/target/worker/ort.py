@@ -54,7 +54,7 @@ def start(settings: dict[str, Any]) -> Runtime:
     # Only the first worker is asked, since naming a GPU takes a while.
     description = provider.description() if settings["is_first"] else {}
     runner = _Runner(provider, settings)
-    return Runtime(description, runner.load, gaps=runner.gaps)
+    return Runtime(description, runner.load, gaps=runner.gaps, load_file=runner.load_file)
 
 
 class _Runner:
@@ -104,6 +104,13 @@ class _Runner:
             for name, providers in where.items()
             if self.provider.name not in providers
         }
+
+    def load_file(self, path: str) -> Any:
+        """By its path, as external data lies beside it, and with the runtime's usual settings."""
+        options = self.ort.SessionOptions()
+        level = _LEVELS[self.settings["optimization"]]
+        options.graph_optimization_level = getattr(self.ort.GraphOptimizationLevel, level)
+        return self.provider.session(path, options)
 
     def load(self, request: Request) -> Callable[[Feeds], Reply]:
         loaded, is_spared = [self._load(request)], self.provider.spares_cudnn

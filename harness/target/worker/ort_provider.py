@@ -58,17 +58,17 @@ class Provider:
         own = self.device.ep_options if self.device else {}
         return int({**own, **self.options}.get("device_id", 0))
 
-    def session(self, model: bytes, options: Any) -> Any:
-        """`options` are SessionOptions that name no provider yet."""
+    def session(self, model: bytes | str, options: Any) -> Any:
+        """`model` may be a path. `options` are SessionOptions that name no provider yet."""
         if not self.device:
             return self.session_type(model, options, providers=[(self.name, self._for(model))])
         options.add_provider_for_devices([self.device], self.options)
         return self.session_type(model, options, providers=None)
 
-    def _for(self, model: bytes) -> dict[str, str]:
+    def _for(self, model: bytes | str) -> dict[str, str]:
         """The provider's options. What the user gave always holds."""
         own: dict[str, str] = {}
-        if self.spares_cudnn and not ort_cuda.may_use_cudnn(model):
+        if self.spares_cudnn and isinstance(model, bytes) and not ort_cuda.may_use_cudnn(model):
             own |= ort_cuda.WITHOUT_CUDNN
         if self.settings["wrapped"] and self.name == ort_cuda.NAME and not self.device:
             own |= ort_cuda.WITHOUT_ARENA

@@ -22,6 +22,8 @@ Call = Callable[[dict[str, Any]], object]
 CHANGED_INPUT = "changed its input"
 # A request's operator, if its nodes may run on any device.
 NO_SUBJECT = ""
+# The answer to a request to load a file, from a target that has no `load_file`.
+NO_LOADING = "it loads no whole model"
 
 
 class CannotStart(Exception):
@@ -52,6 +54,8 @@ class Request:
     places: Sequence[Sequence[int]] = ()
     # Every node's operator, since building its kernels must not count towards the timeout.
     operators: Sequence[str] = ()
+    # The path of a user's model, which is only to be loaded, in place of `model`.
+    file: str = ""
 
 
 @dataclass(frozen=True)
@@ -75,12 +79,14 @@ class Runtime:
 
     `prepare` does an operator's one-time work, such as compiling, outside any case's time limit.
     `gaps` says "fallback" or "unsupported" for each of a pack's subjects of which that is certain.
+    `load_file` makes a user's whole model ready to run, if the target has such a step.
     """
 
     description: dict[str, Any]
     load: Callable[[Request], Callable[[Feeds], Reply]]
     prepare: Callable[[str], None] = field(default=lambda op: None)
     gaps: Callable[[Request], dict[str, str]] = field(default=lambda request: {})
+    load_file: Callable[[str], object] | None = None
 
 
 def require(module: str, remedy: str) -> Any:

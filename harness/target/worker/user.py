@@ -34,7 +34,7 @@ def start(settings: dict[str, Any]) -> Runtime:
     description = {"runtime": settings["name"], "version": str(getattr(module, "__version__", ""))}
     if hasattr(target, "prepare"):
         device = settings["options"].get("device", "CPU")
-        return Runtime({**description, "device": device}, _backend(target, device))
+        return _backend(target, device, {**description, "device": device})
     if not callable(target):
         raise CannotStart(
             f"{where} has no function or backend class named {name!r}; define "
@@ -65,9 +65,18 @@ def _import(where: str) -> Any:
     return module
 
 
-def _backend(backend: Any, device: str) -> Callable[[Request], Callable[[Feeds], Reply]]:
+def _backend(backend: Any, device: str, description: dict[str, Any]) -> Runtime:
     if hasattr(backend, "supports_device") and not backend.supports_device(device):
         raise CannotStart(f"the backend does not support {device}; pass --option device=NAME")
+
+    def prepare(model: onnx.ModelProto) -> Any:
+        if hasattr(backend, "is_compatible") and not backend.is_compatible(model, device):
+            raise NotImplementedError("the backend's is_compatible returned False")
+        return backend.prepare(model, device)
+
+    @users_code()
+    def load_file(path: str) -> Any:
+        return prepare(onnx.load(path, format="protobuf"))
 
     def load(request: Request) -> Callable[[Feeds], Reply]:
         prepared: list[Any] = []
@@ -76,12 +85,9 @@ def _backend(backend: Any, device: str) -> Callable[[Request], Callable[[Feeds],
         def run(feeds: Feeds) -> Reply:
             # Preparing happens here so that its errors are refusals, like those of a function.
             if not prepared:
-                model = onnx.load_model_from_string(request.model)
-                if hasattr(backend, "is_compatible") and not backend.is_compatible(model, device):
-                    raise NotImplementedError("the backend's is_compatible returned False")
-                prepared.append(backend.prepare(model, device))
+                prepared.append(prepare(onnx.load_model_from_string(request.model)))
             return run_on_arrays(request, feeds, lambda a: prepared[0].run([*a.values()]))
 
         return run
 
-    return load
+    return Runtime(description, load, load_file=load_file)

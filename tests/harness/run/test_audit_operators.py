@@ -29,7 +29,7 @@ def nodes_in(tmp_path, model, opset=19):
     if isinstance(model, str):
         model = parser.parse_model(f'<ir_version: 10, opset_import: ["" : {opset}]> {model}')
     onnx.save(model, tmp_path / "m.onnx")
-    return find_nodes(tmp_path / "m.onnx")
+    return find_nodes(tmp_path / "m.onnx")[0]
 
 
 def cases_of(node):
@@ -125,7 +125,7 @@ def test_a_node_is_judged_beside_its_neighbours(tmp_path):
     options = parse_options(Flags(target, ["all"], shrink_time=0.1))
     recorder = Recorder(Heading("audit", None, is_search=False), options)
     with closing(Runner(options, lambda event: recorder.handle(0, event))) as runner:
-        audit_nodes(runner, nodes_in(tmp_path, MODEL), graphs=True)
+        audit_nodes(runner, nodes_in(tmp_path, MODEL), [], graphs=True)
     record = recorder.finish(is_complete=True)
     assert [(names, node.status, node.detail[:21]) for node, names in record.nodes] == [
         (["fused"], "wrong", "beside MaxPool, it re"),
