@@ -188,10 +188,13 @@ def parse(data: bytes, name: object, vocabulary: Callable[[str], Vocabulary]) ->
     A slip in an edit must not silently widen an entry, or leave a cell unguarded.
     """
     with reading(f"the baseline {name}", "mend it, or make a new one with `onnx-parity accept`"):
+        root = locate(data)
+        if stated := root.of(dict).get("format"):
+            stated.of(int)
         parse_versioned(data, name, FORMAT)
         optional = {"target": "", "supported": [], "checked": {}, "witnesses": []}
         parts = {key: Located(value, 0, key) for key, value in optional.items()}
-        parts |= locate(data).fields(("format", "known"), optional)
+        parts |= root.fields(("format", "known"), optional)
         entries: dict[str, Entry] = {}
         for each in parts["known"].members(dict):
             entry = _parse_entry(each, _parse_format(parts["format"]), vocabulary)
@@ -215,11 +218,11 @@ def _parse_format(number: Located) -> int:
 def _is_known_operator(op: str, place: Located) -> bool:
     """An operator of a later release is kept as it is, unless it looks like a slip of the pen."""
     known = [each.lower() for each in OPERATORS]
-    if op in OPERATORS or (op.isascii() and onnx.defs.has(op)):
-        return op in OPERATORS
-    if not op.isidentifier() or difflib.get_close_matches(op.lower(), known, cutoff=_SLIP):
+    if not (op.isascii() and op.isidentifier()) or (
+        not onnx.defs.has(op) and difflib.get_close_matches(op.lower(), known, cutoff=_SLIP)
+    ):
         place.check_name("operator", op, OPERATORS)
-    return False
+    return op in OPERATORS
 
 
 def _parse_entry(

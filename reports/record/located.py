@@ -51,8 +51,9 @@ class Located:
 
     def check_name(self, what: str, name: object, valid: Collection[object]) -> None:
         if name not in valid:
-            (nearest,) = difflib.get_close_matches(str(name), list(map(str, valid)), 1, 0)
-            raise self.error(f"the {what} {name!r} is unknown (is it {nearest!r}?)")
+            spelled = {str(each).lower(): each for each in valid}
+            (nearest,) = difflib.get_close_matches(str(name).lower(), spelled, 1, 0)
+            raise self.error(f"the {what} {name!r} is unknown (is it {spelled[nearest]!r}?)")
 
     @contextmanager
     def unpacking(self) -> Iterator[None]:
@@ -70,7 +71,8 @@ class Located:
 
 
 def locate(data: bytes) -> Located:
-    """`data` must be valid JSON. A key that is given twice is an error, as JSON drops the first."""
+    """A key that is given twice is an error, since `json.loads` would drop the first."""
+    json.loads(data)  # It says where the syntax is wrong.
     tokens = _tokens(data.decode(json.detect_encoding(data)))
     return _value(*next(tokens), tokens, "the file")
 

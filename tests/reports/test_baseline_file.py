@@ -93,6 +93,8 @@ def edited(old, new):
         ('"hints": {}', '"hints": {"moot": "type"}', 7, "must be a list"),
         ('"hints": {}', '"hints": {"mot": []}', 7, "is it 'moot'?"),
         ('"format": 2', '"format": 0', 2, "format 0"),
+        ('"format": 2', '"format": "2"', 2, "must be a whole number"),
+        ('"op": "BitwiseXor"', '"op": "BITWISEXOR"', 14, "is it 'BitwiseXor'?"),
     ],
 )
 def test_a_slip_is_an_error_with_its_line(old, new, line, words):
