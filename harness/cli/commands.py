@@ -19,13 +19,15 @@ from harness.errors import UsageError
 from harness.run import replay as replaying
 from harness.run.accepting import accepted
 from harness.run.recorder import Heading
+from harness.run.runner import Runner
 from harness.target.supervisor import Supervisor
 from harness.target.targets import BUILT_IN, Target, default_name
 from reports import run_directory
 from reports.record import baseline as baselines
 from reports.record.builds import COMPARE
+from reports.record.files import updating
 from reports.record.merging import merge_records
-from reports.render import titles, wording
+from reports.render import reach, titles, wording
 from reports.render.catalogue import catalogue
 from strategies.selection import select
 
@@ -81,10 +83,20 @@ def accept(flags: Flags, folder: Path, baseline: Path, drop_fixed: bool) -> int:
             f"{folder} has runs of {', '.join(targets)}; a baseline is for one target, so accept "
             "each run into a file of its own"
         )
-    old = read_baseline(path) if path.exists() else baselines.Baseline()
-    new = accepted(old, record, drop_fixed=drop_fixed)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    baselines.write(new, path, titles.title)
+    target = baselines.target_name(record.runs[0].target)
+    with updating(path) as file:
+        old = read_baseline(path) if file.exists() else baselines.Baseline()
+        if old.target not in ("", target):
+            raise UsageError(
+                f"{path} is for {old.target}, and {folder} is a run of {target}; accept it into a "
+                f'file of its own. If the target was only renamed, write "target": "{target}" in '
+                "the file and accept again"
+            )
+        new = replace(accepted(old, record, drop_fixed=drop_fixed), target=target)
+        baselines.write(new, file, titles.title)
+    for row in baselines.support_rows(old.supported - new.supported):
+        cells = [", ".join(row["types"]), ", ".join(row["modes"]), reach.name_opsets(row["opsets"])]
+        say(f"no longer supported: {row['op']}: {'; '.join(filter(None, cells))}", "yellow")
     before = {entry.id for entry in old.entries}
     for entry in new.entries:
         if entry.id not in before:
@@ -137,22 +149,25 @@ def operators(flags: Flags) -> int:
 
 def audit(flags: Flags, model: Path) -> int:
     # onnx.reference, which folds the model's constants, is slow to import.
-    from harness.run.audit.auditing import audit_nodes
+    from harness.run.audit.auditing import audit_nodes, check_loading
     from harness.run.audit.nodes import find_nodes
 
-    options, every = parse_options(flags, is_audit=True), find_nodes(model)
+    options, (every, rest) = parse_options(flags, is_audit=True), find_nodes(model)
     ops = (*options.selection.operators, *options.lacking)
-    nodes = [each for each in every if each.op in ops]
-    if not nodes:
-        say(f"{model} has no {', '.join(ops)} node.")
+    nodes = [
+        each if each.op in ops or each.obstacle else replace(each, obstacle="it was not selected")
+        for each in every
+    ]
     others = [each.op for each in every if each.op not in ops and not each.obstacle]
     hint = f"not selected; --op all would test {wording.count(len(others), 'more node')}"
     left_out = {hint: tuple(dict.fromkeys(others))} if others else {}
     heading = Heading("audit", flags.out or DEFAULT_OUT, left_out=left_out)
-    graphs = flags.graphs or bool(flags.op)
-    return execute(
-        heading, [options], lambda runner, _: audit_nodes(runner, nodes, graphs=graphs), 1, [model]
-    )
+
+    def work(runner: Runner, number: int) -> None:
+        audit_nodes(runner, nodes, rest, graphs=flags.graphs or bool(flags.op))
+        check_loading(runner, model)
+
+    return execute(heading, [options], work, 1, [model])
 
 
 def bench(flags: Flags, suite: str | None, out: Path, **request: Any) -> int:

@@ -2,7 +2,7 @@
 
 from reports.record.run import NOT_RUN, HugeRun, Record, is_judged
 from reports.record.status import SKIPPED, TOO_SLOW, conclude
-from reports.render import comparison
+from reports.render import audit, comparison
 from reports.render.titles import title, worst
 from reports.render.wording import SHALLOW, count, listing, notice
 
@@ -11,9 +11,9 @@ _FEW_CASES = 500
 
 
 def result(record: Record) -> str:
-    """The outcome in one sentence."""
+    """The outcome in one sentence. An audit's counts of nodes come before it."""
     sentence = comparison.result(record) if record.builds else _found(record)
-    problems = conclude(record).problems
+    sentence, problems = " ".join([*audit.counts(record), sentence]), conclude(record).problems
     return f"{sentence}, but {listing(problems)}." if problems else f"{sentence}."
 
 

@@ -15,13 +15,15 @@ from typing import Any
 import numpy as np
 
 from . import huge
-from .wire import NATIVE_TYPES, Tensor, pack, unpack
+from .wire import NATIVE_TYPES, Tensor, has_broken_text, pack, unpack
 
 Feeds = dict[str, Tensor]
 Call = Callable[[dict[str, Any]], object]
 CHANGED_INPUT = "changed its input"
 # A request's operator, if its nodes may run on any device.
 NO_SUBJECT = ""
+# The answer to a request to load a file, from a target that has no `load_file`.
+NO_LOADING = "it loads no whole model"
 
 
 class CannotStart(Exception):
@@ -52,6 +54,8 @@ class Request:
     places: Sequence[Sequence[int]] = ()
     # Every node's operator, since building its kernels must not count towards the timeout.
     operators: Sequence[str] = ()
+    # The path of a user's model, which is only to be loaded, in place of `model`.
+    file: str = ""
 
 
 @dataclass(frozen=True)
@@ -75,12 +79,14 @@ class Runtime:
 
     `prepare` does an operator's one-time work, such as compiling, outside any case's time limit.
     `gaps` says "fallback" or "unsupported" for each of a pack's subjects of which that is certain.
+    `load_file` makes a user's whole model ready to run, if the target has such a step.
     """
 
     description: dict[str, Any]
     load: Callable[[Request], Callable[[Feeds], Reply]]
     prepare: Callable[[str], None] = field(default=lambda op: None)
     gaps: Callable[[Request], dict[str, str]] = field(default=lambda request: {})
+    load_file: Callable[[str], object] | None = None
 
 
 def require(module: str, remedy: str) -> Any:
@@ -166,18 +172,9 @@ def reply_of(outputs: Any) -> Reply:
     if fault := _misshapen(outputs):
         return Reply(fault=fault)
     try:
-        return Reply(tuple(pack(np.asarray(each)) for each in outputs))
+        arrays = [np.asarray(each) for each in outputs]
+        # Such a string is sent as a description, which must not pass even if it is the right text.
+        fault = "returned a string that is not UTF-8" if any(map(has_broken_text, arrays)) else ""
+        return Reply(tuple(map(pack, arrays)), fault)
     except (KeyError, TypeError, ValueError, RuntimeError):
         return Reply(fault="returned an array of a type that ONNX lacks")
-
-
-def failure_of(error: Exception) -> dict[str, Any]:
-    """Exceptions go by name, since a target cannot import ours."""
-    names = {each.__name__ for each in type(error).__mro__}
-    status = "error"
-    if "Fallback" in names:
-        status = "fallback"
-    elif names & {"NotImplementedError", "BackendIsNotSupposedToImplementIt"}:
-        status = "unsupported"
-    text = f"{type(error).__name__}: {error}"[:4000].encode(errors="replace").decode()
-    return {"status": status, "message": text.strip()}

@@ -21,7 +21,8 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from .runtime import CannotStart, Feeds, Reply, Request, Runtime, failure_of
+from .failures import failure_of
+from .runtime import NO_LOADING, CannotStart, Feeds, Reply, Request, Runtime
 from .wire import Channel
 
 Start = Callable[[dict[str, Any]], Runtime]
@@ -106,10 +107,22 @@ def _serve(start: Start, channel: Channel) -> None:
                 channel.send({})
             elif (request := Request(**message)).asks_gaps:
                 channel.send({"status": "output", "message": json.dumps(runtime.gaps(request))})
+            elif request.file:
+                channel.send(_load_file(runtime, request.file))
             else:
                 _run(runtime, request, channel, loaded)
     except CannotStart as error:
         channel.send(str(error))
+
+
+def _load_file(runtime: Runtime, path: str) -> dict[str, Any]:
+    if runtime.load_file is None:
+        return {"status": "unsupported", "message": NO_LOADING}
+    try:
+        runtime.load_file(path)
+    except Exception as error:
+        return failure_of(error)
+    return {"status": "output"}
 
 
 def _run(runtime: Runtime, request: Request, channel: Channel, loaded: Loaded) -> None:
@@ -131,3 +144,5 @@ def _run(runtime: Runtime, request: Request, channel: Channel, loaded: Loaded) -
         if number == len(request.feeds):
             del run  # A corrupted heap often shows only when the model's memory is freed.
         channel.send(reply)
+        if reply["status"] in ("crash", "timeout"):
+            return  # The supervisor ends this worker, and wants only this case's stderr.

@@ -155,10 +155,11 @@ def test_audit_keeps_the_real_sizes(tmp_path, op):
     onnx.save(parser.parse_model(MODEL), tmp_path / "model.onnx")
     flags = ("audit", "model.onnx", "--op", op, "--huge", "--target")
     ran = parity(tmp_path / "out", *flags, narrow("stops_at_a_million"))
-    (node,) = ran.record.runs[0].nodes
+    (node,) = (each for each in ran.record.runs[0].nodes if each.op == op)
     assert (ran.status, node.status, len(node.findings)) == (1, "wrong", 1)
     right = parity(tmp_path / "out", *flags, narrow("correct"))
-    assert (right.status, right.record.runs[0].nodes[0].status) == (0, "right on the device")
+    (node,) = (each for each in right.record.runs[0].nodes if each.op == op)
+    assert (right.status, node.status) == (0, "right on the device")
 
 
 @pytest.mark.slow

@@ -41,7 +41,8 @@ def test_a_known_mismatch_hides_no_crash(tmp_path, accepted):
 
 def test_a_fixed_entry_is_named_and_reasons_survive(tmp_path, accepted):
     edited = tmp_path / "known.json"
-    edited.write_text(accepted.read_text().replace('"reason": ""', '"reason": "später"'), "utf-8")
+    text = accepted.read_text().replace("faulty:wrap_before_crop", "faulty:correct")
+    edited.write_text(text.replace('"reason": ""', '"reason": "später"'), "utf-8")
     ran = check(
         tmp_path / "out",
         faulty("correct"),
@@ -88,4 +89,4 @@ def test_a_baseline_as_editors_save_it(accepted, save):
 def test_writing_is_stable(tmp_path, accepted):
     baseline.write(read_baseline(accepted), tmp_path / "again.json", titles.title)
     assert (tmp_path / "again.json").read_text() == accepted.read_text()
-    assert json.loads(accepted.read_text())["format"] == 2
+    assert json.loads(accepted.read_text())["format"] == 3
