@@ -13,7 +13,8 @@ from harness.deadline import LAUNCHED
 from harness.run.runner import Runner
 from harness.target.process import Overrun
 from harness.target.supervisor import Supervisor
-from harness.target.worker.runtime import Fallback, Request, failure_of, run_whole
+from harness.target.worker.failures import failure_of
+from harness.target.worker.runtime import NO_LOADING, Fallback, Request, run_whole
 
 NAME = "simulated:run"
 RUN_SECONDS = 0.02
@@ -84,6 +85,8 @@ class Process:
             return dict(self.description)
         if self.request.asks_gaps:
             return {"status": "output", "message": "{}"}
+        if self.request.file:
+            return {"status": "unsupported", "message": NO_LOADING}
         call = Call(self.request, self.memory, self.clock, seconds)
         try:
             call.spend(RUN_SECONDS)

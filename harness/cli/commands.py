@@ -86,13 +86,15 @@ def accept(flags: Flags, folder: Path, baseline: Path, drop_fixed: bool) -> int:
     target = baselines.target_name(record.runs[0].target)
     with updating(path) as file:
         old = read_baseline(path) if file.exists() else baselines.Baseline()
-        if old.target not in ("", target):
+        new = replace(accepted(old, record, drop_fixed=drop_fixed), target=target)
+        # A user's function may only have been renamed, unless it supports less.
+        may_be_renamed = ":" in old.target and ":" in target and old.supported <= new.supported
+        if old.target not in ("", target) and not may_be_renamed:
             raise UsageError(
                 f"{path} is for {old.target}, and {folder} is a run of {target}; accept it into a "
                 f'file of its own. If the target was only renamed, write "target": "{target}" in '
                 "the file and accept again"
             )
-        new = replace(accepted(old, record, drop_fixed=drop_fixed), target=target)
         baselines.write(new, file, titles.title)
     for row in baselines.support_rows(old.supported - new.supported):
         cells = [", ".join(row["types"]), ", ".join(row["modes"]), reach.name_opsets(row["opsets"])]

@@ -14,7 +14,6 @@ from reference.case import Case, fingerprint
 from reference.cells import Cell, cell_of
 from reference.compare import fits
 from reference.dtypes import components, same_elements
-from reference.neighbours import is_known
 from reference.ops import OPERATORS
 from reports.record.baseline import Entry
 from reports.record.evidence import Evidence, op_of, parse_witness
@@ -29,7 +28,7 @@ _SAME_WRONG_RESULT = 1e-2
 def recheck(runner: Runner, job: int = 0, jobs: int = 1) -> None:
     """Each job runs the selected entries' reproducers, and its share of the rest."""
     baseline, selection, share = runner.options.baseline, runner.selection, slice(job, None, jobs)
-    known = (each for each in baseline.witnesses if is_known(op_of(each)))
+    known = (each for each in baseline.witnesses if op_of(each) in OPERATORS)
     witnesses = [(text, *parse_witness(text)) for text in known]
     # The smallest come first, since a regression is reported as it is.
     witnesses.sort(key=lambda each: size_of(each[1]))

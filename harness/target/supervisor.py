@@ -49,7 +49,7 @@ class Supervisor:
         self.deadline = Deadline(now)
         self._steps: Iterator[object] = iter(())
         self.busy_seconds, self._runs = 0.0, 0
-        self._process = process(target)
+        self._process, self._make_process = process(target), process
         self._prepared: set[str] = set()
         self._harmless: set[str] = set()
         self._canary: tuple[str, StoredModel, Outcome] | None = None
@@ -234,7 +234,8 @@ class Supervisor:
         """
         self.restart()
         request = Request(NO_SUBJECT, b"", [{}], True, file=str(model.absolute()))
-        with closing(Supervisor(replace(self._target, is_huge=True))) as roomy:
+        target = replace(self._target, is_huge=True)
+        with closing(Supervisor(target, self._make_process, self.deadline.now)) as roomy:
             (outcome,) = roomy._exchange(request, max(self.seconds_per_case, _START_SECONDS))
         return None if outcome.message == NO_LOADING else outcome
 

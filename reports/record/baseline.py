@@ -24,7 +24,7 @@ from reference.ops import OPERATORS
 from reference.parsing import from_model, read_tensor
 from reference.traits import Vocabulary, Weight
 from reports.record import evidence
-from reports.record.cause import FLAKY, VERDICTS, Cause, parse_cause
+from reports.record.cause import VERDICTS, Cause, parse_cause
 from reports.record.files import parse_versioned, reading, write_atomically
 from reports.record.finding import ID_PATTERN, Finding, TargetInfo
 from reports.record.located import Located, locate
@@ -52,14 +52,14 @@ class Entry:
 
     @property
     def is_flaky(self) -> bool:
-        return any(cause.symptom.endswith(FLAKY) for cause in self.causes)
+        return any(cause.is_flaky for cause in self.causes)
 
     @property
     def is_shrunk(self) -> bool:
         return not (self.is_flaky or any(cause.is_one_case for cause in self.causes))
 
     def covers(self, cell: Cell) -> bool:
-        return any(cause.op == cell.op and cause.admits(cell._asdict()) for cause in self.causes)
+        return any(cause.covers(cell) for cause in self.causes)
 
     def adopt(self, finding: Finding) -> Finding:
         """The finding as this entry's, and so as known."""

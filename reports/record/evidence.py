@@ -17,6 +17,7 @@ from reference.answer import Outputs
 from reference.case import Case, Graph, Neighbour, check_limits
 from reference.cells import data_of
 from reference.dtypes import Array, dtype_of, type_name
+from reference.ops import OPERATORS
 
 # A witness's data repeats after this many elements. It is prime, so that a wrong index still shows.
 PERIOD = 11
@@ -60,6 +61,8 @@ def can_keep(case: Case) -> bool:
         *graph.constants.values(),
     )
     attributes = (value for node in graph.neighbours for value in node.attributes.values())
+    if case.op not in OPERATORS:
+        return False
     return not case.is_chain or (
         sum(each.size for each in arrays) <= _MOST_IN_A_CHAIN
         and all(isinstance(each, int | str | list) for each in attributes)

@@ -70,7 +70,7 @@ def _alone(runner: Runner, node: Node, most: int = MOST_ELEMENTS) -> Audited:
         return Audited(AuditedNode(node.name, node.op, NOT_TESTED, str(error)), ())
     runner.warm_up(node.op)
     runner.take_met()
-    status, detail = _status([result for batch in batches for result in runner.run(batch)])
+    status, detail = _status([r for batch in batches for r in runner.run(batch) if r.is_judged])
     met = runner.take_met()
     if met and status == NOT_TESTED:
         status, detail = WRONG, _KNOWN_CRASH
@@ -103,7 +103,7 @@ def _at_its_real_size(runner: Runner, node: Node, shortened: Audited) -> Audited
 
 
 def _together(runner: Runner, node: Node, around: Surrounded, alone: Audited) -> Audited:
-    results = [result for case in around.cases for result in runner.run([case])]
+    results = [r for case in around.cases for r in runner.run([case]) if r.is_judged]
     met, found = runner.take_met(), alone.node
     names = ", ".join(sorted({each.op for each in around.neighbours}))
     # A neighbour that fails by itself has a line of its own.

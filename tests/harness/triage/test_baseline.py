@@ -41,8 +41,7 @@ def test_a_known_mismatch_hides_no_crash(tmp_path, accepted):
 
 def test_a_fixed_entry_is_named_and_reasons_survive(tmp_path, accepted):
     edited = tmp_path / "known.json"
-    text = accepted.read_text().replace("faulty:wrap_before_crop", "faulty:correct")
-    edited.write_text(text.replace('"reason": ""', '"reason": "später"'), "utf-8")
+    edited.write_text(accepted.read_text().replace('"reason": ""', '"reason": "später"'), "utf-8")
     ran = check(
         tmp_path / "out",
         faulty("correct"),

@@ -61,8 +61,6 @@ def test_what_passed_in_check_must_pass_and_can_be_given_up(tmp_path):
     (tmp_path / "known.json").write_text(json.dumps({**document, "witnesses": []}))
     ran = check(tmp_path / "run", hiding("computes_or"), *XOR, *KNOWN)
     assert ran.status == 1 and "unlike in the baseline" in ran.text, ran.text
-    known = tmp_path / "known.json"
-    known.write_text(known.read_text().replace("hiding:two_results", "hiding:computes_or"))
     accept(ran)
     assert check(tmp_path / "run", hiding("computes_or"), *XOR, *KNOWN).status == 0
 
