@@ -13,7 +13,6 @@ MAX_ELEMENTS = 2**37
 THREADS = 128
 CHUNK_BYTES = 16  # the widest access
 PREFETCH_BYTES = 64
-SHARE_THREADS = 16  # that prefetch one channel of GridSample's input
 # Chunks of output in a block's tile, as measured best on an H100.
 ELEMENTWISE_CHUNKS = 768
 PAD_CHUNKS, PAD_WIDE_CHUNKS = 384, 256  # for elements of one byte, and of more
@@ -34,7 +33,6 @@ DEFINES = {
     "MAX_RANK": MAX_RANK,
     "THREADS": THREADS,
     "PREFETCH_BYTES": PREFETCH_BYTES,
-    "SHARE_THREADS": SHARE_THREADS,
     "ELEMENTWISE_CHUNKS": ELEMENTWISE_CHUNKS,
     "STREAMED_CHUNKS": STREAMED_CHUNKS,
     "PAD_CHUNKS": PAD_CHUNKS,

@@ -50,19 +50,6 @@ DEVICE T load(const T* address) {
   return bit_cast<T>(__ldg(reinterpret_cast<const typename Access<sizeof(T)>::Type*>(address)));
 }
 
-// For data whose neighbours are wanted soon: a miss in the L2 cache fetches the whole line.
-template <class T>
-DEVICE T load_ahead(const T* address) {
-#if __CUDA_ARCH__ >= 800
-  if constexpr (sizeof(T) == sizeof(u32)) {
-    u32 bits;
-    asm volatile("ld.global.nc.L2::128B.b32 %0, [%1];" : "=r"(bits) : "l"(address));
-    return bit_cast<T>(bits);
-  }
-#endif
-  return load(address);
-}
-
 template <class T>
 DEVICE void store(T* address, T value) {
   using Bits = typename Access<sizeof(T)>::Type;

@@ -67,11 +67,6 @@ DEVICE T load(const T* address) {
 }
 
 template <class T>
-DEVICE T load_ahead(const T* address) {
-  return load(address);
-}
-
-template <class T>
 DEVICE void store(T* address, T value) {
   check_alignment(address);
   memcpy(static_cast<void*>(address), &value, sizeof(T));

@@ -51,13 +51,17 @@ DEVICE void narrow(Work value, float& result) {
 
 template <class Work>
 DEVICE void narrow(Work value, Half& result) {
-  result.bits = value != value ? 0x7fff : float_to_half(round_to_odd(value));
+  result.bits = float_to_half(round_to_odd(value));  // which makes that NaN itself
 }
 
 template <class Work>
 DEVICE void narrow(Work value, BFloat& result) {
+#if __CUDA_ARCH__ >= 800
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(result.bits) : "f"(round_to_odd(value)));
+#else
   const u32 bits = bit_cast<u32>(round_to_odd(value));
   result.bits = value != value ? 0x7fff : u16((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+#endif
 }
 
 template <class Work, class Integer>

@@ -19,15 +19,20 @@ struct Sampling {
   i32 padding, align_corners;
 };
 
+// Both formulas have the same steps, since subtracting 0 changes nothing. Choosing their terms is
+// cheaper than choosing between their results.
 template <class Work>
 DEVICE Work position_of(Work coordinate, Work length, Work last, bool align_corners) {
-  const Work shifted = coordinate + Work(1);
-  return align_corners ? (shifted * Work(0.5)) * last : (shifted * length - Work(1)) * Work(0.5);
+  const Work scale = align_corners ? Work(0.5) : length, shift = align_corners ? 0 : 1;
+  return ((coordinate + Work(1)) * scale - shift) * (align_corners ? last : Work(0.5));
 }
 
 // Whole numbers of this size or more may not fit an index. Every axis is at most half as long.
 template <class Index>
 constexpr Index FAR = Index(1) << (8 * sizeof(Index) - 2);
+
+// A coordinate of at most this size has a position short of FAR.
+constexpr int NEAR = 2;
 
 // Where the taps of a NaN or infinite position lie: outside the image, whatever the padding.
 template <class Index>
@@ -59,7 +64,7 @@ DEVICE Work near_weight(Work u) {
 }
 
 // The first of `mode` consecutive taps, not yet padded, and the weights of them all.
-template <class Work, class Index>
+template <bool IS_NEAR = false, class Work, class Index>
 DEVICE Index first_tap(Work coordinate, int mode, const ImageAxis<Index>& axis, Sampling sampling,
                        Work (&weights)[CUBIC]) {
   const Work p =
@@ -67,7 +72,7 @@ DEVICE Index first_tap(Work coordinate, int mode, const ImageAxis<Index>& axis, 
   const Work whole = mode == NEAREST ? rint(p) : floor(p);
   Work t = p - whole;
   Index centre;
-  if (fabs(whole) < Work(FAR<Index>)) {
+  if (IS_NEAR || fabs(whole) < Work(FAR<Index>)) {
     centre = Index(whole);
   } else if (t == t) {
     centre = bring_near(whole, axis.period.value, sampling.padding);
@@ -90,29 +95,35 @@ DEVICE Index first_tap(Work coordinate, int mode, const ImageAxis<Index>& axis, 
   return mode == CUBIC ? centre - 1 : centre;
 }
 
-// A block takes a tile of output pixels, so that its taps share cache lines, and a group of
-// channels. A thread finds the taps of PIXELS pixels once, then loads CHANNELS channels at a time.
-template <class T, class Work, int MODE, int RANK, int WIDTH, int PIXELS, int CHANNELS, int BLOCKS>
+// A block takes a tile of output pixels, so that its taps share cache lines, and GROUP channels.
+// A thread finds the taps of PIXELS pixels once, then loads CHANNELS channels at a time.
+//
+// A tile is PIXELS layers, and a thread has the same pixel of each. In an image, each layer lies
+// below the last. In a volume it lies in the next plane, so that the two share a plane of taps.
+template <class T, class Work, int MODE, int RANK, int WIDTH, int PIXELS, int GROUP, int CHANNELS,
+          int BLOCKS>
 struct Tiled {
   static constexpr int RESIDENT = BLOCKS;
   static constexpr int TAPS = MODE * MODE * (RANK == 3 ? MODE : 1);
+  static constexpr int LAYER_HEIGHT = THREADS / WIDTH;
 
   struct Params {
     i64 image_stride, channel_stride, grid_image_stride;
-    i32 origin;  // how far the lowest address of a channel lies before its first element
+    i64 grid_end;  // of what may be prefetched
+    i32 origin;    // how far the lowest address of a channel lies before its first element
     i32 grid_type, grid_pixel_stride, grid_axis_stride;
     Sampling sampling;
-    i32 is_dense;  // a row's elements are adjacent, and the grid is not far sparser
-    i32 channels, group_size, pixels, row_length;
-    Divisor<i32> tile_columns, tile_rows, groups;
-    ImageAxis<i32> axes[3];  // innermost first
-    Divisor<i32> tiles;      // in a channel
-    i32 images, channel_size, share, ahead;
+    i32 channels, pixels, row_length;
+    i32 channel_size, share;  // in elements; `share` is 0 if the image is not to be prefetched
+    Divisor<i32> tiles, groups, tile_columns;
+    Divisor<i32> plane_height;  // in layers
+    ImageAxis<i32> axes[3];     // innermost first
   };
 
   struct Tile {
     const T* x;  // the lowest address of the first channel
     T* out;      // of that channel
+    i32 number;  // among the tiles of that channel
     i32 image, row, column, channels;
   };
 
@@ -145,14 +156,23 @@ struct Tiled {
     }
   }
 
-  // Inside the image, the taps of a row are adjacent and share one address.
+  // Inside the image, the taps of a row are adjacent, and the rows lie at fixed distances from the
+  // first. So one offset is enough, and the registers of the others are free.
   template <bool INSIDE>
-  static DEVICE void load_taps(const T* channel, const i32 (&offsets)[TAPS], T (&values)[TAPS]) {
+  static DEVICE void load_taps(const T* channel, const i32 (&offsets)[TAPS], T (&values)[TAPS],
+                               const Params& p) {
+    if (INSIDE) {
+      const T* first = at(channel, offsets[0]);
 #pragma unroll
-    for (int i = 0; i < TAPS; ++i) {
-      if (INSIDE)
-        values[i] = load_ahead(at(channel, offsets[i - i % MODE]) + i % MODE);
-      else
+      for (int r = 0; r < TAPS / MODE; ++r) {
+        const i32 distance = r % MODE * p.axes[1].stride + r / MODE * p.axes[2].stride;
+        const T* row = r == 0 ? first : at(first, distance);
+#pragma unroll
+        for (int k = 0; k < MODE; ++k) values[r * MODE + k] = load(row + k);
+      }
+    } else {
+#pragma unroll
+      for (int i = 0; i < TAPS; ++i)
         values[i] = offsets[i] == OUTSIDE ? T{} : load(at(channel, offsets[i]));
     }
   }
@@ -189,35 +209,38 @@ struct Tiled {
 #pragma unroll
     for (int k = 0; k < COUNT; ++k) find_offsets<INSIDE>(stencils[k], offsets[k], p);
 #pragma unroll 1
-    for (; tile.channels > 0; tile.channels -= BATCH) {
+    do {
       T values[BATCH][COUNT][TAPS];
 #pragma unroll
       for (int c = 0; c < BATCH; ++c) {
-        if (c >= tile.channels) break;
+        if (c > 0 && c >= tile.channels) break;
 #pragma unroll
-        for (int k = 0; k < COUNT; ++k) load_taps<INSIDE>(tile.x, offsets[k], values[c][k]);
+        for (int k = 0; k < COUNT; ++k) load_taps<INSIDE>(tile.x, offsets[k], values[c][k], p);
         tile.x += p.channel_stride;
       }
 #pragma unroll
       for (int c = 0; c < BATCH; ++c) {
-        if (c >= tile.channels) break;
+        if (c > 0 && c >= tile.channels) break;
 #pragma unroll
         for (int k = 0; k < COUNT; ++k)
           store(at(tile.out, stencils[k].pixel), interpolate(values[c][k], stencils[k]));
         tile.out = at(tile.out, p.pixels);
       }
-    }
+      tile.channels -= BATCH;
+    } while (tile.channels > 0);
   }
 
+  // Scattered taps evict each other from the cache, and measured faster on the path for edges.
   template <int COUNT>
-  static DEVICE void sample(const Tile& tile, const Stencil* stencils, const Params& p) {
-    bool inside = true;
+  static DEVICE void sample(const Tile& tile, const Stencil* stencils, const Params& p,
+                            bool is_scattered = false) {
+    bool inside = !is_scattered;
 #pragma unroll
     for (int k = 0; k < COUNT; ++k)
 #pragma unroll
       for (int a = 0; a < RANK; ++a)
         inside &= within(stencils[k].first_taps[a], larger(p.axes[a].length - (MODE - 1), 0));
-    if (MODE != NEAREST && p.is_dense && holds_for_warp(inside)) {
+    if (MODE != NEAREST && p.axes[0].stride == 1 && holds_for_warp(inside)) {
       TOOK(inside_image);
       sample_channels<true, COUNT>(tile, stencils, p);
     } else {
@@ -225,75 +248,133 @@ struct Tiled {
     }
   }
 
-  // A thread's pixels are in one column, APART rows apart. Returns whether it has any. In place of
-  // one that it lacks, it does the tile's first: that is cheaper than a test on every access.
-  template <int APART>
+  // Returns whether the thread has any pixel. In place of one that it lacks, it does the tile's
+  // first: that is cheaper than a test on every access.
   static DEVICE bool find_pixels(int thread, const Tile& tile, Stencil (&stencils)[PIXELS],
                                  const Params& p) {
     const i32 corner = tile.row * p.row_length + tile.column;
-    const i32 column = u32(thread) % WIDTH, row = u32(thread) / WIDTH * (APART == 1 ? PIXELS : 1);
+    const i32 column = u32(thread) % WIDTH, row = u32(thread) / WIDTH;
     const i32 first = corner + row * p.row_length + column;
+    const i32 apart = (RANK == 3 ? p.plane_height.value : 1) * LAYER_HEIGHT * p.row_length;
     const i32 end = tile.column + column < p.row_length ? p.pixels : 0;
 #pragma unroll
     for (int k = 0; k < PIXELS; ++k) {
-      const i32 pixel = first + k * APART * p.row_length;
+      const i32 pixel = first + k * apart;
       stencils[k].pixel = pixel < end ? pixel : corner;
     }
     return first < end;
   }
 
-  static DEVICE void find_taps(const void* grid, i32 image, Stencil (&stencils)[PIXELS],
-                               const Params& p) {
-    Work coordinates[PIXELS][RANK];
+  // Calls `body` with the first point of the tile's image, as a pointer of the grid's type.
+  template <class Body>
+  static DEVICE void with_points(const void* grid, const Tile& tile, const Params& p, Body body) {
     with_float_type(p.grid_type, [&](auto type) {
-      const auto* points = static_cast<const decltype(type)*>(grid) + image * p.grid_image_stride;
-#pragma unroll
-      for (int k = 0; k < PIXELS; ++k)
-#pragma unroll
-        for (int a = 0; a < RANK; ++a)
-          coordinates[k][a] = widen<Work>(
-              load(at(points, stencils[k].pixel * p.grid_pixel_stride + a * p.grid_axis_stride)));
+      body(static_cast<const decltype(type)*>(grid) + tile.image * p.grid_image_stride);
     });
+  }
+
+  template <class Coordinate>
+  static DEVICE Work coordinate_of(const Coordinate* points, i32 pixel, int a, const Params& p) {
+    return widen<Work>(load(at(points, pixel * p.grid_pixel_stride + a * p.grid_axis_stride)));
+  }
+
+  template <bool IS_NEAR>
+  static DEVICE void place_taps(const Work (&coordinates)[PIXELS][RANK],
+                                Stencil (&stencils)[PIXELS], const Params& p) {
 #pragma unroll
     for (int k = 0; k < PIXELS; ++k)
 #pragma unroll
       for (int a = 0; a < RANK; ++a)
-        stencils[k].first_taps[a] =
-            first_tap(coordinates[k][a], MODE, p.axes[a], p.sampling, stencils[k].weights[a]);
+        stencils[k].first_taps[a] = first_tap<IS_NEAR>(coordinates[k][a], MODE, p.axes[a],
+                                                       p.sampling, stencils[k].weights[a]);
+  }
+
+  static DEVICE void find_taps(const void* grid, const Tile& tile, Stencil (&stencils)[PIXELS],
+                               const Params& p) {
+    Work coordinates[PIXELS][RANK];
+    with_points(grid, tile, p, [&](const auto* points) {
+#pragma unroll
+      for (int k = 0; k < PIXELS; ++k)
+#pragma unroll
+        for (int a = 0; a < RANK; ++a)
+          coordinates[k][a] = coordinate_of(points, stencils[k].pixel, a, p);
+    });
+    // One branch is cheaper than one for each coordinate, but cubic has no registers to spare.
+    bool is_near = MODE != CUBIC;
+    for (const auto& point : coordinates)
+      for (Work coordinate : point) is_near &= fabs(coordinate) <= NEAR;
+    if (is_near) return place_taps<true>(coordinates, stencils, p);
+    place_taps<false>(coordinates, stencils, p);
   }
 
   static DEVICE Tile find_tile(u32 block, void* output, const void* input, const Params& p) {
     i32 image = i32(block);
-    const i32 column = p.tile_columns.pop(image) * WIDTH;
-    const i32 row = p.tile_rows.pop(image) * (THREADS / WIDTH * PIXELS);
-    const i32 first_channel = p.groups.pop(image) * p.group_size;
+    const i32 number = p.tiles.pop(image);
+    const i32 first_channel = p.groups.pop(image) * GROUP;
+    i32 rest = number;
+    const i32 column = p.tile_columns.pop(rest) * WIDTH;
+    const i32 in_plane = RANK == 3 ? p.plane_height.pop(rest) : 0;
+    const i32 layer = rest * PIXELS * (RANK == 3 ? p.plane_height.value : 1) + in_plane;
     const T* x = static_cast<const T*>(input) +
                  (image * p.image_stride + first_channel * p.channel_stride - p.origin);
     T* out = static_cast<T*>(output) + (i64(image) * p.channels + first_channel) * p.pixels;
-    return {x, out, image, row, column, smaller(p.group_size, p.channels - first_channel)};
+    const i32 channels = smaller(GROUP, p.channels - first_channel);
+    return {x, out, number, image, layer * LAYER_HEIGHT, column, channels};
   }
 
   // A tap is known too late to keep the memory busy. But most grids read about the whole image, in
-  // about its order. So each tile has a share of its channels, which an earlier block fetches.
-  static DEVICE void prefetch_share(u32 block, u32 thread, const void* input, const Params& p) {
-    const i32 in_share = thread % SHARE_THREADS * REACH<T>, in_group = thread / SHARE_THREADS;
-    i32 image = i32(block) + p.ahead;
-    const i32 element = p.tiles.pop(image) * p.share + in_share;
-    const i32 channel = p.groups.pop(image) * p.group_size + in_group;
-    if ((in_share < p.share) & (element < p.channel_size) & (channel < p.channels) &
-        (image < p.images))
-      prefetch(static_cast<const T*>(input) +
-               (image * p.image_stride + channel * p.channel_stride + element));
+  // about its order. So each tile has a share of its channels, which it fetches at once. What the
+  // share lacks is in that of a neighbour.
+  static DEVICE void prefetch_share(u32 thread, const Tile& tile, const Params& p) {
+    constexpr int TEAM = THREADS / GROUP;  // the threads for one channel
+    const i32 channel = thread / TEAM, begin = tile.number * p.share;
+    if (channel >= tile.channels) return;
+    const T* x = tile.x + channel * p.channel_stride;
+    const i32 end = smaller(begin + p.share, p.channel_size);
+#pragma unroll 1
+    for (i32 i = begin + thread % TEAM * REACH<T>; i < end; i += TEAM * REACH<T>) {
+      TOOK(prefetched_share);
+      prefetch(at(x, i));
+    }
+  }
+
+  // Whether the grid's last point lies three quarters of the image after its first.
+  template <class Coordinate>
+  static DEVICE bool runs_through_image(const Coordinate* points, const Params& p) {
+    const Work first = coordinate_of(points, 0, RANK - 1, p);
+    return coordinate_of(points, p.pixels - 1, RANK - 1, p) - first > Work(1.5);
+  }
+
+  // Every point of the grid is read, in about its order, so a tile fetches those of a later one.
+  template <class Coordinate>
+  static DEVICE void prefetch_points(u32 thread, const Tile& tile, const Coordinate* points,
+                                     const Params& p) {
+    constexpr u32 AHEAD = 1 << 17;
+    const u32 pixel = (u32(tile.number) * THREADS + thread) * PIXELS + AHEAD;
+    const i64 offset = i64(pixel) * p.grid_pixel_stride;
+    if (within(tile.image * p.grid_image_stride + offset, p.grid_end)) prefetch(points + offset);
+  }
+
+  static DEVICE void prefetch_inputs(int thread, const Tile& tile, const void* grid,
+                                     const Params& p) {
+    if (MODE == NEAREST) return;  // it keeps enough loads in flight by itself
+    with_points(grid, tile, p, [&](const auto* points) {
+      prefetch_points(thread, tile, points, p);
+      // A narrow type leaves the memory half idle. Linear then loses less to a wasted share than to
+      // the test, and cubic gains nothing from a share.
+      const bool pays = sizeof(T) <= 2 ? MODE == LINEAR : runs_through_image(points, p);
+      if (pays) prefetch_share(thread, tile, p);
+    });
   }
 
   static DEVICE void run(u32 block, void* output, const void* input, const void* grid,
                          const Params& p) {
     const Tile tile = find_tile(block, output, input, p);
     each_thread([&](int thread) {
-      prefetch_share(block, thread, input, p);
+      prefetch_inputs(thread, tile, grid, p);
       Stencil stencils[PIXELS];
-      if (!find_pixels<1>(thread, tile, stencils, p)) return;
-      find_taps(grid, tile.image, stencils, p);
+      if (!find_pixels(thread, tile, stencils, p)) return;
+      find_taps(grid, tile, stencils, p);
       sample<PIXELS>(tile, stencils, p);
     });
   }
@@ -317,8 +398,9 @@ struct alignas(Chunk) Texel : Lanes<Work> {
 // `Tiled` for an image with many taps to a pixel. Where a tile's taps all lie in a small patch, the
 // block copies that to shared memory, padded and widened. A warp reads a tap from there in one
 // cycle, and from the cache in two.
-template <class T, class Work, int MODE, int RANK, int WIDTH, int PIXELS, int CHANNELS, int BLOCKS>
-struct Staged : Tiled<T, Work, MODE, RANK, WIDTH, PIXELS, CHANNELS, BLOCKS> {
+template <class T, class Work, int MODE, int RANK, int WIDTH, int PIXELS, int GROUP, int CHANNELS,
+          int BLOCKS>
+struct Staged : Tiled<T, Work, MODE, RANK, WIDTH, PIXELS, GROUP, CHANNELS, BLOCKS> {
   static_assert(RANK == 2);
   using Base = typename Staged::Tiled;
   using Params = typename Base::Params;
@@ -368,7 +450,7 @@ struct Staged : Tiled<T, Work, MODE, RANK, WIDTH, PIXELS, CHANNELS, BLOCKS> {
       if ((row_offset | column_offset) < 0) continue;
       const T* x = at(tile.x, row_offset + column_offset);
 #pragma unroll
-      for (int c = 0; c < COUNT; ++c, x += p.channel_stride) values[k][c] = load_ahead(x);
+      for (int c = 0; c < COUNT; ++c, x += p.channel_stride) values[k][c] = load(x);
     }
 #pragma unroll
     for (int k = 0; k < ROWS; ++k) {
@@ -413,13 +495,12 @@ struct Staged : Tiled<T, Work, MODE, RANK, WIDTH, PIXELS, CHANNELS, BLOCKS> {
     Tile tile = Base::find_tile(block, output, input, p);
 
     each_thread_then_barrier([&](int thread) {
-      Base::prefetch_share(block, thread, input, p);
+      Base::prefetch_inputs(thread, tile, grid, p);
       if (thread < RANK) patch.low[thread] = FAR<i32>, patch.high[thread] = NOWHERE<i32>;
     });
     each_thread_then_barrier([&](int thread) {
-      // Far apart, so that without a patch the block samples one compact part at a time.
-      Base::template find_pixels<THREADS / WIDTH>(thread, tile, stencils[thread], p);
-      Base::find_taps(grid, tile.image, stencils[thread], p);
+      Base::find_pixels(thread, tile, stencils[thread], p);
+      Base::find_taps(grid, tile, stencils[thread], p);
       grow_patch(stencils[thread], patch);
     });
     if (patch.length(0) <= PATCH_WIDTH && patch.length(1) <= PATCH_HEIGHT) {
@@ -436,7 +517,8 @@ struct Staged : Tiled<T, Work, MODE, RANK, WIDTH, PIXELS, CHANNELS, BLOCKS> {
     if (tile.channels == 0) return;
     each_thread([&](int thread) {
 #pragma unroll
-      for (const Stencil& stencil : stencils[thread]) Base::template sample<1>(tile, &stencil, p);
+      for (const Stencil& stencil : stencils[thread])
+        Base::template sample<1>(tile, &stencil, p, patch.length(1) > 4 * PATCH_HEIGHT);
     });
   }
 };

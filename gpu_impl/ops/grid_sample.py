@@ -1,7 +1,7 @@
 """GridSample: validation, and the choice between the kernels of grid_sample.cu."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -10,8 +10,6 @@ import numpy as np
 from gpu_impl import params, validation
 from gpu_impl.kernel import (
     MAX_RANK,
-    PREFETCH_BYTES,
-    SHARE_THREADS,
     THREADS,
     Attributes,
     Inputs,
@@ -41,21 +39,18 @@ SCALAR_TYPES = [np.dtype(name) for name in f"float16 bfloat16 float32 float64 {I
 
 # Channels that share one computation of the taps, in the general kernel.
 GENERAL_GROUP = 16
-# Up to this many elements in a channel, reading ahead wastes little, however few are sampled.
-SMALL_IMAGE = 2**14
+# With more channels than this, the grid is too small a part of the input to be worth a prefetch.
+FEW_CHANNELS = 8
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """The shape of the tiled kernel's work, as measured best on an H100."""
+    """The shape of the tiled kernel's work, as measured best on an H100 and an H200."""
 
     pixels: int  # for each thread
     channels: int  # whose loads are in flight together
     resident: int  # blocks that must fit on a multiprocessor, which caps the registers
     group: int  # channels that share one computation of the taps
-    # How many blocks before its tile a share is prefetched, or 0 for never. It needs a `group` of
-    # THREADS / SHARE_THREADS.
-    ahead: int = 0
     width: int = 32  # of a tile, in pixels
     struct: str = "Tiled"
 
@@ -64,11 +59,9 @@ class Tuning:
 TUNINGS = {
     (NEAREST, 2): Tuning(pixels=2, channels=8, resident=10, group=8),
     (NEAREST, 3): Tuning(pixels=2, channels=4, resident=12, group=8),
-    (LINEAR, 2): Tuning(pixels=1, channels=4, resident=12, group=8, ahead=256),
-    (LINEAR, 3): Tuning(pixels=1, channels=2, resident=10, group=16),
-    (CUBIC, 2): Tuning(
-        pixels=2, channels=1, resident=8, group=8, ahead=256, width=16, struct="Staged"
-    ),
+    (LINEAR, 2): Tuning(pixels=4, channels=1, resident=9, group=8),
+    (LINEAR, 3): Tuning(pixels=2, channels=1, resident=8, group=8),
+    (CUBIC, 2): Tuning(pixels=2, channels=1, resident=8, group=8, width=16, struct="Staged"),
     (CUBIC, 3): Tuning(pixels=1, channels=1, resident=2, group=16),
 }
 NARROWEST_TILE = min(tuning.width for tuning in TUNINGS.values())
@@ -82,19 +75,28 @@ TILED_TYPES = {
 }
 
 
+def _tuning(dtype: np.dtype[Any], mode: int, rank: int) -> Tuning:
+    tuning = TUNINGS[mode, rank]
+    if (mode, rank) == (LINEAR, 2) and dtype.itemsize > 2:
+        # Its tiles are the largest. With the full group, the resident blocks would prefetch more
+        # than the L2 cache keeps.
+        return replace(tuning, group=tuning.group // 2)
+    return tuning
+
+
 def _tiled_kernel(dtype: np.dtype[Any], mode_name: str, rank: int) -> Kernel:
     element, work = TILED_TYPES[dtype]
     mode = MODES[mode_name]
     if mode == NEAREST:
         element = f"u{8 * dtype.itemsize}"
-    tuning = TUNINGS[mode, rank]
+    tuning = _tuning(dtype, mode, rank)
     # A double takes two registers.
     resident = tuning.resident if work == "float" else tuning.resident * 5 // 8
     return Kernel(
         "grid_sample.cu",
         f"grid_sample_{mode_name}_{rank}d_{element.lower()}",
         f"{tuning.struct}<{element}, {work}, {mode}, {rank}, "
-        f"{tuning.width}, {tuning.pixels}, {tuning.channels}, {resident}>",
+        f"{tuning.width}, {tuning.pixels}, {tuning.group}, {tuning.channels}, {resident}>",
     )
 
 
@@ -214,50 +216,40 @@ def _can_tile(x: Layout, grid: Layout) -> bool:
     )
 
 
-def _share(x: Layout, tiles: int) -> int:
-    """The elements of a channel to prefetch for each tile: 0 if they are scattered or too many."""
-    size = math.prod(x.shape[2:])
-    share = ceil_div(size, tiles)
-    is_contiguous = merge(x.axes()[2:]) == [Axis(size, 1)]
-    fits = share * x.dtype.itemsize <= SHARE_THREADS * PREFETCH_BYTES
-    return share if is_contiguous and fits else 0
-
-
 def _tiled_launch(x: Layout, grid: Layout, sampling: Sampling) -> Launch:
     image, channel, *space = x.axes()
     grid_image, *grid_space, coordinate = grid.axes()
     (pixel,) = merge(grid_space) or [Axis(1, 0)]
-    tuning = TUNINGS[sampling.mode, len(space)]
-    # Pixels are independent, so rows too short to fill a tile can be cut anew.
+    tuning = _tuning(x.dtype, sampling.mode, len(space))
+    # Pixels are independent, so rows too short to fill a tile can be cut anew, and so can planes.
     row_length = max(grid_space[-1].length, tuning.width)
-    tile_height = THREADS // tuning.width * tuning.pixels
-    counts = (
-        ceil_div(row_length, tuning.width),
-        ceil_div(pixel.length, row_length * tile_height),
-        ceil_div(channel.length, tuning.group),
-    )
-    is_covered = math.prod(x.shape[2:]) <= max(4 * pixel.length, SMALL_IMAGE)
+    layers = ceil_div(pixel.length, row_length * (THREADS // tuning.width))
+    has_planes = len(space) == 3 and grid_space[0].length >= tuning.pixels
+    plane_height = ceil_div(layers, grid_space[0].length) if has_planes else 1
+    columns = ceil_div(row_length, tuning.width)
+    tiles = columns * plane_height * ceil_div(layers, plane_height * tuning.pixels)
+    groups = ceil_div(channel.length, tuning.group)
+
+    size = math.prod(x.shape[2:])
+    # A grid with fewer points than this skips whole rows.
+    has_shares = 4 * pixel.length >= size and merge(space) == [Axis(size, 1)]
+    grid_end = span(grid.axes())[1] if channel.length <= FEW_CHANNELS else 0
     fields = [
         -span(space)[0],
         *(SCALAR_TYPES.index(grid.dtype), pixel.stride, coordinate.stride),
         *(sampling.padding, sampling.align_corners),
-        space[-1].stride == 1 and is_covered,
-        *(channel.length, tuning.group, pixel.length, row_length),
-        *(field for count in counts for field in params.divisor(count, 32)),
+        *(channel.length, pixel.length, row_length),
+        *(size, ceil_div(size, tiles) if has_shares else 0),
+        *(field for n in (tiles, groups, columns, plane_height) for field in params.divisor(n, 32)),
     ]
-    tiles = counts[0] * counts[1]
-    share = _share(x, tiles) if tuning.ahead and is_covered else 0
-    channel_size = math.prod(x.shape[2:]) if share else 0
-    prefetching = [*params.divisor(tiles, 32), image.length, channel_size, share, tuning.ahead]
     packed = (
-        params.pack(64, [image.stride, channel.stride, grid_image.stride])
+        params.pack(64, [image.stride, channel.stride, grid_image.stride, grid_end])
         + params.pack(32, fields)
         + params.pack_array(32, _image_axes(space, sampling, 32), 3)
-        + params.pack(32, prefetching)
     )
     packed += bytes(-len(packed) % 8)  # the struct's own tail padding
     kernel = TILED_KERNELS[x.dtype, sampling.mode, len(space)]
-    return Launch(kernel, image.length * math.prod(counts), packed)
+    return Launch(kernel, image.length * groups * tiles, packed)
 
 
 def _general_launch(x: Layout, grid: Layout, sampling: Sampling) -> Launch:

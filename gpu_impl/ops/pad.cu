@@ -32,7 +32,8 @@ struct Pad {
   static constexpr int RESIDENT = sizeof(Index) == 8 ? 8 : HAS_SLABS ? 10 : 16;
   static constexpr int PIECE = LANES<T> < 8 ? LANES<T> : 8;
   static constexpr int STRIDE = THREADS * LANES<T>;  // from one chunk of a thread to its next
-  static constexpr Index NO_SOURCE = Index(1ull << (8 * sizeof(Index) - 1));
+  // No input is this long, so a sum of offsets with this as a term lies before the input's span.
+  static constexpr Index NO_SOURCE = -(Index(1) << (8 * sizeof(Index) - 2));
   using Queue = SectorQueue<T, PAD_CHUNKS>;
 
   struct Params {
@@ -203,9 +204,10 @@ struct Pad {
     }
   }
 
-  // For each of COUNT elements, calls `take(k, has_source, offset)`.
-  template <int COUNT, bool TABLE, class Take>
-  static DEVICE void find_sources(int first, const Tile& tile, const Params& p, Take take) {
+  // The offset of each of COUNT elements in the input, which for a constant is before the span.
+  template <int COUNT, bool TABLE>
+  static DEVICE void find_sources(int first, const Tile& tile, Index (&offsets)[COUNT],
+                                  const Params& p) {
     if (TABLE) TOOK(column_from_table);
     if (!TABLE) TOOK(column_computed);
     Index column, row = tile.row_of(first, p, column);
@@ -220,35 +222,24 @@ struct Pad {
       }
       const Index in_row =
           TABLE ? tile.shared.column_offsets[column + k] : column_offset(column + k, p);
-      // Unsigned, because the sum overflows where there is no source.
-      take(k, (offset != NO_SOURCE) & (in_row != NO_SOURCE),
-           Index(as_unsigned(offset) + as_unsigned(in_row)));
+      offsets[k] = offset + in_row;
     }
   }
 
   template <int SLAB_COUNT, int COUNT, bool TABLE>
   static DEVICE void gather(int first, const Tile& tile, const Params& p) {
+    Index offsets[COUNT];
+    find_sources<COUNT, TABLE>(first, tile, offsets, p);
     const T* x = tile.x;
     T* out = at(tile.out, first);
-    Lanes<T, COUNT> lanes;
-    if constexpr (SLAB_COUNT == 1) {
-      find_sources<COUNT, TABLE>(first, tile, p, [&](int k, bool has_source, Index offset) {
-        lanes.lane[k] = has_source ? load(at(x, offset)) : tile.constant;
-      });
-      write<1>(out, lanes);
-    } else {
-      Index offsets[COUNT];
-      find_sources<COUNT, TABLE>(first, tile, p, [&](int k, bool has_source, Index offset) {
-        offsets[k] = has_source ? offset : NO_SOURCE;
-      });
 #pragma unroll
-      for (int slab = 0; slab < SLAB_COUNT; ++slab) {
+    for (int slab = 0; slab < SLAB_COUNT; ++slab) {
+      Lanes<T, COUNT> lanes;
 #pragma unroll
-        for (int k = 0; k < COUNT; ++k)
-          lanes.lane[k] = offsets[k] == NO_SOURCE ? tile.constant : load(at(x, offsets[k]));
-        write<SLAB_COUNT>(out, lanes);
-        x = at(x, p.leap), out = at(out, p.tiling.slab_size);
-      }
+      for (int k = 0; k < COUNT; ++k)
+        lanes.lane[k] = offsets[k] < p.span.begin ? tile.constant : load(at(x, offsets[k]));
+      write<SLAB_COUNT>(out, lanes);
+      x = at(x, p.leap), out = at(out, p.tiling.slab_size);
     }
   }
 

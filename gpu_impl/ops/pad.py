@@ -27,7 +27,7 @@ from gpu_impl.kernel import (
     Plan,
     output_size,
 )
-from gpu_impl.layout import Layout, layout_of, span
+from gpu_impl.layout import Axis, Layout, layout_of, span
 from gpu_impl.tiling import Tiling, largest_slab
 from gpu_impl.validation import FLOATS, INTEGERS, since
 
@@ -206,13 +206,13 @@ def _pace(axes: list[PadAxis], width: int) -> Fraction:
     strides = [axis.stride for axis in axes]
     if strides[0] <= 0 or strides != sorted(strides):
         return Fraction(0)
-    size, kept, extent = 1, 1, 1
+    size, kept = 1, 1
     for axis in axes:
         if (axis.length - axis.kept) * size * width > EVEN_PACE_BYTES:
             return Fraction(0)
         size *= axis.length
         kept *= axis.kept
-        extent += (axis.kept - 1) * axis.stride
+    _, extent = span(Axis(axis.kept, axis.stride) for axis in axes)
     return Fraction(extent, size) if 8 * extent <= 9 * kept else Fraction(0)
 
 

@@ -169,21 +169,21 @@ _SAMPLE = (
     Mutant(
         "sample-every-image-uses-the-first-grid",
         _SAMPLE_CU,
-        "(grid) + image * p.grid_image_stride;",
-        "(grid);",
+        "(grid) + tile.image * p.grid_image_stride);",
+        "(grid));",
     ),
     Mutant(
         "sample-channel-tail-unwritten",
         _SAMPLE_PY,
-        "ceil_div(channel.length, tuning.group),",
-        "max(channel.length // tuning.group, 1),",
+        "ceil_div(channel.length, tuning.group)",
+        "max(channel.length // tuning.group, 1)",
         needs="more channels than one group",
     ),
     Mutant(
         "sample-8-bit-channel-index",
         _SAMPLE_CU,
-        "const i32 first_channel = p.groups.pop(image) * p.group_size;",
-        "const i32 first_channel = u8(p.groups.pop(image) * p.group_size);",
+        "const i32 first_channel = p.groups.pop(image) * GROUP;",
+        "const i32 first_channel = u8(p.groups.pop(image) * GROUP);",
         needs="more than 256 channels",
     ),
     Mutant(

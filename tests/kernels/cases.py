@@ -71,6 +71,12 @@ def grid_sample_case(rng):
     return Case("GridSample", 25, (x, grid), attributes)
 
 
+def ramp(points, reach=1):
+    """One image's grid, whose coordinates run evenly from `-reach` to `reach`."""
+    axes = [np.linspace(-reach, reach, length) for length in points]
+    return np.stack(np.meshgrid(*axes, indexing="ij")[::-1], axis=-1)
+
+
 GENERATORS = {"Pad": pad_case, "BitwiseXor": xor_case, "GridSample": grid_sample_case}
 
 

@@ -13,6 +13,7 @@ from tests.kernels.cases import (
     GENERATORS,
     INTEGERS,
     assert_matches_reference,
+    ramp,
     random_bits,
     random_cases,
     run_in_place,
@@ -146,6 +147,18 @@ def test_cubic_on_a_smooth_grid_and_a_strided_image(host):
         storage, view = scatter(rng, case.inputs[0])
         actual = run_in_place(host.device, case, [view(storage), case.inputs[1]])
         assert_matches_reference(actual, case)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+@pytest.mark.parametrize(
+    "points", [(37, 70), (5, 9, 40), (7, 3, 5), (1, 20, 33), (300, 1, 1)], ids=str
+)
+def test_linear_on_a_smooth_grid(device, dtype, points):
+    """Whole warps lie inside the image, and the grid's rows and planes end inside a tile."""
+    x = np.random.default_rng(0).normal(size=(2, 11, *(9, 21, 50)[-len(points) :])).astype(dtype)
+    for reach, padding in [(0.8, "zeros"), (1.1, "border"), (2.5, "reflection")]:
+        grid = np.stack([ramp(points, reach), ramp(points, -reach)]).astype(dtype)
+        check(device, Case("GridSample", 25, (x, grid), {"padding_mode": padding}))
 
 
 @pytest.mark.parametrize("bits", params.INDEX_BITS)
