@@ -43,7 +43,8 @@ class Measurement:
 
 def measure(workload: Workload, peers: Sequence[Peer]) -> Measurement:
     feeds = list(workload.feeds().values())
-    arrays = [cupy.asarray(feed) for feed in feeds]
+    # CuPy holds bfloat16 as its bits.
+    arrays = [cupy.asarray(f.view(np.uint16) if f.dtype == "bfloat16" else f) for f in feeds]
     ours = our_call(workload, arrays)
     check(workload, feeds, ours())
     our_timing = time_on_gpu(ours)
@@ -69,6 +70,8 @@ def our_call(workload: Workload, arrays: Sequence[Any]) -> Call:
     if workload.op == "Pad":
         return partial(gpu_impl.pad, arrays[0], workload.pads, **attributes)
     if workload.op == "GridSample":
+        if workload.dtype == "bfloat16":
+            attributes |= {"dtype": "bfloat16", "grid_dtype": "bfloat16"}
         return partial(gpu_impl.grid_sample, *arrays, **attributes)
     return partial(gpu_impl.bitwise_xor, *arrays)
 

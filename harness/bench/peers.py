@@ -64,6 +64,8 @@ def _torch(workload: Workload, arrays: Sequence[Any]) -> Call | None:
     import torch
 
     tensors = [torch.from_dlpack(array) for array in arrays]
+    if workload.dtype == "bfloat16":
+        tensors = [tensor.view(torch.bfloat16) for tensor in tensors]
     attributes = workload.attributes
     if workload.op == "BitwiseXor":
         return lambda: torch.bitwise_xor(*tensors)
@@ -84,14 +86,14 @@ def _torch(workload: Workload, arrays: Sequence[Any]) -> Call | None:
                 bool(attributes["align_corners"]),
             )
 
-    return sample if workload.dtype.kind == "f" else None
+    return sample if "float" in workload.dtype.name else None
 
 
 def _cudnn(workload: Workload, arrays: Sequence[Any]) -> Call | None:
     import torch
 
     settings = {"mode": "linear", "padding_mode": "zeros", "align_corners": 1}
-    if workload.attributes != settings or arrays[0].ndim != 4:
+    if workload.attributes != settings or arrays[0].ndim != 4 or workload.dtype.kind != "f":
         return None
     tensors = [torch.from_dlpack(array) for array in arrays]
     return lambda: torch.cudnn_grid_sampler(*tensors)
@@ -101,6 +103,8 @@ def _onnxruntime(workload: Workload, arrays: Sequence[Any]) -> Call | None:
     import onnxruntime
     from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
+    if workload.dtype == "bfloat16":  # it is bound by its NumPy type, which is that of its bits
+        return None
     # Events on the default stream wait for a blocking stream, so they time this one too.
     stream = cupy.cuda.Stream(non_blocking=False)
     options = onnxruntime.SessionOptions()

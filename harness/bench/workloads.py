@@ -11,20 +11,23 @@ import onnx
 
 Array = np.ndarray[Any, np.dtype[Any]]
 Shape = tuple[int, ...]
+Fill = Literal["noise", "flow", "zoom", "scatter"]
 
 OPSET = 22
 PAD_MODES = ("constant", "edge", "reflect", "wrap")
 XOR_OUTPUT_BYTES = 2**28
 LONG_ROW = 256  # elements on the output's last axis
+ZOOM = 4
 
 
 @dataclass(frozen=True)
 class Tensor:
-    """`flow` is a grid that warps an image smoothly; `scatter` is a uniformly random one."""
+    """Three fills are grids: `flow` warps an image smoothly, `zoom` does the same to the middle
+    1 / ZOOM of each axis, and `scatter` is uniformly random."""
 
     shape: Shape
     dtype: str
-    fill: Literal["noise", "flow", "scatter"] = "noise"
+    fill: Fill = "noise"
 
 
 @dataclass(frozen=True)
@@ -52,11 +55,13 @@ class Workload:
 
     @property
     def bytes_moved(self) -> int:
-        """Each input read once, less what a crop removes, and the output written once."""
+        """Each input read once, less what a crop or zoom skips, and the output written once."""
         shapes = [tensor.shape for tensor in self.tensors]
         if self.op == "Pad":
             crops = np.minimum(self.pads, 0).reshape(2, -1).sum(axis=0)
             shapes = [tuple((shapes[0] + crops).tolist())]
+        if self.tensors[-1].fill == "zoom":
+            shapes[0] = (*shapes[0][:2], *(length // ZOOM for length in shapes[0][2:]))
         sizes = [np.dtype(tensor.dtype).itemsize for tensor in self.tensors]
         read = sum(math.prod(shape) * size for shape, size in zip(shapes, sizes, strict=True))
         return read + math.prod(self.output_shape) * self.dtype.itemsize
@@ -66,8 +71,9 @@ class Workload:
         """The workloads of a family share a line of the benchmark's summary."""
         first, last = self.tensors[0], self.tensors[-1]
         if self.op == "GridSample":
-            is_usual = (first.dtype, len(first.shape), last.fill) == ("float32", 4, "flow")
-            kind = "float32 image, flow" if is_usual else "other"
+            is_usual = first.dtype != "uint8" and last.fill == "flow"
+            space = "image" if len(first.shape) == 4 else "volume"
+            kind = f"{8 * self.dtype.itemsize}-bit {space}, flow" if is_usual else "other"
             return f"GridSample {self.attributes['mode']}, {kind}"
         if self.op == "BitwiseXor" and first.shape == last.shape:
             return "BitwiseXor, equal shapes"
@@ -100,12 +106,14 @@ def _values(tensor: Tensor, seed: int) -> Array:
     rng = np.random.default_rng(seed)
     if tensor.fill == "flow":
         return _flow(tensor.shape).astype(tensor.dtype, copy=False)
+    if tensor.fill == "zoom":
+        return (_flow(tensor.shape) / ZOOM).astype(tensor.dtype, copy=False)
     if tensor.fill == "scatter":
         return (rng.random(tensor.shape, np.float32) * 2 - 1).astype(tensor.dtype, copy=False)
     # Repeating a prime number of values is far quicker than drawing them all, and no row or
     # image repeats its neighbour.
     count = 1_000_003
-    if np.dtype(tensor.dtype).kind == "f":
+    if "float" in tensor.dtype:
         return np.resize(rng.normal(size=count).astype(tensor.dtype), tensor.shape)
     return np.resize(rng.integers(0, 2**64, count, np.uint64).astype(tensor.dtype), tensor.shape)
 
@@ -192,23 +200,30 @@ def _xor_workloads() -> Iterator[Workload]:
 
 def _grid_sample_workloads() -> Iterator[Workload]:
     video, features = (16, 3, 1080, 1920), (16, 64, 256, 256)
-    table: list[tuple[Shape, str, Literal["flow", "scatter"], str, int]] = [
+    modes = ("linear", "nearest", "cubic")
+    table: list[tuple[Shape, str, Fill, str, int, tuple[str, ...]]] = [
         # Zeros with align_corners=1 is the one setting that cuDNN has.
-        (video, "float32", "flow", "zeros", 1),
-        (features, "float32", "flow", "zeros", 1),
-        (features, "float32", "flow", "reflection", 0),
-        (features, "float32", "scatter", "zeros", 1),
-        (features, "float16", "flow", "border", 0),
-        ((8, 256, 128, 128), "float32", "flow", "zeros", 1),
-        ((2, 8, 128, 128, 128), "float32", "flow", "zeros", 0),
-        ((4, *video[1:]), "uint8", "flow", "border", 0),
-    ]
-    for shape, dtype, fill, padding, align_corners in table:
-        rank = len(shape) - 2
-        grid_dtype = dtype if np.dtype(dtype).kind == "f" else "float32"
-        tensors = Tensor(shape, dtype), Tensor((shape[0], *shape[2:], rank), grid_dtype, fill)
+        (video, "float32", "flow", "zeros", 1, modes),
+        (features, "float32", "flow", "zeros", 1, modes),
+        (features, "float32", "flow", "reflection", 0, modes),
+        (features, "float32", "scatter", "zeros", 1, modes),
+        (video, "float32", "zoom", "zeros", 1, ("linear",)),
+        (features, "float32", "zoom", "zeros", 1, ("linear",)),
+        (video, "float16", "flow", "zeros", 1, ("linear",)),
+        (features, "float16", "flow", "border", 0, modes),
+        (video, "bfloat16", "flow", "zeros", 0, ("linear",)),
+        (features, "bfloat16", "flow", "border", 0, ("linear",)),
+        ((8, 256, 128, 128), "float32", "flow", "zeros", 1, modes),
         # No peer has cubic sampling of a volume.
-        for mode in ("linear", "nearest", "cubic") if rank == 2 else ("linear", "nearest"):
+        ((2, 3, 192, 192, 192), "float32", "flow", "zeros", 0, ("linear",)),
+        ((2, 8, 128, 128, 128), "float32", "flow", "zeros", 0, ("linear", "nearest")),
+        ((4, *video[1:]), "uint8", "flow", "border", 0, modes),
+    ]
+    for shape, dtype, fill, padding, align_corners, its_modes in table:
+        rank = len(shape) - 2
+        grid_dtype = dtype if "float" in dtype else "float32"
+        tensors = Tensor(shape, dtype), Tensor((shape[0], *shape[2:], rank), grid_dtype, fill)
+        for mode in its_modes:
             name = f"{_text(shape)} {dtype} {fill}, {padding}, {mode}"
             attributes: dict[str, str | int] = {
                 "mode": mode,

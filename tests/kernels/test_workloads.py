@@ -21,6 +21,12 @@ def test_workloads_are_valid_distinct_and_larger_than_the_cache():
         ("Pad", [((2, 10), "float16")], (0, -3, 0, 1), 2 * (14 + 16)),
         ("BitwiseXor", [((5, 1), "int32"), ((3,), "int32")], (), 4 * (5 + 3 + 15)),
         ("GridSample", [((1, 3, 4, 4), "uint8"), ((1, 2, 5, 2), "float32")], (), 48 + 80 + 30),
+        (
+            "GridSample",
+            [((1, 3, 8, 8), "uint8"), ((1, 1, 1, 2), "float32", "zoom")],
+            (),
+            12 + 8 + 3,
+        ),
     ],
 )
 def test_bytes_moved(op, tensors, pads, expected):
