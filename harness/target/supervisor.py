@@ -193,7 +193,7 @@ class Supervisor:
             outcomes += self._checked(request, seconds or self.seconds_per_case)
             if outcomes[-1].status == "timeout" or self.deadline.left < 0:
                 break
-        if self._canary is None and _makes_a_canary(runs[0], outcomes[0]):
+        if self._canary is None and optimise and _makes_a_canary(runs[0], outcomes[0]):
             self._canary = op, runs[0], outcomes[0]
         return outcomes
 
@@ -275,7 +275,7 @@ class Supervisor:
         outcomes: list[Outcome] = []
         for _ in range(3):  # A target that is merely flaky gets past one of these.
             outcomes += self._exchange(_request(op, [run]), self.seconds_per_case)
-            if outcomes[-1].status == "output":
+            if outcomes[-1].status in ("output", "timeout"):
                 self.surprises += [(run, each) for each in outcomes if not _is_same(each, first)]
                 return None
             if not self._process.has_child:

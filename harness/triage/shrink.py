@@ -24,7 +24,8 @@ class Trial:
     """Trying cases near one failure without drifting to another fault.
 
     No case may meet one of the `other` causes, and a failure that `is_ours` denies is not alike.
-    A flaky failure gets several `tries`. `tried` collects each result, and whether it was alike.
+    One that fails as the `known` cause does is. A flaky failure gets several `tries`. `tried`
+    collects each result, and whether it was alike.
     """
 
     examiner: Examiner
@@ -32,6 +33,7 @@ class Trial:
     others: Sequence[Cause] = ()
     tries: int = 1
     is_ours: Callable[[Result], bool] = lambda result: True
+    known: Cause | None = None
     tried: dict[Result, bool] = field(default_factory=dict)
 
     @property
@@ -59,7 +61,11 @@ class Trial:
     def run(self, case: Case, past: Past = ()) -> Result:
         for _ in range(self.tries):
             result = self.examiner.examine(case, replace(self.start.setup, stored=None, past=past))
-            if is_alike := result.failure == self.start.failure and not result.culprit:
+            is_known = self.known is not None and result.has_failure_of(self.known)
+            if (
+                is_alike := (is_known or result.failure == self.start.failure)
+                and not result.culprit
+            ):
                 break
         self.tried[result] = is_alike and self.is_ours(result)
         return result

@@ -204,7 +204,7 @@ class Triage:
         is_wanted, shown = not self.ledger.stands_for(known.cause, result), result
         is_due = known.is_worth_a_closer_look(result) or is_wanted
         if is_due and not (result.hangs or result.setup.past):
-            trial = Trial(self._examiner, result)
+            trial = Trial(self._examiner, result, known=known.cause)
             shrunk = shrink(
                 trial, result, self._seconds, lambda r: not is_wanted and self.known.account_for(r)
             )

@@ -76,7 +76,7 @@ class Examiner:
                 result = replace(result, earlier=(*earlier, *runs[: len(results)]))
             results.append(self._entered(result))
         while self.supervisor.surprises:
-            self._judge_stored(*self.supervisor.surprises.pop(), earlier)
+            self._judge_stored(*self.supervisor.surprises.pop(), (*earlier, *runs))
         return results
 
     def _run(self, op: str, runs: Sequence[StoredModel], setup: Setup) -> list[Outcome]:

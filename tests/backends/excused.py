@@ -50,7 +50,7 @@ def _raise(error):
 
 int8_falls_back = _int8(lambda outputs: _raise(Fallback()))
 int8_is_refused = _int8(lambda outputs: _raise(ValueError("no int8")))
-int8_is_wrong = _int8(lambda outputs: [np.asarray(~each) for each in outputs])
+int8_is_wrong = _int8(lambda outputs: [np.append(each, each.dtype.type(1)) for each in outputs])
 
 
 def rare_race(model, feeds):

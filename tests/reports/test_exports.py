@@ -173,7 +173,9 @@ def test_a_run_reads_back_whole(tmp_path):
 def test_the_support_table_tells_the_statuses_apart():
     table = support_table(record(finding(STRINGS, target())))
     assert "| int8 | not tried (constant, reflect); suspect (edge) |" in table
-    assert "| int8 | not tried (constant, reflect); pass (edge) |" in support_table(record())
+    elsewhere = Case("BitwiseXor", 18, (np.arange(2), np.arange(2)))
+    other = support_table(record(finding(elsewhere, target())))
+    assert "| int8 | not tried (constant, reflect); pass (edge) |" in other
     assert "fallback (edge)" in table and "fail (constant)" in table
 
 

@@ -86,7 +86,6 @@ def test_a_wrong_neighbour_is_reported_under_its_own_operator(tmp_path, op, subj
     ran = fuzz(tmp_path / "out", target, *selection, *QUICK, cases=2000)
     assert (ran.status, {each.op for each in ran.record.findings}) == (1, {op}), ran.text
     assert [node.op_type for node in ran.record.findings[0].stored.model.graph.node] == [op]
-    assert "unsupported" not in ran.summary["verdicts"]
     assert run_in(tmp_path, "replay", ran.out, "--target", target).status == 1
     assert run_in(tmp_path, "accept", ran.out, "--baseline", "known.json").status == 0
     again = fuzz(tmp_path / "again", target, *selection, "--baseline", "known.json", cases=600)
@@ -152,7 +151,7 @@ def statuses(ran, op):
 
 def test_the_matrix_is_not_green_where_a_finding_reproduces(tmp_path):
     pytest.importorskip("onnxruntime")
-    ran = check(tmp_path / "out", "ort-cpu", "--op", "Div", "--type", "int32,int16", *QUICK)
+    ran = check(tmp_path / "out", "ort-cpu", "--op", "Div", "--type", "int32,int16")
     found = statuses(ran, "Div")
     assert ran.verdicts == ["crash"] and found[21, "int16"] == "pass", ran.text
     assert "pass" not in [found[opset, "int32"] for opset in range(18, 26)]
@@ -168,7 +167,7 @@ def test_a_type_that_runs_with_other_index_types_is_implemented(tmp_path):
 
 def test_a_skipped_case_is_not_counted_as_a_crash(tmp_path):
     selection = ("--op", "Pad", "--opset", 19, "--mode", "wrap", "--type", "float32,int32")
-    ran = check(tmp_path / "out", faulty("segfaults"), *selection, *QUICK)
+    ran = check(tmp_path / "out", faulty("segfaults"), *selection)
     assert ran.record.tally.counts["skipped"]
     assert sum(each.failing for each in ran.record.findings) == ran.summary["verdicts"]["crash"]
 

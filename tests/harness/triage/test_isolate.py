@@ -11,6 +11,7 @@ from harness.target.worker.runtime import Fallback
 from harness.triage.known import KnownCauses
 from reference import Case
 from reference.cells import Cell
+from reports.record import identity
 from reports.record.baseline import Baseline
 from reports.record.cause import Cause
 from reports.render.titles import title
@@ -38,10 +39,12 @@ def start():
             except ValueError as error:
                 raise DoesNotLoad(error) from error
 
-        findings = []
+        groups, findings = {}, []
 
         def emit(event):
-            findings.extend([event.finding] if isinstance(event, Found) else [])
+            if isinstance(event, Found):
+                identity.add(groups, event.finding)
+                findings[:] = map(identity.merged, groups.values())
 
         description = {"optimization": "all" if unoptimised else "", **fields}
         return runner_of(run, emit, description, shrink_time=100, **XOR), findings
