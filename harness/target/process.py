@@ -32,6 +32,8 @@ _ENVIRONMENT = {
     # Threads do not survive a fork, and parallelism comes from -j.
     "OPENBLAS_NUM_THREADS": "1",
 }
+# glibc hands out the small blocks in its cache without poison. A runtime has its own pool anyway.
+_FOR_USERS_CODE = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 
 
 class Overrun(Exception):
@@ -98,6 +100,7 @@ class Process:
     def _launch(self) -> None:
         self._control, theirs = socket.socketpair()
         wrapped = tools.ENVIRONMENT if self._target.wrap else {}
+        uncached = _FOR_USERS_CODE if self._target.adapter == "user" else {}
         try:
             with theirs:
                 self._parent = subprocess.Popen(
@@ -106,7 +109,7 @@ class Process:
                     # Some tools report on stdout.
                     stdout=self._log if self._target.wrap else subprocess.DEVNULL,
                     stderr=self._log,
-                    env={**os.environ, **_ENVIRONMENT, **wrapped},
+                    env={**os.environ, **_ENVIRONMENT, **wrapped, **uncached},
                     start_new_session=True,
                 )
         except OSError as error:

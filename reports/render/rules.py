@@ -10,7 +10,10 @@ from reports.render.wording import listing
 
 _NO_CRASH = "No case may crash or hang a runtime."
 _NO_PAST = "A result depends on the model and its inputs, and not on what ran before."
-_NO_CHANCE = "Its result must be right on every run. A race is the usual cause."
+_NO_CHANCE = (
+    "Its result must be right on every run. A race is the usual cause, or an output "
+    "that comes from a memory pool and is not written in full."
+)
 _ON_DEVICE = "It was to run on the target's own device."
 
 

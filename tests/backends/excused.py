@@ -117,10 +117,11 @@ reflects_once = partial(independent.run, GridSample=_reflects_once)
 
 
 def _last_tile_unwritten(data, perm=None):
-    moved = np.transpose(data, perm)
-    output = np.empty(moved.shape, moved.dtype)
-    written = moved.size - moved.size % 16 if moved.size > 16 else moved.size
-    output.reshape(-1)[:written] = moved.reshape(-1)[:written]
+    moved = np.transpose(data, perm).copy()
+    if moved.ndim < 2 or moved.shape[-1] <= 16:
+        return moved
+    output, written = np.empty(moved.shape, moved.dtype), moved.shape[-1] // 16 * 16
+    output[..., :written] = moved[..., :written]
     return output
 
 

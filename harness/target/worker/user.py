@@ -14,12 +14,14 @@ from typing import Any
 import onnx
 
 from .failures import users_code
+from .fresh_memory import bypass_numpys_cache
 from .runtime import CannotStart, Feeds, Reply, Request, Runtime, run_on_arrays
 
 PRELOAD = ()
 
 
 def start(settings: dict[str, Any]) -> Runtime:
+    bypass_numpys_cache()
     where, _, name = settings["name"].rpartition(":")
     try:
         module = _import(where)

@@ -173,7 +173,7 @@ def test_a_skipped_case_is_not_counted_as_a_crash(tmp_path):
 
 
 def test_an_output_that_is_left_unwritten_is_no_race(tmp_path):
-    selection = ("--op", "Transpose", "--opset", 21, "--type", "float32,uint8,int64")
+    selection = ("--op", "Transpose", "--opset", 21)
     ran = check(tmp_path / "out", excused("leaves_a_tile_unwritten"), *selection)
     assert ran.status == 1 and not any(each.is_flaky for each in ran.record.findings), ran.text
     assert "elements" in titles.title(ran.record.findings[0].causes)
