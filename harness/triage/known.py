@@ -30,7 +30,8 @@ def _is_power(number: int, base: int) -> bool:
 
 def _may_explain(cause: Cause, case: Case) -> bool:
     """A failure is only left to a chain if each node passes alone, so no node's cause is its."""
-    return not case.is_chain or any(map(graphs.is_trait, cause.needs)) or cause.verdict in GAPS
+    is_of_any_graph = cause.verdict in GAPS or cause.is_flaky
+    return not case.is_chain or is_of_any_graph or any(map(graphs.is_trait, cause.needs))
 
 
 @dataclass(eq=False)
@@ -84,12 +85,15 @@ class Known:
 class KnownCauses:
     def __init__(self, baseline: Baseline) -> None:
         self._all = [Known(cause, entry) for entry in baseline.entries for cause in entry.causes]
+        self.flaky_operators = {each.cause.op for each in self._all if each.cause.is_flaky}
         # The failures that races have taken, by operator and verdict.
         self.lost_to_races: Counter[tuple[str, ...]] = Counter()
         self._has_evidence = {op_of(each) for each in baseline.witnesses}
 
     def add(self, cause: Cause, entry: Entry | None = None) -> Known:
         self._all.append(Known(cause, entry))
+        if cause.is_flaky:
+            self.flaky_operators.add(cause.op)
         return self._all[-1]
 
     def causes(self, op: str) -> list[Cause]:

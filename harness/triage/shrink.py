@@ -143,7 +143,7 @@ def isolated(examiner: Examiner, result: Result) -> Result:
 
     def still_fails(case: Case) -> bool:
         part = examiner.examine(case, setup)
-        if is_failing := part.fails and not part.is_gap and is_as_grave(part, result):
+        if is_failing := is_as_grave(part, result):
             examiner.withdraw(path[-1])
             path.append(part.culprit or part)
         return is_failing
@@ -164,7 +164,7 @@ def unpacked(examiner: Examiner, result: Result) -> Result:
         examiner.deadline.check()
         examiner.supervisor.restart()
         results = examiner.examine_batch(Batch(cases))
-        failures = [each for each in results if each.fails and is_as_grave(each, result)]
+        failures = [each for each in results if is_as_grave(each, result)]
         for each in (*path[-1:], *failures[1:]) if failures else ():
             examiner.withdraw(each)
         path.extend(each.culprit or each for each in failures[:1])

@@ -57,6 +57,7 @@ class Triage:
         self._examiner, self._selection, self._most_seconds = examiner, selection, seconds
         self._board, self._emit = board, emit
         self.known = KnownCauses(baseline)
+        examiner.flaky = self.known.flaky_operators
         self.ledger = Ledger(examiner.supervisor.info, self.known, board, emit)
         self.witnesses, self.slowness = Witnesses(examiner), Slowness(examiner)
         self.on_failure: Callable[[Result], None] = lambda result: None

@@ -24,6 +24,8 @@ from reports.record.cause import AFTER_OTHER_MODEL, AFTER_RERUN
 from reports.record.onnx_folder import loads
 from strategies.chains import cutting
 
+_RERUNS, _TRIES_OF_A_FLAKY_NODE = 12, 40
+
 
 class Examiner:
     """A failure stays in `failures` until triage has put it under a finding.
@@ -44,6 +46,8 @@ class Examiner:
         self.has_optimiser = supervisor.info.optimization not in ("", "none")
         # A case that is run again and again has one entry for each verdict.
         self.failures: dict[tuple[Case, str], Result] = {}
+        # The operators that triage knows to fail now and then.
+        self.flaky: Collection[str] = ()
 
     def withdraw(self, result: Result) -> None:
         """For a failure that is counted under a finding, or for which another one now stands."""
@@ -145,42 +149,50 @@ class Examiner:
         may_be_rewritten = setup.optimise and self.has_optimiser
         if may_be_rewritten and case.is_chain and result.verdict.name == "unsupported":
             result = given(replace(facts, unoptimised=self._unoptimised(result)))
-        culprit, lacks_a_node = self._by_its_nodes(result)
-        if culprit:
-            return replace(result, culprit=culprit)
+        nodes = self._by_its_nodes(result)
+        lacks_a_node = any(each.is_gap and each.outcome.status != "fallback" for each in nodes)
         if lacks_a_node and result.verdict.name == "refused":
             return given(replace(facts, is_absent=True))
+        if culprit := next((each for each in nodes if is_as_grave(each, result)), None):
+            self.withdraw(result)
+            return replace(result, culprit=culprit)
         if may_be_rewritten and result.fails and outcome.status in ("output", "error"):
             return given(replace(facts, unoptimised=self._unoptimised(result)))
         return result
 
     def _unoptimised(self, result: Result) -> Outcome:
-        case, setup = result.case, replace(result.setup, optimise=False)
-        (outcome,) = self._run(
-            case.op, [setup.stored] if setup.stored else Batch([case]).runs, setup
-        )
-        self._entered(replace(self._plainly(case, result.answer, outcome), setup=setup))
-        return outcome
+        return self._again(result, replace(result.setup, optimise=False)).outcome
 
-    def _by_its_nodes(self, graph: Result) -> tuple[Result | None, bool]:
-        """For a graph that fails: a node that does so alone, and whether the target lacks one.
+    def _again(self, result: Result, setup: Setup) -> Result:
+        runs = [setup.stored] if setup.stored else Batch([result.case]).runs
+        (outcome,) = self._run(result.case.op, runs, setup)
+        again = self._plainly(result.case, result.answer, outcome)
+        return self._entered(replace(again, setup=setup))
 
-        A node that fails more mildly is no culprit, or it would excuse the graph's failure. A basic
-        graph is itself a test of the covered operators in it, so only another can be to blame.
+    def _by_its_nodes(self, graph: Result) -> list[Result]:
+        """For a graph that fails: how its nodes fare alone, up to the first that explains it.
+
+        A basic graph is itself a test of the covered operators in it, so only another can be to
+        blame. If a graph fails only by chance, the nodes that are known to do so come first.
         """
         case, is_basic = graph.case, not graph.case.is_chain
         is_telling = not is_basic or graph.is_wrong or graph.outcome.is_load_error
         if not (graph.fails and is_telling) or graph.is_gap or graph.answer.kind != "defined":
-            return None, False
-        setup, lacks_a_node = replace(graph.setup, stored=None, passed_before=False), False
-        for node in cutting.lone_nodes(case):
-            if is_basic and node.op in OPERATORS and (graph.is_wrong or node.op == case.op):
-                continue
-            (alone,) = self.examine_batch(Batch([node]), setup)
-            if alone.fails and not alone.is_gap and is_as_grave(alone, graph):
-                return alone, False
-            lacks_a_node |= alone.is_gap and alone.outcome.status != "fallback"
-        return None, lacks_a_node
+            return []
+        setup, results = replace(graph.setup, stored=None, passed_before=False), []
+        nodes = list(cutting.lone_nodes(case))
+        flaky = [each for each in nodes if each.op in self.flaky]
+        if is_basic:
+            tested = OPERATORS if graph.is_wrong else [case.op]
+            nodes = [each for each in nodes if each.op not in tested]
+        if flaky and any(self._again(graph, setup).passes for _ in range(_RERUNS)):
+            nodes = [*flaky * _TRIES_OF_A_FLAKY_NODE, *nodes]
+        for node in nodes:
+            results += self.examine_batch(Batch([node]), setup)
+            # For a refusal, a later node may yet prove to be absent.
+            if graph.verdict.name != "refused" and is_as_grave(results[-1], graph):
+                break
+        return results
 
     def examine_pack(self, pack: Pack, seconds: float) -> dict[Batch, list[Result]]:
         """A run that fails as a whole is one failure. It gives its outcome to the members that
@@ -225,9 +237,10 @@ class Examiner:
         return {member: own for member, own in results.items() if not any(r.fails for r in own)}
 
 
-def is_as_grave(one: Result, other: Result) -> bool:
-    levels = (severity.of_verdict(each.verdict.name) for each in (one, other))
-    return severity.reaches(*levels)
+def is_as_grave(part: Result, whole: Result) -> bool:
+    """A part that fails more mildly is no culprit, or it would excuse the failure of the whole."""
+    levels = (severity.of_verdict(each.verdict.name) for each in (part, whole))
+    return part.fails and not part.is_gap and severity.reaches(*levels)
 
 
 def runs_of(pack: Pack) -> list[StoredModel]:

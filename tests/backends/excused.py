@@ -59,6 +59,13 @@ def rare_race(model, feeds):
     return [np.asarray(~each) for each in outputs] if is_unlucky else outputs
 
 
+def frequent_race(model, feeds):
+    """In any operator, as where a runtime does not wait for its device."""
+    first, *rest = correct(model, feeds)
+    is_unlucky = os.urandom(1)[0] < 100 and first.dtype.kind in "iuf"
+    return [np.asarray(first + 1, first.dtype) if is_unlucky else first, *rest]
+
+
 def wraps_wrongly_up_to_23(model, feeds):
     if model.opset_import[0].version > 23:
         raise NotImplementedError
@@ -87,10 +94,13 @@ def _small_to_zero(*inputs, **attributes):
 zeroes_small_values = with_pad(_small_to_zero)
 
 
-def wrong_alone_at_rank_3(model, feeds):
+def _wrong_alone(rank, model, feeds):
     outputs = correct(model, feeds)
-    is_wrong = _ops(model) == ["Pad"] and outputs[0].ndim == 3
+    is_wrong = _ops(model) == ["Pad"] and outputs[0].ndim == rank
     return [outputs[0] + 1] if is_wrong else outputs
+
+
+wrong_alone_at_rank_3, wrong_alone_at_rank_6 = partial(_wrong_alone, 3), partial(_wrong_alone, 6)
 
 
 def _three_is_wrong(a, b):

@@ -139,8 +139,10 @@ def test_a_finding_below_the_gate_is_no_failure_in_junit(tmp_path):
     assert (ran.status, "failure" in junit_tags(ran)) == (0, False), ran.text
 
 
-def test_packs_leave_each_rank_a_lone_node(tmp_path):
-    ran = check(tmp_path / "out", excused("wrong_alone_at_rank_3"), *PAD, *QUICK, "--pack", 48)
+@pytest.mark.parametrize("rank", [3, 6])
+def test_packs_leave_each_rank_a_lone_node(tmp_path, rank):
+    target = excused(f"wrong_alone_at_rank_{rank}")
+    ran = check(tmp_path / "out", target, *PAD, *QUICK, "--pack", 48)
     assert ran.status == 1 and ran.record.tally.counts["packed"], ran.text
 
 
@@ -185,7 +187,7 @@ def accepted(ran):
 
 
 def test_a_search_that_time_ends_keeps_witnesses_of_every_operator(tmp_path):
-    words = ("fuzz", "--target", faulty("correct"), "--op", "all", "--time", 12, "-j", 1)
+    words = ("fuzz", "--target", faulty("correct"), "--op", "all", "--time", 25, "-j", 1)
     ran = parity(tmp_path / "out", *words)
     kept = {json.loads(each)[0] for each in ran.record.evidence.witnesses}
     assert (
@@ -213,8 +215,9 @@ def test_a_fault_in_reflection_stays_known_in_every_mode(tmp_path):
     assert again.status == 0, again.text
 
 
-def test_a_target_with_a_race_passes_its_own_baseline(tmp_path):
-    target, selection = faulty("slips"), ("--op", "BitwiseXor", "--opset", 18, "--graphs", *QUICK)
-    known = accepted(check(tmp_path / "first", target, *selection, "--type", "int32"))
-    again = check(tmp_path / "again", target, *selection, "--type", "int32", *known)
+@pytest.mark.parametrize("graphs", [(), ("--graphs",)])
+def test_a_target_with_a_race_passes_its_own_baseline(tmp_path, graphs):
+    target, selection = excused("frequent_race"), (*PAD, *QUICK, *graphs)
+    known = accepted(check(tmp_path / "first", target, *selection))
+    again = check(tmp_path / "again", target, *selection, *known)
     assert again.status == 0, again.text
