@@ -31,9 +31,14 @@ BY_ZERO = Rule(
 )
 
 
+def is_minus_one(values: Array) -> Array:
+    """NumPy before 2.2.2 can crash when it compares an array with a number outside its type."""
+    return np.zeros(values.shape, bool) if values.dtype.kind == "u" else np.asarray(values == -1)
+
+
 def _harmless(a: Array, b: Array) -> tuple[Array, Array]:
     """The divisors with 1 wherever they would trap, and where the quotient overflows."""
-    overflows = np.asarray((a == integer_range(a.dtype)[0]) & (b == -1))
+    overflows = np.asarray((a == integer_range(a.dtype)[0]) & is_minus_one(b))
     return np.where((b == 0) | overflows, 1, b), overflows
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from reference.case import Case
 from reference.dtypes import Array, bit_width, integer_range, is_integer
 from reference.kit import Node, Span
+from reference.ops.division import is_minus_one
 from reference.traits import Checklist
 from strategies.generic import contents
 from strategies.ops import broadcasts
@@ -43,7 +44,7 @@ def traits(node: Node[Span]) -> Checklist:
     a, b = node.case.tensor(0), node.case.tensor(1)
     is_least = (a == integer_range(a.dtype)[0]).any()
     return Checklist(
-        structural={"the least integer and a divisor of -1": is_least and (b == -1).any()},
+        structural={"the least integer and a divisor of -1": is_least and is_minus_one(b).any()},
         notable={"a negative dividend": (a < 0).any(), "a negative divisor": (b < 0).any()},
     )
 

@@ -230,6 +230,13 @@ def test_an_open_element_leaves_the_others_exact(case, allowed, wrong):
     assert verdicts == [False] * len(allowed) + [True] * len(wrong)
 
 
+@pytest.mark.parametrize(("op", "result"), [("Div", 3), ("Mod", 1)])
+def test_an_unsigned_divisor_that_broadcasts(op, result):
+    """NumPy before 2.2.2 crashed on this. CI runs these tests on the lowest versions too."""
+    case = node(op, np.full((300, 300), 7, np.uint32), np.full((300, 1), 2, np.uint32))
+    assert (evaluate(case).output == result).all()
+
+
 def test_a_type_that_is_not_covered_is_not_judged():
     with pytest.raises(CaseError, match="integers"):
         evaluate(node("Div", [1.0], [2.0]))
