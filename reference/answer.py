@@ -14,6 +14,7 @@ SCHEMA = "the operator's schema"
 OFFICIAL_TESTS = "ONNX's official node tests"
 AGREEMENT = "the agreement of the main runtimes"
 SILENCE = "the silence of the operator's text"
+OWN_CHOICE = "our own choice, since the operator's text is silent"
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ class Tolerance(ABC):
     @abstractmethod
     def accepts(self, actual: Outputs) -> Outputs:
         """For outputs of the right shapes and types, a mask of the allowed elements of each."""
+
+    @property
+    def is_only_flushing(self) -> bool:
+        """Whether there would be one right result if no subnormal could count as zero."""
+        return False
 
     def deviation(self, actual: Outputs) -> str | None:
         """The well-known mistake that accounts for every rejected element, if there is one."""

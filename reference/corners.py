@@ -5,18 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reference.answer import SILENCE, Answer, Outputs, Rule, Tolerance
-from reference.dtypes import Array, is_float, same_elements
+from reference.answer import OWN_CHOICE, Answer, Outputs, Rule, Tolerance
+from reference.dtypes import Array, DType, float_info, is_float, same_elements
 
 # Marks some of a float64 tensor's elements.
 Test = Callable[[Array], Array]
+
+# For the rules of operators that compare floats.
+MAY_FLUSH = "A subnormal may count as zero, and a subnormal result may become zero."
 
 NAN = Rule(
     "unspecified",
     "a NaN among the values",
     "A NaN has no place in the order, so an output that it reaches may have any value, though an "
     "index must lie on its axis. The case may be refused; if it runs, the other outputs are exact.",
-    SILENCE,
+    OWN_CHOICE,
 )
 
 
@@ -24,24 +27,36 @@ NAN = Rule(
 class Corner:
     """The outputs that `where` marks may also be as in `other`, or one of `among`.
 
-    With neither, they may be anything. A corner with a `rule` makes the case unspecified.
+    With neither, they may be anything. A corner with a `rule` gives the case that rule. One that
+    `is_flushing` is only there because a subnormal may count as zero.
     """
 
     where: Array
     rule: Rule | None = None
     other: Array | None = None
     among: Array | None = None
+    is_flushing: bool = False
 
     def allows(self, actual: Array) -> Array:
         if self.other is not None:
             return np.asarray(self.where & same_elements(actual, self.other))
-        return self.where if self.among is None else self.where & np.isin(actual, self.among)
+        if self.among is not None:
+            return np.asarray(self.where & np.isin(comparable(actual), comparable(self.among)))
+        return self.where
+
+    def choices(self, flat_index: int) -> Array | None:
+        """What it allows for one of its outputs, or None for any value."""
+        return self.among if self.other is None else self.other.reshape(-1)[flat_index, None]
 
 
 @dataclass(frozen=True, eq=False)
 class _Corners(Tolerance):
     output: Array
     corners: Sequence[Corner]
+
+    @property
+    def is_only_flushing(self) -> bool:
+        return all(each.is_flushing for each in self.corners)
 
     def accepts(self, actual: Outputs) -> Outputs:
         allowed = same_elements(actual[0], self.output, any_nan=True)
@@ -52,12 +67,9 @@ class _Corners(Tolerance):
     def choices(self, output: int, flat_index: int) -> Array | None:
         found = [self.output.reshape(-1)[flat_index, None]]
         for corner in (each for each in self.corners if each.where.flat[flat_index]):
-            if corner.other is not None:
-                found.append(corner.other.reshape(-1)[flat_index, None])
-            elif corner.among is not None:
-                found.append(corner.among)
-            else:
+            if (allowed := corner.choices(flat_index)) is None:
                 return None
+            found.append(allowed)
         return np.concatenate(found)
 
 
@@ -73,18 +85,39 @@ def comparable(array: Array) -> Array:
         return array.astype(np.float64) if is_float(array.dtype) else array
 
 
-def order_corners(output: Array, any_of: Callable[[Test], Array]) -> list[Corner]:
-    """What NaN and the two zeros leave open in a minimum or a maximum.
+def order_corners(
+    output: Array, operands: Sequence[Array], any_of: Callable[[Test], Array]
+) -> list[Corner]:
+    """What NaN, the two zeros and subnormals leave open in a minimum or a maximum of `operands`.
 
     `any_of` tells for each output whether one of the values that reach it passes a test.
     """
-    if not is_float(output.dtype):
+    dtype = output.dtype
+    if not is_float(dtype):
         return []
     has_both = any_of(is_minus_zero) & any_of(is_plus_zero)
-    return [
+    corners = [
         Corner(np.asarray(any_of(np.isnan)), NAN),
         Corner(np.asarray(has_both & (comparable(output) == 0)), other=np.asarray(-output)),
     ]
+    subnormals = np.concatenate([each[is_subnormal(each, dtype)] for each in operands])
+    if subnormals.size:
+        # Flushed values tie. A kernel may then return zero, or the bits of the one that it chose.
+        is_open = is_tiny(output, dtype) & any_of(lambda values: is_subnormal(values, dtype))
+        among = np.concatenate([np.array([0.0, -0.0], dtype), subnormals])
+        corners.append(Corner(np.asarray(is_open), among=among, is_flushing=True))
+    return corners
+
+
+@np.errstate(invalid="ignore")
+def is_tiny(values: Array, dtype: DType) -> Array:
+    """Which of these values are a zero or a subnormal of the float type `dtype`."""
+    return np.asarray(np.abs(comparable(values)) < float(float_info(dtype).smallest_normal))
+
+
+@np.errstate(invalid="ignore")
+def is_subnormal(values: Array, dtype: DType) -> Array:
+    return np.asarray(is_tiny(values, dtype) & (values != 0))
 
 
 def is_minus_zero(values: Array) -> Array:

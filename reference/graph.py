@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from reference import carrying, neighbours
-from reference.answer import Answer, Outputs
+from reference.answer import OWN_CHOICE, Answer, Outputs, Rule
 from reference.case import Case, CaseError, Neighbour, check_limits
 from reference.chain import Chain, Tensors, chain_of, look_up, unconnected_parts
 from reference.neighbours.glue import MEASURES
@@ -14,6 +14,13 @@ from reference.schema import violation
 from reference.scope import check_scope
 
 _ONE_TOLERANCE = "of nodes that are connected, only one may have several right results"
+FLUSHING_IN_A_GRAPH = Rule(
+    "unspecified",
+    "a compared subnormal in a graph",
+    "A node that compares a subnormal may take it for zero. If that can change a shape, or what "
+    "another node computes, the graph's result is not judged.",
+    OWN_CHOICE,
+)
 
 
 def evaluate(case: Case) -> Answer:
@@ -25,10 +32,18 @@ def evaluate(case: Case) -> Answer:
     for index, array in case.given():
         check_limits(array.shape, f"input {index} of {case.op}")
     if case.is_graph:
-        return trace(chain_of(case))[0]
+        return _evaluate_graph(chain_of(case))
     if broken := violation(case):
         return Answer(broken)
     return OPERATORS[case.op].evaluate(case)
+
+
+def _evaluate_graph(chain: Chain) -> Answer:
+    try:
+        return trace(chain, may_flush=True)[0]
+    except CaseError:
+        trace(chain)  # This raises too, unless only the subnormals were in the way.
+        return Answer(FLUSHING_IN_A_GRAPH)
 
 
 def evaluate_node(node: Case) -> Answer:
@@ -36,10 +51,14 @@ def evaluate_node(node: Case) -> Answer:
     return evaluate(node) if node.op in OPERATORS else neighbours.evaluate(node)
 
 
-def trace(chain: Chain, reading: Outputs = ()) -> tuple[Answer, Tensors]:
+def trace(
+    chain: Chain, reading: Outputs = (), *, may_flush: bool = False
+) -> tuple[Answer, Tensors]:
     """A graph's answer, and all the tensors that were computed on the way to it.
 
     Only the subject may have a result without being defined. A `reading` replaces that result.
+    Without `may_flush`, the answer is that of a runtime which keeps its subnormals. It says whether
+    the graph is sound, and only the answer of `evaluate` is fit to judge a runtime.
     """
     tensors = {name: leaf.array for name, leaf in chain.leaves.items()}
     rule, readings = neighbours.rule_of([node.op for node in chain.nodes]), list[Outputs]()
@@ -58,13 +77,15 @@ def trace(chain: Chain, reading: Outputs = ()) -> tuple[Answer, Tensors]:
             if reading:
                 answer = replace(answer, outputs=reading)
             else:
-                others = (trace(chain, each)[0] for each in answer.readings)
+                others = (trace(chain, each, may_flush=may_flush)[0] for each in answer.readings)
                 readings = [each.outputs for each in others if each.outputs]
+        elif answer.readings and may_flush:
+            raise CaseError(f"flushing would change the shape that {node.op} gives")
         tensors.update(zip(node.outputs, answer.outputs, strict=True))
         labels |= _moved_labels(node, alone, labels)
-        if answer.tolerance is not None:
+        if answer.tolerance is not None and (may_flush or not answer.tolerance.is_only_flushing):
             if tolerant:
-                return _side_by_side(chain)
+                return _side_by_side(chain, may_flush=may_flush)
             tolerant = answer
             labels.update(zip(node.outputs, carrying.labelled(answer.outputs), strict=True))
     if tolerant and readings:
@@ -76,10 +97,10 @@ def trace(chain: Chain, reading: Outputs = ()) -> tuple[Answer, Tensors]:
     return carrying.carried(tolerant, whole, tuple(places)), tensors
 
 
-def _side_by_side(chain: Chain) -> tuple[Answer, Tensors]:
+def _side_by_side(chain: Chain, *, may_flush: bool) -> tuple[Answer, Tensors]:
     """Parts of a graph that share no tensor may each have a tolerance of their own."""
     parts = unconnected_parts(chain)
-    traced = [trace(each) for each in parts] if parts[1:] else []
+    traced = [trace(each, may_flush=may_flush) for each in parts] if parts[1:] else []
     if not traced or any(answer.kind != "defined" for answer, _ in traced):
         raise CaseError(_ONE_TOLERANCE)
     tensors = {name: array for _, some in traced for name, array in some.items()}

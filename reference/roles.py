@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from reference.answer import AGREEMENT, SILENCE, Rule
+from reference.answer import AGREEMENT, OWN_CHOICE, Rule
 from reference.dtypes import Array, DType, float_info, integer_range, is_integer
 
 # A NamedTuple of integers whose first column is `length`.
@@ -30,10 +30,10 @@ LEADING_AXES = Rule(
     "fewer entries than axes",
     "Without axes, fewer entries than the rank may be refused. A result must apply them to the "
     "first axes.",
-    SILENCE,
+    OWN_CHOICE,
 )
 RANK_ZERO = Rule(
-    "unspecified", "rank 0", "A scalar may be refused. A result must be the input.", SILENCE
+    "unspecified", "rank 0", "A scalar may be refused. A result must be the input.", OWN_CHOICE
 )
 WRONG_RANK = Rule("invalid", "inputs of different ranks", "The inputs must have the same rank.")
 UNEQUAL_SHAPES = Rule(

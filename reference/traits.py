@@ -29,8 +29,23 @@ _IDS = {
     "the constant_value input": "constant_value",
     "a neighbouring Div": "a Div before it",
     "an axis other than the last": "an outer axis",
+    **{
+        corner: f"{corner} (unspecified)"
+        for corner in (
+            "a backward start below the axis",
+            "a fractional index or depth",
+            "a length outside 1..T",
+            "an infinity and an omitted bound",
+            "fmod on integers",
+            "tuples of no index",
+        )
+    },
 }
 _WORDINGS = {id_: text for text, id_ in _IDS.items()}
+
+
+def id_of(wording: str) -> str:
+    return _IDS.get(wording, wording)
 
 
 def wording_of(trait: str) -> str:
@@ -46,16 +61,14 @@ class Checklist:
     incidental: Mapping[str, object] = field(default_factory=dict)
 
     def ids(self) -> set[str]:
-        return {
-            _IDS.get(text, text) for text in (*self.structural, *self.notable, *self.incidental)
-        }
+        return {id_of(text) for text in (*self.structural, *self.notable, *self.incidental)}
 
     def present(self) -> dict[str, Weight]:
         groups = zip(
             reversed(Weight), (self.structural, self.notable, self.incidental), strict=True
         )
         return {
-            _IDS.get(text, text): weight
+            id_of(text): weight
             for weight, group in groups
             for text, holds in group.items()
             if holds

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from reference.answer import SILENCE, Answer, Rule
-from reference.corners import Corner, Test, comparable, order_corners, with_corners
+from reference.answer import Answer, Rule
+from reference.corners import MAY_FLUSH, Corner, Test, comparable, order_corners, with_corners
 from reference.dtypes import Array, is_float, same_elements
 from reference.kit import Node, Plain, operator
 from reference.roles import Data, Scalar, whole_range
@@ -12,14 +12,13 @@ CLIPPED = Rule(
     "defined",
     "a clip",
     "Each output is Min(max, Max(input, min)), so with min above max it is max. Of +0.0 and -0.0, "
-    "either may be chosen.",
+    f"either may be chosen. {MAY_FLUSH}",
 )
 OMITTED_BOUND = Rule(
-    "unspecified",
+    "defined",
     "an infinity and an omitted bound",
-    "An omitted bound may leave an infinity as it is, or clip it to the largest finite value. The "
-    "case may be refused; if it runs, the other outputs are exact.",
-    SILENCE,
+    f"{CLIPPED.text} An omitted bound may clip an infinity to the largest finite value, as the "
+    "text says, or leave it as it is, as the operator's function body does.",
 )
 
 
@@ -40,4 +39,5 @@ def clip(node: Node[Plain]) -> Answer:
         return Answer(CLIPPED, (clipped(*whole_range(dtype)),))
     output, finite = clipped(-np.inf, np.inf), clipped(*map(float, whole_range(dtype)))
     omitted = Corner(np.asarray(~same_elements(output, finite)), OMITTED_BOUND, finite)
-    return with_corners(CLIPPED, output, *order_corners(output, any_of), omitted)
+    given = [each for _, each in node.case.given()]
+    return with_corners(CLIPPED, output, *order_corners(output, given, any_of), omitted)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reference.answer import SILENCE, Answer, Rule
+from reference.answer import OFFICIAL_TESTS, SILENCE, Answer, Rule
 from reference.corners import Corner, with_corners
 from reference.dtypes import Array, integer_range
 from reference.kit import Node, Span, operands, operator
@@ -16,11 +16,11 @@ FLOORED = Rule(
     "The remainder has the sign of the divisor, as Python's % has. Modulo -1 it is always 0.",
 )
 AS_IN_C = Rule(
-    "unspecified",
+    "defined",
     "fmod on integers",
-    "The text allows fmod=1 only for floats, though official tests use it on integers, so it may "
-    "be refused. A result must have the sign of the dividend, as in C.",
-    SILENCE,
+    "With fmod=1 the remainder has the sign of the dividend, as in C. The text of opset 13 has "
+    "this only for floats, and that of opset 28 for integers too.",
+    OFFICIAL_TESTS,
 )
 BY_ZERO = Rule(
     "unspecified",

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reference.answer import SILENCE, Answer, Rule
+from reference.answer import OWN_CHOICE, Answer, Rule
 from reference.dtypes import Array
 from reference.kit import Node, operator
 from reference.lazy import Formula, Index, Lazy, moved, with_position
@@ -27,7 +27,7 @@ EMPTY_BUT_LONGER = Rule(
     "empty indices that are longer than the data",
     "Empty indices that are longer than the data on another axis may be refused. A result must "
     "be as if they were not.",
-    SILENCE,
+    OWN_CHOICE,
 )
 
 

@@ -22,7 +22,8 @@ GATHERED = Rule(
 BAD_TUPLES = Rule(
     "invalid",
     "tuples that do not fit the data",
-    "Both inputs have an axis beyond batch_dims, and a tuple has from 1 to r - batch_dims indices.",
+    "Both inputs have an axis beyond batch_dims, and a tuple has at most r - batch_dims indices. "
+    "In GatherND it has at least one.",
 )
 # The axes that tuples index, those of a slice, those that list the tuples, and those of the batch.
 INDEXED, SLICE, LISTED, BATCH = range(4)
@@ -50,9 +51,10 @@ class Tuples(Part, Indices):
 DATA, TUPLES = Part(groups=(BATCH, INDEXED, SLICE)), Tuples(groups=(BATCH, LISTED))
 
 
-def table_of(case: Case, batch: int) -> Table[Grouped] | Rule:
+def table_of(case: Case, batch: int, least_indices: int = 1) -> Table[Grouped] | Rule:
     data, indices = case.tensor(0).shape, case.tensor(1).shape
-    if not (0 <= batch < len(indices) and 1 <= indices[-1] <= len(data) - batch):
+    has_axes = 0 <= batch < min(len(data), len(indices))
+    if not (has_axes and least_indices <= indices[-1] <= len(data) - batch):
         return BAD_TUPLES
     if data[:batch] != indices[:batch]:
         return UNEQUAL_SHAPES

@@ -5,7 +5,7 @@ from functools import reduce
 import numpy as np
 
 from reference.answer import Answer, Rule
-from reference.corners import comparable, order_corners, with_corners
+from reference.corners import MAY_FLUSH, comparable, order_corners, with_corners
 from reference.kit import Node, Span, operands, operator
 from reference.roles import Broadcast
 
@@ -13,7 +13,7 @@ EXTREME = Rule(
     "defined",
     "the least or greatest",
     "Each output is the least or the greatest of its operands, after NumPy broadcasting. Of +0.0 "
-    "and -0.0, either may be chosen.",
+    f"and -0.0, either may be chosen. {MAY_FLUSH}",
 )
 
 
@@ -23,7 +23,9 @@ def _extreme(node: Node[Span], function: np.ufunc) -> Answer:
     given = operands(node)
     output = np.array(reduce(function, map(comparable, given))).astype(node.data.dtype)
     corners = order_corners(
-        output, lambda test: reduce(np.logical_or, (test(comparable(each)) for each in given))
+        output,
+        [each for _, each in node.case.given()],
+        lambda test: reduce(np.logical_or, (test(comparable(each)) for each in given)),
     )
     return with_corners(EXTREME, output, *corners)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from reference.answer import SILENCE, Answer, Rule
+from reference.answer import OWN_CHOICE, SILENCE, Answer, Rule
 from reference.case import Case, check_limits
 from reference.dtypes import is_float
 from reference.kit import Node, Plain, along, attribute_of, operator
@@ -23,16 +23,15 @@ BAD_INPUTS = Rule(
     "depth is one number that is not negative, and values is [off_value, on_value].",
 )
 FRACTION = Rule(
-    "unspecified",
+    "defined",
     "a fractional index or depth",
-    "A fraction may be refused. A result must drop it, as a cast to int64 does.",
-    SILENCE,
+    f"Indices and depth are cast to int64, which drops a fraction. {MARKED.text}",
 )
 DEGENERATE = Rule(
     "unspecified",
     "a depth of 0 or a scalar index",
     "A depth of 0, or indices of rank 0, may be refused. A result must follow the usual rule.",
-    SILENCE,
+    OWN_CHOICE,
 )
 NO_INTEGER = Rule(
     "unspecified", "an index beyond int64", "Its cast to int64 has no defined value.", SILENCE
@@ -59,6 +58,12 @@ def _layout(case: Case) -> Table[Plain] | Rule:
     return along([*shape[:at], int(depth.item()), *shape[at:]], axis)
 
 
+@np.errstate(invalid="ignore")
+def has_fraction(node: Node[Plain]) -> bool:
+    numbers = (node.case.tensor(index).astype(np.float64) for index in (0, 1))
+    return any((np.abs(each) % 1 > 0).any() for each in numbers)
+
+
 @operator(
     "OneHot",
     Plain,
@@ -80,6 +85,6 @@ def one_hot(node: Node[Plain]) -> Answer:
     whole = np.trunc(numbers)
     is_on = (whole + depth * (whole < 0))[..., None] == np.arange(depth)
     output = node.data[np.moveaxis(is_on, -1, node.axis).astype(np.intp, order="C")]
-    rule = MARKED if depth and given.ndim else DEGENERATE
-    has_fraction = (whole != numbers).any() or depth != node.case.tensor(1).item()
-    return Answer(FRACTION if has_fraction else rule, (output,))
+    if not (depth and given.ndim):
+        return Answer(DEGENERATE, (output,))
+    return Answer(FRACTION if has_fraction(node) else MARKED, (output,))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reference.answer import AGREEMENT, OFFICIAL_TESTS, SILENCE, Answer, Rule
+from reference.answer import AGREEMENT, OFFICIAL_TESTS, OWN_CHOICE, SILENCE, Answer, Rule
 from reference.case import check_limits
 from reference.dtypes import Array, type_name, zeros
 from reference.kit import Node, operator
@@ -48,13 +48,13 @@ LONG_REFLECTION = Rule(
     "a reflection past the far end",
     "A reflection of at least the kept length may be refused. A result must be numpy.pad of the "
     "cropped data, or that of padding first and cropping afterwards.",
-    SILENCE,
+    OWN_CHOICE,
 )
 NO_ZERO = Rule(
     "unspecified",
     "a default constant in a type without zero",
     "float8e8m0 has no zero. The default constant may be refused, or be 0x00 or 0xFF.",
-    SILENCE,
+    OWN_CHOICE,
 )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from reference import overflow
 from reference.answer import Answer, Rule
-from reference.corners import Corner, comparable, order_corners, with_corners
+from reference.corners import MAY_FLUSH, Corner, comparable, order_corners, with_corners
 from reference.dtypes import Array, DType, integer_range, is_float
 from reference.kit import Node, Plain, operator
 from reference.roles import Axes, Data, Flag, Option
@@ -18,7 +18,7 @@ EXTREME = Rule(
     "the least or greatest",
     "Each output is exactly the least or greatest of its elements. The least of nothing is the "
     "type's greatest value, or infinity, and the greatest of nothing is the opposite. Of +0.0 and "
-    f"-0.0, either may be chosen. {_AXES}",
+    f"-0.0, either may be chosen. {MAY_FLUSH} {_AXES}",
 )
 
 
@@ -60,7 +60,9 @@ def _ends(dtype: DType) -> tuple[float, float]:
 def _extreme(node: Node[Plain], function: np.ufunc, initial: float) -> Answer:
     keys = comparable(node.data)
     output = _reduce(node, function, keys, initial=initial).astype(node.data.dtype)
-    corners = order_corners(output, lambda test: _reduce(node, np.logical_or, test(keys)))
+    corners = order_corners(
+        output, [node.data], lambda test: _reduce(node, np.logical_or, test(keys))
+    )
     return with_corners(EXTREME, output, *corners)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from reference.answer import SILENCE, Answer, Rule
+from reference.answer import OFFICIAL_TESTS, SILENCE, TEXT, Answer, Rule
 from reference.case import Case
 from reference.kit import Node, Plain, along, attribute_of, operator
 from reference.lazy import Formula, Index, Lazy, moved, with_position
@@ -22,10 +22,16 @@ BAD_LAYOUT = Rule(
     "no time and batch axis",
     "The input has at least two axes. One of the first two is time, and the other the batch.",
 )
+EMPTY_SEQUENCE = Rule(
+    "defined",
+    "a length of 0",
+    f"{REVERSED.text} A length of 0 reverses nothing.",
+    f"{TEXT} and {OFFICIAL_TESTS}",
+)
 BAD_LENGTH = Rule(
     "unspecified",
-    "a length outside 1..T",
-    "The text does not say what a sequence that is empty, or longer than the time axis, gives.",
+    "a length outside 0..T",
+    "The text does not say what a length below 0, or beyond the time axis, gives.",
     SILENCE,
 )
 
@@ -69,9 +75,10 @@ def _pointwise(node: Node[Plain], inputs: Mapping[int, Formula]) -> list[Lazy]:
 )
 def reverse_sequence(node: Node[Plain]) -> Answer:
     lengths, by_time = node.case.tensor(1), node.data.swapaxes(0, node.axis)
-    if ((lengths < 1) | (lengths > len(by_time))).any():
+    if ((lengths < 0) | (lengths > len(by_time))).any():
         return Answer(BAD_LENGTH)
     time = np.arange(len(by_time))[:, None]
     sources = np.where(time < lengths, lengths - 1 - time, time)
     output = by_time[sources, np.arange(len(lengths))]
-    return Answer(REVERSED, (output.swapaxes(0, node.axis).copy(),))
+    rule = REVERSED if lengths.all() else EMPTY_SEQUENCE
+    return Answer(rule, (output.swapaxes(0, node.axis).copy(),))

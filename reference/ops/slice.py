@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from reference.answer import SILENCE, Answer, Rule
+from reference.answer import Answer, Rule
 from reference.kit import Node, operator
 from reference.lazy import Formula, Index, Lazy, moved
 from reference.roles import RANK_ZERO, Axes, Data, PerAxis
@@ -16,11 +16,10 @@ SLICED = Rule(
 )
 ZERO_STEP = Rule("invalid", "a step of 0", "A step cannot be 0.")
 BELOW_THE_AXIS = Rule(
-    "unspecified",
+    "defined",
     "a backward start below the axis",
-    "A backward slice that starts below its axis may be refused. A result must start at the first "
-    "element, as the text's clamping does, or be empty, as in NumPy, which the text also cites.",
-    SILENCE,
+    f"{SLICED.text} So a backward slice that starts below its axis starts at the first element, "
+    "where NumPy's is empty.",
 )
 
 
@@ -36,6 +35,12 @@ class Cut(NamedTuple):
     def clamped(self) -> slice:
         """The text differs from NumPy only in raising a backward start to the first element."""
         return slice(max(self.start, -self.length), self.end, self.step)
+
+
+def differs_from_numpy(node: Node[Cut]) -> bool:
+    """Whether the output has another shape than NumPy's slice would."""
+    rows = (row for row in node.rows if row.step)
+    return any(range(r.length)[r.clamped] != range(r.length)[slice(*r[1:])] for r in rows)
 
 
 def whole(length: int) -> Cut:
@@ -67,7 +72,4 @@ def slice_(node: Node[Cut]) -> Answer:
     if not node.rows:
         return Answer(RANK_ZERO, (node.data.copy(),))
     output = node.data[tuple(row.clamped for row in node.rows)].copy()
-    as_numpy = node.data[tuple(slice(*row[1:]) for row in node.rows)]
-    if as_numpy.shape != output.shape:
-        return Answer(BELOW_THE_AXIS, (output,), readings=((as_numpy.copy(),),))
-    return Answer(SLICED, (output,))
+    return Answer(BELOW_THE_AXIS if differs_from_numpy(node) else SLICED, (output,))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from reference.answer import SILENCE, Answer, Rule
+from reference.answer import OWN_CHOICE, SILENCE, Answer, Rule
 from reference.case import Case, CaseError
 from reference.kit import Node, Plain, along, attribute_of, operator
 from reference.lazy import Formula, Lazy, with_position
@@ -30,7 +30,7 @@ EMPTY_LAST = Rule(
     "nothing left for the last part",
     "If num_outputs leaves nothing for the last part, the case may be refused. A result must have "
     "that part empty.",
-    SILENCE,
+    OWN_CHOICE,
 )
 TOO_SHORT = Rule(
     "unspecified",

@@ -1,30 +1,38 @@
 """TopK."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from reference.answer import SILENCE, Answer, Outputs, Rule, Tolerance
-from reference.corners import comparable, is_minus_zero, is_plus_zero
-from reference.dtypes import Array, same_elements
+from reference.answer import OWN_CHOICE, Answer, Outputs, Rule, Tolerance
+from reference.corners import (
+    MAY_FLUSH,
+    comparable,
+    is_minus_zero,
+    is_plus_zero,
+    is_subnormal,
+    is_tiny,
+)
+from reference.dtypes import Array, is_float, same_elements
 from reference.kit import Node, operator
 from reference.roles import Axis, Data, Option, PerAxis
 
 _ORDER = (
     "The k largest or smallest elements along the axis are returned with their indices, in order "
     "unless sorted is 0. Of equal values, the one with the lower index comes first; +0.0 and -0.0 "
-    "may come in either order."
+    f"may come in either order. {MAY_FLUSH}"
 )
 SELECTED = Rule("defined", "the top k", _ORDER)
 BAD_K = Rule("invalid", "k out of range", "k is positive, and at most the length of the axis.")
-ZERO_K = Rule("unspecified", "k = 0", "k = 0 may be refused. A result must be empty.", SILENCE)
+ZERO_K = Rule("unspecified", "k = 0", "k = 0 may be refused. A result must be empty.", OWN_CHOICE)
 UNORDERED = Rule(
     "unspecified",
     "a NaN among the values",
     "A NaN has no place in the order, so a line that holds one may give any values, with any "
     f"indices on the axis. The case may be refused; if it runs, other lines are judged. {_ORDER}",
-    SILENCE,
+    OWN_CHOICE,
 )
 
 
@@ -61,13 +69,14 @@ def top_k(node: Node[Line]) -> Answer:
     allowed = _Orders(node.data, node.axis, indices, is_sorted=bool(node.attribute("sorted")))
     if allowed.has_nan().any():
         return Answer(UNORDERED, outputs, tolerance=allowed)
-    is_fixed = allowed.is_sorted and not allowed.has_both_zeros().any()
+    may_flush = np.take_along_axis(allowed.flushable, indices, node.axis).any()
+    is_fixed = allowed.is_only_flushing and not may_flush
     return Answer(SELECTED, outputs, tolerance=None if is_fixed else allowed)
 
 
 @dataclass(frozen=True, eq=False)
 class _Orders(Tolerance):
-    """The freedom that NaN, the two zeros and sorted=0 leave, line by line along the axis."""
+    """The freedom that NaN, the two zeros, subnormals and sorted=0 leave in each line."""
 
     data: Array
     axis: int
@@ -82,22 +91,39 @@ class _Orders(Tolerance):
         minus, plus = is_minus_zero(keys), is_plus_zero(keys)
         return np.asarray(minus.any(self.axis, keepdims=True) & plus.any(self.axis, keepdims=True))
 
+    @property
+    def is_only_flushing(self) -> bool:
+        return self.is_sorted and not (self.has_nan() | self.has_both_zeros()).any()
+
+    @cached_property
+    def flushable(self) -> Array:
+        """The subnormals, and the zeros in their lines."""
+        dtype = self.data.dtype
+        if not is_float(dtype):
+            return np.zeros(self.data.shape, bool)
+        has_subnormal = is_subnormal(self.data, dtype).any(self.axis, keepdims=True)
+        return np.asarray(is_tiny(self.data, dtype) & has_subnormal)
+
+    @cached_property
+    def _any_zero(self) -> Array:
+        """The elements that may count as either zero, and so come in any order."""
+        return np.asarray((comparable(self.data) == 0) & self.has_both_zeros() | self.flushable)
+
     def accepts(self, actual: Outputs) -> Outputs:
         values, indices = actual
         is_on_axis = (indices >= 0) & (indices < self.data.shape[self.axis])
-        pointed_at = np.take_along_axis(self.data, np.where(is_on_axis, indices, 0), self.axis)
-        either_zero = self._is_either_zero(values) & self._is_either_zero(pointed_at)
-        is_right = same_elements(values, pointed_at) | either_zero
-        is_chosen = self._are_chosen(np.where(is_on_axis, indices, 0)) & ~self._repeats(indices)
+        places = np.where(is_on_axis, indices, 0)
+        pointed_at, may_be_zero = (
+            np.take_along_axis(each, places, self.axis) for each in (self.data, self._any_zero)
+        )
+        is_right = same_elements(values, pointed_at) | may_be_zero & (comparable(values) == 0)
+        is_chosen = self._are_chosen(places) & ~self._repeats(indices)
         return is_right | self.has_nan(), is_on_axis & (is_chosen | self.has_nan())
-
-    def _is_either_zero(self, values: Array) -> Array:
-        return np.asarray((comparable(values) == 0) & self.has_both_zeros())
 
     def _are_chosen(self, indices: Array) -> Array:
         """Whether each index is the reference's, where one zero is as good as another."""
         places: Array = np.indices(self.data.shape, sparse=True)[self.axis]
-        labels = np.where(self._is_either_zero(self.data), -1, places)
+        labels = np.where(self._any_zero, -1, places)
         theirs, ours = (np.take_along_axis(labels, i, self.axis) for i in (indices, self.indices))
         if self.is_sorted:
             return np.asarray(theirs == ours)
@@ -117,6 +143,8 @@ class _Orders(Tolerance):
             return np.arange(len(data)) if output else None
         if self.is_sorted:
             chosen = chosen[place[self.axis], None]
-        if (comparable(data[chosen]) == 0).any():
-            chosen = np.union1d(chosen, np.flatnonzero(comparable(data) == 0))
-        return np.asarray(chosen if output else data[chosen])
+        if not (any_zero := self._any_zero[line])[chosen].any():
+            return np.asarray(chosen if output else data[chosen])
+        chosen = np.union1d(chosen, np.flatnonzero(any_zero))
+        zeros = np.array([0.0, -0.0], data.dtype)
+        return chosen if output else np.concatenate([data[chosen], zeros])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reference.answer import SILENCE, Answer, Rule
+from reference.answer import OWN_CHOICE, Answer, Rule
 from reference.dtypes import Array, zeros
 from reference.kit import Node, operator
 from reference.lazy import Formula, Lazy
@@ -23,7 +23,7 @@ NO_ZERO = Rule(
     "strings",
     "The text names no zero for strings, so the case may be refused. A result must use the empty "
     "string.",
-    SILENCE,
+    OWN_CHOICE,
 )
 
 

@@ -8,12 +8,22 @@ from typing import Any
 
 from reference.case import CaseError, Neighbour
 from reference.chain import Chain, Leaf, Tensors
-from reference.graph import trace
-from reference.ops import OPERATORS
+from reference.graph import evaluate_node, trace
+from reference.ops import OPERATORS, clip, division, one_hot, reverse_sequence, slice
 from reference.roles import Indices, Tensor
 
 # A tensor that the chain has, a new one, or an omitted input.
 Operand = str | Leaf | None
+
+# These corners are defined, but runtimes differ in them. They are left to lone nodes, since in a
+# graph they would only hide what the optimiser does.
+_DISPUTED = {
+    "Clip": clip.OMITTED_BOUND,
+    "Mod": division.AS_IN_C,
+    "OneHot": one_hot.FRACTION,
+    "ReverseSequence": reverse_sequence.EMPTY_SEQUENCE,
+    "Slice": slice.BELOW_THE_AXIS,
+}
 
 
 @lru_cache(maxsize=64)
@@ -21,6 +31,9 @@ def tensors_of(chain: Chain) -> Tensors:
     answer, tensors = trace(chain)
     if answer.kind != "defined":
         raise CaseError(f"a node has {answer.rule.name}")
+    for node in (each for each in chain.nodes if each.op in _DISPUTED):
+        if (rule := evaluate_node(chain.node_alone(node, tensors)).rule) is _DISPUTED[node.op]:
+            raise CaseError(f"a node has {rule.name}")
     return tensors
 
 

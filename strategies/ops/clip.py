@@ -3,6 +3,7 @@
 import numpy as np
 
 from reference.case import Case
+from reference.corners import comparable
 from reference.dtypes import Array
 from reference.kit import Node, Plain
 from reference.traits import Checklist
@@ -32,7 +33,13 @@ def fill(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
 def traits(node: Node[Plain]) -> Checklist:
     low, high = node.case.optional(1), node.case.optional(2)
     is_crossed = low is not None and high is not None and (low > high).any()
-    return Checklist(structural={"min above max": is_crossed})
+    keys = comparable(node.data)
+    is_unbounded = (low is None and (keys == -np.inf).any()) or (
+        high is None and (keys == np.inf).any()
+    )
+    return Checklist(
+        structural={"min above max": is_crossed, "an infinity and an omitted bound": is_unbounded}
+    )
 
 
 RECIPES = (

@@ -1,7 +1,6 @@
 """Div and Mod."""
 
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -49,18 +48,12 @@ def traits(node: Node[Span]) -> Checklist:
     )
 
 
-def _is_impossible_mod(settings: Mapping[str, Any]) -> bool:
-    """The text has fmod=1 only for floats."""
-    return settings.get("fmod") == 1 or broadcasts.is_impossible(settings)
+def traits_of_mod(node: Node[Span]) -> Checklist:
+    found, is_fmod = traits(node), node.attribute("fmod")
+    return replace(found, structural={**found.structural, "fmod on integers": is_fmod})
 
 
 RECIPES = (
     broadcasts.recipe("Div", KNOBS, fill=fill, traits=traits),
-    broadcasts.recipe(
-        "Mod",
-        {**KNOBS, "fmod": {0: 3, 1: 1}},
-        fill=fill,
-        traits=traits,
-        is_impossible=_is_impossible_mod,
-    ),
+    broadcasts.recipe("Mod", {**KNOBS, "fmod": {0: 3, 1: 1}}, fill=fill, traits=traits_of_mod),
 )

@@ -5,7 +5,7 @@ import numpy as np
 from reference.case import MAX_RANK, Case
 from reference.dtypes import Array, dtype_of, is_float
 from reference.kit import Node, Plain
-from reference.ops.one_hot import Classes
+from reference.ops.one_hot import Classes, has_fraction
 from reference.roles import Table, saturated
 from reference.schema import schema
 from reference.traits import Checklist
@@ -54,7 +54,10 @@ def fill(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
 def traits(node: Node[Plain]) -> Checklist:
     given, depth = node.case.tensor(0).astype(np.float64), node.rows[node.axis].length
     return Checklist(
-        structural={"an index out of range": ((given < -depth) | (given >= depth)).any()},
+        structural={
+            "an index out of range": ((given < -depth) | (given >= depth)).any(),
+            "a fractional index or depth": has_fraction(node),
+        },
         notable={"an index of 2^31 - 1 or more": (np.abs(given) >= 2**31 - 1).any()},
         incidental={"a depth of shape [1]": node.case.tensor(1).ndim},
     )

@@ -3,12 +3,14 @@
 from reference.case import Case
 from reference.dtypes import Array
 from reference.kit import Node, Plain
+from reference.ops.reverse_sequence import BAD_LENGTH
 from reference.roles import Table
-from reference.traits import Checklist
+from reference.traits import Checklist, id_of
 from strategies import shapes
 from strategies.choices import Choices
 from strategies.generic import contents, tables
 from strategies.generic.growth import INPUT, LONG, MANY, Growths, of_table
+from strategies.generic.traits import of_rule
 from strategies.plans import Plan, ranks_from
 from strategies.recipe import Recipe
 from strategies.values import Filling
@@ -31,7 +33,10 @@ def fill(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
 def traits(node: Node[Plain]) -> Checklist:
     lengths, time = node.case.tensor(1), node.rows[node.axis].length
     return Checklist(
-        structural={"the batch before time": node.axis == 1},
+        structural={
+            "the batch before time": node.axis == 1,
+            "a length outside 1..T": ((lengths < 1) | (lengths > time)).any(),
+        },
         notable={"a sequence shorter than the time axis": (lengths < time).any()},
         incidental={"a batch": len(lengths) > 1, "a sequence above 1": (lengths > 1).any()},
     )
@@ -49,6 +54,7 @@ RECIPES = (
         build,
         lambda cell: tables.plain_case(cell, _PLAINEST),
         traits,
+        implies={of_rule(BAD_LENGTH): (id_of("a length outside 1..T"),)},
         own_knobs={"rank": ranks_from(2)},
         fill=fill,
         huge=_HUGE,

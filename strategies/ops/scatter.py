@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from reference.cells import mode_of
 from reference.dtypes import Array, components, integer_range, is_integer
 from reference.kit import Node
 from reference.ops.gather_elements import Pick
+from reference.ops.gather_nd import Grouped
 from reference.ops.scatter.rule import targets
 from reference.traits import Checklist
 from strategies.choices import Choices
@@ -82,6 +84,11 @@ def _traits(shared: Callable[[Node[Any]], Checklist], node: Node[Any]) -> Checkl
     )
 
 
+def _traits_nd(node: Node[Grouped]) -> Checklist:
+    found, has_no_index = _traits(gather_nd.traits, node), node.case.tensor(1).shape[-1] == 0
+    return replace(found, structural={**found.structural, "tuples of no index": has_no_index})
+
+
 def _is_impossible(settings: Mapping[str, Any]) -> bool:
     type_, mode = settings.get("type", ""), settings.get("mode", "none")
     has_no_order = type_.startswith("complex") and mode in ("min", "max")
@@ -103,7 +110,7 @@ RECIPES = (
         "ScatterND",
         build_nd,
         lambda cell: tables.plain_case(cell, gather_nd.PLAINEST),
-        partial(_traits, gather_nd.traits),
+        _traits_nd,
         own_knobs={**gather_nd.KNOBS, **KNOBS},
         fill=fill,
         is_impossible=_is_impossible,

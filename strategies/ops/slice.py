@@ -4,7 +4,7 @@ from functools import partial
 
 from reference.case import Case
 from reference.kit import Node
-from reference.ops.slice import Cut, whole
+from reference.ops.slice import Cut, differs_from_numpy, whole
 from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
@@ -69,6 +69,7 @@ def traits(node: Node[Cut]) -> Checklist:
     return Checklist(
         structural={
             "a negative step": any(row.step < 0 for row in node.rows),
+            "a backward start below the axis": differs_from_numpy(node),
             "a bound or step of 2^31 - 1 or more": any(abs(n) >= 2**31 - 1 for n in numbers),
             "an empty output": not all(range(r.length)[r.clamped] for r in node.rows if r.step),
         },

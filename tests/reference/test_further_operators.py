@@ -32,7 +32,7 @@ def top(values, k, dtype=np.float32, **attributes):
         (sliced(BOTTOM, TOP, TOP), "defined", [[0]]),
         (sliced(2, BOTTOM, BOTTOM), "defined", [[2]]),
         (sliced(-9, 0, -1), "defined", [[]]),
-        (sliced(-9, BOTTOM, -1), "unspecified", [[0]]),
+        (sliced(-9, BOTTOM, -1), "defined", [[0]]),
         (sliced(0, 4, 0), "invalid", []),
         (
             Case("Slice", 18, (ROW.reshape(2, 2), np.array([1]), np.array([2]))),
@@ -57,9 +57,9 @@ def test_the_answer(case, kind, outputs):
     assert (answer.kind, [each.tolist() for each in answer.outputs]) == (kind, outputs)
 
 
-def test_a_backward_start_below_the_axis_has_two_readings():
+def test_a_backward_start_below_the_axis_is_clamped_unlike_in_numpy():
     verdicts = [judge(sliced(-9, BOTTOM, -1), ROW[:length]) for length in (0, 1, 2)]
-    assert verdicts == ["unspecified", "unspecified", "mismatch"]
+    assert verdicts == ["mismatch", "pass", "mismatch"]
 
 
 @pytest.mark.parametrize(
@@ -99,6 +99,7 @@ def node(op, *inputs, dtype=None, opset=20, **attributes):
 
 NAN, INF, LEAST = np.nan, np.inf, -(2**31)
 ONES, NONE, FOUR = np.ones((2, 2), np.int32), np.empty(0, np.int64), np.arange(4)
+NO_TUPLES = np.empty((2, 0), np.int64)
 DEFINED = [
     (node("Concat", FOUR[:0], FOUR[:1], FOUR[2:], axis=-1), [[0, 2, 3]]),
     (node("Split", np.arange(5), num_outputs=3), [[0, 1], [2, 3], [4]]),
@@ -137,12 +138,14 @@ UNSPECIFIED = [
     (node("Split", np.arange(5), num_outputs=4), []),
     (node("Tile", 3, NONE), [3]),
     (node("Trilu", [["a"], ["b"]]), [[["a"], [""]]]),
-    (node("ReverseSequence", ONES, [0, 1]), []),
+    (node("ReverseSequence", ONES, [-1, 1]), []),
+    (node("ReverseSequence", ONES, [0, 3]), []),
     (node("ScatterND", [True], [[0]], [True], reduction="add"), []),
-    (node("OneHot", [1.5, -0.5], 2.0, [0, 1]), [[[0, 1], [1, 0]]]),
+    (node("ScatterND", [1], NO_TUPLES, [[3], [4]]), [[4]]),
+    (node("OneHot", 1.5, 2, [0, 1]), [[0, 1]]),
+    (node("OneHot", [0], 0.5, [0, 1]), [[[]]]),
     (node("NonZero", ["a"]), []),
     (node("Compress", [1], [True, False]), []),
-    (node("Mod", [-7], [2], fmod=1), [[-1]]),
     (node("Div", NONE, [0]), [[]]),
     (node("ReduceMin", ONES, [0, -2]), []),
     (node("ArgMin", NONE), []),
@@ -164,6 +167,9 @@ INVALID = [
     node("GatherND", ONES, [[0, 0, 0]]),
     node("ScatterElements", FOUR, [0, 1], [7]),
     node("ScatterND", FOUR, [[4]], [7]),
+    node("ScatterND", FOUR, NO_TUPLES, FOUR),
+    node("ScatterND", 1, NONE, 2),
+    node("GatherND", FOUR, NO_TUPLES),
     node("OneHot", [0], -1, [0, 1]),
     node("CumSum", FOUR, 1),
     node("Clip", FOUR, [1, 2]),
@@ -183,6 +189,23 @@ def test_the_corners(kind, table):
     for case, outputs in table:
         answer = evaluate(case)
         assert (answer.kind, [each.tolist() for each in answer.outputs]) == (kind, outputs), case
+
+
+@pytest.mark.parametrize(
+    ("case", "output"),
+    [
+        (node("ReverseSequence", [[1, 2], [3, 4]], [0, 2]), [[1, 4], [3, 2]]),
+        (node("ScatterND", [1, 2], NONE, [3, 4]), [3, 4]),
+        (node("ScatterND", [1, 2], NO_TUPLES, [[3, 4], [5, 6]], reduction="add"), [9, 12]),
+        (node("Mod", [-7, 7], [2, -2], fmod=1), [-1, 1]),
+        (node("OneHot", [1.5, -0.5, -1.5], 2, [0, 1]), [[0, 1], [1, 0], [0, 1]]),
+        (node("OneHot", [2, -1], 2.75, [0, 1]), [[0, 0], [0, 1]]),
+        (node("Clip", [INF, -INF], 0.0), [INF, 0]),
+    ],
+)
+def test_what_the_text_or_an_official_test_defines_must_not_be_refused(case, output):
+    answer = evaluate(case)
+    assert (answer.kind, answer.output.tolist()) == ("defined", output)
 
 
 def scattered(data, updates, reduction, dtype="float32"):
@@ -213,7 +236,7 @@ BIG = float(np.array(0x7F7F, np.uint16).view(dtype_of("bfloat16")))
             [[2**64 - 2, 2**64 - 1, 5]],
             [[2**64 - 2, 0, 0]],
         ),
-        (scattered((1, 2), (3, 4), "none"), [[3, 2], [4, 2]], [[1, 2], [7, 2], [4, 4]]),
+        (scattered((1, 2), (3, 4), "none"), [[3, 2], [4, 2], [1, 2], [7, 2]], [[4, 4]]),
         (scattered((1, 2), (3, 4), "add"), [[8, 2]], [[8.000001, 2], [5, 2]]),
         (scattered((1, -0.0), (-1,), "add"), [[-0.0, -0.0]], [[0.0, 0.0]]),
         (scattered((2**24,), (1, 1), "add"), [[2**24], [2**24 + 2]], [[2**24 + 16]]),

@@ -3,11 +3,10 @@
 import importlib
 import pkgutil
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import pytest
-from onnx import TensorProto, numpy_helper
+from onnx import ModelProto, TensorProto, numpy_helper
 from onnx.backend.test.case import node as official
 
 from harness.api import judge
@@ -16,7 +15,8 @@ from reference.case import OPSETS
 from reference.compare import fits
 from reference.dtypes import identical, is_integer
 from reference.ops import OPERATORS
-from reference.schema import schema
+from reference.roles import UNKNOWN_MODE
+from reference.schema import schema, violation
 from tests.known_cases import KNOWN, array_of, case_of
 
 
@@ -32,22 +32,33 @@ def official_tests():
     return [test for test in lone if test.model.graph.node[0].op_type in OPERATORS]
 
 
+def official_case(test, inputs):
+    """The test at the nearest of our opsets. None if the schema there cannot express it, which
+    only the types, attributes and modes decide, and never the reference's answer."""
+    (node,), opset = test.model.graph.node, test.model.opset_import[0].version
+    operator, moved = OPERATORS[node.op_type], min(max(opset, OPSETS[0]), OPSETS[-1])
+    if operator.only_integers and not is_integer(inputs[0].dtype):
+        return None
+    if node.op_type == "Split" and opset < 18 and len(inputs) == 1:
+        return None  # A Split into equal parts did not yet name their number.
+    model = ModelProto()
+    model.CopyFrom(test.model)
+    model.opset_import[0].version = moved
+    names = [each.name for each in model.graph.input]
+    case = from_model(model, dict(zip(names, inputs, strict=True)))
+    is_newer = schema(case.op, opset).version > schema(case.op, moved).version
+    return None if is_newer and (violation(case) or operator.read(case) is UNKNOWN_MODE) else case
+
+
 def test_official_node_tests():
-    """A test of a newer version counts too, if the newest of ours has its types and attributes."""
+    """What an official test does is defined."""
     passed = set()
     for test in official_tests():
-        names, ((inputs, outputs),) = [each.name for each in test.model.graph.input], test.data_sets
-        inputs, outputs = ([as_array(each) for each in some] for some in (inputs, outputs))
-        op, opset = test.model.graph.node[0].op_type, test.model.opset_import[0].version
-        moved = min(max(opset, OPSETS[0]), OPSETS[-1])
-        theirs, ours = schema(op, opset).version, schema(op, moved).version
-        if theirs < ours or (OPERATORS[op].only_integers and not is_integer(inputs[0].dtype)):
+        inputs, outputs = ([as_array(each) for each in some] for some in test.data_sets[0])
+        if (case := official_case(test, inputs)) is None:
             continue
-        case = replace(from_model(test.model, dict(zip(names, inputs, strict=True))), opset=moved)
         answer = evaluate(case)
-        if theirs > ours and answer.kind != "defined":
-            continue
-        assert answer.kind == "defined" or answer.rule.name in OPEN_BUT_TESTED, test.name
+        assert answer.kind == "defined", test.name
         assert fits(answer.outputs, outputs), test.name
         if case.op == "GridSample":  # Its official outputs are printed to four decimals.
             np.testing.assert_allclose(answer.output, outputs[0], test.rtol, test.atol)
@@ -56,9 +67,6 @@ def test_official_node_tests():
         passed.add((case.op, test.name))
     # All tests of ReduceSum are on floats.
     assert set(OPERATORS) - {op for op, _ in passed} == {"ReduceSum"} and len(passed) >= 250
-
-
-OPEN_BUT_TESTED = ("fmod on integers",)
 
 
 def as_array(value):

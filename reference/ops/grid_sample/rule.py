@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from reference.answer import AGREEMENT, SILENCE, Answer, Rule
+from reference.answer import AGREEMENT, OFFICIAL_TESTS, SILENCE, TEXT, Answer, Rule
 from reference.case import Case, check_limits
 from reference.dtypes import Array, DType, bits, integer_range, is_integer, zeros
 from reference.kit import Node, attribute_of, operator
@@ -32,7 +33,6 @@ SAMPLED = {
         "defined",
         "cubic sampling",
         f"{_POSITION} Cubic weighs four taps with a = -0.75; border clamps the taps, not p.",
-        AGREEMENT,
     ),
 }
 EMPTY_OUTPUT = Rule(
@@ -62,7 +62,6 @@ OPEN_OUTPUTS = Rule(
     "values that are not finite or may overflow",
     "An output is open if its coordinate or window is not finite or may overflow. The case may be "
     f"refused, but if it runs, the other outputs are judged. {_POSITION}",
-    SILENCE,
 )
 
 
@@ -125,7 +124,29 @@ def grid_sample(node: Node[None]) -> Answer:
         return Answer(EMPTY_OUTPUT, (np.empty(shape, x.dtype),))
     if x.size == 0:
         return Answer(EMPTY_IMAGE)
-    return _sampled(sampler, x, grid, shape)
+    answer = _sampled(sampler, x, grid, shape)
+    return replace(answer, rule=_with_other_bases(answer.rule, sampler, node.case))
+
+
+def _with_other_bases(rule: Rule, sampler: Sampler, case: Case) -> Rule:
+    """The rule with each point of this case that the text does not settle, and what does."""
+    texts, bases = [rule.text], [TEXT]
+    if sampler.mode == "nearest" and case.opset < 20:
+        bases.append("for ties on the text of opset 20, the first to have a rule for them")
+    if sampler.mode == "cubic":
+        bases.append(f"for cubic's weights and padding on {AGREEMENT}")
+    if sampler.padding == "reflection" and not sampler.aligned:
+        texts.append(
+            "Reflection is about the image's outer edges, as in the text's example, so index -1 is "
+            "index 0. The text's remark that it is index 1 holds only with align_corners."
+        )
+        bases.append(f"for reflection on {OFFICIAL_TESTS}")
+    if sampler.mode != "nearest" and is_integer(case.tensor(0).dtype):
+        texts.append("The text only says that an integer result is cast, so it may go up or down.")
+        bases.append("for the rounding of integers on our own choice")
+    elif sampler.mode != "nearest":
+        bases.append("for the tolerance on our own choice")
+    return replace(rule, text=" ".join(texts), basis=", and ".join(bases))
 
 
 def _sampled(sampler: Sampler, x: Array, grid: Array, shape: tuple[int, ...]) -> Answer:

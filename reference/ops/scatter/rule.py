@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from reference.answer import SILENCE, Answer, Rule
+from reference.answer import Answer, Rule
 from reference.case import Case
 from reference.dtypes import Array
 from reference.kit import Node, operator
@@ -14,9 +14,6 @@ from reference.ops.gather_nd import DATA, LISTED, SLICE, TUPLES, Grouped
 from reference.ops.scatter.updating import REDUCTIONS, Updates, updated
 from reference.roles import UNEQUAL_SHAPES, Axis, Data, Indices, Mode, Part, Table
 
-EMPTY_TUPLES = Rule(
-    "unspecified", "tuples of no index", "The text sets no least length for a tuple.", SILENCE
-)
 _REDUCTION = Mode(lambda opset: {name: name for name in ("none", *REDUCTIONS)})
 _INDICES, _UPDATES = Indices("picked"), Part(groups=(LISTED, SLICE))
 
@@ -61,9 +58,8 @@ def scatter_elements(node: Node[Pick]) -> Answer:
 
 
 def _layout(case: Case) -> Table[Grouped] | Rule:
-    if case.tensor(1).shape[-1:] == (0,):
-        return EMPTY_TUPLES
-    table = gather_nd.table_of(case, batch=0)
+    """Unlike GatherND's, a tuple may have no index. It then names the whole tensor."""
+    table = gather_nd.table_of(case, batch=0, least_indices=0)
     fits = isinstance(table, Rule) or list(case.tensor(2).shape) == _UPDATES.shape(table, 2)
     return table if fits else UNEQUAL_SHAPES
 

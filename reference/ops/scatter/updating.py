@@ -1,14 +1,14 @@
 """What becomes of the data when updates arrive, in whatever order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from reference import overflow
-from reference.answer import SILENCE, Answer, Outputs, Rule, Tolerance
-from reference.corners import Corner, comparable, order_corners, with_corners
-from reference.dtypes import Array, is_integer, same_elements
+from reference.answer import SILENCE, TEXT, Answer, Rule
+from reference.corners import MAY_FLUSH, Corner, comparable, order_corners, with_corners
+from reference.dtypes import Array, is_integer
 from reference.ops.scatter import rounding
 
 REDUCTIONS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
@@ -23,13 +23,18 @@ REDUCED = Rule(
     "defined",
     "reduced updates",
     "Each update is combined with the element that its index names, in any order, and all others "
-    "stay bit for bit. Floats may round as in any order, and a zero may have either sign.",
+    f"stay bit for bit. A zero may have either sign. {MAY_FLUSH}",
+)
+ROUNDED = replace(
+    REDUCED,
+    text=f"{REDUCED.text} A sum or product may round as in any order.",
+    basis=f"{TEXT}, and for the tolerance on our own choice",
 )
 REPEATED = Rule(
     "unspecified",
     "a repeated index without a reduction",
-    "Repeated indices may be refused. In a result, each such element must be one of its updates.",
-    SILENCE,
+    "The text rules out repeated indices without a reduction, so an element that several updates "
+    "name may have any value. The case may be refused; if it runs, the other elements are exact.",
 )
 NO_MEANING = Rule(
     "unspecified",
@@ -79,12 +84,12 @@ def updated(updates: Updates, reduction: str) -> Answer:
     output = np.where(is_touched, exact.astype(dtype), updates.data)
     if is_order:
         corners = order_corners(
-            output, lambda test: updates.fold(np.logical_or, test(wide)) & is_touched
+            output, [terms], lambda test: updates.fold(np.logical_or, test(wide)) & is_touched
         )
         return with_corners(REDUCED, output, *corners)
     error = rounding.in_sum if reduction == "add" else rounding.in_product
     errors = error(wide, updates.fold, updates.counts, dtype)
-    return Answer(REDUCED, (output,), tolerance=rounding.around(output, errors, is_touched))
+    return Answer(ROUNDED, (output,), tolerance=rounding.around(output, errors, is_touched))
 
 
 def _overflows(updates: Updates, function: np.ufunc) -> Array:
@@ -99,22 +104,4 @@ def _overflows(updates: Updates, function: np.ufunc) -> Array:
 def _replaced(updates: Updates) -> Answer:
     output = updates.data.copy()
     output.reshape(-1)[updates.places] = updates.values
-    if (updates.counts > 1).any():
-        return Answer(REPEATED, (output,), tolerance=_AnyUpdate(updates))
-    return Answer(REPLACED, (output,))
-
-
-@dataclass(frozen=True, eq=False)
-class _AnyUpdate(Tolerance):
-    updates: Updates
-
-    def accepts(self, actual: Outputs) -> Outputs:
-        own, (output,) = self.updates, actual
-        stays = (own.counts == 0) & same_elements(output, own.data, any_nan=True)
-        arrives = same_elements(output.ravel()[own.places], own.values, any_nan=True)
-        return (own.fold(np.logical_or, np.concatenate([stays.ravel(), arrives])),)
-
-    def choices(self, output: int, flat_index: int) -> Array:
-        own = self.updates
-        arriving = own.values[own.places == flat_index]
-        return np.asarray(arriving if len(arriving) else own.data.reshape(-1)[flat_index, None])
+    return with_corners(REPLACED, output, Corner(updates.counts > 1, REPEATED))
