@@ -38,16 +38,19 @@ class Form:
             blank = found[0]
             if number <= 2 and self.is_open:
                 blank = _if_judgeable(reruns.resized(blank, choices, larger=number == 1), blank)
-            found.append(self._filled(blank, _fillings(self.plan, choices), every=False))
+            found.append(self._filled(blank, _fillings(self.plan, choices, number), every=False))
         return found
 
     @property
     def is_open(self) -> bool:
         is_cheap = self.plan.knobs["size"] in ("tiny", "small", "medium")
-        return is_cheap and reruns.is_open(self.blank)
+        # Other shapes or settings would take a case out of its scenario.
+        is_ordinary = not RECIPES[self.blank.op].scenario_of(self.plan)
+        return is_cheap and is_ordinary and reruns.is_open(self.blank)
 
     def _filled(self, blank: Case, fillings: tuple[Filling, Filling], *, every: bool) -> Case:
-        fill, data = RECIPES[blank.op].fill, OPERATORS[blank.op].inputs(blank, Values)
+        recipe, data = RECIPES[blank.op], OPERATORS[blank.op].inputs(blank, Values)
+        fill = (recipe.scenario_of(self.plan) or recipe).fill
         indices = [index for index, _, _ in data if every or blank.source(index) == "feed"]
         return blank.with_inputs(
             {i: fill(self.plan, blank, i, fillings[min(i, 1)]) for i in indices}
@@ -59,6 +62,7 @@ class Form:
             self.blank.is_graph
             or self.plan.knobs["kind"] != "defined"
             or self.plan.knobs["size"] == "long"
+            or RECIPES[self.blank.op].scenario_of(self.plan)
         ):
             return []
         cell, blank = reruns.sibling(self.blank, self.plan.cell, cells, choices)
@@ -67,9 +71,9 @@ class Form:
         return [] if blank is self.blank else [Form(plan, blank, _fillings(plan, choices))]
 
 
-def _fillings(plan: Plan, choices: Choices) -> tuple[Filling, Filling]:
+def _fillings(plan: Plan, choices: Choices, number: int = 0) -> tuple[Filling, Filling]:
     dtype = dtype_of(plan.cell.type)
-    return draw_filling(choices, dtype), draw_filling(choices, dtype)
+    return draw_filling(choices, dtype, number), draw_filling(choices, dtype, number)
 
 
 def draw_form(plan: Plan, choices: Choices) -> Form:
@@ -77,7 +81,7 @@ def draw_form(plan: Plan, choices: Choices) -> Form:
     sized = plan.with_knobs(size=choices.pick(shapes.SIZES[plan.knobs["size"]]))
     fillings = _fillings(plan, choices)
     recipe, source = RECIPES[plan.cell.op], plan.knobs["source"]
-    case = recipe.build(sized, choices)
+    case = (recipe.scenario_of(plan) or recipe).build(sized, choices)
     if plan.knobs["kind"] == "invalid":
         case = _if_judgeable(recipe.flawed(case, choices), case)
     elif plan.knobs["kind"] == "unspecified" and choices.one_in(3):

@@ -75,7 +75,7 @@ def _cases(draw: st.DrawFn, selection: Selection, size: str, defined: bool) -> C
         choices = Seeded(draw(st.integers(0, 2**31)))
         if chain := any_chain(candidates[0], choices):
             return chain
-    knobs = {knob: draw(_options(op, knob)) for knob in RECIPES[op].knobs if knob != "size"}
+    knobs = {knob: draw(_options(op, knob)) for knob in RECIPES[op].all_knobs if knob != "size"}
     if defined and knobs["kind"] in ("invalid", "unspecified"):
         knobs["kind"] = "defined"
     return draw(forms(Plan(candidates[0], {**knobs, "size": size}))).cases(1)[0]
@@ -89,4 +89,4 @@ def _simplest_first(selection: Selection, op: str) -> list[Cell]:
 
 @cache
 def _options(op: str, knob: str) -> st.SearchStrategy[Any]:
-    return st.sampled_from(in_proportion(RECIPES[op].knobs[knob], 100))
+    return st.sampled_from(in_proportion(RECIPES[op].all_knobs[knob], 100))

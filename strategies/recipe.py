@@ -13,7 +13,7 @@ from reference.traits import Checklist, Setting
 from strategies.choices import Choices
 from strategies.generic import contents, edits, growth, invalid
 from strategies.plans import Knobs, Plan, generic_knobs
-from strategies.values import Filling
+from strategies.scenario import Build, Fill, Scenario
 
 
 def never(settings: Mapping[str, Any]) -> bool:
@@ -27,7 +27,7 @@ class Recipe:
 
     op: str
     # A case as planned, whose data has only its shape and type so far.
-    build: Callable[[Plan, Choices], Case]
+    build: Build
     # The case of a cell that a runtime is likeliest to run.
     plainest: Callable[[Cell], Case]
     # The traits of a valid node that its roles do not give it.
@@ -36,8 +36,10 @@ class Recipe:
     implies: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # These add to the generic knobs, or replace them.
     own_knobs: Knobs = field(default_factory=dict)
+    # `check` has their cases after the ordinary ones, in this order.
+    scenarios: Mapping[str, Scenario] = field(default_factory=dict)
 
-    fill: Callable[[Plan, Case, int, Filling], Array] = contents.fill
+    fill: Fill = contents.fill
     flawed: Callable[[Case, Choices], Case] = invalid.flawed
     smaller: Callable[[Case], Iterator[Case]] = edits.smaller
     nearby: Callable[[Case], Iterator[Case]] = edits.nearby
@@ -61,3 +63,16 @@ class Recipe:
     @cached_property
     def knobs(self) -> Knobs:
         return {**generic_knobs(self.op), **self.own_knobs}
+
+    @cached_property
+    def all_knobs(self) -> Knobs:
+        """With the knob that chooses a scenario or none, and the scenarios' own."""
+        if not self.scenarios:
+            return self.knobs
+        weights = {"": 100, **{name: each.weight for name, each in self.scenarios.items()}}
+        own = {k: options for each in self.scenarios.values() for k, options in each.knobs.items()}
+        return {**self.knobs, "scenario": weights, **own}
+
+    def scenario_of(self, plan: Plan) -> Scenario | None:
+        is_defined = plan.knobs["kind"] == "defined"
+        return self.scenarios.get(plan.knobs.get("scenario", "")) if is_defined else None

@@ -32,7 +32,7 @@ class Steering:
         """`supported` is as in Lacking. With `graphs`, the plans are for chains."""
         self.lacking = Lacking(cells, supported)
         self._cells, op = cells, cells[0].op
-        self._knobs = growing.knobs(op) if graphs else RECIPES[op].knobs
+        self._knobs = growing.knobs(op) if graphs else RECIPES[op].all_knobs
         type_weights = _CHAIN_TYPE_WEIGHTS if graphs else _TYPE_WEIGHTS
         priors: dict[tuple[str, Any], float] = {}
         for cell in cells:

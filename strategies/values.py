@@ -32,20 +32,22 @@ STYLES = ("plain", "boundaries", *["small"] * 7, *["dense"] * 7)
 @dataclass(frozen=True, eq=False)
 class Filling:
     """The choices behind a tensor's values. NumPy makes the bulk from `seed`, and `edges` are the
-    boundary values to put among them."""
+    boundary values to put among them. `number` is the case's place among those of its model."""
 
     style: int
     seed: int
     edges: Sequence[Array] = ()
+    number: int = 0
 
     def rng(self, position: int) -> np.random.Generator:
         return np.random.default_rng(self.seed << 12 | self.style << 8 | position % 256)
 
 
-def draw_filling(choices: Choices, dtype: DType) -> Filling:
+def draw_filling(choices: Choices, dtype: DType, number: int = 0) -> Filling:
     style, seed = choices.integer(0, len(STYLES) - 1), choices.integer(0, 2**16 - 1)
     has_edges = dtype.kind != "b" and choices.one_in(3)
-    return Filling(style, seed, choices.some(_edges(_part_type(dtype)), 6) if has_edges else ())
+    edges = choices.some(_edges(_part_type(dtype)), 6) if has_edges else ()
+    return Filling(style, seed, edges, number)
 
 
 def placeholder(dtype: DType, shape: Sequence[int]) -> Array:

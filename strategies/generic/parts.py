@@ -30,6 +30,19 @@ def lengths(plan: Plan, total: int, choices: Choices) -> list[int]:
     return found
 
 
+def with_a_long_part(table: Table[Plain], choices: Choices, *, are_halves: bool) -> Table[Plain]:
+    """The table's axis as one of two parts. The other is even, so the whole is odd too.
+
+    With `are_halves`, they are as equal as an odd length allows.
+    """
+    rows, length = list(table.rows), table.rows[table.axis].length
+    found = [length, length - 1]
+    if not are_halves:
+        found = choices.shuffled([length, choices.pick((2, length - 1))])
+    rows[table.axis] = Plain(sum(found))
+    return Table(tuple(rows), table.axes, parts=tuple(found))
+
+
 def traits(node: Node[Plain]) -> Checklist:
     return Checklist(
         structural={"an empty part": 0 in node.parts},

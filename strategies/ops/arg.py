@@ -2,7 +2,7 @@
 
 from reference.kit import Node, Plain
 from reference.traits import Checklist
-from strategies.generic import numbers, tables
+from strategies.generic import long_axes, numbers, tables
 from strategies.recipe import Recipe
 
 
@@ -17,6 +17,7 @@ RECIPES = tuple(
         tables.plain_matrix,
         traits,
         own_knobs=numbers.ORDER_KNOBS,
+        scenarios=long_axes.scenarios(fill=long_axes.extremes),
         fill=numbers.ordered,
     )
     for op in ("ArgMin", "ArgMax")

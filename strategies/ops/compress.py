@@ -1,16 +1,18 @@
 """Compress."""
 
 from reference.case import Case
-from reference.kit import Node
+from reference.dtypes import Array
+from reference.kit import Node, Plain
 from reference.ops.compress import Sieve, reach
 from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import growth, numbers, tables
+from strategies.generic import growth, long_axes, numbers, tables
 from strategies.generic.growth import INPUT, LONG, MANY, OUTPUT, Growths, of_table
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe
+from strategies.values import Filling
 
 KNOBS: Knobs = {
     "flat": {0: 3, 1: 1},
@@ -29,6 +31,19 @@ def build(plan: Plan, choices: Choices) -> Case:
         short_by = -choices.integer(1, 3)
     rows[axis] = rows[axis]._replace(short_by=short_by)
     return tables.assembled(plan, rows, choices, axis)
+
+
+def build_along(plan: Plan, table: Table[Plain], choices: Choices) -> Case:
+    is_flat = int(plan.knobs["flat"] and len(table.rows) == 1)
+    rows = [Sieve(row.length, is_flat=is_flat) for row in table.rows]
+    return tables.assembled(plan, rows, choices, table.axis)
+
+
+def fill_along(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
+    """The ends are kept and dropped in turn."""
+    if index == 0:
+        return long_axes.distinct(plan, case, index, filling)
+    return long_axes.mask(plan, case.tensor(index).shape, filling)
 
 
 def traits(node: Node[Sieve]) -> Checklist:
@@ -53,6 +68,7 @@ RECIPES = (
         lambda cell: tables.plain_case(cell, _PLAINEST),
         traits,
         own_knobs=KNOBS,
+        scenarios=long_axes.scenarios(build_along, fill_along),
         fill=numbers.with_condition,
         huge=_HUGE,
     ),

@@ -5,7 +5,7 @@ from reference.kit import Plain
 from reference.roles import Table
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import parts, tables
+from strategies.generic import long_axes, parts, tables
 from strategies.generic.growth import INPUT, LONG, MANY, OUTPUT, Growths, of_table
 from strategies.plans import Plan
 from strategies.recipe import Recipe
@@ -22,6 +22,11 @@ def build(plan: Plan, choices: Choices) -> Case:
     return tables.assembled(plan, list(map(Plain, lengths)), choices, axis, parts=pieces)
 
 
+def build_along(plan: Plan, table: Table[Plain], choices: Choices) -> Case:
+    table = parts.with_a_long_part(table, choices, are_halves=False)
+    return tables.assembled(plan, table.rows, choices, table.axis, parts=table.parts)
+
+
 _PLAINEST = Table((Plain(2), Plain(3)), (1,), parts=(1, 2))
 _HUGE: Growths = {
     OUTPUT: of_table(parts.halved),
@@ -34,6 +39,7 @@ RECIPES = (
         lambda cell: tables.plain_case(cell, _PLAINEST),
         parts.traits,
         own_knobs=parts.KNOBS,
+        scenarios=long_axes.scenarios(build_along),
         huge=_HUGE,
     ),
 )

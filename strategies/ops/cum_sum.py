@@ -4,7 +4,7 @@ from reference.case import Case
 from reference.dtypes import Array
 from reference.kit import Node, Plain
 from reference.traits import Checklist
-from strategies.generic import contents, numbers, tables
+from strategies.generic import contents, long_axes, numbers, tables
 from strategies.plans import Plan
 from strategies.recipe import Recipe
 from strategies.values import Filling
@@ -20,4 +20,13 @@ def traits(node: Node[Plain]) -> Checklist:
     return Checklist(incidental={"an axis of length 1": length == 1})
 
 
-RECIPES = (Recipe("CumSum", tables.along_any_axis, tables.plain_matrix, traits, fill=fill),)
+RECIPES = (
+    Recipe(
+        "CumSum",
+        tables.along_any_axis,
+        tables.plain_matrix,
+        traits,
+        scenarios=long_axes.scenarios(fill=long_axes.small_terms),
+        fill=fill,
+    ),
+)

@@ -1,13 +1,13 @@
 """Gather."""
 
 from reference.case import MAX_RANK, Case, nominal_size
-from reference.kit import Node
+from reference.kit import Node, Plain
 from reference.ops.gather import OF_INDICES, Owned
 from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import growth, tables
+from strategies.generic import growth, long_axes, tables
 from strategies.generic.growth import (
     FEW,
     INPUT,
@@ -43,6 +43,15 @@ def build(plan: Plan, choices: Choices) -> Case:
     return tables.assembled(plan, rows, choices, axis)
 
 
+def build_along(plan: Plan, table: Table[Plain], choices: Choices) -> Case:
+    """There are as many indices as the axis has places."""
+    rows = [
+        *(Owned(row.length) for row in table.rows),
+        Owned(table.rows[table.axis].length, OF_INDICES),
+    ]
+    return tables.assembled(plan, rows, choices, table.axis)
+
+
 def traits(node: Node[Owned]) -> Checklist:
     picks = node.case.tensor(1)
     return Checklist(
@@ -69,6 +78,7 @@ RECIPES = (
         lambda cell: tables.plain_case(cell, _PLAINEST),
         traits,
         own_knobs=KNOBS,
+        scenarios=long_axes.scenarios(build_along),
         huge=_HUGE,
     ),
 )

@@ -3,13 +3,13 @@
 import math
 
 from reference.case import Case
-from reference.kit import Node
+from reference.kit import Node, Plain
 from reference.ops.gather_elements import Pick
 from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import growth, tables
+from strategies.generic import growth, long_axes, tables
 from strategies.generic.growth import (
     FEW,
     INPUT,
@@ -54,6 +54,12 @@ def build(plan: Plan, choices: Choices) -> Case:
     return tables.assembled(plan, rows, choices, axis)
 
 
+def build_along(plan: Plan, table: Table[Plain], choices: Choices, spare: int = 0) -> Case:
+    """The data's axis has `spare` places more than there are indices along it."""
+    rows = [Pick(n + spare * (at == table.axis), n) for at, (n,) in enumerate(table.rows)]
+    return tables.assembled(plan, rows, choices, table.axis)
+
+
 def traits(node: Node[Pick]) -> Checklist:
     length, picked = node.rows[node.axis]
     others = [row for axis, row in enumerate(node.rows) if axis != node.axis]
@@ -79,6 +85,7 @@ RECIPES = (
         plainest=lambda cell: tables.plain_case(cell, PLAINEST),
         traits=traits,
         own_knobs=KNOBS,
+        scenarios=long_axes.scenarios(build_along),
         huge=_HUGE,
     ),
 )

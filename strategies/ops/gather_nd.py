@@ -3,14 +3,14 @@
 import math
 from collections.abc import Sequence
 
-from reference.case import MAX_RANK, nominal_size
-from reference.kit import Node
+from reference.case import MAX_RANK, Case, nominal_size
+from reference.kit import Node, Plain
 from reference.ops.gather_nd import BATCH, INDEXED, LISTED, SLICE, Grouped, lengths_in
 from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import growth, tables
+from strategies.generic import growth, long_axes, tables
 from strategies.generic.growth import (
     FEW,
     INPUT,
@@ -45,6 +45,11 @@ def rows_of(plan: Plan, choices: Choices) -> list[Grouped]:
     listed = shapes.fit(shapes.shape(choices, rank, size), max(budget, 1))
     if listed and (knobs["empty"] == "indices" or 0 in lengths[batch:end]):
         listed[choices.integer(0, rank - 1)] = 0
+    return grouped(lengths, batch, end, listed)
+
+
+def grouped(lengths: Sequence[int], batch: int, end: int, listed: Sequence[int]) -> list[Grouped]:
+    """The tuples index the data's axes from `batch` up to `end`."""
     groups = {
         BATCH: lengths[:batch],
         INDEXED: lengths[batch:end],
@@ -52,6 +57,15 @@ def rows_of(plan: Plan, choices: Choices) -> list[Grouped]:
         LISTED: listed,
     }
     return [Grouped(length, group) for group, some in groups.items() for length in some]
+
+
+def build_along(plan: Plan, table: Table[Plain], choices: Choices, spare: int = 0) -> Case:
+    """The table's axis is the last that is indexed. It has `spare` places that no tuple needs."""
+    lengths, end = [row.length for row in table.rows], table.axis + 1
+    batch = min(plan.knobs.get("batch", 0), table.axis)
+    listed = lengths[batch:end]
+    lengths[table.axis] += spare
+    return tables.assembled(plan, grouped(lengths, batch, end, listed), choices)
 
 
 def traits(node: Node[Grouped]) -> Checklist:
@@ -86,6 +100,7 @@ RECIPES = (
         lambda cell: tables.plain_case(cell, PLAINEST),
         traits,
         own_knobs={**KNOBS, "batch": {0: 5, 1: 3, 2: 2, 4: 0.5}},
+        scenarios=long_axes.scenarios(build_along),
         huge=_HUGE,
     ),
 )

@@ -11,9 +11,10 @@ from reference.schema import schema
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import contents, indices, tables
+from strategies.generic import contents, indices, long_axes, tables
 from strategies.plans import Knobs, Plan, ranks_from
 from strategies.recipe import Recipe
+from strategies.scenario import Scenario
 from strategies.values import Filling, placeholder
 
 # Runtimes have kernels for few combinations of the three types, mostly of the usual ones.
@@ -50,6 +51,27 @@ def fill(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
     return data
 
 
+def build_along(plan: Plan, table: Table[Plain], choices: Choices) -> Case:
+    """The depth is the table's axis. Indices and depth are int64, which holds any length."""
+    rows = [Plain(1), *table.rows] if len(table.rows) == 1 else table.rows
+    case = tables.assembled(plan, rows, choices, table.axis + len(rows) - len(table.rows))
+    return case.with_inputs({index: case.tensor(index).astype(np.int64) for index in (0, 1)})
+
+
+def build_with_fractions(plan: Plan, choices: Choices) -> Case:
+    """Runtimes have kernels for float32 indices with a depth of either of these types."""
+    of_depth = choices.pick(("float32", "float32", "int64"))
+    case = build(plan.with_knobs(**{"indices type": "float32", "depth type": of_depth}), choices)
+    depth = case.tensor(1)
+    return case.with_inputs({1: (depth + choices.pick((0.75, 0.25, 0))).astype(depth.dtype)})
+
+
+def fill_with_fractions(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
+    data = fill(plan, case, index, filling)
+    fractions = filling.rng(index).choice((0.25, 0.5, 0.75, -0.25, -0.5, -0.75), data.shape)
+    return data if index else np.asarray(data + fractions, data.dtype)
+
+
 @np.errstate(invalid="ignore")
 def traits(node: Node[Plain]) -> Checklist:
     given, depth = node.case.tensor(0).astype(np.float64), node.rows[node.axis].length
@@ -71,6 +93,10 @@ RECIPES = (
         lambda cell: tables.plain_case(cell, _PLAINEST),
         traits,
         own_knobs=KNOBS,
+        scenarios={
+            **long_axes.scenarios(build_along),
+            "fractions": Scenario(build_with_fractions, fill_with_fractions),
+        },
         fill=fill,
         # The output has an axis more than the indices.
         is_impossible=lambda settings: settings.get("rank") in (0, MAX_RANK),

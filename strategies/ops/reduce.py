@@ -9,10 +9,11 @@ from reference.case import Case
 from reference.dtypes import Array
 from reference.kit import Node, Plain
 from reference.ops.reduce import reduced_axes
+from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import contents, numbers, tables
+from strategies.generic import contents, long_axes, numbers, tables
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe, never
 from strategies.values import Filling
@@ -40,6 +41,12 @@ def build(plan: Plan, choices: Choices) -> Case:
         )
     case = tables.assembled(plan, list(map(Plain, lengths)), choices, *named)
     return case.with_inputs({1: np.empty(0, np.int64)}) if plan.knobs["axes"] == "empty" else case
+
+
+def build_along(plan: Plan, table: Table[Plain], choices: Choices) -> Case:
+    is_whole = len(table.axes) == len(table.rows) and plan.knobs["axes"] != "given"
+    named = {"axes": "omitted", "noop_with_empty_axes": 0} if is_whole else {"axes": "given"}
+    return tables.assembled(plan.with_knobs(**named), table.rows, choices, *table.axes)
 
 
 def _terms(node: Node[Plain]) -> int:
@@ -74,8 +81,20 @@ _recipe = partial(
     traits=traits,
     is_impossible=never,
 )
+_LAYOUTS = {**long_axes.LAYOUTS, "two axes": (("short", "short", "long"), (1, 2))}
+_extreme = partial(
+    _recipe,
+    own_knobs={**KNOBS, **numbers.ORDER_KNOBS},
+    scenarios=long_axes.scenarios(build_along, long_axes.extremes, _LAYOUTS),
+    fill=numbers.ordered,
+)
 RECIPES = (
-    _recipe("ReduceSum", own_knobs=KNOBS, fill=fill_sum),
-    _recipe("ReduceMin", own_knobs={**KNOBS, **numbers.ORDER_KNOBS}, fill=numbers.ordered),
-    _recipe("ReduceMax", own_knobs={**KNOBS, **numbers.ORDER_KNOBS}, fill=numbers.ordered),
+    _recipe(
+        "ReduceSum",
+        own_knobs=KNOBS,
+        scenarios=long_axes.scenarios(build_along, long_axes.small_terms, _LAYOUTS),
+        fill=fill_sum,
+    ),
+    _extreme("ReduceMin"),
+    _extreme("ReduceMax"),
 )

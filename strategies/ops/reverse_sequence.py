@@ -1,18 +1,21 @@
 """ReverseSequence."""
 
+import numpy as np
+
 from reference.case import Case
 from reference.dtypes import Array
-from reference.kit import Node, Plain
+from reference.kit import Node, Plain, attribute_of
 from reference.ops.reverse_sequence import BAD_LENGTH
 from reference.roles import Table
 from reference.traits import Checklist, id_of
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import contents, tables
+from strategies.generic import contents, long_axes, tables
 from strategies.generic.growth import INPUT, LONG, MANY, Growths, of_table
 from strategies.generic.traits import of_rule
 from strategies.plans import Plan, ranks_from
 from strategies.recipe import Recipe
+from strategies.scenario import Scenario
 from strategies.values import Filling
 
 
@@ -28,6 +31,27 @@ def fill(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
     return contents.fill(
         plan.with_knobs(kind="invalid" if is_open else "defined"), case, index, filling
     )
+
+
+def fill_with_zeros(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
+    data = fill(plan, case, index, filling)
+    if index == 1 and data.size:
+        data.flat[filling.rng(index).integers(0, data.size, 1 + data.size // 4)] = 0
+    return data
+
+
+def build_along(plan: Plan, table: Table[Plain], choices: Choices) -> Case:
+    rows = [*table.rows, Plain(1)] if len(table.rows) == 1 else table.rows
+    return tables.assembled(plan, rows, choices, table.axis)
+
+
+def fill_along(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
+    """The sequences fill the time axis, or leave a few elements to be copied, in turn."""
+    if index == 0:
+        return long_axes.distinct(plan, case, index, filling)
+    time = case.tensor(0).shape[attribute_of(case, "time_axis")]
+    shortfall = filling.rng(index).integers(1, 4, case.tensor(index).shape)
+    return np.asarray(np.maximum(time - shortfall * (long_axes.turn_of(plan, filling) % 2), 1))
 
 
 def traits(node: Node[Plain]) -> Checklist:
@@ -56,6 +80,10 @@ RECIPES = (
         traits,
         implies={of_rule(BAD_LENGTH): (id_of("a length outside 1..T"),)},
         own_knobs={"rank": ranks_from(2)},
+        scenarios={
+            **long_axes.scenarios(build_along, fill_along),
+            "a length of 0": Scenario(build, fill_with_zeros),
+        },
         fill=fill,
         huge=_HUGE,
     ),

@@ -16,11 +16,13 @@ from reference.ops.gather_elements import Pick
 from reference.ops.gather_nd import Grouped
 from reference.ops.scatter.rule import targets
 from reference.traits import Checklist
+from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import contents, numbers, tables
+from strategies.generic import contents, long_axes, numbers, tables
 from strategies.ops import gather_elements, gather_nd
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe
+from strategies.scenario import Scenario
 from strategies.values import Filling, values
 
 KNOBS: Knobs = {
@@ -28,6 +30,8 @@ KNOBS: Knobs = {
     "terms": {"whole": 3, "tame": 2, "any": 1},
     **numbers.ORDER_KNOBS,
 }
+# On a long axis so many places get no update, at each end in turn, and must be copied.
+_SPARE = 2
 
 
 def _settled(plan: Plan) -> Plan:
@@ -62,6 +66,25 @@ def fill(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
     if terms == "tame" and not is_integer(like.dtype):
         return values(like.dtype, like.shape, filling, index, tame=True)
     return _whole(like, crowd if mode == "mul" else 0, filling.rng(index))
+
+
+def build_without_indices(plan: Plan, choices: Choices) -> Case:
+    """Each tuple is empty and names all of the data, so only a reduction can take several."""
+    lengths = shapes.planned(plan, choices)[:4] or [1]
+    count = 1 if plan.cell.mode == "none" else choices.integer(1, 3)
+    listed = choices.pick(([], [count], [1, count]))
+    return tables.assembled(plan, gather_nd.grouped(lengths, 0, 0, listed), choices)
+
+
+def fill_along(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
+    """Each update changes its element, whatever the reduction, and none overflows."""
+    like, mode = case.tensor(index), mode_of(case)
+    if index == 1 or mode == "none" or like.dtype.kind in "bO":
+        data = long_axes.distinct(plan, case, index, filling)
+        return ~data if index == 2 and data.dtype.kind == "b" else data
+    is_greater = (index == 2) != (mode == "min")
+    low, high = (7, 12) if is_greater else (2, 7)
+    return filling.rng(index).integers(low, high, like.shape).astype(like.dtype)
 
 
 def _whole(like: Array, factors: int, rng: np.random.Generator) -> Array:
@@ -103,6 +126,9 @@ RECIPES = (
         lambda cell: tables.plain_case(cell, gather_elements.PLAINEST),
         partial(_traits, gather_elements.traits),
         own_knobs={**gather_elements.KNOBS, **KNOBS},
+        scenarios=long_axes.scenarios(
+            partial(gather_elements.build_along, spare=_SPARE), fill_along
+        ),
         fill=fill,
         is_impossible=_is_impossible,
     ),
@@ -112,6 +138,10 @@ RECIPES = (
         lambda cell: tables.plain_case(cell, gather_nd.PLAINEST),
         _traits_nd,
         own_knobs={**gather_nd.KNOBS, **KNOBS},
+        scenarios={
+            **long_axes.scenarios(partial(gather_nd.build_along, spare=_SPARE), fill_along),
+            "tuples of no index": Scenario(build_without_indices, fill),
+        },
         fill=fill,
         is_impossible=_is_impossible,
     ),

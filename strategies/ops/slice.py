@@ -3,13 +3,13 @@
 from functools import partial
 
 from reference.case import Case
-from reference.kit import Node
+from reference.kit import Node, Plain
 from reference.ops.slice import Cut, differs_from_numpy, whole
 from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import tables
+from strategies.generic import contents, long_axes, tables
 from strategies.generic.growth import (
     FEW,
     INPUT,
@@ -22,6 +22,7 @@ from strategies.generic.growth import (
 )
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe
+from strategies.scenario import Scenario
 
 KNOBS: Knobs = {
     "steps": {"omitted": 1, "given": 3},
@@ -63,6 +64,26 @@ def build(plan: Plan, choices: Choices) -> Case:
     return tables.assembled(plan, rows, choices)
 
 
+def build_along(plan: Plan, table: Table[Plain], choices: Choices) -> Case:
+    """The table is that of the output, which reaches one end of the data's axis or both."""
+    rows, n = [whole(row.length) for row in table.rows], table.rows[table.axis].length
+    cuts = [Cut(n + 2, 2, n + 2), Cut(n + 2, 0, n)]
+    if plan.knobs["steps"] == "given":
+        cuts += [_backwards(n), Cut(2 * n - 1, 0, 2 * n, 2)]
+    rows[table.axis] = choices.pick(cuts)
+    return tables.assembled(plan, rows, choices)
+
+
+def build_from_below(plan: Plan, choices: Choices) -> Case:
+    """The text clamps such a start to the first element, and NumPy to before it."""
+    rows = [whole(length) for length in shapes.planned(plan, choices) or [1]]
+    axis = choices.integer(0, len(rows) - 1)
+    length = rows[axis].length
+    start, end = (-1 - choices.pick((length, 2 * length, *shapes.EXTREMES[:2])) for _ in range(2))
+    rows[axis] = Cut(length, start, end, -choices.integer(1, 3))
+    return tables.assembled(plan.with_knobs(steps="given"), rows, choices)
+
+
 def traits(node: Node[Cut]) -> Checklist:
     numbers = [number for row in node.rows for number in row[1:]]
     bounds = [(bound, row.length) for row in node.rows for bound in (row.start, row.end)]
@@ -99,6 +120,10 @@ RECIPES = (
         lambda cell: tables.plain_case(cell, _PLAINEST),
         traits,
         own_knobs=KNOBS,
+        scenarios={
+            **long_axes.scenarios(build_along),
+            "a backward start below the axis": Scenario(build_from_below, contents.fill),
+        },
         huge=_HUGE,
     ),
 )

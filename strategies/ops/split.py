@@ -5,7 +5,7 @@ from reference.kit import Plain
 from reference.roles import Table
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import parts, tables
+from strategies.generic import long_axes, parts, tables
 from strategies.generic.growth import INPUT, LONG, MANY, OUTPUT, Growths, of_table
 from strategies.plans import Plan
 from strategies.recipe import Recipe
@@ -26,6 +26,13 @@ def build(plan: Plan, choices: Choices) -> Case:
     return tables.assembled(plan, list(map(Plain, lengths)), choices, axis, parts=pieces)
 
 
+def build_along(plan: Plan, table: Table[Plain], choices: Choices) -> Case:
+    is_listed = plan.knobs["split"] == "given"
+    table = parts.with_a_long_part(table, choices, are_halves=not is_listed)
+    plan = plan.with_knobs(num_outputs="omitted" if is_listed else "given")
+    return tables.assembled(plan, table.rows, choices, table.axis, parts=table.parts)
+
+
 _PLAINEST = Table((Plain(2), Plain(4)), (1,), parts=(2, 2))
 _HUGE: Growths = {
     INPUT: of_table(parts.halved, ["split"]),
@@ -38,6 +45,7 @@ RECIPES = (
         lambda cell: tables.plain_case(cell, _PLAINEST, ["split"]),
         parts.traits,
         own_knobs={**parts.KNOBS, "split": {"given": 3, "omitted": 2}},
+        scenarios=long_axes.scenarios(build_along),
         huge=_HUGE,
     ),
 )

@@ -1,13 +1,13 @@
 """TopK."""
 
 from reference.case import Case
-from reference.kit import Node
+from reference.kit import Node, Plain
 from reference.ops.top_k import Line
 from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import numbers, tables
+from strategies.generic import long_axes, numbers, tables
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe
 
@@ -32,6 +32,16 @@ def build(plan: Plan, choices: Choices) -> Case:
     return tables.assembled(plan, rows, choices, axis)
 
 
+def build_along(plan: Plan, table: Table[Plain], choices: Choices) -> Case:
+    """k leaves out at least half of the axis, since to sort all of it is not to select."""
+    rows, half = [Line(row.length) for row in table.rows], table.rows[table.axis].length // 2
+    low, high = {"one": (1, 1), "few": (2, 5), "some": (6, 64), "all": (half, half)}[
+        plan.knobs["k"]
+    ]
+    rows[table.axis] = rows[table.axis]._replace(k=min(choices.integer(low, high), half))
+    return tables.assembled(plan, rows, choices, table.axis)
+
+
 def traits(node: Node[Line]) -> Checklist:
     length, k = node.rows[node.axis]
     return Checklist(
@@ -48,6 +58,7 @@ RECIPES = (
         plainest=lambda cell: tables.plain_case(cell, _PLAINEST),
         traits=traits,
         own_knobs=KNOBS,
+        scenarios=long_axes.scenarios(build_along, long_axes.extremes),
         fill=numbers.ordered,
     ),
 )

@@ -1,11 +1,11 @@
 """Every planted fault, by name."""
 
-from tests.planted import indexing, integer, movement, order, rewrites, stale
+from tests.planted import indexing, integer, movement, order, remainders, rewrites, stale
 from tests.planted.fault import Fault
 
 FAULTS = {
     each.name: each
-    for module in (movement, indexing, integer, order, stale, rewrites)
+    for module in (movement, indexing, integer, order, remainders, stale, rewrites)
     for each in vars(module).values()
     if isinstance(each, Fault)
 }
