@@ -92,6 +92,7 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip install .
+      # Each artifact gets a folder of its own in shards, but a lone one is unpacked right there.
       - uses: actions/download-artifact@v8
         with:
           pattern: shard-*
@@ -101,11 +102,13 @@ jobs:
         run: |
           shopt -s nullglob
           mkdir corpus
-          for finding in shards/*/corpus/*; do
+          for finding in shards/corpus/* shards/shard-*/corpus/*; do
             test -e "corpus/${finding##*/}" || mv "$finding" corpus/
           done
       - name: Merge the runs
-        run: onnx-parity report shards/*/runs/* --out report
+        run: |
+          shopt -s nullglob
+          onnx-parity report shards/runs/* shards/shard-*/runs/* --out report
       - name: Summarise
         if: always()
         run: cat report/summary.md >> "$GITHUB_STEP_SUMMARY"
