@@ -7,7 +7,7 @@ from reference.case import MAX_RANK, OPSETS, SOURCES
 from reference.cells import types
 from reference.ops import OPERATORS
 from reference.schema import exists
-from reference.traits import LARGE_VALUE, Setting, wording_of
+from reference.traits import LARGE_VALUE, Setting, id_of, wording_of
 from reports.record.cause import Cause
 
 _NOTHING_LEFT, _EMPTY = "an axis with nothing left", "an empty input"
@@ -29,6 +29,9 @@ IMPLIES: Mapping[str, tuple[str, ...]] = {
     _FAR: (_OUTSIDE, "a coordinate outside [-3, 3]"),
     "a coordinate outside [-3, 3]": (_OUTSIDE,),
     "a negative step": ("the steps input",),
+    id_of("a backward start below the axis"): ("a negative step", "a bound outside the axis"),
+    id_of("tuples of no index"): (_EMPTY,),
+    "a length outside 0..T (unspecified)": (id_of("a length outside 1..T"),),
     "a step beyond 1": ("the steps input",),
     "an empty image (unspecified)": (_EMPTY,),
     "a repeat of 0": ("an empty output",),
