@@ -7,7 +7,7 @@ import numpy as np
 
 from reference.answer import OWN_CHOICE, SILENCE, Answer, Rule
 from reference.case import Case, check_limits
-from reference.dtypes import is_float
+from reference.dtypes import Array, is_float
 from reference.kit import Node, Plain, along, attribute_of, operator
 from reference.roles import Axis, Indices, Pair, Single, Table
 
@@ -46,6 +46,11 @@ class Classes(Indices):
 class Depth(Single):
     def entries(self, table: Table[Any]) -> list[int]:
         return [table.rows[table.axis].length]
+
+    def array(self, table: Table[Any], like: Array) -> Array:
+        """A fraction stays while the depth shrinks, since a fault may need it."""
+        whole = super().array(table, like)
+        return np.asarray(whole + like % 1, like.dtype) if like.shape == whole.shape else whole
 
 
 def _layout(case: Case) -> Table[Plain] | Rule:

@@ -104,7 +104,7 @@ def extremes(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
     # A tie with the last element shows whether the remainder breaks ties as the rest does.
     lines[3::4, -1] = rng.choice((1, most), len(lines[3::4]))
     data = lines.reshape([like.shape[axis] for axis in order]).transpose(np.argsort(order))
-    if like.dtype.kind == "b":
+    if like.dtype.kind == "b":  # With two values, only one extreme can be alone in its line.
         return np.ascontiguousarray(data > 1 if case.op == "ReduceMin" else data == most)
     # Zeros that fill up the last block are the least of positive values, and else the greatest.
     is_negative = like.dtype.kind != "u" and turn_of(plan, filling) % 2

@@ -46,3 +46,8 @@ def test_a_flag_is_a_trait_when_set_and_never_a_setting():
         True,
     ]
     assert profile.settings(cases[0]) == profile.settings(cases[1])
+
+
+def test_a_shorter_one_hot_keeps_the_fraction_of_its_depth():
+    case = Case("OneHot", 18, (np.array([0]), np.float32(35.75), np.array([0, 1])))
+    assert 1.75 in {each.tensor(1).item() for each in vicinity.smaller(case)}
