@@ -55,6 +55,10 @@ class Check:
         chains, all_chains = tee(growing.batches(cell))
         line = runner.options.baseline.checked.get(str(cell))
         before = _passed_in(line, chain(all_forms, all_chains)) if line else {}
+        if before is None and line:
+            # Baselines of format 2 have the chains where the scenarios now are.
+            older = chain(matrix.batches(cell, scenarios=False), growing.batches(cell))
+            before = _passed_in(line, older)
         if before is None:
             runner.counting.note("stale", 1)
         # Every selection runs a first part of the same list, so that evidence serves them all.
@@ -91,9 +95,9 @@ def _thorough(selection: Selection) -> set[Cell]:
 def _checked_line(visit: _Visit) -> str:
     """A digest of the cases, and a bit for each that passed. It is "" if none did.
 
-    What the baseline knows of the cases that this run did not reach is kept.
+    What the baseline knows of the cases that this run did not reach is kept, after the others.
     """
-    passed = {**visit.before, **visit.passed} if any(visit.passed.values()) else {}
+    passed = {**visit.passed, **visit.before, **visit.passed} if any(visit.passed.values()) else {}
     bits = sum(has_passed << at for at, has_passed in enumerate(passed.values()))
     return f"{_digest(passed):08x}:{bits:x}" if bits else ""
 

@@ -1,13 +1,13 @@
 """Div and Mod."""
 
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from reference.case import Case
 from reference.dtypes import Array, bit_width, integer_range, is_integer
 from reference.kit import Node, Span
+from reference.ops.division import is_minus_one
 from reference.traits import Checklist
 from strategies.generic import contents
 from strategies.ops import broadcasts
@@ -43,23 +43,17 @@ def traits(node: Node[Span]) -> Checklist:
     a, b = node.case.tensor(0), node.case.tensor(1)
     is_least = (a == integer_range(a.dtype)[0]).any()
     return Checklist(
-        structural={"the least integer and a divisor of -1": is_least and (b == -1).any()},
+        structural={"the least integer and a divisor of -1": is_least and is_minus_one(b).any()},
         notable={"a negative dividend": (a < 0).any(), "a negative divisor": (b < 0).any()},
     )
 
 
-def _is_impossible_mod(settings: Mapping[str, Any]) -> bool:
-    """The text has fmod=1 only for floats."""
-    return settings.get("fmod") == 1 or broadcasts.is_impossible(settings)
+def traits_of_mod(node: Node[Span]) -> Checklist:
+    found, is_fmod = traits(node), node.attribute("fmod")
+    return replace(found, structural={**found.structural, "fmod on integers": is_fmod})
 
 
 RECIPES = (
     broadcasts.recipe("Div", KNOBS, fill=fill, traits=traits),
-    broadcasts.recipe(
-        "Mod",
-        {**KNOBS, "fmod": {0: 3, 1: 1}},
-        fill=fill,
-        traits=traits,
-        is_impossible=_is_impossible_mod,
-    ),
+    broadcasts.recipe("Mod", {**KNOBS, "fmod": {0: 3, 1: 1}}, fill=fill, traits=traits_of_mod),
 )
