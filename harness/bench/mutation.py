@@ -1,5 +1,6 @@
 """How fast the ordinary commands find each mutant."""
 
+import shutil
 import statistics
 import tempfile
 from collections.abc import Sequence
@@ -29,6 +30,8 @@ class Search:
 
 
 def _search(copy: Copy, core: int, linger: float, command: str, *arguments: object) -> Search:
+    # A search would otherwise begin with what the last one found.
+    shutil.rmtree(copy.folder / "run", ignore_errors=True)
     seconds = copy.run(command, *arguments, "--out", "run", core=core, linger=linger).seconds
     found = [
         f for f in run_directory.read(copy.folder / "run").findings if f.is_shrunk or f.is_flaky

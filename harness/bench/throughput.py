@@ -109,9 +109,9 @@ def _pinned(words: Sequence[str], cores: int, folder: str) -> subprocess.Complet
 
 
 def _fuzzer(jobs: int, seconds: float, folder: str) -> Rate:
-    words = f"harness fuzz --target ort-cpu -j {jobs} --time {seconds} --out run"
+    words = f"harness fuzz --target ort-cpu -j {jobs} --time {seconds} --out run{jobs}"
     _pinned(words.split(), jobs, folder)
-    (found,) = run_directory.read(Path(folder) / "run").runs
+    (found,) = run_directory.read(Path(folder) / f"run{jobs}").runs
     rates = (n / found.seconds for n in (found.tally.cases, found.tally.counts["structures"]))
     return Rate(f"fuzz -j {jobs}", *rates)
 

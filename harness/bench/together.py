@@ -60,8 +60,10 @@ def pairs(mutants: Sequence[Mutant], seed: int, seconds: float) -> dict[str, Any
                 return None  # The second is not known to break a case that the first passes.
             common = ("--op", pair[0].op, "--baseline", first.folder / "known.json")
             search = ("fuzz", "--time", seconds, "--seed", seed + 2)
+            # Each has its own folder, or the search would begin with what `check` found.
             is_new = {
-                words[0]: both.run(*words, *common, core=core, linger=0).status == 1
+                words[0]: both.run(*words, *common, "--out", words[0], core=core, linger=0).status
+                == 1
                 for words in (("check",), search)
             }
             shown = ", ".join(f"{k} {'finds' if v else 'MISSES'} it" for k, v in is_new.items())

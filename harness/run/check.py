@@ -51,14 +51,14 @@ class Check:
 
     def _visit(self, cell: Cell) -> _Visit:
         runner = self._runner
-        forms, all_forms = tee(matrix.batches(cell))
-        chains, all_chains = tee(growing.batches(cell))
+        forms, all_forms, older_forms = tee(matrix.batches(cell), 3)
+        chains, all_chains, older_chains = tee(growing.batches(cell), 3)
         line = runner.options.baseline.checked.get(str(cell))
         before = _passed_in(line, chain(all_forms, all_chains)) if line else {}
         if before is None and line:
             # Baselines of format 2 have the chains where the scenarios now are.
-            older = chain(matrix.batches(cell, scenarios=False), growing.batches(cell))
-            before = _passed_in(line, older)
+            count = len(list(matrix.batches(cell, scenarios=False)))
+            before = _passed_in(line, chain(islice(older_forms, count), older_chains))
         if before is None:
             runner.counting.note("stale", 1)
         # Every selection runs a first part of the same list, so that evidence serves them all.
