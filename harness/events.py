@@ -16,16 +16,16 @@ class Started:
 
 @dataclass(frozen=True)
 class Progress:
-    """What happened since the last one. `hits` counts failing cases by "CAUSE-KEY CELL".
+    """What happened since the last one. `hits` counts failing cases by cause key and cell.
 
-    `samples` counts some of the cases that met a cause, by "CAUSE-KEY pass" or "CAUSE-KEY fail".
+    `samples` counts some of the cases that met a cause, by its key and "pass" or "fail".
     `passing` has the ids of the baseline's entries whose reproducer passed, and the fingerprints of
     the earlier findings' cases that did.
     """
 
     tally: Tally
-    hits: Mapping[str, int]
-    samples: Mapping[str, int]
+    hits: Mapping[tuple[str, str], int]
+    samples: Mapping[tuple[str, str], int]
     passing: tuple[str, ...]
     evidence: Evidence
 

@@ -78,7 +78,7 @@ def pytest_configure(config: pytest.Config) -> None:
             parse_options(replace(flags, baseline=None)),
             search_heading("pytest", flags),
         )
-        shared = worker["parity"] if worker else _shared_inputs(flags, heading)
+        shared = worker["parity"] if worker else _shared_inputs(flags, heading, options)
         if flags.baseline:
             options = replace(options, baseline=read_baseline(flags.baseline, shared["baseline"]))
         earlier = [from_files(each, "an earlier finding") for each in shared["earlier"]]
@@ -89,7 +89,6 @@ def pytest_configure(config: pytest.Config) -> None:
             parse_shard(flags.shard),
             worker["workercount"] if worker else 1,
             shared.get("worker", 0),
-            [from_files(each, "the corpus") for each in shared["corpus"]],
         )
         if not worker:
             controller = _Controller(replace(heading, grouping="join"), options, shared)
@@ -99,14 +98,14 @@ def pytest_configure(config: pytest.Config) -> None:
     config.stash[_PARITY] = Parity(options, share)
 
 
-def _shared_inputs(flags: Flags, heading: Heading) -> dict[str, Any]:
+def _shared_inputs(flags: Flags, heading: Heading, options: Options) -> dict[str, Any]:
+    found = run_directory.earlier_findings(heading.out or Path())
+    earlier = [each for each in found if each.target.name == options.target.name]
+    earlier += corpus.read(flags.corpus) if flags.corpus else []
     return {
         "seed": heading.seed,
-        "earlier": [
-            to_files(each) for each in run_directory.earlier_findings(heading.out or Path())
-        ],
+        "earlier": list(map(to_files, earlier)),
         "baseline": baseline.read_bytes(flags.baseline) if flags.baseline else None,
-        "corpus": [to_files(each) for each in corpus.read(flags.corpus)] if flags.corpus else [],
     }
 
 
@@ -226,7 +225,7 @@ class _Controller:
         except USER_ERRORS as error:
             self._stop(str(error))
         if isinstance(event, Progress) and not self._error:
-            self._causes_met[report.nodeid].update(key.partition(" ")[0] for key in event.hits)
+            self._causes_met[report.nodeid].update(cause for cause, _ in event.hits)
 
     def _stop(self, error: str) -> None:
         self._error = self._error or error

@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, replace
 from itertools import chain, count
 from pathlib import Path
@@ -93,7 +93,18 @@ def lock(folder: Path) -> int:
     return descriptor
 
 
-def begin(folder: Path, record: Record) -> None:
+@contextlib.contextmanager
+def claimed(folder: Path, record: Record) -> Iterator[None]:
+    """Begin a run, and keep others out of its folder."""
+    descriptor = lock(folder)
+    try:
+        _begin(folder, record)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _begin(folder: Path, record: Record) -> None:
     """Start a run in a usable folder. An earlier run's findings, and edited reports, are kept."""
     # The summary is written last, so a report that is newer has been edited.
     written = (folder / SUMMARY).stat().st_mtime if (folder / SUMMARY).exists() else 0
@@ -246,9 +257,8 @@ def _write_reports(folder: Path, record: Record) -> None:
 
 
 def write(folder: Path, record: Record) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    begin(folder, record)
-    finish(folder, record)
+    with claimed(folder, record):
+        finish(folder, record)
 
 
 def finding_folders(parent: Path) -> list[Path]:

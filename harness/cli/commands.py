@@ -22,6 +22,7 @@ from harness.run.recorder import Heading
 from harness.run.runner import Runner
 from harness.target.supervisor import Supervisor
 from harness.target.targets import BUILT_IN, Target, default_name
+from reference.cells import Cell
 from reports import run_directory
 from reports.record import baseline as baselines
 from reports.record.builds import COMPARE
@@ -103,16 +104,11 @@ def accept(flags: Flags, folder: Path, baseline: Path, drop_fixed: bool) -> int:
     for entry in new.entries:
         if entry.id not in before:
             say(f"accepted: {entry.id}: {titles.title(entry.causes)}")
+    checked = [Cell.parse(each) for each in new.checked if ": " not in each]
     for finding in (each for each in record.findings if each.is_loose):
-        say(
-            f"warning: {finding.id}: {wording.looseness(finding)} Other faults may meet them too.",
-            "yellow",
-        )
-    if not record.evidence.witnesses:
-        say(
-            "warning: the run has no passing cases to keep, so its entries can hide other faults.",
-            "yellow",
-        )
+        if not any(cause.covers(cell) for cause in finding.causes for cell in checked):
+            remedy = "Accept a `check` too, whose fixed cases tell other faults from it."
+            say(f"warning: {finding.id}: {wording.looseness(finding)} {remedy}", "yellow")
     for fixed in record.fixed:
         fate = "dropped" if drop_fixed else "kept; --drop-fixed removes it"
         say(f"fixed: {fixed.id}: {fixed.title} ({fate})")

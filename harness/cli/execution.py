@@ -51,7 +51,10 @@ def execute(
     if heading.out:
         run_directory.check_usable(heading.out, inputs)
         found = run_directory.earlier_findings(heading.out)
-        builds = [replace(each, earlier=found) for each in builds]
+        builds = [
+            replace(b, earlier=[*b.earlier, *(f for f in found if f.target.name == b.target.name)])
+            for b in builds
+        ]
     recorder = ComparisonRecorder(heading, builds) if builds[1:] else Recorder(heading, builds[0])
     display = Display(recorder, is_search=builds[0].is_search)
     try:
@@ -101,6 +104,7 @@ def run_search(command: str, flags: Flags, builds: Sequence[Options], jobs: int 
     budget = parse_budget(flags)
     heading, shard = search_heading(command, flags), parse_shard(flags.shard)
     corpus = corpora.read(flags.corpus) if flags.corpus else []
+    builds = [replace(each, earlier=corpus) for each in builds]
     count = int(min(jobs or _default_jobs(builds), budget.cases))
     say(f"seed {heading.seed}, {wording.count(count, 'job')}")
 
@@ -108,7 +112,6 @@ def run_search(command: str, flags: Flags, builds: Sequence[Options], jobs: int 
         runner.start_clock(budget.seconds, LAUNCHED)
         recheck(runner, number, count)
         search = Search(runner, (heading.seed or 0, shard, number))
-        search.replay(corpus)
         share = budget.cases if math.isinf(budget.cases) else (budget.cases + number) // count
         search.run(replace(budget, cases=share))
 

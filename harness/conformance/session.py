@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pytest
@@ -16,7 +15,6 @@ from harness.run.runner import Options, Runner
 from harness.run.search import Budget, Search
 from reference.cells import Cell
 from reports.record import severity
-from reports.record.finding import Finding
 from reports.render.text import show_finding
 
 # A search is cut into short tests, which xdist can share out.
@@ -32,7 +30,6 @@ class Share:
     shard: int
     workers: int
     worker: int
-    corpus: Sequence[Finding]
 
     @property
     def parts(self) -> int:
@@ -88,10 +85,7 @@ class Parity:
         if self._search is None or not is_timed:
             # By its part, a counted search is the same whichever worker gets it.
             which = (0, share.worker) if is_timed else (1, part)
-            search = Search(runner, (share.seed, share.shard, *which))
-            if self._search is None:
-                search.replay(share.corpus)
-            self._search = search
+            self._search = Search(runner, (share.seed, share.shard, *which))
         if is_timed:
             self._search.run(Budget(_PART_SECONDS))
         else:

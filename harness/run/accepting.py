@@ -1,17 +1,21 @@
 """What `accept` does: a run's findings and evidence become part of a baseline."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import reduce
 
 from harness.triage.witnesses import Keys, cover, keys_of
+from reference.case import Case
 from reference.cells import Cell
 from reference.graph import evaluate
 from reference.ops import OPERATORS
+from reference.traits import Setting, Traits
 from reports.record import identity
 from reports.record.baseline import Baseline, Entry, pack_reproducer
 from reports.record.cause import GAPS, UNLIKE_BASELINE, Cause
 from reports.record.evidence import op_of, parse_witness
+from reports.record.finding import Finding
 from reports.record.run import Record
 from strategies import profile
 
@@ -24,11 +28,11 @@ def accepted(baseline: Baseline, record: Record, *, drop_fixed: bool) -> Baselin
     fixed = {each.id for each in record.fixed if drop_fixed}
     entries = {each.id: each for each in baseline.entries if each.id not in fixed}
     # To accept a regression is to drop the evidence against it. An entry would hide the next one.
-    faults = [
-        f
-        for f in record.findings
-        if f.is_known or not f.causes[0].symptom.endswith(UNLIKE_BASELINE)
-    ]
+    regressions = [f for f in record.new if f.causes[0].symptom.endswith(UNLIKE_BASELINE)]
+    faults = [each for each in record.findings if each not in regressions]
+    is_replay = any(run.command == "replay" for run in record.runs)
+    if is_replay or (record.tally.supported and not record.evidence.witnesses):
+        faults = list(map(_narrowed, faults))
     for finding in faults:
         same = (e for e in entries.values() if identity.is_same_entry(e.id, e.causes, finding))
         entry = next(same, Entry(identity.free_id(finding, entries), ()))
@@ -43,9 +47,8 @@ def accepted(baseline: Baseline, record: Record, *, drop_fixed: bool) -> Baselin
     lost |= {cell for each in record.new if each.verdict in GAPS for cell in each.cells}
     supported = {cell for cell in baseline.supported if str(cell) not in lost}
     supported |= set(map(Cell.parse, tally.supported))
-    checked = {
-        cell: bits for cell, bits in {**baseline.checked, **evidence.checked}.items() if bits
-    }
+    lines = {**baseline.checked, **evidence.checked}
+    checked = {cell: line for cell, line in lines.items() if line}
 
     new = [cause for each in faults if not each.is_known for cause in each.causes]
     kept = [w for w in baseline.witnesses if w not in evidence.broken and not _meets(w, new)]
@@ -57,11 +60,21 @@ def accepted(baseline: Baseline, record: Record, *, drop_fixed: bool) -> Baselin
 
 def _meets(witness: str, causes: Sequence[Cause]) -> bool:
     own = [cause for cause in causes if cause.op == op_of(witness) and cause.op in OPERATORS]
-    if not own:
-        return False
-    case, _ = parse_witness(witness)
-    traits, settings = profile.traits(case, evaluate(case)), profile.settings(case)
-    return any(cause.is_met(traits, settings) for cause in own)
+    return any(cause.is_met(*_profile(parse_witness(witness)[0])) for cause in own)
+
+
+def _profile(case: Case) -> tuple[Traits, dict[str, Setting]]:
+    return profile.traits(case, evaluate(case)), profile.settings(case)
+
+
+def _narrowed(finding: Finding) -> Finding:
+    """Without witnesses, as in a replay or a killed run, an entry could hide any other fault."""
+    if finding.is_known or finding.foreign or finding.huge:
+        return finding
+    traits, settings = _profile(finding.case)
+    where = {name: (value,) for name, value in settings.items()}
+    causes = dict.fromkeys(each.failure for each in finding.causes)
+    return replace(finding, causes=tuple(Cause(*each, traits, where) for each in causes))
 
 
 def _chosen(witnesses: Iterable[str], causes: Sequence[Cause]) -> set[str]:
@@ -70,10 +83,10 @@ def _chosen(witnesses: Iterable[str], causes: Sequence[Cause]) -> set[str]:
     for op in OPERATORS:
         own = [cause for cause in causes if cause.op == op]
         passing: dict[str, Keys] = {}
-        near: dict[tuple[str, bool], list[tuple[int, int, str]]] = {}
+        near: dict[tuple[str, bool], list[tuple[int, int, str]]] = defaultdict(list)
         for witness in (each for each in witnesses if op_of(each) == op):
             case, returned = parse_witness(witness)
-            traits, settings = profile.traits(case, evaluate(case)), profile.settings(case)
+            traits, settings = _profile(case)
             if not returned:
                 passing[witness] = keys_of(witness, traits, settings, own)
             for cause in own:
@@ -81,9 +94,7 @@ def _chosen(witnesses: Iterable[str], causes: Sequence[Cause]) -> set[str]:
                 if not (returned and misses):
                     # Of wrong results the longest tell most, and of passes the shortest.
                     order = -len(witness) if returned else len(witness)
-                    near.setdefault((cause.key, bool(returned)), []).append(
-                        (misses, order, witness)
-                    )
+                    near[cause.key, bool(returned)].append((misses, order, witness))
         chosen.update(cover(passing))
         for (_, is_wrong), found in near.items():
             chosen.update(each[-1] for each in sorted(found)[: _WRONG if is_wrong else _NEAREST])

@@ -19,6 +19,7 @@ from reports.record.baseline import Entry
 from reports.record.evidence import Evidence, op_of, parse_witness
 from reports.record.finding import Finding
 from strategies import vicinity
+from strategies.selection import Selection
 
 _PASSED_BEFORE = Setup(passed_before=True)
 # An interpolated result that is wrong may still differ this much between machines.
@@ -32,7 +33,9 @@ def recheck(runner: Runner, job: int = 0, jobs: int = 1) -> None:
     witnesses = [(text, *parse_witness(text)) for text in known]
     # The smallest come first, since a regression is reported as it is.
     witnesses.sort(key=lambda each: size_of(each[1]))
-    earlier = [each for each in runner.options.earlier if _is_covered(runner, each)]
+    # What an earlier run had no time to shrink comes first, or a slow target never would.
+    earlier = [each for each in runner.options.earlier if _is_covered(selection, each)]
+    earlier.sort(key=lambda each: (each.is_shrunk, each.size))
     try:
         if baseline.entries or witnesses or earlier:
             runner.warm_up(selection.operators[0])
@@ -40,29 +43,24 @@ def recheck(runner: Runner, job: int = 0, jobs: int = 1) -> None:
             if any(map(entry.covers, selection.cells)) and (case := entry.case()):
                 _recheck_entry(runner, entry, case)
         for finding in earlier[share]:
-            try_again(runner, finding)
+            _try_again(runner, finding)
         for text, case, returned in [w for w in witnesses if selection.has(cell_of(w[1]))][share]:
             if not _holds(runner, case, returned):
                 runner.evidence += Evidence(broken=(text,))
     except OutOfTime:
-        runner.emit(
-            Unproven("time ran out before the baseline and earlier findings had been tried")
-        )
+        runner.emit(Unproven("time ran out before the baseline and earlier findings were tried"))
 
 
-def _is_covered(runner: Runner, finding: Finding) -> bool:
+def _is_covered(selection: Selection, finding: Finding) -> bool:
     """A finding's own case may be in a more familiar type than those in which it was found."""
-    selection, target = runner.selection, runner.options.target
-    if finding.foreign or finding.huge or finding.target.name != target.name:
-        return False
-    if finding.case.is_chain and not (selection.graphs or target.pack_size > 1):
+    if finding.foreign or finding.huge:
         return False
     if finding.op not in OPERATORS:
         return selection.graphs or finding.case.opset in (each.opset for each in selection.cells)
     return any(map(selection.has, [cell_of(finding.case), *map(Cell.parse, finding.cells)]))
 
 
-def try_again(runner: Runner, finding: Finding) -> None:
+def _try_again(runner: Runner, finding: Finding) -> None:
     """Run a finding's case as the run's own. A flaky one gets the runs that its rate needs."""
     has_rate = finding.is_flaky and finding.rate[0]
     for _ in range(runs_to_show(*finding.rate) if has_rate else 1):
@@ -118,6 +116,5 @@ def _differs(result: Result, returned: Outputs) -> bool:
             ours, theirs = (components(each[0]).astype(np.float64) for each in (returned, actual))
             scale = _SAME_WRONG_RESULT * np.abs(ours[np.isfinite(ours)]).max(initial=0)
             return not np.allclose(theirs, ours, _SAME_WRONG_RESULT, scale, equal_nan=True)
-    return not all(
-        same_elements(*pair, any_nan=True).all() for pair in zip(actual, returned, strict=True)
-    )
+    pairs = zip(actual, returned, strict=True)
+    return not all(same_elements(*pair, any_nan=True).all() for pair in pairs)

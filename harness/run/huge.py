@@ -32,9 +32,7 @@ class HugeCheck:
         self._runner, self.emit, options = runner, runner.emit, runner.options
         policy, triage = runner.examiner.policy, runner.triage
         self.examiner = HugeExaminer(runner.supervisor, policy, options.target.most_megabytes)
-        self.triage = HugeTriage(
-            self.examiner, triage.ledger, triage.known, options.shrink_seconds, runner.emit
-        )
+        self.triage = HugeTriage(self.examiner, triage.ledger, triage.known, options.shrink_seconds)
 
     def check(self, op: str) -> bool:
         """Run each way of one operator, just past 2^power and twice that. The modes take turns.
@@ -75,10 +73,8 @@ class HugeCheck:
             found = self._told_from_slowness(family, found) if found.failure.hangs else found
             result = found.failure
             self._record(result, what, {key: passed if result.passes else ""})
-            if result.fails:
-                passed_before = self._runner.options.baseline.checked.get(key) == passed
-                self.triage.handle(family, found, passed_before=passed_before)
-            self.triage.settle(family)
+            passed_before = self._runner.options.baseline.checked.get(key) == passed
+            self.triage.handle(family, found, passed_before=passed_before)
         return result
 
     def replay(self, case: HugeCase, earlier: Finding) -> HugeResult:
@@ -87,7 +83,7 @@ class HugeCheck:
             result = self.examiner.examine(case)
         self._record(result, f"the case of {earlier.id}", {})
         if result.fails:
-            self.triage.report_replayed(result, earlier)
+            self.triage.ledger.report_replayed(result, self.triage.draft(result), earlier)
         return result
 
     @contextmanager
@@ -104,10 +100,8 @@ class HugeCheck:
         seconds = self.examiner.supervisor.seconds_per_case
         if self.examiner.examine(family.at(below), seconds * _BRIEF).passes:
             return replace(found, low=below, passing=family.at(below))
-        reason = (
-            f"the target is too slow for it, or hangs on smaller ones too (--timeout {seconds:g})"
-        )
-        return replace(found, failure=found.failure.not_run(reason))
+        reason = "the target is too slow for it, or hangs on smaller ones too"
+        return replace(found, failure=found.failure.not_run(f"{reason} (--timeout {seconds:g})"))
 
     def _record(self, result: HugeResult, what: str, checked: dict[str, str]) -> None:
         cell, verdict = cell_of(result.case), result.verdict

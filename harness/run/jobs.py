@@ -85,9 +85,8 @@ def run_jobs(
         try:
             for number in range(count):
                 reader, writer = _FORKING.Pipe(duplex=False)
-                process = _FORKING.Process(
-                    target=_job, args=(start, options, work, number, writer, scratch)
-                )
+                arguments = (start, options, work, number, writer, scratch)
+                process = _FORKING.Process(target=_job, args=arguments)
                 process.start()
                 processes.append(process)
                 writer.close()

@@ -60,8 +60,10 @@ class Packing:
         while waiting:
             expected, pack = self._next_pack(waiting, alone, passed_before)
             done: dict[Batch, list[Result]] = {}
-            if pack[1:]:
-                done = self._gaps_in(pack) if expected == "gap" else self._passes_in(pack)
+            if pack[1:] and expected == "gap":
+                done = self._examiner.gaps_in({m: self._gaps[_kernel(m.cases[0])] for m in pack})
+            elif pack[1:]:
+                done = self._passes_in(pack)
             for results in done.values():
                 take(results)
             began = self._supervisor.busy_seconds
@@ -129,10 +131,6 @@ class Packing:
 
     def _seconds_alone(self, pack: Pack) -> float:
         return sum(self._seconds[_kernel(each.cases[0])] for each in pack)
-
-    def _gaps_in(self, pack: Pack) -> dict[Batch, list[Result]]:
-        """The results of the members that are not placed on the device either."""
-        return self._examiner.gaps_in({each: self._gaps[_kernel(each.cases[0])] for each in pack})
 
     def _passes_in(self, pack: Pack) -> dict[Batch, list[Result]]:
         """The results of the members that passed. If an error names some, the rest run again."""

@@ -1,25 +1,14 @@
 """Keeping the record: events from any number of runners in, a run directory out."""
 
-import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from harness.events import (
-    Audited,
-    Event,
-    Found,
-    Gap,
-    Objected,
-    Pending,
-    Progress,
-    Started,
-    Tried,
-    Unproven,
-)
+from harness import events
 from harness.run.runner import Options
 from reference.case import OPSETS
 from reference.cells import Cell
@@ -64,15 +53,8 @@ def _selected(heading: Heading, options: Options) -> Selected:
     selection, left_out = options.selection, dict(options.selection.uncovered)
     for op, reason in options.lacking.items():
         left_out[f"left out, as {reason}"] = (*left_out.get(f"left out, as {reason}", ()), op)
-    return Selected(
-        selection.operators,
-        selection.opsets or OPSETS,
-        selection.types,
-        selection.modes,
-        selection.graphs,
-        left_out,
-        options.huge_power,
-    )
+    cells = (selection.operators, selection.opsets or OPSETS, selection.types, selection.modes)
+    return Selected(*cells, selection.graphs, left_out, options.huge_power)
 
 
 class Recorder:
@@ -86,61 +68,59 @@ class Recorder:
         self._groups: identity.Groups = {}
         self._pending: dict[Hashable, _Held] = {}
         self._by_cause: dict[str, str] = {}
-        self._hits: dict[str, Counter[str]] = defaultdict(Counter)
-        self._samples: Counter[str] = Counter()
+        self._hits: Counter[tuple[str, str]] = Counter()
+        self._samples: Counter[tuple[str, str]] = Counter()
         self._evidence: list[Evidence] = []
-        self._lock: int | None = None
+        self._claim = ExitStack()
         self._gaps: dict[str, Finding] = {}
         self._passing: set[str] = set()
-        self._audited: list[Audited] = []
+        self._audited: list[events.Audited] = []
 
     @property
     def has_started(self) -> bool:
         return self._run is not None
 
-    def handle(self, runner: Hashable, event: Event) -> Finding | None:
+    def handle(self, runner: Hashable, event: events.Event) -> Finding | None:
         """Returns the finding, if the event brought one that was not in the record before."""
         match event:
-            case Started(target) if self._run is None:
+            case events.Started(target) if self._run is None:
                 now = datetime.now(UTC).isoformat(timespec="seconds")
                 heading = self.heading
                 run = Run(heading.command, target, now, seed=heading.seed, shard=heading.shard)
-                self._lock = run_directory.lock(heading.out) if heading.out else None
                 self._run = replace(run, needs_device=self._is_search, selection=self._selected)
                 if heading.out:
-                    run_directory.begin(heading.out, self.record())
-            case Progress(tally, hits, samples, passing, evidence):
+                    self._claim.enter_context(run_directory.claimed(heading.out, self.record()))
+            case events.Progress(tally, hits, samples, passing, evidence):
                 self._samples.update(samples)
                 self._evidence += [evidence] if evidence != Evidence() else []
                 self.tally.add(tally)
                 self._passing.update(passing)
-                for key, count in hits.items():
-                    cause, _, cell = key.partition(" ")
-                    self._hits[cause][cell] += count
+                self._hits.update(hits)
                 if time.monotonic() > self._written + _SUMMARY_SECONDS:
                     self._write_summary()
-            case Pending(finding):
+            case events.Pending(finding):
                 stale = self._pending.pop(runner, None)
                 if finding is not None:
                     self._hold(runner, finding, stale)
                 else:
                     self._to_corpus(None, stale)
                 self._release(stale)
-            case Found(finding):
+            case events.Found(finding):
                 added = self._add(finding, self.heading.grouping)
                 stale = self._pending.pop(runner, None)
                 self._to_corpus(added, stale)
                 self._release(stale)
                 return added
-            case Gap(finding):
+            case events.Gap(finding):
                 self._gaps.setdefault(finding.op, finding)
-            case Unproven(problem) if self._run is not None and problem not in self._run.problems:
-                self._run = replace(self._run, problems=(*self._run.problems, problem))
-            case Objected(text) if self._run is not None:
+            case events.Unproven(problem) if self._run is not None:
+                problems = dict.fromkeys([*self._run.problems, problem])
+                self._run = replace(self._run, problems=tuple(problems))
+            case events.Objected(text) if self._run is not None:
                 self._run = replace(self._run, objections=(*self._run.objections, text))
-            case Tried(tried) if self._run is not None:
+            case events.Tried(tried) if self._run is not None:
                 self._run = replace(self._run, huge=(*self._run.huge, tried))
-            case Audited():
+            case events.Audited():
                 self._audited.append(event)
         return None
 
@@ -199,25 +179,21 @@ class Recorder:
     def record(self, run: Run | None = None) -> Record:
         run = run or self._run
         assert run is not None
-        cells: dict[str, Counter[str]] = defaultdict(Counter)
-        for cause, counts in self._hits.items():
-            cells[self._by_cause.get(cause, "")].update(counts)
-        samples: Counter[tuple[str, str]] = Counter()
-        for key, count in self._samples.items():
-            cause, _, fate = key.partition(" ")
-            samples[self._by_cause.get(cause, ""), fate] += count
+        cells, samples = self._by_finding(self._hits), self._by_finding(self._samples)
         findings = (
-            replace(
-                each,
-                cells=dict(cells[name]),
-                sampled=(samples[name, "fail"], samples[name, "pass"]),
-            )
-            for name, each in self.findings.items()
+            replace(each, cells=dict(cells[n]), sampled=(samples[n]["fail"], samples[n]["pass"]))
+            for n, each in self.findings.items()
         )
         seconds = round(time.monotonic() - self._began, 3)
         # One shard is whole by itself. Only a merge can miss the others.
         runs = (replace(run, seconds=seconds, tally=self.tally),)
         return Record(runs, in_order(findings), is_partial=True, fail_on=self._fail_on)
+
+    def _by_finding(self, counts: Mapping[tuple[str, str], int]) -> dict[str, Counter[str]]:
+        found: dict[str, Counter[str]] = defaultdict(Counter)
+        for (cause, what), count in counts.items():
+            found[self._by_cause.get(cause, "")][what] += count
+        return found
 
     def finish(self, *, is_complete: bool) -> Record:
         assert self._run is not None
@@ -242,11 +218,10 @@ class Recorder:
             corpus.drop_superseded(self.heading.corpus, record.findings)
         if self.heading.out:
             run_directory.finish(self.heading.out, record, self._passing)
-        if self._lock is not None:
-            os.close(self._lock)
+        self._claim.close()
         return record
 
-    def _node(self, audited: Audited) -> AuditedNode:
+    def _node(self, audited: events.Audited) -> AuditedNode:
         names = dict.fromkeys(self._by_cause[cause] for cause in audited.causes)
         return replace(audited.node, findings=tuple(names))
 
@@ -257,12 +232,8 @@ class Recorder:
         outcomes = [key.split(" ") for key in self.tally.cells]
         gaps = {Cell.parse(c) for c, verdict in outcomes if verdict in GAPS}
         gaps -= {Cell.parse(c) for c, verdict in outcomes if verdict in ("pass", "mismatch")}
-        selection = self._selection
-        labels = (
-            coverage.label(op, pair)
-            for op in selection.operators
-            for pair in coverage.reachable(
-                op, [cell for cell in selection.cells if cell.op == op and cell not in gaps]
-            )
-        )
+        labels: list[str] = []
+        for op in self._selection.operators:
+            cells = [each for each in self._selection.cells if each.op == op and each not in gaps]
+            labels += (coverage.label(op, pair) for pair in coverage.reachable(op, cells))
         return tuple(each for each in labels if each not in self.tally.reached)

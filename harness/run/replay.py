@@ -63,14 +63,11 @@ def _folders(path: Path) -> list[Path]:
     if is_run:
         run_directory.read(path)
     inside = run_directory.finding_folders(path / "findings" if is_run else path)
-    found = [
-        each for each in inside if any(each.glob("*.onnx")) or (each / "finding.json").exists()
-    ]
+    found = [each for each in inside if [*each.glob("*.onnx"), *each.glob("finding.json")]]
     if not found:
         problem = "holds no finding and no model.onnx" if path.exists() else "does not exist"
-        raise UsageError(
-            f"{path} {problem}; give a finding, a run, a corpus or a folder of ONNX test data"
-        )
+        remedy = "give a finding, a run, a corpus or a folder of ONNX test data"
+        raise UsageError(f"{path} {problem}; {remedy}")
     return found
 
 
@@ -111,11 +108,8 @@ def replay(runner: Runner, items: Sequence[Item]) -> None:
     shown: list[Result] = []
     for item in items:
         if item.objection:
-            runner.emit(
-                Objected(
-                    f"{item.name}: the stored output disagrees with the reference: {item.objection}"
-                )
-            )
+            what = "the stored output disagrees with the reference"
+            runner.emit(Objected(f"{item.name}: {what}: {item.objection}"))
         if item.finding and item.finding.foreign:
             fate = "not run, since this release does not know its operator"
             runner.emit(Unproven(f"this release does not know {item.finding.op}"))
@@ -150,34 +144,19 @@ def _replayed(runner: Runner, item: Item) -> Runs:
         runs = Runs([settled])
     runner.counting.add([runs.shown])
     if runs.failed:
-        _report(runner, runs, earlier)
+        runner.triage.ledger.report_replayed(runs.shown, _finding(runner, runs), earlier)
+        examiner.withdraw(runs.shown)
     runner.triage.settle()
     return runs
 
 
-def _report(runner: Runner, runs: Runs, earlier: Finding | None) -> None:
-    """A stored case is reported as it is, and under its own id if it fails as it did."""
-    triage, shown = runner.triage, runs.shown
-    is_flaky = not runs.is_steady or bool(earlier and earlier.is_flaky)
-    known = triage.known.match(shown) or (is_flaky and triage.known.match(shown, is_flaky=True))
-    finding = replace(
-        triage.ledger.draft(shown, undiagnosed(shown)),
-        is_flaky=not runs.is_steady,
-        is_shrunk=False,
-        rate=runs.rate,
-        needs_optimiser=needs_optimiser(runner.examiner, shown, runs.rate),
-    )
-    if earlier and any(shown.has_failure_of(cause) for cause in earlier.causes):
-        finding = replace(
-            finding, id=earlier.id, causes=earlier.causes, is_shrunk=earlier.is_shrunk
-        )
+def _finding(runner: Runner, runs: Runs) -> Finding:
+    shown = runs.shown
+    finding = replace(runner.triage.ledger.draft(shown, undiagnosed(shown)), is_shrunk=False)
     if runs.is_steady:  # Otherwise a pass with ordinary values may be luck.
         finding = replace(finding, level=shown_level(runner.examiner, shown))
-    entry = known.entry if known else None
-    cause = triage.ledger.report(finding, entry).causes[0]
-    triage.known.add(cause, entry)
-    triage.ledger.note(cause, shown.case)
-    runner.examiner.withdraw(shown)
+    claim = needs_optimiser(runner.examiner, shown, runs.rate)
+    return replace(finding, is_flaky=not runs.is_steady, rate=runs.rate, needs_optimiser=claim)
 
 
 def _fate(item: Item, runs: Runs, target: TargetInfo) -> str:

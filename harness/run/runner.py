@@ -51,7 +51,7 @@ class Options:
     is_search: bool = True
     # A comparison needs none, since `accept` does not take it.
     keeps_evidence: bool = True
-    # The findings that earlier runs have left in the run's folder.
+    # Findings to try first: a corpus, and those that earlier runs have left in the run's folder.
     earlier: Sequence[Finding] = ()
     # How the target is started. The supervisor brings the clock.
     start: Callable[[Target], Supervisor] = Supervisor
@@ -66,16 +66,14 @@ class Runner:
         self.deadline, baseline = self.supervisor.deadline, options.baseline
         policy = Policy(options.target.is_ours, options.strict, options.require_device)
         self.examiner = Examiner(self.supervisor, policy, baseline.supported, self.selection.opsets)
-        asked, board = (
-            self.selection if options.is_search else None,
-            Board(options.board, self.deadline),
-        )
+        asked = self.selection if options.is_search else None
+        board = Board(options.board, self.deadline)
         self.triage = Triage(self.examiner, baseline, asked, options.shrink_seconds, board, emit)
         self.counting = Counting(self.examiner.probe, exact=policy.exact)
         self._packing = Packing(options.target.pack_size, self.examiner, self.triage.known)
         self.evidence, self.passing = Evidence(), list[str]()
         self._ops_with_gap: set[str] = set()
-        self._sent: Counter[str] = Counter()
+        self._sent: Counter[tuple[str, str]] = Counter()
         self._flushed = self.deadline.now()
         emit(Started(self.supervisor.info))
 
@@ -157,11 +155,8 @@ class Runner:
                 reasons[case] = SKIPPED
             else:
                 wanted.append(case)
-        found = (
-            self._examine(Batch(wanted) if reasons else batch, setup, passed_before)
-            if wanted
-            else []
-        )
+        to_run = Batch(wanted) if reasons else batch
+        found = self._examine(to_run, setup, passed_before) if wanted else []
         # A hang ends its model's run, so the cases after it share its fate.
         last = found[-1].verdict.name if found else ""
         rest = {"timeout": SKIPPED, TOO_SLOW: TOO_SLOW}.get(last, OUT_OF_TIME)
@@ -179,11 +174,8 @@ class Runner:
         if not is_guarded and self.triage.known.may_hang(batch):
             setup = replace(setup, seconds=brief_timeout(self.examiner))
         results = self.examiner.examine_batch(batch, setup, passed_before)
-        if (
-            results
-            and results[-1].hangs
-            and (is_guarded or not self.triage.known.match(results[-1]))
-        ):
+        hangs = bool(results) and results[-1].hangs
+        if hangs and (is_guarded or not self.triage.known.match(results[-1])):
             results[-1] = self.triage.slowness.settled(results[-1])
         return results
 
@@ -218,10 +210,8 @@ class Runner:
         self.counting.note("unselected", self.triage.unselected)
         self.triage.unselected = 0
         evidence = self.evidence + Evidence(tuple(witnesses.chosen))
-        samples = dict(witnesses.samples - self._sent)
-        self.emit(
-            Progress(self.counting.take(), dict(hits), samples, tuple(self.passing), evidence)
-        )
+        counts = (self.counting.take(), dict(hits), dict(witnesses.samples - self._sent))
+        self.emit(Progress(*counts, tuple(self.passing), evidence))
         self.evidence, self._sent = Evidence(), witnesses.samples.copy()
         self._flushed = self.deadline.now()
         for each in (hits, witnesses.chosen, self.passing):

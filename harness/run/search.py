@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from harness.deadline import OutOfTime
 from harness.run.check import Check
 from harness.run.runner import Runner
-from harness.verdict.result import Batch, Result, Setup
-from reference.cells import Cell, cell_of, usual_cell
-from reports.record.finding import Finding, is_loose
+from harness.verdict.result import Batch, Result
+from reference.cells import Cell, usual_cell
+from reports.record.finding import is_loose
 from strategies.chains.growing import draw_chain
 from strategies.choices import Seeded
 from strategies.forms import Form, draw_form, forms
@@ -122,13 +122,6 @@ class Search:
             for op in self._selection.operators
         }
 
-    def replay(self, corpus: Sequence[Finding]) -> None:
-        """What an earlier run had no time to shrink comes first, or a slow target never would."""
-        with contextlib.suppress(OutOfTime):
-            for finding in sorted(corpus, key=lambda each: (each.is_shrunk, each.size)):
-                if self._selection.has(cell_of(finding.case)):
-                    self._runner.run([finding.case], Setup(past=finding.past), count=False)
-
     def run(self, budget: Budget) -> None:
         with contextlib.suppress(OutOfTime):
             self._run(self._now() + budget.seconds, budget.cases)
@@ -143,9 +136,7 @@ class Search:
         """
         triage, samples = self._runner.triage, self._runner.triage.witnesses.samples
         causes = (cause for op in self._selection.operators for cause in triage.known.causes(op))
-        loose = [
-            c for c in causes if is_loose(c, samples[f"{c.key} fail"], samples[f"{c.key} pass"])
-        ]
+        loose = [c for c in causes if is_loose(c, samples[c.key, "fail"], samples[c.key, "pass"])]
         self._next_check = (began := self._now()) + _SECONDS_BETWEEN_LOOKS
         for cell in self._selection.cells if loose and self._runner.options.keeps_evidence else ():
             at_any_opset = cell._replace(opset=0)

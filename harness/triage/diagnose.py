@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from harness.triage.hints import hints_of
-from harness.triage.levels import tamed
-from harness.triage.reproduce import RARE, repeat, rules_out
-from harness.triage.shrink import Trial, in_usual_type, shrink
+from harness.triage.levels import is_milder, tamed
+from harness.triage.reproduce import RARE, rerun, rules_out
+from harness.triage.shrink import Trial, shrink
 from harness.verdict.examiner import Examiner
 from harness.verdict.result import Result
 from reference.case import Case, fingerprint
-from reference.cells import rank_of
+from reference.cells import rank_of, type_of, usual_cell
 from reference.dtypes import identical
 from reference.ops import OPERATORS
 from reference.roles import Option
@@ -42,15 +42,18 @@ def seen_only(result: Result) -> Cause:
 def simplest(trial: Trial, seconds: float) -> Result:
     """The trial's failure when shrunk, with ordinary values if it needs no extreme ones."""
     shrunk = shrink(trial, trial.start, seconds)
-    results = (trial.run(each) for each in tamed(shrunk) if trial.traits(each) is not None)
-    ordinary = next(filter(trial.is_alike, results), None)
+    ordinary = next(trial.failures(tamed(shrunk)), None)
     return shrink(trial, ordinary, seconds / 2) if ordinary else shrunk
 
 
 def diagnosed(trial: Trial, shrunk: Result, seconds: float) -> tuple[Result, Cause]:
-    """The case to show, and its cause."""
+    """The case to show, in the most familiar type if its cause allows that, and its cause."""
     cause = diagnose(trial, shrunk, seconds)
-    return in_usual_type(trial, shrunk, cause), cause
+    usual = usual_cell(cause.op).type if cause.op in OPERATORS else None
+    if usual in (None, type_of(shrunk.case)) or shrunk.hangs:
+        return shrunk, cause
+    failures = trial.failures(_variations([shrunk])["type"][usual or ""])
+    return next((r for r in failures if r.meets(cause) and not is_milder(r, shrunk)), shrunk), cause
 
 
 def needs_optimiser(examiner: Examiner, failure: Result, rate: tuple[int, int]) -> bool | None:
@@ -59,9 +62,7 @@ def needs_optimiser(examiner: Examiner, failure: Result, rate: tuple[int, int]) 
         return None
     enough = next((n for n in range(1, RARE) if rules_out(n, *rate)), RARE)
     setup = replace(failure.setup, optimise=False)
-    runs = repeat(
-        examiner, failure.case, setup, enough, until=lambda r: not r.passes, is_fresh=False
-    )
+    runs = rerun(examiner, replace(failure, setup=setup), enough, lambda each: not each.passes)
     if runs.results[-1].passes:
         return rules_out(len(runs.results), *rate) or None
     if failure.verdict.symptom == REWRITTEN_WRONGLY and rate[0] == rate[1]:
@@ -98,8 +99,7 @@ def _shows_deviation(trial: Trial, shrunk: Result) -> bool:
     plain, choices = with_plain_data(shrunk.case), Seeded(0)
     walks = (vicinity.step(vicinity.step(plain, choices), choices) for _ in range(_WALK_STEPS))
     cases = {fingerprint(each): each for each in (plain, *walks)}.values()
-    results = [trial.run(each) for each in cases if trial.traits(each) is not None]
-    wrong = [each for each in results if each.is_wrong]
+    wrong = [each for each in trial.results(cases) if each.is_wrong]
     return len(wrong) > 1 and all(map(trial.is_alike, wrong))
 
 
@@ -133,13 +133,9 @@ def _others_like(trial: Trial, failing: Result, needs: Traits, deadline: float) 
     found, choices = [failing], Seeded(0)
     for _ in range(_WALK_STEPS):
         case = vicinity.step(found[-1].case, choices)
-        traits = trial.traits(case) if trial.now() < deadline else None
-        if (
-            traits is not None
-            and needs.keys() <= traits.keys()
-            and rank_of(case) == rank_of(failing.case)
-        ):
-            found += filter(trial.is_alike, [trial.run(case)])
+        is_wanted = trial.now() < deadline and rank_of(case) == rank_of(failing.case)
+        if is_wanted and needs.keys() <= (trial.traits(case) or {}).keys():
+            found += trial.failures([case])
     return found[1:][-_MORE_FAILURES:]
 
 
@@ -168,8 +164,7 @@ def _where(trial: Trial, failing: Sequence[Result], needs: Traits, deadline: flo
         alike, matters = _vary(trial, name, options, needs, deadline)
         if name in paths and not trial.is_costly:
             for value in list(alike):
-                cases = (each for each in controls[name][value] if trial.traits(each) is not None)
-                if any(trial.run(each).fails for each in cases):
+                if any(each.fails for each in trial.results(controls[name][value])):
                     del alike[value]
                     matters = True
         if name == "mode":
@@ -194,18 +189,15 @@ def _vary(
         if trial.now() > deadline:
             return alike, True  # What was not tried is not claimed.
         has_passed = False
-        for case in options[value]:
-            if trial.traits(case) is not None:
-                result = trial.run(case)
-                # In another mode or type, a failure without what this one needs is another fault's.
-                if trial.is_alike(result) and (
-                    name not in ("mode", "type") or needs.keys() <= result.traits.keys()
-                ):
-                    alike[value] = result
-                    break
-                has_passed |= _rules_out(result, trial.start, name)
-                if result.is_gap and name == "type" and not trial.start.is_gap:
-                    break  # The other cases would not find a kernel either.
+        for result in trial.results(options[value]):
+            # In another mode or type, a failure without what this one needs is another fault's.
+            is_ours = name not in ("mode", "type") or needs.keys() <= result.traits.keys()
+            if trial.is_alike(result) and is_ours:
+                alike[value] = result
+                break
+            has_passed |= _rules_out(result, trial.start, name)
+            if result.is_gap and name == "type" and not trial.start.is_gap:
+                break  # The other cases would not find a kernel either.
         matters |= has_passed and value not in alike
     return alike, matters
 

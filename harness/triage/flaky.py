@@ -9,12 +9,18 @@ from dataclasses import dataclass, replace
 from harness.triage.diagnose import seen_only
 from harness.triage.known import Known, KnownCauses, flaky_symptom
 from harness.triage.ledger import Ledger
-from harness.triage.reproduce import FEW, MANY, MOST, RARE, Runs, is_same, repeat, runs_to_show
+from harness.triage.reproduce import FEW, MANY, MOST, RARE, Runs, repeat, rerun, runs_to_show
 from harness.triage.shrink import Trial, shrink
 from harness.verdict.examiner import Examiner
 from harness.verdict.result import Result
+from reference.dtypes import identical
 from reports.record import identity
 from reports.record.cause import Cause
+
+
+def is_same(one: Result, other: Result) -> bool:
+    outputs = one.outcome.outputs, other.outcome.outputs
+    return one.verdict == other.verdict and not one.varied and all(map(identical, *outputs))
 
 
 @dataclass(frozen=True)
@@ -25,23 +31,13 @@ class FlakyTriage:
 
     def changes(self, result: Result, times: int = MANY) -> bool:
         """Whether the case ends in any other way, right or wrong, within so many further runs."""
-
-        def differs(other: Result) -> bool:
-            return not is_same(result, other)
-
-        runs = repeat(
-            self.examiner, result.case, result.setup, times, until=differs, is_fresh=False
-        )
-        return differs(runs.results[-1])
+        runs = rerun(self.examiner, result, times, lambda other: not is_same(result, other))
+        return not is_same(result, runs.results[-1])
 
     def cause_behind(self, result: Result, met: Known | None) -> Cause | None:
         """A flaky cause that explains the failure better than the steady one that it has `met`."""
-        race = self.known.race(result.case.op)
-        if (
-            race
-            and identity.is_race(self.ledger.reported_as(race.cause))
-            and not (met and met.entry)
-        ):
+        race = None if met and met.entry else self.known.race(result.case.op)
+        if race and identity.is_race(self.ledger.findings[race.cause.key]):
             is_large = identity.may_be_of_a_race(result.verdict.name, result.answer)
             if is_large or (result.is_fatal and not met and self.changes(result)):
                 self.known.lost_to_races[result.failure[:2]] += 1
@@ -54,11 +50,7 @@ class FlakyTriage:
         """A young cause may be a race's, worked out on cases that always lose it."""
         if known.entry or known.failed >= MOST or not result.is_wrong:
             return False
-
-        def decides(other: Result) -> bool:
-            return other.passes or is_same(result, other)
-
-        runs = repeat(self.examiner, result.case, result.setup, MANY, until=decides, is_fresh=False)
+        runs = rerun(self.examiner, result, MANY, lambda r: r.passes or is_same(result, r))
         return runs.results[-1].passes
 
     def by_chance(self, result: Result, trial: Trial, again: Runs) -> Result | None:
@@ -69,12 +61,9 @@ class FlakyTriage:
         """
         if not (result.is_wrong and (self.known.flaky(result) or self.changes(result, FEW))):
             return None
-        reruns = (
-            repeat(self.examiner, each.case, each.setup, MANY, is_fresh=False)
-            for each in trial.passed[-FEW:]
-        )
         if again.failed and not again.is_steady:
             return again.shown
+        reruns = (rerun(self.examiner, r, MANY, lambda r: r.is_wrong) for r in trial.passed[-FEW:])
         return next((each for runs in reruns for each in runs.results if each.is_wrong), None)
 
     def report(self, result: Result, again: Runs, seconds: float) -> Cause:
@@ -99,19 +88,17 @@ class FlakyTriage:
         """The flaky cause that the failure may have, unless that still lacks a good case."""
         met = [each for each in self.known.met_by(result, is_flaky=True) if each.entry]
         known = met[0] if met else self.known.flaky(result)
-        return known if known and (met or self.ledger.reported_as(known.cause).is_shrunk) else None
+        return known if known and (met or self.ledger.findings[known.cause.key].is_shrunk) else None
 
     def _widened(self, known: Known, result: Result, rate: tuple[int, int] = (0, 0)) -> Cause:
         """One of this run's causes takes in the failure's type and mode. An entry has them."""
         cause = known.cause if known.entry else _with_cell_of(result, known.cause)
         if cause != known.cause:
-            finding = replace(self.ledger.reported_as(known.cause), causes=(cause,))
+            finding = replace(self.ledger.findings[known.cause.key], causes=(cause,))
             return self.ledger.add(finding, result)
-        if not self.ledger.is_reported(cause):
-            finding = self.ledger.draft(result, cause)
-            self.ledger.report(
-                replace(finding, is_flaky=True, is_shrunk=False, rate=rate), known.entry
-            )
+        if cause.key not in self.ledger.findings:
+            finding = replace(self.ledger.draft(result, cause), is_flaky=True, rate=rate)
+            self.ledger.report(replace(finding, is_shrunk=False), known.entry)
         return cause
 
 

@@ -62,7 +62,7 @@ def _exponent(trial: Trial, failing: Result) -> int:
 
     def fails_with(number: int) -> bool:
         case = failing.case.with_inputs({i: lowered(x, number) for i, x in arrays.items()})
-        return trial.traits(case) is not None and trial.is_alike(trial.run(case))
+        return any(trial.failures([case]))
 
     def fails(exponent: int) -> bool:
         # An odd and an even number, since rounding may spare a sum with one of them.

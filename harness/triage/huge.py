@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from harness.events import Emit, Pending
 from harness.triage.known import KnownCauses
 from harness.triage.ledger import Ledger
 from harness.triage.threshold import Bracket, afresh, narrowed
@@ -28,57 +27,39 @@ class HugeTriage:
     ledger: Ledger
     known: KnownCauses
     seconds: float
-    emit: Emit
 
     def handle(self, family: Family, failed: Bracket, *, passed_before: bool) -> None:
-        """`passed_before` says that the baseline has this very case as a pass."""
-        result = failed.failure
-        known, entry = self.known.match(result), None
+        """Report a failure. Those of smaller cases on the way are reported as they are.
+
+        `passed_before` says that the baseline has this very case as a pass.
+        """
+        result, failures = failed.failure, self.examiner.failures
+        known = self.known.match(result) if result.fails else None
         if known and known.entry and passed_before:
             cause = replace(known.cause, symptom=known.cause.symptom + UNLIKE_BASELINE)
-            finding = self._finding(failed, cause)
+            self._count(result, self._finding(failed, cause), None)
         elif known:
-            cause, entry = known.cause, known.entry
-            finding = self._finding(failed, cause)
-        else:
-            finding = self._shrunk(family, failed)
-            (cause,) = finding.causes
-            self.known.add(cause)
-        self._count(result, cause, finding, entry)
-        # Smaller cases may have failed in other ways while it was shrunk.
-        self.examiner.failures[:] = [
-            r for r in self.examiner.failures if r.failure != result.failure
-        ]
+            self._count(result, self._finding(failed, known.cause), known.entry)
+        elif result.fails:
+            self._count(result, finding := self._shrunk(family, failed), None)
+            self.known.add(finding.causes[0])
+        for other in (each for each in failures if each.failure != result.failure):
+            known = self.known.match(other) or self.known.add(_cause_of(other, family.measure))
+            self._count(other, self._finding(Bracket(0, 0, other), known.cause), known.entry)
+        failures.clear()
 
-    def settle(self, family: Family) -> None:
-        """Report the failures that no finding has yet, as they are."""
-        while self.examiner.failures:
-            result = self.examiner.failures.pop()
-            known = self.known.match(result) or self.known.add(_cause_of(result, family.measure))
-            self._count(
-                result, known.cause, self._finding(Bracket(0, 0, result), known.cause), known.entry
-            )
+    def draft(self, result: HugeResult) -> Finding:
+        """A finding for a case that is not to be shrunk."""
+        return self._finding(Bracket(0, 0, result), _cause_of(result, OUTPUT))
 
-    def report_replayed(self, result: HugeResult, earlier: Finding) -> None:
-        finding = self._finding(Bracket(0, 0, result), _cause_of(result, OUTPUT))
-        if any(map(result.has_failure_of, earlier.causes)):
-            finding = replace(
-                finding, id=earlier.id, causes=earlier.causes, is_shrunk=earlier.is_shrunk
-            )
-        known = self.known.match(result)
-        cause = known.cause if known and known.entry else finding.causes[0]
-        self._count(result, cause, finding, known.entry if known else None)
-
-    def _count(
-        self, result: HugeResult, cause: Cause, finding: Finding, entry: Entry | None
-    ) -> None:
-        if not self.ledger.is_reported(cause):
+    def _count(self, result: HugeResult, finding: Finding, entry: Entry | None) -> None:
+        if finding.causes[0].key not in self.ledger.findings:
             self.ledger.report(finding, entry)
-        self.ledger.note(cause, result.case)
+        self.ledger.note(finding.causes[0], result.case)
 
     def _shrunk(self, family: Family, failed: Bracket) -> Finding:
         cause = _cause_of(failed.failure, family.measure)
-        self.emit(Pending(self._finding(failed, cause)))
+        self.ledger.hold(failed.failure, self._finding(failed, cause))
         if failed.failure.hangs:  # Each further try would take the whole timeout.
             return self._finding(failed, cause)
         found, is_done = narrowed(family, failed, self.examiner, self.seconds)

@@ -104,26 +104,23 @@ class KnownCauses:
 
     def flaky(self, result: Result) -> Known | None:
         """The widest cause, of this run's own, that the failure has if it is flaky."""
-        return self._latest((*result.failure[:2], flaky_symptom(result)))
+        return self.latest(*result.failure[:2], flaky_symptom(result))
 
     def race(self, op: str) -> Known | None:
-        """One that a baseline has accepted does not count, or it would hide new faults."""
-        return self._latest((op, "mismatch", VARIES))
+        return self.latest(op, "mismatch", VARIES)
 
-    def _latest(self, failure: tuple[str, str, str]) -> Known | None:
-        own = (each for each in reversed(self._all) if each.entry is None)
-        return next((each for each in own if each.cause.failure == failure), None)
+    def latest(self, *failure: str) -> Known | None:
+        """The last cause with this operator and verdict, and this symptom if there is one.
 
-    def latest_new(self, result: Result) -> Known | None:
-        """The last cause with the failure's operator and verdict that no baseline has."""
+        One that a baseline has accepted does not count, or it would hide new faults.
+        """
         own = (each for each in reversed(self._all) if each.entry is None)
-        return next((each for each in own if each.cause.failure[:2] == result.failure[:2]), None)
+        return next((each for each in own if each.cause.failure[: len(failure)] == failure), None)
 
     def may_hang(self, batch: Batch) -> bool:
         """Whether each of its cases meets a hang that this run has proven."""
-        hangs = [
-            k for k in self._all if k.failed and k.cause.failure == (batch.op, "timeout", HANGS)
-        ]
+        hang = (batch.op, "timeout", HANGS)
+        hangs = [each for each in self._all if each.failed and each.cause.failure == hang]
         return bool(hangs) and all(
             any(k.cause.is_met(traits_of(case, answer), profile.settings(case)) for k in hangs)
             for case, answer in zip(batch.cases, batch.answers, strict=True)
@@ -159,11 +156,8 @@ class KnownCauses:
     def sharpen(self, entry: Entry, reproduced: Result) -> None:
         """Narrow an entry of format 1 by what its reproducer shows: a signal, or an error."""
         own = [each for each in self._all if each.entry is entry]
-        for each in own:
-            if (
-                reproduced.fails
-                and each.cause.symptom == reproduced.coarse_symptom != reproduced.verdict.symptom
-            ):
+        for each in own if reproduced.fails else ():
+            if each.cause.symptom == reproduced.coarse_symptom != reproduced.verdict.symptom:
                 each.symptom = reproduced.verdict.symptom
         if reproduced.verdict.name == "pass" and entry.is_shrunk:
             # A cause without traits has only its reproducer to go by, and that now passes.
@@ -208,11 +202,7 @@ class KnownCauses:
             return race
         costly = [k for k in self._all if k.is_costly and k.failed and k.cause.op == case.op]
         settings = profile.settings(case) if costly else {}
-        costly = [
-            each
-            for each in costly
-            if each.cause.admits(settings) and _may_explain(each.cause, case)
-        ]
+        costly = [k for k in costly if k.cause.admits(settings) and _may_explain(k.cause, case)]
         for each in costly if is_rerun else ():
             # No trait foretells it, and the cases that pass as a model's first say nothing of it.
             if each.cause.failure[1:] == ("timeout", AFTER_RERUN):

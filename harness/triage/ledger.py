@@ -19,25 +19,19 @@ from reports.record.finding import UNSHRUNK, Finding, TargetInfo
 
 
 class Ledger:
-    """`hits` counts failing cases by "CAUSE-KEY CELL", until a caller clears it. `held` is the
-    best case so far of the failure that is being worked out."""
+    """`findings` are by cause key. `hits` counts failing cases by that and cell, until a caller
+    clears it. `held` is the best case so far of the failure that is being worked out."""
 
     def __init__(self, target: TargetInfo, known: KnownCauses, board: Board, emit: Emit) -> None:
         self._target, self._known, self._board, self._emit = target, known, board, emit
-        self._findings: dict[str, Finding] = {}
+        self.findings: dict[str, Finding] = {}
         self._met: set[str] = set()
         self.held: Result | None = None
-        self.hits: Counter[str] = Counter()
-
-    def is_reported(self, cause: Cause) -> bool:
-        return cause.key in self._findings
-
-    def reported_as(self, cause: Cause) -> Finding:
-        return self._findings[cause.key]
+        self.hits: Counter[tuple[str, str]] = Counter()
 
     def stands_for(self, cause: Cause, result: Result) -> bool:
         """Whether the cause has a finding, and one that is no milder than this failure."""
-        finding = self._findings.get(cause.key)
+        finding = self.findings.get(cause.key)
         if finding is None or finding.severity == severity.WRONG:
             return finding is not None
         return severity.reaches(finding.severity, least_level(result))
@@ -45,12 +39,12 @@ class Ledger:
     def take_met(self) -> dict[str, Finding]:
         """The findings that cases have met since the last call, by the key of the cause met."""
         met, self._met = self._met, set()
-        return {key: self._findings[key] for key in sorted(met)}
+        return {key: self.findings[key] for key in sorted(met)}
 
     def read_board(self) -> None:
         for cause, entry, finding in self._board.news():
             self._known.add(cause, entry).failed += 1
-            self._findings |= {each.key: finding for each in finding.causes}
+            self.findings |= {each.key: finding for each in finding.causes}
 
     def draft(self, result: Result, cause: Cause) -> Finding:
         """A finding that is not yet reported. It has the gravest level of its verdict."""
@@ -69,10 +63,11 @@ class Ledger:
             settings=result.settings,
         )
 
-    def hold(self, result: Result) -> None:
+    def hold(self, result: Result, finding: Finding | None = None) -> None:
         """Have a failure kept as it is, in case the run ends before it is shrunk."""
         self.held = result
-        self._emit(Pending(replace(self.draft(result, undiagnosed(result)), is_shrunk=False)))
+        finding = finding or self.draft(result, undiagnosed(result))
+        self._emit(Pending(replace(finding, is_shrunk=False)))
 
     def release(self) -> None:
         if self.held:
@@ -81,7 +76,7 @@ class Ledger:
 
     def report(self, finding: Finding, entry: Entry | None = None) -> Finding:
         adopted = entry.adopt(finding) if entry else finding
-        self._findings |= {cause.key: adopted for cause in adopted.causes}
+        self.findings |= {cause.key: adopted for cause in adopted.causes}
         self.held = None
         self._emit(Found(adopted))
         return adopted
@@ -104,8 +99,20 @@ class Ledger:
             self.report(replace(finding, id=finding.id + UNSHRUNK), known.entry)
         return known.cause
 
+    def report_replayed(self, result: Result, finding: Finding, earlier: Finding | None) -> None:
+        """A stored case is reported as it is, and under its own id if it fails as it did."""
+        if earlier and any(map(result.has_failure_of, earlier.causes)):
+            finding = replace(finding, id=earlier.id, causes=earlier.causes)
+            finding = replace(finding, is_shrunk=earlier.is_shrunk)
+        is_flaky = finding.is_flaky or bool(earlier and earlier.is_flaky)
+        known = self._known.match(result) or self._known.match(result, is_flaky=is_flaky)
+        entry = known.entry if known else None
+        cause = self.report(finding, entry).causes[0]
+        self._known.add(cause, entry)
+        self.note(cause, result.case)
+
     def note(self, cause: Cause, failing: Case | None = None) -> None:
         """A case has met the cause. `failing` is that case, if it is one of the run's own."""
         self._met.add(cause.key)
         if failing is not None:
-            self.hits[f"{cause.key} {cell_of(failing)}"] += 1
+            self.hits[cause.key, str(cell_of(failing))] += 1

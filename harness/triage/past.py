@@ -68,14 +68,8 @@ def diagnose_sequence(trial: Trial, result: Result, seconds: float) -> Cause:
     for name in ("mode", "type"):
         if len({profile.settings(case).get(name) for case in cases} - {None}) != 1:
             continue
-        varied = [
-            {
-                profile.settings(c)[name]: c
-                for setting, c in vicinity.variations(case)
-                if setting == name
-            }
-            for case in cases
-        ]
+        variations = (vicinity.variations(case) for case in cases)
+        varied = [{profile.settings(c)[n]: c for n, c in own if n == name} for own in variations]
         passing = set()
         for value in sorted(set(varied[0]).intersection(*varied) - {result.settings[name]}):
             other = _run(trial, [c[value] for c in varied]) if trial.now() < deadline else None

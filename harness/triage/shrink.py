@@ -1,7 +1,7 @@
 """Shrinking a failure: to the members of a pack and the nodes of a chain that it needs, and then
 on its concrete arrays."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from harness.triage.levels import is_milder
@@ -9,9 +9,8 @@ from harness.triage.reduce import reduce, with_fewer
 from harness.verdict.examiner import Examiner, is_as_grave, runs_of
 from harness.verdict.result import Batch, Pack, Past, Result, traits_of
 from reference.case import Case, CaseError, fingerprint, nominal_size
-from reference.cells import data_of, type_of, usual_cell
+from reference.cells import data_of
 from reference.graph import evaluate
-from reference.ops import OPERATORS
 from reference.parsing import from_model
 from reference.traits import Traits, Weight, of_weight
 from reports.record.cause import Cause
@@ -62,13 +61,18 @@ class Trial:
         for _ in range(self.tries):
             result = self.examiner.examine(case, replace(self.start.setup, stored=None, past=past))
             is_known = self.known is not None and result.has_failure_of(self.known)
-            if (
-                is_alike := (is_known or result.failure == self.start.failure)
-                and not result.culprit
-            ):
+            is_alike = (is_known or result.failure == self.start.failure) and not result.culprit
+            if is_alike:
                 break
         self.tried[result] = is_alike and self.is_ours(result)
         return result
+
+    def results(self, cases: Iterable[Case]) -> Iterator[Result]:
+        """Those of the cases that can say something about this failure are run, one by one."""
+        return (self.run(each) for each in cases if self.traits(each) is not None)
+
+    def failures(self, cases: Iterable[Case]) -> Iterator[Result]:
+        return filter(self.is_alike, self.results(cases))
 
     def is_alike(self, result: Result) -> bool:
         return self.tried[result]
@@ -115,18 +119,6 @@ def shrink(
 
     reduce((start.case, most), edits, still_fails, lambda step: fingerprint(step[0]), is_done)
     return path[-1]
-
-
-def in_usual_type(trial: Trial, shrunk: Result, cause: Cause) -> Result:
-    """The same failure in the most familiar type, if its cause allows that."""
-    usual = usual_cell(shrunk.case.op).type if shrunk.case.op in OPERATORS else None
-    if type_of(shrunk.case) != usual and not shrunk.hangs:
-        for name, case in vicinity.variations(shrunk.case):
-            if name == "type" and type_of(case) == usual and trial.traits(case) is not None:
-                result = trial.run(case)
-                if trial.is_alike(result) and result.meets(cause) and not is_milder(result, shrunk):
-                    return result
-    return shrunk
 
 
 def isolated(examiner: Examiner, result: Result) -> Result:

@@ -83,10 +83,8 @@ class Triage:
     def handle(self, result: Result, *, is_counted: bool = True, wait: bool = False) -> None:
         """Put a failure under its cause, which is worked out and reported if it is new."""
         if result.culprit:
-            before = result.setup.passed_before
-            result = replace(
-                result.culprit, setup=replace(result.culprit.setup, passed_before=before)
-            )
+            setup = replace(result.culprit.setup, passed_before=result.setup.passed_before)
+            result = replace(result.culprit, setup=setup)
         try:
             if result.case.is_chain and not (result.is_gap or result.setup.past):
                 result = isolated(self._examiner, result)
@@ -145,7 +143,7 @@ class Triage:
         known, kind = None if result.pack else self.known.explaining(result), result.failure[:2]
         most = _MOST_FOLLOW_UPS if self._selection else 0
         if known is None and self._follow_ups[kind] >= most and not result.pack:
-            known = self.known.latest_new(result)
+            known = self.known.latest(*kind)
         if known and self.ledger.stands_for(known.cause, result):
             self.on_failure(result)
             return
@@ -239,9 +237,8 @@ class Triage:
             again = repeat(examiner, shrunk.case, setup, FEW if is_crash else MANY)
             again = replace(again, verdict=result.verdict.name)
             if lucky := self._flaky.by_chance(result, trial, again):
-                return self._flaky.report(
-                    lucky, repeat(examiner, lucky.case, setup, MOST), self._seconds
-                )
+                again = repeat(examiner, lucky.case, setup, MOST)
+                return self._flaky.report(lucky, again, self._seconds)
             if not again.is_steady:
                 # Shrinking can end where a sound fault shows only by chance, as a stray read does.
                 self.ledger.held = shrunk = result

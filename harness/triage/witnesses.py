@@ -11,7 +11,7 @@ from harness.triage.reproduce import repeat
 from harness.triage.shrink import size_of
 from harness.verdict.examiner import Examiner
 from harness.verdict.result import Batch, Result
-from reference.traits import Setting, Traits, Weight
+from reference.traits import Setting, Traits, Weight, of_weight
 from reports.record.cause import Cause
 from reports.record.evidence import can_keep, periodic, witness_of
 
@@ -31,10 +31,7 @@ def keys_of(
 ) -> Keys:
     """What a passing case shows: each of its features in its mode, its type and each cause met."""
     features = [*traits, *settings.items()]
-    broad = [
-        settings["rank"],
-        *(name for name, weight in traits.items() if weight == Weight.STRUCTURAL),
-    ]
+    broad = [settings["rank"], *of_weight(traits, Weight.STRUCTURAL)]
     keys: set[Hashable] = {(settings["opset"], each) for each in broad}
     keys |= {(settings.get("mode"), each) for each in features}
     keys |= {(settings["type"], each) for each in [*traits, settings["rank"], settings.get("mode")]}
@@ -70,19 +67,16 @@ class Witnesses:
         self._wrong: list[Result] = []
         self._forms = self._proofs = 0
         self.chosen: list[str] = []
-        self.samples: Counter[str] = Counter()
+        self.samples: Counter[tuple[str, str]] = Counter()
 
     def offer(self, result: Result, causes: Sequence[Cause]) -> None:
         """`causes` are those of its operator."""
-        if (
-            not (result.passes or result.fails)
-            or result.outcome.rewritten
-            or not result.answer.outputs
-        ):
+        has_run_a_kernel = (result.passes or result.fails) and not result.outcome.rewritten
+        if not (has_run_a_kernel and result.answer.outputs):
             return
         self._forms += 1
         met = [each for each in causes if result.meets(each)]
-        self.samples.update(f"{each.key} {'fail' if result.fails else 'pass'}" for each in met)
+        self.samples.update((each.key, "fail" if result.fails else "pass") for each in met)
         if result.verdict.name == "pass" and can_keep(result.case):
             witness = witness_of(result.case)
             keys = keys_of(witness, result.traits, result.settings, met)
@@ -102,10 +96,8 @@ class Witnesses:
     def _keep(self, result: Result, witness: str, *, may_prove: bool) -> bool:
         if (case := periodic(result.case)) is not result.case:
             self._proofs += may_prove
-            if (
-                not may_prove
-                or self._examiner.examine_batch(Batch([case]))[0].verdict.name != "pass"
-            ):
+            results = self._examiner.examine_batch(Batch([case])) if may_prove else []
+            if [each.verdict.name for each in results] != ["pass"]:
                 return False
         self.chosen.append(witness)
         return True

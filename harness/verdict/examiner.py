@@ -147,8 +147,9 @@ class Examiner:
         if not case.is_graph or setup.past:
             return result
         may_be_rewritten = setup.optimise and self.has_optimiser
+        unoptimised = replace(setup, optimise=False)
         if may_be_rewritten and case.is_chain and result.verdict.name == "unsupported":
-            result = given(replace(facts, unoptimised=self._unoptimised(result)))
+            result = given(replace(facts, unoptimised=self._again(result, unoptimised).outcome))
         nodes = self._by_its_nodes(result)
         lacks_a_node = any(each.is_gap and each.outcome.status != "fallback" for each in nodes)
         if lacks_a_node and result.verdict.name == "refused":
@@ -157,11 +158,8 @@ class Examiner:
             self.withdraw(result)
             return replace(result, culprit=culprit)
         if may_be_rewritten and result.fails and outcome.status in ("output", "error"):
-            return given(replace(facts, unoptimised=self._unoptimised(result)))
+            return given(replace(facts, unoptimised=self._again(result, unoptimised).outcome))
         return result
-
-    def _unoptimised(self, result: Result) -> Outcome:
-        return self._again(result, replace(result.setup, optimise=False)).outcome
 
     def _again(self, result: Result, setup: Setup) -> Result:
         runs = [setup.stored] if setup.stored else Batch([result.case]).runs

@@ -57,9 +57,8 @@ class HugeExaminer:
         if (needed := huge.bytes_needed // 2**20) > self.most_megabytes:
             limit = f"--memory-limit is {self.most_megabytes:,}"
             return result.not_run(f"its tensors need {needed:,} MB, and {limit}")
-        outcome = self.supervisor.run_huge(
-            huge, places, seconds or self.supervisor.seconds_per_case
-        )
+        seconds = seconds or self.supervisor.seconds_per_case
+        outcome = self.supervisor.run_huge(huge, places, seconds)
         if _NO_MEMORY.search(outcome.message) and not _ABSURD_SIZE.search(outcome.message):
             self.supervisor.restart()
             return result.not_run(f"it does not fit in memory: {outcome.message.splitlines()[0]}")

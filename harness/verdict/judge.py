@@ -103,9 +103,8 @@ def _result(answer: Answer, outcome: Outcome, policy: Policy) -> Verdict:
             return Verdict("accepted-invalid", symptom, fails=policy.exact or policy.strict)
         return Verdict("unspecified")
     actual = outcome.outputs
-    is_identical = len(actual) == len(answer.outputs) and all(
-        map(identical, actual, answer.outputs)
-    )
+    has_all = len(actual) == len(answer.outputs)
+    is_identical = has_all and all(map(identical, actual, answer.outputs))
     # An unwritten element is wrong even when its poison happens to be the right value.
     symptom = WRONG_VALUES if outcome.fault == LEFT_UNWRITTEN else outcome.fault
     # How a result is wrong is chance if it cannot be repeated.

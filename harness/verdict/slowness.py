@@ -96,14 +96,9 @@ def _halvings(case: Case) -> list[Case]:
     ladder: list[Case] = []
     kind = evaluate(case).kind
     while (work := _work(case)) > _SMALL:
-        options = [(_work(each), each) for each in vicinity.smaller(case)]
-        options = [
-            (size, each)
-            for size, each in options
-            if 0 < size < work and evaluate(each).kind in (kind, "defined")
-        ]
-        if not options:
+        smaller = (each for each in vicinity.smaller(case) if 0 < _work(each) < work)
+        if not (options := [each for each in smaller if evaluate(each).kind in (kind, "defined")]):
             break
-        case = min(options, key=lambda option: abs(option[0] - work / 2))[1]
+        case = min(options, key=lambda option: abs(_work(option) - work / 2))
         ladder.append(case)
     return ladder

@@ -41,9 +41,8 @@ def _own_words(op: str) -> re.Pattern[str]:
     for role in operator.named(Mode).values():
         values += [each for opset in (18, 25) for each in role.at(opset).values()]
     words = "|".join(sorted(each for each in values if isinstance(each, str))) or "$^"
-    names = "|".join(
-        [*(each.name.removesuffix("0") for each in schema(op).inputs), "output", "result"]
-    )
+    inputs = [each.name.removesuffix("0") for each in schema(op).inputs]
+    names = "|".join([*inputs, "output", "result"])
     return re.compile(rf"\b(?:{words})\b|['\"](?:{names})\d*['\"]", re.IGNORECASE)
 
 

@@ -93,9 +93,8 @@ def _at_its_real_size(runner: Runner, node: Node, shortened: Audited) -> Audited
         runner.emit(Tried(HugeRun(node.op, f"the real size of {node.name}", NOT_RUN, str(error))))
         return shortened
     if result.fails and not result.is_gap:
-        found = replace(
-            found, status=WRONG, detail=f"at its real size, it {result.verdict.symptom}"
-        )
+        detail = f"at its real size, it {result.verdict.symptom}"
+        found = replace(found, status=WRONG, detail=detail)
     elif result.passes:
         notes = tuple(each for each in found.assumptions if each != SHORTENED)
         found = replace(found, detail="at its real size, where it was sampled", assumptions=notes)

@@ -66,9 +66,8 @@ def _fold(
     for number, node in enumerate(graph.node):
         inner = [_fold(each, opset, known, shapes) for _, each in subgraphs(node)]
         has_changed |= any(inner)
-        results = (
-            _evaluate(node, opset, known, shapes) if not inner and _may_fold(node, shapes) else {}
-        )
+        may_fold = not inner and _may_fold(node, shapes)
+        results = _evaluate(node, opset, known, shapes) if may_fold else {}
         known |= results
         is_known = all(identical(x, each[0]) for each in results.values() for x in each)
         if results and is_known and outputs.isdisjoint(results):

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 from onnx import helper
 
@@ -107,9 +106,7 @@ def find_nodes(path: Path) -> tuple[list[Node], list[AuditedNode]]:
 
 def _operand(value: onnx.ValueInfoProto) -> Operand:
     tensor = value.type.tensor_type
-    dtype = (
-        np.dtype(helper.tensor_dtype_to_np_dtype(tensor.elem_type)) if tensor.elem_type else None
-    )
+    dtype = helper.tensor_dtype_to_np_dtype(tensor.elem_type) if tensor.elem_type else None
     return Operand(dtype, folding.shape_of(value))
 
 

@@ -1,8 +1,8 @@
 """Keeping the record of a comparison: one recorder for each build, and what joins them."""
 
-import os
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 
 from harness.events import Event, Excused, OfBuild, Replayed, SupportChanged
@@ -36,7 +36,7 @@ class ComparisonRecorder:
         self._regressions: dict[tuple[Hashable, Key], Placed] = {}
         self._excused: dict[int, list[Entry]] = defaultdict(list)
         self._support: set[SupportChanged] = set()
-        self._lock: int | None = None
+        self._claim = ExitStack()
         self.findings: dict[str, Finding] = {}
 
     @property
@@ -51,11 +51,11 @@ class ComparisonRecorder:
         """Returns the finding, if the event brought a regression that was not known before."""
         match event:
             case OfBuild(build, inner):
+                had_started = self.has_started
                 self._recorders[build].handle(runner, inner)
-                if self.has_started and self._lock is None and (out := self._heading.out):
-                    self._lock = run_directory.lock(out)
+                if self.has_started and not had_started and (out := self._heading.out):
                     runs = self._named([each.record().runs[0] for each in self._recorders])
-                    run_directory.begin(out, Record(runs, ()))
+                    self._claim.enter_context(run_directory.claimed(out, Record(runs, ())))
             case Replayed(finding, origin):
                 key = _key(finding, origin.build)
                 self._origins[key] = origin
@@ -90,8 +90,7 @@ class ComparisonRecorder:
         record = replace(record, is_partial=True, fail_on=self._last.fail_on)
         if self._heading.out:
             run_directory.finish(self._heading.out, record)
-        if self._lock is not None:
-            os.close(self._lock)
+        self._claim.close()
         return record
 
     def _named(self, runs: Sequence[Run]) -> tuple[Run, ...]:

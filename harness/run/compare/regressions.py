@@ -13,7 +13,7 @@ from harness.triage.diagnose import diagnosed, seen_only, simplest
 from harness.triage.known import flaky_symptom
 from harness.triage.levels import least_level, shown_level
 from harness.triage.past import diagnose_sequence, shrink_sequence
-from harness.triage.reproduce import FEW, MANY, MOST, repeat, reproduce
+from harness.triage.reproduce import FEW, MANY, MOST, repeat, reproduce, rerun
 from harness.triage.shrink import Trial
 from harness.verdict.result import Result, Setup
 from reference.case import Case, fingerprint
@@ -58,12 +58,8 @@ class Regressions:
         setup, times = Setup(past=finding.past), MOST if finding.is_flaky else FEW
         fates, firsts = [], [on_build(each, finding.case, setup) for each in self._builds]
         for runner, first in zip(self._builds, firsts, strict=True):
-            again = (
-                ()
-                if first.hangs
-                else repeat(runner.examiner, first.case, first.setup, times).results
-            )
-            fates.append(_fate([first, *again], finding))
+            again = repeat(runner.examiner, first.case, first.setup, 0 if first.hangs else times)
+            fates.append(_fate([first, *again.results], finding))
         # It has failed there, whatever it does now.
         fates[build] = FAILS if fates[build] == FAILS and not finding.is_flaky else FLAKY
         if build == 0 or fates[build - 1] == FAILS:
@@ -146,7 +142,7 @@ class Regressions:
             for each in filter(None, [result, result.culprit]):
                 if finding.is_flaky and (finding.op, finding.verdict) == each.failure[:2]:
                     examiner = self._builds[build].examiner
-                    if not repeat(examiner, each.case, each.setup, is_fresh=False).is_steady:
+                    if not rerun(examiner, each, FEW, lambda r: not r.fails).is_steady:
                         return regression
                 if any(each.has_failure_of(c) and each.meets(c) for c in finding.causes):
                     return regression

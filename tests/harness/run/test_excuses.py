@@ -1,11 +1,13 @@
 """A wrong result is never green, whatever else it looks like."""
 
 import json
+from collections import Counter
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
+from harness.triage.witnesses import cover
 from reference import Case
 from reports.render import support, titles
 from tests.support import BACKENDS, WRAP, XOR, check, faulty, fuzz, parity, run_in, save_case
@@ -206,6 +208,33 @@ def test_an_entry_that_separates_nothing_gets_the_evidence_that_it_needs(tmp_pat
         assert both.status == 1, both.text
     same = fuzz(tmp_path / "same", excused("three_is_wrong"), *selection, *known, seed=2)
     assert same.status == 0, same.text
+
+
+@pytest.mark.parametrize("how", ["replayed", "killed"])
+def test_a_run_without_witnesses_is_accepted_for_its_own_cases_only(tmp_path, how):
+    selection = ("--op", "BitwiseXor", "--opset", 18, *QUICK)
+    ran = fuzz(tmp_path / "first", excused("three_is_wrong"), *selection, cases=600)
+    if how == "replayed":
+        ran = parity(tmp_path / "again", "replay", ran.out, "--target", excused("three_is_wrong"))
+    else:
+        (ran.out / "evidence.json").unlink()
+    known = accepted(ran)
+    words = ("replay", ran.out, "--target", excused("three_is_wrong"), *known)
+    assert run_in(tmp_path, *words).status == 0
+    both = check(tmp_path / "both", excused("also_one_element_uint64"), *selection, *known)
+    assert "uint64" in {each.settings["type"] for each in both.record.new}, both.text
+
+
+def test_the_cover_of_many_witnesses_looks_at_each_only_a_few_times():
+    looks = Counter()
+
+    class Keys(frozenset):
+        def __sub__(self, other):
+            looks[self] += 1
+            return Keys(super().__sub__(other))
+
+    candidates = {str(number): Keys({number, "shared"}) for number in range(300)}
+    assert sorted(cover(candidates)) == sorted(candidates) and max(looks.values()) <= 3
 
 
 def test_a_fault_in_reflection_stays_known_in_every_mode(tmp_path):
