@@ -89,7 +89,9 @@ def accept(flags: Flags, folder: Path, baseline: Path, drop_fixed: bool) -> int:
         old = read_baseline(path) if file.exists() else baselines.Baseline()
         new = replace(accepted(old, record, drop_fixed=drop_fixed), target=target)
         # A user's function may only have been renamed, unless it supports less.
-        may_be_renamed = ":" in old.target and ":" in target and old.supported <= new.supported
+        devices = {each.partition(" on ")[2] for each in (old.target, target)}
+        is_function = ":" in old.target and ":" in target and len(devices) == 1
+        may_be_renamed = is_function and old.supported <= new.supported
         if old.target not in ("", target) and not may_be_renamed:
             raise UsageError(
                 f"{path} is for {old.target}, and {folder} is a run of {target}; accept it into a "

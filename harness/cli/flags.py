@@ -58,7 +58,9 @@ class Flags:
     seed: Annotated[int | None, flag("S", "Repeat an earlier search.")] = None
     shard: Annotated[str | None, flag("I/N", "Be the I-th of N searches with one seed.")] = None
     corpus: Annotated[Path | None, flag("DIR", "Keep findings here, and replay them first.")] = None
-    out: Annotated[Path | None, flag("DIR", "Write the run here. Earlier findings are kept.")] = None
+    out: Annotated[Path | None, flag("DIR", "Write the run here. Earlier findings are kept.")] = (
+        None
+    )
     baseline: Annotated[Path | None, flag("FILE", "Findings that do not fail the run.")] = None
     fail_on: Annotated[str, flag("LEVEL", _FAIL_ON)] = "gap"
     strict: Annotated[bool, _STRICT] = False

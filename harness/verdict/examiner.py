@@ -119,8 +119,8 @@ class Examiner:
         return self._entered(replace(result, earlier=earlier))
 
     def _plainly(self, case: Case, answer: Answer, outcome: Outcome) -> Result:
-        """Without further runs, by which alone a model that does not load would be a refusal."""
-        facts = Facts(is_absent=outcome.is_load_error or case.op not in OPERATORS)
+        """Only further runs could tell a refusal from a gap in a graph, or in a failed load."""
+        facts = Facts(is_absent=outcome.is_load_error or case.is_graph or case.op not in OPERATORS)
         return Result(case, answer, outcome, judge(case, answer, outcome, self.policy, facts))
 
     def _entered(self, result: Result) -> Result:

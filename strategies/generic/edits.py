@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from reference import roles
-from reference.case import MAX_RANK, Case
+from reference.case import MAX_ELEMENTS, MAX_RANK, Case
 from reference.cells import data_elements, data_of
 from reference.dtypes import Array, identical
 from reference.kit import Node
@@ -192,6 +192,8 @@ def _as(node: Node[Any], case: Case) -> Case:
 
 def _towards_zero(number: int, by: int) -> int:
     """It keeps its sign, which is often what a fault needs."""
+    if abs(number) > MAX_ELEMENTS:  # It is past every axis, and small steps would never end.
+        return number
     return max(number - by, 1) if number > 0 else min(number + by, -1) if number < 0 else 0
 
 
@@ -208,7 +210,9 @@ def _nearer_zero(row: Any) -> Iterator[Any]:
     for name, number in columns.items():
         yield from (row._replace(**{name: each}) for each in tensors.nearer_zero(number))
     for pair in combinations(columns, 2):
-        yield row._replace(**{name: _towards_zero(columns[name], 1) for name in pair})
+        least = min(abs(columns[name]) for name in pair)
+        for by in dict.fromkeys((max(least // 2, 1), 1)):
+            yield row._replace(**{name: _towards_zero(columns[name], by) for name in pair})
 
 
 def _smaller_without_table(case: Case) -> Iterator[Case]:

@@ -1,7 +1,14 @@
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
+from harness.cli.flags import Flags
+from harness.cli.options import parse_options
+from harness.deadline import OutOfTime
+from harness.events import Found, Pending
+from harness.run.runner import Runner
+from harness.run.search import Budget, Search
 from tests.backends import independent
 from tests.planted.catalogue import FAULTS
 
@@ -28,3 +35,20 @@ def test_each_of_35_operators_has_two_faults():
     counts = Counter(each.op for each in FAULTS.values() if not each.is_rewrite)
     assert len(counts) == 35
     assert min(counts.values()) >= 2
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", sorted(n for n, f in FAULTS.items() if not f.is_rewrite)[::8])
+def test_a_search_finds_a_sample_of_them(name):
+    """The search ends at its first finding, so only a miss takes all of its cases."""
+    fault, found = FAULTS[name], []
+
+    def emit(event):
+        if isinstance(event, Pending | Found) and event.finding:
+            found.append(event.finding)
+            raise OutOfTime
+
+    options = parse_options(Flags(fault.target, [fault.op]))
+    with closing(Runner(options, emit)) as runner:
+        Search(runner, [1]).run(Budget(cases=20_000))
+    assert (found[0].op, found[0].verdict) in {(fault.op, "mismatch"), (fault.op, "refused")}

@@ -171,8 +171,6 @@ def test_a_link_and_the_files_permissions_stay(tmp_path):
     [
         (ort("ort-cpu", "CPU"), ort("ort-cuda", "CUDA")),
         (ort("ort-cpu", "CPU"), TargetInfo("openvino", "open_vino")),
-        (MINE, function("backend.py:run_fast")),
-        (MINE, function("renamed.py:run")),
         (function("mine.backend:Backend"), function("mine.backend:Backend", device="CUDA")),
     ],
 )
@@ -186,6 +184,17 @@ def test_another_targets_run_is_refused_and_the_advice_works(tmp_path, first, se
     advice = str(refusal.value).partition("write ")[2].partition(" in the file")[0]
     path.write_text(json.dumps(json.loads(before) | json.loads(f"{{{advice}}}")))
     assert accept(other, path).entries
+
+
+def test_a_renamed_function_is_accepted_unless_it_supports_less(tmp_path):
+    path, cell = tmp_path / "known.json", "Pad-opset19-int8-wrap"
+    accept(save_run(tmp_path / "first"), path)
+    row = {"op": "Pad", "modes": ["wrap"], "opsets": [19], "types": ["int8"]}
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"supported": [row]}))
+    renamed = function("renamed.py:run")
+    with pytest.raises(UsageError, match="a file of its own"):
+        accept(save_run(tmp_path / "less", renamed, outcomes=[f"{cell} unsupported"]), path)
+    assert accept(save_run(tmp_path / "same", renamed), path).target == "renamed:run"
 
 
 @pytest.mark.parametrize(

@@ -26,17 +26,17 @@ def test_every_mutant_still_fits_its_source():
         assert (ROOT / "gpu_impl" / each.file).read_text().count(each.old) == 1, each.name
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "name",
     [
         "pad-wrap-writes-nothing",
-        "pad-4d-fast-path-ignores-a-crop",
-        "pad-no-opset-24-25",
+        pytest.param("pad-4d-fast-path-ignores-a-crop", marks=pytest.mark.slow),
+        pytest.param("pad-no-opset-24-25", marks=pytest.mark.slow),
         "sample-reflection-on-one-pixel-5d",
         "xor-broadcast-wrong-in-one-order",
-        "xor-writes-past-the-end",
-        "pad-cache-keeps-the-first-pads",
+        pytest.param("xor-writes-past-the-end", marks=pytest.mark.slow),
+        pytest.param("pad-cache-keeps-the-first-pads", marks=pytest.mark.slow),
     ],
 )
 def test_fuzz_finds(tmp_path, name):

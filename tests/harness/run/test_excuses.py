@@ -1,15 +1,26 @@
 """A wrong result is never green, whatever else it looks like."""
 
+import faulthandler
 import json
+import os
+import signal
 from collections import Counter
+from random import Random
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
+from harness.errors import UsageError
+from harness.run.jobs import run_jobs
+from harness.triage.diagnose import needs_optimiser
+from harness.triage.reproduce import repeat
 from harness.triage.witnesses import cover
 from reference import Case
+from reports import run_directory
 from reports.render import support, titles
+from tests.backends import independent
+from tests.simulated import runner_of
 from tests.support import BACKENDS, WRAP, XOR, check, faulty, fuzz, parity, run_in, save_case
 
 pytestmark = pytest.mark.thorough
@@ -212,17 +223,17 @@ def test_an_entry_that_separates_nothing_gets_the_evidence_that_it_needs(tmp_pat
 
 @pytest.mark.parametrize("how", ["replayed", "killed"])
 def test_a_run_without_witnesses_is_accepted_for_its_own_cases_only(tmp_path, how):
-    selection = ("--op", "BitwiseXor", "--opset", 18, *QUICK)
-    ran = fuzz(tmp_path / "first", excused("three_is_wrong"), *selection, cases=600)
+    first, second = (f"{BACKENDS / 'hiding.py'}:{n}" for n in ("two_results", "computes_or"))
+    ran = fuzz(tmp_path / "first", first, *XOR, *QUICK, cases=600)
     if how == "replayed":
-        ran = parity(tmp_path / "again", "replay", ran.out, "--target", excused("three_is_wrong"))
+        ran = parity(tmp_path / "again", "replay", ran.out, "--target", first)
     else:
         (ran.out / "evidence.json").unlink()
     known = accepted(ran)
-    words = ("replay", ran.out, "--target", excused("three_is_wrong"), *known)
-    assert run_in(tmp_path, *words).status == 0
-    both = check(tmp_path / "both", excused("also_one_element_uint64"), *selection, *known)
-    assert "uint64" in {each.settings["type"] for each in both.record.new}, both.text
+    same = parity(tmp_path / "same", "replay", tmp_path / "first", "--target", first, *known)
+    assert len(same.record.known) == len(run_directory.read(tmp_path / "first").findings)
+    both = check(tmp_path / "both", second, *XOR, *QUICK, *known)
+    assert both.status == 1, both.text
 
 
 def test_the_cover_of_many_witnesses_looks_at_each_only_a_few_times():
@@ -250,3 +261,28 @@ def test_a_target_with_a_race_passes_its_own_baseline(tmp_path, graphs):
     known = accepted(check(tmp_path / "first", target, *selection))
     again = check(tmp_path / "again", target, *selection, *known)
     assert again.status == 0, again.text
+
+
+@pytest.mark.parametrize(("needs_it", "claim"), [(False, False), (True, True)])
+def test_a_rare_race_goes_away_with_optimisation_off_only_if_it_does(needs_it, claim):
+    luck = Random(0)
+
+    def backend(model, feeds, call):
+        (output,) = independent.run(model, feeds)
+        is_unlucky = luck.random() < 0.04 and (call.request.optimise or not needs_it)
+        return [~output if is_unlucky else output]
+
+    runner = runner_of(backend, description={"optimization": "all"}, op=["BitwiseNot"])
+    for _ in range(10):
+        runs = repeat(runner.examiner, Case("BitwiseNot", 18, (np.arange(3),)), times=300)
+        assert needs_optimiser(runner.examiner, runs.shown, runs.rate) is claim
+
+
+def test_a_job_that_dies_names_its_signal():
+    def start(options, emit):
+        faulthandler.disable()
+        os.kill(os.getpid(), signal.SIGSEGV)
+
+    with pytest.raises(UsageError, match="SIGSEGV") as death:
+        run_jobs(None, None, 1, None, start)
+    assert "memory" not in str(death.value)

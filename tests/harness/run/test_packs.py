@@ -67,11 +67,9 @@ def assert_alike(packed, alone):
 
 @pytest.mark.slow
 def test_a_function_is_packed_only_on_request_and_then_fares_the_same(tmp_path):
-    target = faulty("wrap_before_crop")
-    packed, alone = (
-        check(tmp_path / "a", target, *WRAP, *PACKED),
-        check(tmp_path / "b", target, *WRAP),
-    )
+    target, selection = faulty("wrap_before_crop"), (*WRAP, "--type", "int8,int16,int32")
+    packed = check(tmp_path / "a", target, *selection, *PACKED)
+    alone = check(tmp_path / "b", target, *selection)
     assert_alike(packed, alone)
     assert [each.id for each in packed.record.findings] == [alone.record.findings[0].id]
 

@@ -45,7 +45,7 @@ def test_a_fault_that_another_job_worked_out_is_only_counted(start):
         runner.flush()
     (finding,) = found(its_events)
     hits = [key for each in events if isinstance(each, Progress) for key in each.hits]
-    assert not found(events) and hits == [f"{finding.causes[0].key} Pad-opset19-float32-wrap"]
+    assert not found(events) and hits == [(finding.causes[0].key, "Pad-opset19-float32-wrap")]
 
 
 def test_a_deferred_failure_is_reported_if_the_other_job_found_nothing(start, tmp_path):

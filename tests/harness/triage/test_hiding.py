@@ -27,17 +27,13 @@ def accept(ran):
 @pytest.mark.parametrize(
     ("first", "second", "selection"),
     [
-        pytest.param(hiding("two_results"), hiding("computes_or"), XOR, marks=pytest.mark.slow),
-        pytest.param(
-            hiding("aborts_rarely"), hiding("segfaults_there"), XOR, marks=pytest.mark.slow
-        ),
-        pytest.param(hiding("error_9"), hiding("error_700"), XOR, marks=pytest.mark.slow),
-        pytest.param(hiding("wrong_last"), hiding("all_zero"), XOR, marks=pytest.mark.slow),
-        pytest.param(
-            hiding("flaky_int8"), hiding("flaky_int8_and_int32"), INTEGERS, marks=pytest.mark.slow
-        ),
+        (hiding("two_results"), hiding("computes_or"), XOR),
+        (hiding("aborts_rarely"), hiding("segfaults_there"), XOR),
+        (hiding("error_9"), hiding("error_700"), XOR),
+        (hiding("wrong_last"), hiding("all_zero"), XOR),
+        (hiding("flaky_int8"), hiding("flaky_int8_and_int32"), INTEGERS),
         (faulty("correct"), hiding("no_broadcast"), XOR),
-        pytest.param(faulty("correct"), hiding("no_volumes"), VOLUMES, marks=pytest.mark.slow),
+        (faulty("correct"), hiding("no_volumes"), VOLUMES),
     ],
     ids=lambda each: each.rpartition(":")[2] if isinstance(each, str) else "",
 )
@@ -50,8 +46,13 @@ def test_a_second_fault_is_new_and_the_first_stays_known(tmp_path, first, second
     assert loud.status == 1, loud.text
 
 
-def test_accept_warns_of_conditions_that_separate_nothing(tmp_path):
+def test_accept_warns_only_where_loose_conditions_lack_the_cases_of_check(tmp_path):
     ran = check(tmp_path / "run", hiding("two_results"), *XOR)
+    assert ran.record.findings[0].is_loose and "warning" not in accept(ran)
+    (tmp_path / "known.json").unlink()
+    evidence = json.loads((ran.out / "evidence.json").read_text())
+    evidence["runs"][0]["checked"] = {}
+    (ran.out / "evidence.json").write_text(json.dumps(evidence))
     assert "do not separate failing from passing cases" in accept(ran)
 
 
@@ -80,7 +81,6 @@ def test_stale_evidence_is_named_and_the_witnesses_still_guard(tmp_path):
         ("aborts_rarely", "aborts_and_segfaults", "crash", "crashes"),
     ],
 )
-@pytest.mark.slow
 def test_format_1_takes_evidence_from_its_reproducer(tmp_path, first, second, verdict, symptom):
     accept(check(tmp_path / "run", hiding(first), *XOR))
     entry = json.loads((tmp_path / "known.json").read_text())["known"][0]
@@ -121,7 +121,6 @@ def test_three_errors_are_three_findings(tmp_path):
     assert ran.verdicts == ["refused"] * 3, ran.text
 
 
-@pytest.mark.slow
 def test_three_faults_in_sampling_are_three_findings(tmp_path):
     selection = ("--op", "GridSample", "--opset", 20, "--type", "float32")
     ran = fuzz(tmp_path / "run", hiding("three_sampling_faults"), *selection, cases=1000)
@@ -134,7 +133,6 @@ def test_three_faults_in_sampling_are_three_findings(tmp_path):
     assert ("reflection",) in [padding for _, padding in places], ran.text
 
 
-@pytest.mark.slow
 def test_a_fault_with_many_ways_to_it_stays_known(tmp_path):
     selection = ("--op", "GridSample", "--type", "float32,float64", "--mode", "linear")
     accept(fuzz(tmp_path / "run", hiding("many_ways"), *selection, cases=600))
