@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
-from weakref import WeakKeyDictionary
 
 from harness.deadline import OutOfTime
 from harness.errors import UsageError
@@ -14,7 +13,7 @@ from harness.events import Emit, Event, Found, Gap, OfBuild, Unproven
 from harness.run.compare.regressions import Regressions
 from harness.run.runner import Options, Runner
 from harness.verdict.result import AS_USUAL, Batch, Result, Setup
-from reference.case import Case
+from reference.case import Case, fingerprint
 from reports.record.baseline import Baseline
 
 # Of a given time, this much is kept back to decide what the last cases have shown.
@@ -31,8 +30,8 @@ class Comparer(Runner):
         self._emit_plainly, self._end = emit, math.inf
         # A task stays here until it is done, so one that time cut off is taken up again.
         self._tasks: deque[Callable[[], None]] = deque()
-        # Of each case, the builds and verdicts for which it has been compared or waits to be.
-        self._compared: WeakKeyDictionary[Case, set[tuple[int, str]]] = WeakKeyDictionary()
+        # The build, verdict and fingerprint of each failure that is compared, or waits to be.
+        self._compared: set[tuple[int, str, str]] = set()
         self._builds: list[Runner] = []
         with ExitStack() as stack:
             for place, each in enumerate((*earlier, options)):
@@ -88,15 +87,15 @@ class Comparer(Runner):
         for build in range(1, len(results)):
             for old, new in zip(results[build - 1], results[build], strict=True):
                 if not (old.passes and new.passes):
-                    self._compared.setdefault(new.case, set()).add((build, new.verdict.name))
                     self._tasks.append(partial(self._regressions.compare, old, new, build))
+                if new.fails:
+                    self._compared.add((build, new.verdict.name, fingerprint(new.case)))
 
     def _compare_by_product(self, build: int, failure: Result) -> None:
         """Triage passes on every failure, so the run's own cases come here a second time."""
-        compared = self._compared.setdefault(failure.case, set())
-        if (build, failure.verdict.name) not in compared:
+        if (key := (build, failure.verdict.name, fingerprint(failure.case))) not in self._compared:
             self._regressions.compare(None, failure, build)
-            compared.add((build, failure.verdict.name))
+            self._compared.add(key)
 
     def _queue(self, build: int, failure: Result) -> None:
         self._tasks.append(partial(self._compare_by_product, build, failure))

@@ -221,3 +221,8 @@ EXCUSES = [
     Scene("check", new=Fault("wrong", op="Cast"), graphs=True, types="int8,int16"),
     Scene("check", new=Fault("hang", when="once")),
 ]
+
+
+def test_a_comparison_ends_though_each_failure_brings_more():
+    stale, absent = Fault("wrong", "a size of 3n", PAST), Fault("fall back", "rank 3", op="Cast")
+    hold(Scene("compare", (stale, absent), op="BitwiseNot", types="int8,int16", graphs=True))
