@@ -59,7 +59,7 @@ def faults(draw):
     effect = draw(st.sampled_from(["wrong", "wrong", *EFFECTS]))
     is_gap = EFFECTS[effect][0] == "gap"
     when = STEADY if is_gap else draw(st.sampled_from([STEADY] * 5 + [PAST, ONCE, 0.5, 0.1, 0.01]))
-    op = draw(st.sampled_from([SUBJECT] * 6 + ["Cast"]))
+    op = draw(st.sampled_from([SUBJECT] * 4 + ["Cast"]))
     return Fault(effect, draw(st.sampled_from(list(CONDITIONS))), when, op)
 
 

@@ -74,15 +74,18 @@ class Scene:
 def scenes(draw):
     command = draw(st.sampled_from(["check", "fuzz", "compare", "compare", "replay", "audit"]))
     accepting = "" if command == "compare" else draw(st.sampled_from(["", "check", "fuzz"]))
+    old, new = draw(st.lists(faults(), max_size=2)), draw(st.none() | faults() | faults())
+    if old and new and draw(st.booleans()):  # A change is often to code that was at fault before.
+        new = replace(new, condition=old[0].condition, op=old[0].op)
     return Scene(
         command,
-        tuple(draw(st.lists(faults(), max_size=2))),
-        draw(st.none() | faults()),
+        tuple(old),
+        new,
         accepting,
         draw(st.sampled_from([0, 0, 0, 0, 0.2, 2.5])),
         draw(st.sampled_from(["Transpose", "BitwiseNot"])),
         draw(st.sampled_from(["int8", "int8", "int8,int16"])),
-        draw(st.booleans()),
+        draw(st.booleans()) or any(each and each.op == "Cast" for each in (*old, new)),
         draw(st.sampled_from([1, 8])),
         draw(st.sampled_from(["gap", "gap", *severity.LEVELS])),
         draw(st.booleans()),
