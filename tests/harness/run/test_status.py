@@ -30,7 +30,7 @@ from reports.record.baseline import Baseline
 from reports.record.status import conclude
 from strategies import matrix, profile
 from strategies.selection import select
-from tests.harness.run.faults import EFFECTS, STEADY, Backend, Fault, faults
+from tests.harness.run.faults import EFFECTS, PAST, STEADY, Backend, Fault, faults
 from tests.simulated import NAME, Clock, starter
 from tests.support import save_case
 
