@@ -12,7 +12,7 @@ from reference.answer import Rule
 from reference.case import MAX_RANK, OPSETS, SOURCES, Graph, Neighbour
 from reference.cells import usual_cell
 from reference.graph import evaluate
-from reference.huge import SIZE_TRAITS
+from reference.huge_case import SIZE_TRAITS
 from reference.ops import OPERATORS
 from reference.traits import Setting, Vocabulary
 from strategies.generic import contents, traits

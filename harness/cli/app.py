@@ -128,20 +128,15 @@ def operators() -> None:
     """List the operators that are covered, with their groups, versions and types."""
 
 
-@command("op", "option", "provider_library", "provider_device", "pack")
+@command("op", "option", "provider_library", "provider_device")
 def bench(
-    suite: Annotated[str | None, Argument(help="kernels, fuzzer, mutants, pairs, groups.")] = None,
-    target: Annotated[str | None, flag("T", "A runtime to time.")] = None,
+    suite: Annotated[str, Argument(metavar="[kernels]", show_default=False)] = "",
+    target: Annotated[str, flag("T", "A runtime to time in place of our kernels.")] = "cupy",
     python: Annotated[Texts, flag("INTERPRETER", "Twice: before and after.")] = None,
-    match: Annotated[str, flag("TEXT", "Only names that have this in them.")] = "",
-    time: Annotated[float | None, Option(metavar="SECONDS", min=1, help="For each search.")] = None,
-    seed: Annotated[list[int] | None, flag("S", "Default: 1, 2 and 3.")] = None,
+    match: Annotated[str, flag("TEXT", "Only workloads that have this in their name.")] = "",
     out: Annotated[Path, flag("DIR", "Where to write JSON.")] = Path("parity-bench"),
 ) -> None:
-    """Measure the kernels, a runtime before and after a change, or the fuzzer.
-
-    By default, the kernels where there is a GPU, and the fuzzer where there is ONNX Runtime.
-    """
+    """Time our kernels on a GPU, or a runtime before and after a change."""
 
 
 def main() -> None:

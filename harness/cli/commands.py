@@ -1,9 +1,9 @@
 """What each command does. Each returns its exit status."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from harness.cli.display import show_record
 from harness.cli.execution import execute, run_huge, run_matrix, run_search
@@ -21,7 +21,7 @@ from harness.run.accepting import accepted
 from harness.run.recorder import Heading
 from harness.run.runner import Runner
 from harness.target.supervisor import Supervisor
-from harness.target.targets import BUILT_IN, Target, default_name
+from harness.target.targets import BUILT_IN, Target, default_name, make_target
 from reference.cells import Cell
 from reports import run_directory
 from reports.record import baseline as baselines
@@ -170,10 +170,31 @@ def audit(flags: Flags, model: Path) -> int:
     return execute(heading, [options], work, 1, [model])
 
 
-def bench(flags: Flags, suite: str | None, out: Path, **request: Any) -> int:
-    from harness.bench.suites import Request, run
+def bench(
+    flags: Flags, suite: str, target: str, python: Sequence[str] | None, match: str, out: Path
+) -> int:
+    from harness.bench import kernels, runtimes
+    from harness.bench.workloads import WORKLOADS
 
-    plugin = flags.provider_library, flags.provider_device
-    return run(
-        suite, Request(flags.op or [], flags.option or [], *plugin, **request, pack=flags.pack), out
-    )
+    if suite not in ("", "kernels"):
+        raise UsageError(
+            f"unknown benchmark {suite!r}; give kernels, or a --target. Those of the fuzzer run "
+            "from a checkout, as `python -m benchmarks`"
+        )
+    ops = select(flags.op or ()).operators
+    workloads = [each for each in WORKLOADS if each.op in ops and match in each.name]
+    if not workloads:
+        raise UsageError(f"nothing has {match!r} in its name; shorten --match")
+    plugin = {"provider_library": flags.provider_library, "provider_device": flags.provider_device}
+    if suite or target == "cupy":
+        if python or flags.option or any(each is not None for each in plugin.values()):
+            raise UsageError("--python, --option and --provider-* need a --target other than cupy")
+        path, document = out / "kernels.json", kernels.run(workloads)
+    else:
+        pythons: Sequence[str | None] = python or [None]
+        builds = [make_target(target, flags.option or (), python=p, **plugin) for p in pythons]
+        path, document = out / "runtime.json", runtimes.run(builds, workloads)
+    out.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps({"format": 1, **document}, indent=1) + "\n")
+    say(f"Written to {path}")
+    return 0

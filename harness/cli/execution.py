@@ -18,7 +18,7 @@ from harness.run.check import Check
 from harness.run.compare.comparer import Comparer
 from harness.run.compare.recorder import ComparisonRecorder
 from harness.run.guard import recheck
-from harness.run.huge import HugeCheck
+from harness.run.huge_check import HugeCheck
 from harness.run.jobs import Start, Turns, Work, run_jobs, share_out
 from harness.run.recorder import Heading, Recorder
 from harness.run.runner import Options, Runner

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from gpu_impl.guarded import DeviceUnavailable
 from gpu_impl.ops import OPERATORS as KERNELS
 from harness.cli.flags import DEFAULT_OUT, Flags
 from harness.errors import UsageError
@@ -18,12 +19,12 @@ from reference.case import CaseError
 from reference.ops import OPERATORS
 from reports.record import baseline, severity
 from reports.record.files import FormatError
-from strategies import huge
+from strategies import huge_families
 from strategies.selection import Selection, SelectionError, select
 from strategies.vocabulary import vocabulary
 
 # Those whose message is all that the user needs.
-USER_ERRORS = (UsageError, CaseError, FormatError, SelectionError, OSError)
+USER_ERRORS = (UsageError, CaseError, FormatError, SelectionError, DeviceUnavailable, OSError)
 _DEFAULT_SECONDS = 60
 # Below these, some layouts are past the power at their smallest.
 _HUGE_POWER, _HUGE_POWERS = 31, range(15, 37)
@@ -126,10 +127,10 @@ def _without_kernel(selection: Selection, target: Target) -> dict[str, str]:
 
 def _without_huge_cases(selection: Selection, lacking: Mapping[str, str]) -> dict[str, str]:
     """`lacking`, and the members of a group that have none."""
-    without = [op for op in selection.operators if not huge.ways(op)]
+    without = [op for op in selection.operators if not huge_families.ways(op)]
     named = [op for op in without if op not in selection.optional]
     if named or {*without, *lacking} == set(selection.operators):
-        covered = ", ".join(op for op in OPERATORS if huge.ways(op))
+        covered = ", ".join(op for op in OPERATORS if huge_families.ways(op))
         raise UsageError(
             f"--huge has no case of {', '.join(named or without)}; it covers {covered}"
         )

@@ -10,7 +10,7 @@ from harness.errors import UsageError
 from harness.events import Emit
 from harness.run.check import Check
 from harness.run.guard import recheck
-from harness.run.huge import HugeCheck
+from harness.run.huge_check import HugeCheck
 from harness.run.runner import Options, Runner
 from harness.run.search import Budget, Search
 from reference.cells import Cell

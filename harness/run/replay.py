@@ -10,7 +10,7 @@ import numpy as np
 
 from harness.errors import UsageError
 from harness.events import Objected, Said, Unproven
-from harness.run.huge import HugeCheck
+from harness.run.huge_check import HugeCheck
 from harness.run.runner import Runner
 from harness.triage.diagnose import needs_optimiser, undiagnosed
 from harness.triage.levels import shown_level

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from harness.verdict.huge import HugeExaminer, HugeResult
-from reference.huge import HugeCase, power_below
-from strategies.huge import Family
+from harness.verdict.huge_examiner import HugeExaminer, HugeResult
+from reference.huge_case import HugeCase, power_below
+from strategies.huge_families import Family
 
 # A threshold that is no power of two is sought to within this share of its size.
 _PRECISION = 2**-10

@@ -12,7 +12,7 @@ import numpy as np
 from reference.answer import Answer, Outputs
 from reference.case import Case
 from reference.graph import evaluate
-from reference.huge import HugeCase, from_stored
+from reference.huge_case import HugeCase, from_stored
 from reference.model import StoredModel
 from reference.neighbours import is_known
 from reference.parsing import from_model

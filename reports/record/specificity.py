@@ -2,7 +2,7 @@
 
 A condition that one case in eight meets is worth three bits. Unrelated faults often share a
 common condition, such as a float type, and rarely a rare one, such as a NaN in cubic mode. The
-worth of traits and symptoms is an estimate, which `bench groups` and `bench mutants` put to the
+worth of traits and symptoms is an estimate, which the benchmarks of groups and mutants put to the
 test.
 """
 

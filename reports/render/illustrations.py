@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from reference.answer import Outputs
 from reports.record.finding import Finding
 from reports.render import pictures
-from reports.render.huge import show_huge
+from reports.render.huge_text import show_huge
 from reports.render.ops import NOTES
 from reports.render.pictures import Index, Notes
 from reports.render.tensors import difference, input_label, output_label, show_graph

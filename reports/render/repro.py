@@ -6,7 +6,7 @@ import zlib
 from onnx import TensorProto
 
 from reference.dtypes import Array, onnx_code
-from reference.huge import fed_shapes
+from reference.huge_case import fed_shapes
 from reports.record.finding import Finding
 from reports.record.onnx_folder import loads, tensor_bytes
 from reports.render import staging

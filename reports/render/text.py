@@ -10,7 +10,7 @@ from reference.dtypes import element_at
 from reference.ops import OPERATORS
 from reference.parsing import from_model
 from reports.record.finding import Finding
-from reports.render import huge, rules, titles, wording
+from reports.render import huge_text, rules, titles, wording
 from reports.render.commands import replay_command
 from reports.render.provenance import provenance
 from reports.render.tensors import (
@@ -41,7 +41,7 @@ def what_is_wrong(finding: Finding) -> str:
     if finding.foreign or finding.verdict != "mismatch":
         return ""
     if finding.huge:
-        return huge.misfit(finding)
+        return huge_text.misfit(finding)
     answer, actual = finding.answer, finding.actual
     found = difference(answer, actual, exact=finding.target.is_exact)
     return misfit(answer.outputs, actual) or _misplaced(finding.case, found, actual)
@@ -64,7 +64,7 @@ def show_evidence(finding: Finding) -> str:
     if finding.foreign:
         return f"This release does not know {finding.op}. Upgrade onnx-parity to see the case."
     if finding.huge:
-        lines = huge.show_huge(finding)
+        lines = huge_text.show_huge(finding)
     else:
         lines = [*show_past(finding), *show_case(finding.case)]
         lines += show_outcome(finding.answer, finding.actual, exact=finding.target.is_exact)

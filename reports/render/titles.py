@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from reference.case import MAX_RANK
-from reference.huge import SIZE_TRAITS
+from reference.huge_case import SIZE_TRAITS
 from reference.ops import OPERATORS
 from reference.traits import LARGE_VALUE, Traits, Weight, wording_of
 from reports.record.cause import (

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reference import huge, roles
+from reference import huge_case, roles
 from reference.answer import Rule
 from reference.case import Case, CaseError
 from reference.cells import Cell
@@ -25,10 +25,10 @@ class Way(NamedTuple):
 
 # A fault of the output's index shows in most of the others too, so that way comes first.
 WAYS = OUTPUT, INPUT, MANY, LONG = (
-    Way("a huge output", 2, huge.OUTPUT),
-    Way("a huge input", 2, huge.INPUT),
-    Way("many short axes", 6, huge.OUTPUT),
-    Way("one long axis", 1, huge.AXIS),
+    Way("a huge output", 2, huge_case.OUTPUT),
+    Way("a huge input", 2, huge_case.INPUT),
+    Way("many short axes", 6, huge_case.OUTPUT),
+    Way("one long axis", 1, huge_case.AXIS),
 )
 # Each length is at least this, so that an axis has something to crop.
 LEAST_LENGTH = 4

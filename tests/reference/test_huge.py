@@ -3,14 +3,14 @@ import math
 import numpy as np
 import pytest
 
-from reference import evaluate, huge, roles
+from reference import evaluate, huge_case, roles
 from reference.case import CaseError
 from reference.cells import cells, usual_cell
 from reference.compare import wrong_elements
 from reference.dtypes import identical
-from reference.huge import HugeCase
+from reference.huge_case import HugeCase
 from reference.ops import OPERATORS
-from strategies.huge import candidates, family, ways
+from strategies.huge_families import candidates, family, ways
 from tests.backends import independent, narrow
 from tests.sampling import sample
 
@@ -69,9 +69,9 @@ def test_each_way_shows_a_narrow_index(op):
         assert_agrees(case)
         outputs = evaluate(whole).outputs
         assert accepts(case, outputs)
-        if case.sizes[huge.OUTPUT] > limit:
+        if case.sizes[huge_case.OUTPUT] > limit:
             assert not accepts(case, [narrow.cut_short(output, limit) for output in outputs])
-        if case.sizes[huge.INPUT] > limit:
+        if case.sizes[huge_case.INPUT] > limit:
             misread = whole.with_inputs({i: narrow.wrapped(x, limit) for i, x in whole.given()})
             assert not accepts(case, evaluate(misread).outputs)
 
@@ -83,7 +83,7 @@ def test_real_sizes_take_no_memory_and_survive_storing(op):
         case = each.at(each.just_past(32))
         assert 2**32 < case.sizes[each.measure] < 1.06 * 2**32
         assert all(pattern.size < 1000 for pattern in case.stored.feeds.values())
-        again = huge.from_stored(case.stored)
+        again = huge_case.from_stored(case.stored)
         places = case.places()
         assert all(map(identical, case.answer(places).outputs, again.answer(places).outputs))
 

@@ -7,15 +7,15 @@ from itertools import product
 import numpy as np
 import pytest
 
+from benchmarks.planted import remainders
+from benchmarks.planted.catalogue import FAULTS
+from benchmarks.planted.remainders import KERNELS, Loss, losing
 from reference import evaluate, to_model
 from reference.cells import Cell, cells
 from reference.compare import wrong_elements
 from reference.schema import schema
 from strategies import matrix, profile
 from tests.backends import independent
-from tests.planted import remainders
-from tests.planted.catalogue import FAULTS
-from tests.planted.remainders import KERNELS, Loss, losing
 from tests.sampling import sample
 
 LAYOUTS = {

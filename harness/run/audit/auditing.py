@@ -10,7 +10,7 @@ from harness.run.audit.configuring import at_any_size, configure
 from harness.run.audit.guessing import MOST_ELEMENTS, SHORTENED
 from harness.run.audit.nodes import MERGEABLE, Node
 from harness.run.audit.surrounding import Surrounded, surround
-from harness.run.huge import HugeCheck
+from harness.run.huge_check import HugeCheck
 from harness.run.runner import Runner
 from harness.verdict.result import Result
 from reference.case import MAX_ELEMENTS, CaseError

@@ -8,16 +8,16 @@ from itertools import count, islice
 from harness.run.audit import grid_sample, operands
 from harness.run.audit.guessing import MOST_ELEMENTS, SHORTENED, Guess
 from harness.run.audit.nodes import Node
-from reference import huge, roles
+from reference import huge_case, roles
 from reference.answer import SCHEMA, Answer, Rule
 from reference.case import Case, CaseError, check_limits
 from reference.cells import cell_of, data_elements, form_of, rank_of
 from reference.graph import evaluate
-from reference.huge import HugeCase
+from reference.huge_case import HugeCase
 from reference.model import model_of
 from reference.ops import OPERATORS
 from strategies.choices import Seeded
-from strategies.huge import Family, with_patterns
+from strategies.huge_families import Family, with_patterns
 from strategies.ops import RECIPES
 from strategies.plans import Plan
 from strategies.values import STYLES, Filling, draw_filling
@@ -94,7 +94,7 @@ def at_any_size(node: Node) -> tuple[Family, int]:
 
     real = at(_UNLIMITED).sizes
     scale = next(2**n for n in count() if at(2**n).sizes == real)
-    return Family(at, max((huge.OUTPUT, huge.INPUT), key=real.__getitem__)), scale
+    return Family(at, max((huge_case.OUTPUT, huge_case.INPUT), key=real.__getitem__)), scale
 
 
 def cases_for(guess: Guess) -> list[Case]:

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from . import huge
+from . import huge_tensors
 from .wire import NATIVE_TYPES, Tensor, has_broken_text, pack, unpack
 
 Feeds = dict[str, Tensor]
@@ -137,12 +137,16 @@ def run_whole(feeds: Feeds, call: Call) -> Reply:
 
 def _sampled(request: Request, patterns: dict[str, Any], call: Call) -> Reply:
     """No huge tensor is copied, and only a few of its elements are looked at."""
-    arrays = {name: huge.repeated(each, request.shapes[name]) for name, each in patterns.items()}
+    arrays = {
+        name: huge_tensors.repeated(each, request.shapes[name]) for name, each in patterns.items()
+    }
     outputs: Any = call(dict(arrays))
     if fault := _misshapen(outputs):
         return Reply(fault=fault)
     reply = reply_of(list(map(huge.sample, outputs, request.places)))
-    is_intact = all(huge.still_repeats(arrays[name], each) for name, each in patterns.items())
+    is_intact = all(
+        huge_tensors.still_repeats(arrays[name], each) for name, each in patterns.items()
+    )
     shapes = tuple(tuple(each.shape) for each in outputs)
     return replace(reply, shapes=shapes, fault=reply.fault if is_intact else CHANGED_INPUT)
 

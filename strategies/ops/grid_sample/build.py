@@ -15,7 +15,7 @@ from reference.schema import schema
 from strategies import shapes
 from strategies.choices import Choices
 from strategies.generic import invalid, tables
-from strategies.ops.grid_sample import edits, huge
+from strategies.ops.grid_sample import edits, huge_ways
 from strategies.ops.grid_sample.coordinates import coordinates, spoil
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe
@@ -148,8 +148,8 @@ RECIPES = (
         nearby=edits.nearby,
         other_ranks=edits.other_ranks,
         is_impossible=is_impossible,
-        huge=huge.GROWTHS,
-        pattern=huge.pattern,
+        huge=huge_ways.GROWTHS,
+        pattern=huge_ways.pattern,
         share=0.4,
     ),
 )

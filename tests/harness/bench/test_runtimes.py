@@ -4,8 +4,10 @@ import json
 import shlex
 import sys
 
-from harness.bench import suites
+from harness.bench import workloads
 from harness.bench.workloads import Tensor, Workload
+from harness.cli.commands import bench
+from harness.cli.flags import Flags
 
 BACKEND = """
 import os, time
@@ -22,10 +24,9 @@ def test_two_interpreters_are_compared_in_order(tmp_path, monkeypatch):
         path.write_text(f'#!/bin/sh\nDELAY={delay} exec {shlex.quote(sys.executable)} "$@"\n')
         path.chmod(0o755)
     small = Workload("Pad", "small", (Tensor((8,), "float32"),), {"mode": "edge"}, (1, 1))
-    monkeypatch.setattr(suites, "WORKLOADS", [small])
+    monkeypatch.setattr(workloads, "WORKLOADS", [small])
     target = f"{tmp_path / 'backend.py'}:run"
-    request = suites.Request([], [], None, None, "", None, None, target, list(map(str, pythons)))
-    assert suites.run(None, request, tmp_path) == 0
+    assert bench(Flags(), "", target, list(map(str, pythons)), "", tmp_path) == 0
 
     written = json.loads((tmp_path / "runtime.json").read_text())
     assert [each["version"] for each in written["targets"]] == ["0.03", "0"]

@@ -5,9 +5,9 @@ import onnx
 import pytest
 from onnx import parser
 
-from harness.bench.mutants import Mutant
-from harness.bench.planting import Copy
-from reference import huge
+from benchmarks.mutants import Mutant
+from benchmarks.planting import Copy
+from reference import huge_case
 from reports.render import titles
 from reports.render.commands import replay_command
 from tests.backends.narrow import LIMIT
@@ -48,7 +48,7 @@ def test_a_fault_is_shrunk_to_its_threshold_and_reproduced(tmp_path):
         for op in ("BitwiseXor", "GridSample", "Pad")
     ]
     for finding in ran.record.findings:
-        sizes = finding.huge.passing[huge.OUTPUT], finding.huge_case.sizes[huge.OUTPUT]
+        sizes = finding.huge.passing[huge_case.OUTPUT], finding.huge_case.sizes[huge_case.OUTPUT]
         assert 0.97 * LIMIT < sizes[0] <= LIMIT < sizes[1] < 1.03 * LIMIT
         assert script_fails(ran, finding)
         assert sum(each.stat().st_size for each in (ran.out / finding.path).rglob("*")) < LIMIT
@@ -82,7 +82,7 @@ def test_each_kind_of_failure(tmp_path, name, title):
 @pytest.mark.slow
 def test_a_threshold_that_is_no_power_of_two(tmp_path):
     (finding,) = check(tmp_path / "out", narrow("stops_at_50000"), *XOR).record.findings
-    sizes = finding.huge.passing[huge.OUTPUT], finding.huge_case.sizes[huge.OUTPUT]
+    sizes = finding.huge.passing[huge_case.OUTPUT], finding.huge_case.sizes[huge_case.OUTPUT]
     assert 49_700 < sizes[0] <= 50_000 < sizes[1] < 50_300
 
 

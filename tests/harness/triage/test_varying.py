@@ -1,7 +1,7 @@
 import pytest
 
-from harness.bench.mutants import Mutant
-from harness.bench.planting import Copy
+from benchmarks.mutants import Mutant
+from benchmarks.planting import Copy
 from reports import run_directory
 from reports.record.cause import VARIES
 from reports.render import titles

@@ -1,12 +1,12 @@
-"""A quick, seeded part of `onnx-parity bench mutants`."""
+"""A quick, seeded part of `python -m benchmarks mutants`."""
 
 import re
 import sys
 
 import pytest
 
-from harness.bench.mutants import MUTANTS
-from harness.bench.planting import Copy
+from benchmarks.mutants import MUTANTS
+from benchmarks.planting import Copy
 from reference.cells import data_elements
 from tests.support import ENVIRONMENT, ROOT, command, execute
 

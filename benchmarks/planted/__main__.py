@@ -9,10 +9,10 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.bench.planting import ROOT, Copy, on_each_core
+from benchmarks.planted.catalogue import FAULTS
+from benchmarks.planting import ROOT, Copy, on_each_core
 from reference.cells import data_elements
 from reports import run_directory
-from tests.planted.catalogue import FAULTS
 
 # The search goes on for this long after its first finding, to show whether it reports more.
 _LINGER_SECONDS = 2
@@ -83,7 +83,7 @@ def _summary(searches):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.planted", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.planted", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME|OP", help="by default, every fault")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--time", type=float, default=30, help="seconds for each search")

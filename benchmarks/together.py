@@ -8,8 +8,8 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from harness.bench.mutants import Mutant
-from harness.bench.planting import Copy, fit_together, on_each_core
+from benchmarks.mutants import Mutant
+from benchmarks.planting import Copy, fit_together, on_each_core
 from harness.console import say
 from reports import run_directory
 

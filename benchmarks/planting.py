@@ -15,13 +15,13 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import TypeVar
 
-from harness.bench.mutants import Mutant
+from benchmarks.mutants import Mutant
 from harness.errors import UsageError
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 _PACKAGES = ("reference", "strategies", "gpu_impl", "harness", "reports")
 _FINDING_LINE = re.compile(r"\[[\d.]+ s\] [\w-]+: ")
 

@@ -9,7 +9,7 @@ from harness.target.supervisor import Supervisor
 from harness.verdict.judge import WRONG_SHAPE, Policy, Verdict, judge
 from harness.verdict.result import Result, Setup
 from reference.answer import Answer
-from reference.huge import HugeCase, Places
+from reference.huge_case import HugeCase, Places
 from reference.traits import Traits
 from reports.record.run import NOT_RUN
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from benchmarks.planted.fault import kernel, ramp
+from benchmarks.planted.flaws import is_float, repeated_flat, through, unwritten_from, without_tail
 from tests.backends.independent import indexing as right
 from tests.backends.independent.layout import common_shape, replaced
-from tests.planted.fault import kernel, ramp
-from tests.planted.flaws import is_float, repeated_flat, through, unwritten_from, without_tail
 
 
 @kernel("Gather", ramp(3), np.int32([-1]))

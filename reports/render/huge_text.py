@@ -4,7 +4,7 @@ import numpy as np
 
 from reference.compare import wrong_elements
 from reference.dtypes import Array, hollow, type_name
-from reference.huge import AXIS, INPUT, OUTPUT
+from reference.huge_case import AXIS, INPUT, OUTPUT
 from reports.record.finding import Finding
 from reports.render import tensors
 

@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.bench.mutants import Mutant
-from harness.bench.planting import Copy, on_each_core
+from benchmarks.mutants import Mutant
+from benchmarks.planting import Copy, on_each_core
 from harness.console import say
 from reference.cells import data_elements
 from reports import run_directory

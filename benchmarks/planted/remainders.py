@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from benchmarks.planted.fault import kernel, ramp
 from tests.backends.independent import OPS
 from tests.backends.independent.layout import zero
-from tests.planted.fault import kernel, ramp
 
 
 @dataclass(frozen=True)

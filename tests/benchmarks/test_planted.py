@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 
+from benchmarks.planted.catalogue import FAULTS
 from harness.cli.flags import Flags
 from harness.cli.options import parse_options
 from harness.deadline import OutOfTime
@@ -10,7 +11,6 @@ from harness.events import Found, Pending
 from harness.run.runner import Runner
 from harness.run.search import Budget, Search
 from tests.backends import independent
-from tests.planted.catalogue import FAULTS
 
 
 def contents(outputs):

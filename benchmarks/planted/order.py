@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from benchmarks.planted.fault import kernel, ramp
+from benchmarks.planted.flaws import is_float, repeated_flat, through
 from tests.backends.independent import order as right
 from tests.backends.independent.layout import common_shape
-from tests.planted.fault import kernel, ramp
-from tests.planted.flaws import is_float, repeated_flat, through
 
 
 def _signed(x):

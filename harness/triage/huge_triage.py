@@ -7,15 +7,15 @@ import numpy as np
 from harness.triage.known import KnownCauses
 from harness.triage.ledger import Ledger
 from harness.triage.threshold import Bracket, afresh, narrowed
-from harness.verdict.huge import HugeExaminer, HugeResult
+from harness.verdict.huge_examiner import HugeExaminer, HugeResult
 from reference.compare import wrong_elements
 from reference.dtypes import Array
-from reference.huge import AXIS, OUTPUT, power_below, size_trait
+from reference.huge_case import AXIS, OUTPUT, power_below, size_trait
 from reference.traits import Weight
 from reports.record.baseline import Entry
 from reports.record.cause import UNLIKE_BASELINE, Cause, flaky
 from reports.record.finding import Finding, Sample
-from strategies.huge import Family
+from strategies.huge_families import Family
 
 # Of each output, a finding keeps this many places: the wrong ones first, and then the last.
 _KEPT_PLACES = 48

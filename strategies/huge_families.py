@@ -11,7 +11,7 @@ from reference import roles
 from reference.case import Case
 from reference.cells import Cell
 from reference.dtypes import dtype_of, onnx_code, width_of
-from reference.huge import HugeCase
+from reference.huge_case import HugeCase
 from reference.ops import OPERATORS
 from strategies.generic.growth import LEAST_LENGTH, WAYS, Way
 from strategies.ops import RECIPES

@@ -11,17 +11,17 @@ from itertools import product
 from gpu_impl.cache import cache_folder
 from harness.events import Progress, Tried, Unproven
 from harness.run.runner import Runner
-from harness.triage.huge import HugeTriage
+from harness.triage.huge_triage import HugeTriage
 from harness.triage.threshold import Bracket
-from harness.verdict.huge import HugeExaminer, HugeResult
+from harness.verdict.huge_examiner import HugeExaminer, HugeResult
 from reference.cells import Cell, cell_of
-from reference.huge import HugeCase, power_below
+from reference.huge_case import HugeCase, power_below
 from reports.record.evidence import Evidence
 from reports.record.finding import Finding
 from reports.record.run import NOT_RUN, HugeRun, Tally, is_judged
-from strategies import huge
+from strategies import huge_families
 from strategies.generic.growth import Way
-from strategies.huge import Family
+from strategies.huge_families import Family
 
 # A timeout is a hang only if a case of nearly the same size takes less than this share of it.
 _BRIEF = 0.25
@@ -42,11 +42,11 @@ class HugeCheck:
         self._runner.warm_up(op)
         cells = [each for each in self._runner.selection.cells if each.op == op]
         power, results = self._runner.options.huge_power, dict[Way, list[HugeResult]]()
-        for step, (number, way) in product(range(2), enumerate(huge.ways(op))):
+        for step, (number, way) in product(range(2), enumerate(huge_families.ways(op))):
             what, earlier = f"{way.name}, past 2^{power + step}", results.setdefault(way, [])
             if any(each.fails for each in earlier):
                 self.emit(Tried(HugeRun(op, what, NOT_RUN, "the smaller one fails")))
-            elif family := self._runnable(huge.candidates(cells, number + step), way):
+            elif family := self._runnable(huge_families.candidates(cells, number + step), way):
                 earlier.append(self.run(family, family.just_past(power + step), what))
             else:
                 reason = "a small one passes on the device in no selected type that NumPy has"
@@ -56,7 +56,7 @@ class HugeCheck:
     def _runnable(self, cells: Sequence[Cell], way: Way) -> Family | None:
         """The first whose smallest case is right. A fault in that is an ordinary finding."""
         for cell in cells:
-            family = huge.family(cell, way)
+            family = huge_families.family(cell, way)
             result = self._runner.examiner.examine(family.at(0).whole())
             self._runner.triage.settle()
             if result.passes and result.outcome.outputs and not result.outcome.rewritten:

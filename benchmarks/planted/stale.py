@@ -1,7 +1,7 @@
 """Faults that show only after a run with the same shapes and other parameters."""
 
+from benchmarks.planted.fault import kernel, ramp
 from tests.backends.independent import OPS
-from tests.planted.fault import kernel, ramp
 
 _plans = {}
 

@@ -94,7 +94,7 @@ def _plain_loop(seconds: float) -> Rate:
 
 def _pinned(words: Sequence[str], cores: int, folder: str) -> subprocess.CompletedProcess[str]:
     chosen = sorted(os.sched_getaffinity(0))[:cores]
-    root = str(Path(__file__).parents[2])
+    root = str(Path(__file__).parents[1])
     done = subprocess.run(
         [sys.executable, "-m", *words],
         cwd=folder,

@@ -3,8 +3,7 @@
 import numpy as np
 from onnx import numpy_helper
 
-from tests.backends.independent.graph import attributes_of
-from tests.planted.editing import (
+from benchmarks.planted.editing import (
     after,
     before,
     constant,
@@ -17,7 +16,8 @@ from tests.planted.editing import (
     producer,
     set_attribute,
 )
-from tests.planted.fault import rewrite
+from benchmarks.planted.fault import rewrite
+from tests.backends.independent.graph import attributes_of
 
 
 @rewrite(

@@ -1,7 +1,7 @@
 """Every planted fault, by name."""
 
-from tests.planted import indexing, integer, movement, order, remainders, rewrites, stale
-from tests.planted.fault import Fault
+from benchmarks.planted import indexing, integer, movement, order, remainders, rewrites, stale
+from benchmarks.planted.fault import Fault
 
 FAULTS = {
     each.name: each

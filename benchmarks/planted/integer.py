@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from benchmarks.planted.fault import kernel, ramp
+from benchmarks.planted.flaws import repeated_flat, through, unwritten_from, without_tail
 from tests.backends.independent import integer as right
 from tests.backends.independent.layout import common_shape
 from tests.backends.independent.reducing import reduce
-from tests.planted.fault import kernel, ramp
-from tests.planted.flaws import repeated_flat, through, unwritten_from, without_tail
 
 
 @kernel("BitwiseAnd", [2**32], 2**32)

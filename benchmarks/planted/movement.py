@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from benchmarks.planted.fault import kernel, ramp
+from benchmarks.planted.flaws import is_float, repeated_flat, unwritten_from, without_tail
 from tests.backends.independent import movement as right
 from tests.backends.independent.layout import permuted, strided, strides
-from tests.planted.fault import kernel, ramp
-from tests.planted.flaws import is_float, repeated_flat, unwritten_from, without_tail
 
 
 @kernel("Slice", ramp(3), [0], [2**32 + 1])
