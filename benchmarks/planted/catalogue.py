@@ -1,11 +1,20 @@
 """Every planted fault, by name."""
 
-from benchmarks.planted import indexing, integer, movement, order, remainders, rewrites, stale
+from benchmarks.planted import (
+    floats,
+    indexing,
+    integer,
+    movement,
+    order,
+    remainders,
+    rewrites,
+    stale,
+)
 from benchmarks.planted.fault import Fault
 
 FAULTS = {
     each.name: each
-    for module in (movement, indexing, integer, order, remainders, stale, rewrites)
+    for module in (movement, indexing, integer, order, floats, remainders, stale, rewrites)
     for each in vars(module).values()
     if isinstance(each, Fault)
 }

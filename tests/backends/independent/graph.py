@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from onnx import helper, numpy_helper
 
-from . import indexing, integer, movement, neighbours, order, padding, sampling, windows
+from . import floats, indexing, integer, movement, neighbours, order, padding, sampling, windows
 
 OPS = {
     "Pad": padding.pad,
@@ -48,7 +48,12 @@ OPS = {
     "TopK": order.top_k,
     "MaxPool": windows.max_pool,
     "AveragePool": windows.average_pool,
-    "Conv": windows.conv,
+    "Add": floats.add,
+    "Exp": floats.exp,
+    "Softmax": floats.softmax,
+    "LayerNormalization": floats.layer_normalization,
+    "MatMul": floats.mat_mul,
+    "Conv": floats.conv,
     "Constant": neighbours.constant,
     "ConstantOfShape": neighbours.constant_of_shape,
     "Identity": lambda x: x,
@@ -56,7 +61,6 @@ OPS = {
     "Reshape": neighbours.reshape,
     "Unsqueeze": neighbours.unsqueeze,
     "Squeeze": neighbours.squeeze,
-    "Add": partial(neighbours.arithmetic, np.add),
     "Sub": partial(neighbours.arithmetic, np.subtract),
     "Mul": partial(neighbours.arithmetic, np.multiply),
     "Neg": np.negative,
@@ -73,7 +77,7 @@ def attributes_of(node):
 
 def _context(model, node):
     """What an operator needs to know besides its inputs and attributes."""
-    if node.op_type == "Split":
+    if node.op_type in ("Split", "LayerNormalization"):
         return {"outputs": len(node.output)}
     if node.op_type == "BitShift":
         return {"opset": next(o.version for o in model.opset_import if o.domain in ("", "ai.onnx"))}

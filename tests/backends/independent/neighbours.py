@@ -3,7 +3,7 @@
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from .layout import axis_of, bounded, broadcast, integers, require, same_type
+from .layout import axis_of, bounded, broadcast, integers, replaced, require, same_type
 
 
 def constant(**attributes):
@@ -57,17 +57,29 @@ def cast(x, to, saturate=1, round_mode="up"):
     return wide.astype(helper.tensor_dtype_to_np_dtype(to))
 
 
-def _scalar(tensor):
-    return 0.0 if tensor is None else tensor.astype(np.float64).item()
+def _spread(parameter, x, axis=1, block_size=0, **others):
+    """A scale or zero point in float64, shaped to broadcast against `x`."""
+    if parameter is None:
+        return 0.0
+    parameter = parameter.astype(np.float64)
+    if parameter.size == 1:
+        return parameter.item()
+    axis = axis_of(axis, x.ndim)
+    if block_size:
+        return parameter.take(np.arange(x.shape[axis]) // block_size, axis)
+    require(parameter.shape == (x.shape[axis],), "expected one value for each place on the axis")
+    return parameter.reshape(replaced((1,) * x.ndim, axis, parameter.size))
 
 
-def quantize(x, scale, zero_point=None, output_dtype=0, **per_axis):
+def quantize(x, scale, zero_point=None, output_dtype=0, **layout):
     dtype = helper.tensor_dtype_to_np_dtype(output_dtype or TensorProto.UINT8)
     ends = np.iinfo(dtype if zero_point is None else zero_point.dtype)
-    steps = np.rint(x.astype(np.float64) / _scalar(scale)) + _scalar(zero_point)
+    scale, zero_point = _spread(scale, x, **layout), _spread(zero_point, x, **layout)
+    steps = np.rint(x.astype(np.float64) / scale) + zero_point
     return np.clip(steps, ends.min, ends.max).astype(ends.dtype)
 
 
-def dequantize(x, scale, zero_point=None, output_dtype=0, **per_axis):
+def dequantize(x, scale, zero_point=None, output_dtype=0, **layout):
     dtype = helper.tensor_dtype_to_np_dtype(output_dtype) if output_dtype else scale.dtype
-    return ((x.astype(np.float64) - _scalar(zero_point)) * _scalar(scale)).astype(dtype)
+    scale, zero_point = _spread(scale, x, **layout), _spread(zero_point, x, **layout)
+    return ((x.astype(np.float64) - zero_point) * scale).astype(dtype)

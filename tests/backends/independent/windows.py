@@ -1,4 +1,4 @@
-"""MaxPool, AveragePool and Conv, computed in float64 with one pass for each place in the window."""
+"""Sliding windows, and the pools, in float64 with one pass for each place in the window."""
 
 import functools
 import itertools
@@ -16,6 +16,9 @@ class Axis:
     begin: int
     end: int
     overhang: int
+    stride: int
+    dilation: int
+    count: int
     taps: list[slice]
 
 
@@ -37,10 +40,10 @@ def _axis(length, kernel, stride, dilation, begin, end, auto_pad, ceil_mode):
     require(last >= 0, "the window does not fit")
     bounded([last + span])
     taps = [slice(at, at + last + 1, stride) for at in range(0, span, dilation)]
-    return Axis(begin, end, max(last - room, 0), taps)
+    return Axis(begin, end, max(last - room, 0), stride, dilation, last // stride + 1, taps)
 
 
-def _windows(
+def padded(
     x,
     fill,
     beyond,
@@ -51,14 +54,19 @@ def _windows(
     auto_pad="NOTSET",
     ceil_mode=0,
 ):
-    """One array for each place in the window. `fill` pads, and `beyond` lies past the padding."""
+    """The padded input and its spatial axes. `fill` pads, and `beyond` lies past the padding."""
     require(auto_pad in ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"), "unknown auto_pad")
     count = len(kernel_shape)
     pads, ones = pads or [0] * 2 * count, [1] * count
     columns = (kernel_shape, strides or ones, dilations or ones, pads[:count], pads[count:])
     axes = [_axis(*each, auto_pad, ceil_mode) for each in zip(x.shape[2:], *columns, strict=True)]
-    x = _grown(x.astype(np.float64), [(each.begin, each.end) for each in axes], fill)
-    x = _grown(x, [(0, each.overhang) for each in axes], beyond)
+    x = _grown(x, [(each.begin, each.end) for each in axes], fill)
+    return _grown(x, [(0, each.overhang) for each in axes], beyond), axes
+
+
+def _windows(x, fill, beyond, **window):
+    """One array for each place in the window."""
+    x, axes = padded(x.astype(np.float64), fill, beyond, **window)
     return (x[(..., *place)] for place in itertools.product(*(each.taps for each in axes)))
 
 
@@ -75,17 +83,3 @@ def max_pool(x, storage_order=0, **window):
 def average_pool(x, count_include_pad=0, **window):
     counts = sum(_windows(np.ones_like(x), count_include_pad, 0, **window))
     return (sum(_windows(x, 0, 0, **window)) / counts).astype(x.dtype)
-
-
-def conv(x, weights, bias=None, group=1, kernel_shape=None, **window):
-    maps, channels, *kernel = weights.shape
-    require(kernel_shape in (None, kernel) and x.shape[1] == channels * group, "wrong weights")
-    taps = weights.astype(np.float64).reshape(group, maps // group, channels, -1)
-    total = 0
-    for place, part in enumerate(_windows(x, 0, 0, kernel, **window)):
-        part = part.reshape(len(x), group, channels, *part.shape[2:])
-        total = total + np.einsum("ngc...,gmc->ngm...", part, taps[..., place])
-    total = total.reshape(len(x), maps, *total.shape[3:])
-    if bias is not None:
-        total += bias.astype(np.float64).reshape(maps, *[1] * len(kernel))
-    return total.astype(x.dtype)
