@@ -31,7 +31,7 @@ from harness.events import Event, Progress
 from harness.run.recorder import Heading, Recorder
 from harness.run.runner import Options
 from reports import corpus, run_directory
-from reports.record import baseline
+from reports.record import baseline_file
 from reports.record.finding import from_files, to_files
 from reports.record.run import Record
 from reports.record.status import conclude, is_idle
@@ -105,7 +105,7 @@ def _shared_inputs(flags: Flags, heading: Heading, options: Options) -> dict[str
     return {
         "seed": heading.seed,
         "earlier": list(map(to_files, earlier)),
-        "baseline": baseline.read_bytes(flags.baseline) if flags.baseline else None,
+        "baseline": baseline_file.read_bytes(flags.baseline) if flags.baseline else None,
     }
 
 

@@ -5,8 +5,8 @@ The names listed here are the public face. Submodules are internal.
 
 from reference.answer import Answer
 from reference.case import Case, CaseError
-from reference.graph import evaluate
-from reference.model import to_model
-from reference.parsing import from_model
+from reference.graph.evaluation import evaluate
+from reference.graph.model import to_model
+from reference.graph.parsing import from_model
 
 __all__ = ["Answer", "Case", "CaseError", "evaluate", "from_model", "to_model"]

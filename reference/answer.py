@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from reference.dtypes import Array
+from reference.intervals.interval import Interval
+from reference.intervals.precision import Allowance
 
 Kind = Literal["defined", "invalid", "unspecified"]
 Outputs = tuple[Array, ...]
@@ -16,6 +18,12 @@ AGREEMENT = "the agreement of the main runtimes"
 SILENCE = "the silence of the operator's text"
 OWN_CHOICE = "our own choice, since the operator's text is silent"
 
+# The deviation of a result that only narrower arithmetic explains.
+PRECISION_ONLY = "is off by a matter of precision only"
+
+# The name and kind of each rule there is. A baseline may name any of them as a trait.
+RULE_NAMES: set[tuple[str, Kind]] = set()
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -26,9 +34,17 @@ class Rule:
     text: str
     basis: str = TEXT
 
+    def __post_init__(self) -> None:
+        RULE_NAMES.add((self.name, self.kind))
+
 
 class Tolerance(ABC):
     """What another runtime may return where the text allows more results than can be listed."""
+
+    # Whether the outputs are only right or wrong together.
+    is_joint = False
+    # Whether it allows nothing but the reference's values, with either sign for a zero.
+    is_exact = False
 
     @abstractmethod
     def accepts(self, actual: Outputs) -> Outputs:
@@ -43,9 +59,13 @@ class Tolerance(ABC):
         """The well-known mistake that accounts for every rejected element, if there is one."""
         return None
 
-    def interval(self, output: int) -> tuple[Array, Array] | None:
-        """Inclusive float64 limits, shaped like the output's `components`. NaN is no limit."""
+    def interval(self, output: int) -> Interval | None:
+        """If it allows ranges of values: those, shaped like the output's `components`."""
         return None
+
+    def hull(self, output: int) -> Interval | None:
+        """An interval that holds all that it allows, for a node that computes with the output."""
+        return self.interval(output)
 
     def choices(self, output: int, flat_index: int) -> Array | None:
         """Where there is no interval: the values allowed for one element, or None for any."""
@@ -54,12 +74,16 @@ class Tolerance(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """`outputs` is empty where the reference refuses. `readings` are other allowed outputs."""
+    """`outputs` is empty where the reference refuses. `readings` are other allowed outputs.
+
+    `allowances` are those that make a difference to the tolerance.
+    """
 
     rule: Rule
     outputs: Outputs = ()
     readings: tuple[Outputs, ...] = ()
     tolerance: Tolerance | None = None
+    allowances: frozenset[Allowance] = frozenset()
 
     @property
     def kind(self) -> Kind:

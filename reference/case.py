@@ -2,9 +2,10 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from itertools import count
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -23,41 +24,59 @@ class CaseError(ValueError):
 
 
 @dataclass(frozen=True)
-class Neighbour:
-    """A node of a graph other than its subject. It names its tensors, as in ONNX."""
+class GraphNode:
+    """It names its tensors, as in ONNX, with "" for one that is omitted.
+
+    `op` begins with the operator's domain and a dot, unless that is ONNX's own.
+    """
 
     op: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     attributes: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def results(self) -> tuple[str, ...]:
+        return tuple(filter(None, self.outputs))
+
+
+class Leaf(NamedTuple):
+    """A tensor that no node computes."""
+
+    array: Array
+    source: Source = "initializer"
+
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """The nodes that run before and after the subject, which is the node under test.
+    """`subject` is the place in `nodes` of the node under test."""
 
-    The case's inputs have the schema's names, and the subject's outputs are `result`, `result1`
-    and so on. The subject reads the case's inputs, except at the places in `operands`, where it
-    reads the tensor of that name. Without `outputs`, the graph returns the subject's.
-
-    In a basic graph, such a place of the case's inputs holds the tensor that the neighbours start
-    from. In a chain it holds what the subject reads, and the neighbours have `feeds` of their own.
-    """
-
-    before: tuple[Neighbour, ...] = ()
-    operands: Mapping[int, str] = field(default_factory=dict)
-    after: tuple[Neighbour, ...] = ()
-    outputs: tuple[str, ...] = ()
-    constants: Mapping[str, Array] = field(default_factory=dict)
-    feeds: Mapping[str, Array] = field(default_factory=dict)
-    is_chain: bool = False
+    opset: int
+    nodes: tuple[GraphNode, ...]
+    leaves: Mapping[str, Leaf]
+    outputs: tuple[str, ...]
+    subject: int = 0
+    symbolic: bool = False
 
     @property
-    def neighbours(self) -> tuple[Neighbour, ...]:
-        return (*self.before, *self.after)
+    def neighbours(self) -> tuple[GraphNode, ...]:
+        return (*self.nodes[: self.subject], *self.nodes[self.subject + 1 :])
 
+    def producer(self, name: str) -> GraphNode | None:
+        return next((node for node in self.nodes if name in node.results), None)
 
-ALONE = Graph()
+    def readers(self, name: str) -> list[GraphNode]:
+        return [node for node in self.nodes if name in node.inputs]
+
+    def free_names(self, stem: str) -> Iterator[str]:
+        taken = {*self.leaves, *(name for node in self.nodes for name in node.outputs)}
+        return (name for number in count(1) if (name := f"{stem}{number}") not in taken)
+
+    def with_node(self, at: int, node: GraphNode) -> "Graph":
+        return replace(self, nodes=(*self.nodes[:at], node, *self.nodes[at + 1 :]))
+
+    def with_leaves(self, leaves: Mapping[str, Leaf]) -> "Graph":
+        return replace(self, leaves={**self.leaves, **leaves})
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +84,11 @@ class Case:
     """`inputs` are in the operator's order, with None for an omitted one.
 
     `sources` says how each input enters the model; those that it leaves out are feeds. With
-    `symbolic`, the model does not declare the lengths of its data.
+    `symbolic`, the model does not declare the lengths of its data. `optional_outputs` are the
+    places of those that the node asks for.
+
+    With a `graph`, the other fields describe its subject, with the tensors that it reads there.
+    Such a case comes from `case_of`, and is changed by editing its graph.
     """
 
     op: str
@@ -74,7 +97,8 @@ class Case:
     attributes: Mapping[str, Any] = field(default_factory=dict)
     sources: tuple[Source, ...] = ()
     symbolic: bool = False
-    graph: Graph = ALONE
+    optional_outputs: tuple[int, ...] = ()
+    graph: Graph | None = None
 
     def __post_init__(self) -> None:
         """A value means the same however it is spelled, or the case would pass for invalid."""
@@ -85,11 +109,12 @@ class Case:
 
     @property
     def is_graph(self) -> bool:
-        return bool(self.graph.before or self.graph.after or self.graph.is_chain)
+        return self.graph is not None
 
     @property
-    def is_chain(self) -> bool:
-        return self.graph.is_chain
+    def alone(self) -> "Case":
+        """The subject by itself."""
+        return replace(self, graph=None) if self.graph else self
 
     def optional(self, index: int) -> Array | None:
         return self.inputs[index] if index < len(self.inputs) else None
@@ -107,26 +132,35 @@ class Case:
         return self.sources[index] if index < len(self.sources) else "feed"
 
     def with_inputs(self, changes: Mapping[int, Array | None]) -> "Case":
-        count = max(len(self.inputs), max(changes, default=0) + 1)
-        inputs = [changes[i] if i in changes else self.optional(i) for i in range(count)]
+        places = range(max(len(self.inputs), max(changes, default=0) + 1))
+        inputs = [changes[i] if i in changes else self.optional(i) for i in places]
         while inputs and inputs[-1] is None:
             inputs.pop()
-        return replace(self, inputs=tuple(inputs))
+        return self._edited(inputs=tuple(inputs))
 
     def with_attributes(self, **changes: Any) -> "Case":
         """A value of None omits the attribute."""
         merged = {**self.attributes, **changes}
-        return replace(self, attributes={k: v for k, v in merged.items() if v is not None})
+        return self._edited(attributes={k: v for k, v in merged.items() if v is not None})
 
     def with_source(self, index: int, source: Source) -> "Case":
         sources = [source if i == index else self.source(i) for i in range(len(self.inputs))]
-        return replace(self, sources=tuple(sources))
+        return self._edited(sources=tuple(sources))
+
+    def _edited(self, **changes: Any) -> "Case":
+        assert self.graph is None, "the subject of a graph is edited in its graph"
+        return replace(self, **changes)
 
 
 def _plain_attribute(value: Any) -> Any:
     value = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
     if isinstance(value, bytes):
         return value.decode(errors="replace")
+    if isinstance(value, list | tuple):
+        return list(map(_plain_attribute, value))
+    if isinstance(value, float):  # A model holds it as a float32.
+        with np.errstate(over="ignore"):
+            return float(np.float32(value))
     return int(value) if isinstance(value, bool) else value
 
 
@@ -135,10 +169,6 @@ def _plain_input(value: Any) -> Array | None:
     if array is not None and array.dtype.kind in "SU":
         return np.asarray(array.astype(str).astype(object))
     return array
-
-
-def numbered_names(stem: str, count: int) -> tuple[str, ...]:
-    return tuple(f"{stem}{number or ''}" for number in range(count))
 
 
 def nominal_size(shape: Iterable[int]) -> int:
@@ -161,17 +191,24 @@ def contents(array: Array) -> bytes:
 
 
 def fingerprint(case: Case, ignoring: Sequence[int] = ()) -> str:
-    """The same for equal cases, in any process. The inputs in `ignoring` may differ in value."""
-    graph = case.graph
-    nodes = [(n.op, n.inputs, n.outputs, sorted(n.attributes.items())) for n in graph.neighbours]
-    tensors = [(i, case.source(i), each.shape, type_name(each.dtype)) for i, each in case.given()]
-    subject = (case.op, case.opset, sorted(case.attributes.items()), case.symbolic)
-    hashed = hashlib.sha256(repr((subject, tensors, nodes, graph.operands)).encode())
-    for array in [*(a for i, a in case.given() if i not in ignoring), *graph.constants.values()]:
+    """The same for equal cases, in any process. The inputs in `ignoring` may differ in value.
+
+    Baselines hold digests of the fingerprints of `check`'s cases, so their text must not change.
+    """
+    if graph := case.graph:
+        nodes = [(n.op, n.inputs, n.outputs, sorted(n.attributes.items())) for n in graph.nodes]
+        leaves = sorted(graph.leaves.items())
+        kinds = [(name, source, x.shape, type_name(x.dtype)) for name, (x, source) in leaves]
+        whole = (graph.opset, graph.subject, graph.symbolic, graph.outputs)
+        text = repr((whole, nodes, kinds))
+        arrays = [] if ignoring else [leaf.array for _, leaf in leaves]
+    else:
+        tensors = [(i, case.source(i), x.shape, type_name(x.dtype)) for i, x in case.given()]
+        subject = (case.op, case.opset, sorted(case.attributes.items()), case.symbolic)
+        text = repr((subject, tensors, list(case.optional_outputs), {}))
+        arrays = []
+    arrays += [array for index, array in case.given() if index not in ignoring]
+    hashed = hashlib.sha256(text.encode())
+    for array in arrays:
         hashed.update(contents(array))
-    if graph.is_chain:
-        others = {**graph.feeds, **graph.constants}
-        kinds = [(name, each.shape, type_name(each.dtype)) for name, each in others.items()]
-        hashed.update(repr((graph.outputs, list(graph.feeds), kinds)).encode())
-        hashed.update(b"".join(map(contents, graph.feeds.values())))
     return hashed.hexdigest()

@@ -3,14 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from reference import scope
 from reference.case import OPSETS, Case, fingerprint
 from reference.dtypes import Array, type_name
-from reference.neighbours import operator_of
-from reference.ops import OPERATORS
-from reference.roles import Tensor, Values
+from reference.kit.roles import Tensor, Values
+from reference.registry import OPERATORS
 from reference.schema import exists, schema
 
 
@@ -77,12 +76,12 @@ def usual_cell(op: str, among: Sequence[Cell] = ()) -> Cell:
 
 
 def type_of(case: Case) -> str:
-    return type_name(case.tensor(operator_of(case.op).typed_by).dtype)
+    return type_name(case.tensor(OPERATORS[case.op].typed_by).dtype)
 
 
 def mode_of(case: Case) -> str:
     """The mode under its opset-independent name; "" for an operator without modes."""
-    operator = operator_of(case.op)
+    operator = OPERATORS[case.op]
     modes, spelled = operator.modes(case.opset), case.attributes.get(operator.mode_attribute)
     if spelled is None:
         return next(iter(modes), "")
@@ -90,21 +89,35 @@ def mode_of(case: Case) -> str:
 
 
 def with_mode(case: Case, mode: str) -> Case:
-    operator = operator_of(case.op)
+    operator = OPERATORS[case.op]
     spelled = operator.modes(case.opset).get(mode, mode)
     return case.with_attributes(**{operator.mode_attribute: spelled}) if mode else case
 
 
 def with_opset(case: Case, opset: int) -> Case:
-    """The same case at another opset, with its mode spelled as that opset does."""
-    operator, moved = operator_of(case.op), replace(case, opset=opset)
-    is_known = case.attributes.get(operator.mode_attribute) in operator.modes(case.opset).values()
-    return with_mode(moved, mode_of(case)) if is_known else moved
+    """The same case at another opset, with each mode spelled as that opset does."""
+    attributes = _spelled_at(opset, case.op, case.opset, case.attributes)
+    if (graph := case.graph) is None:
+        return replace(case, opset=opset, attributes=attributes)
+    nodes = tuple(
+        replace(node, attributes=_spelled_at(opset, node.op, case.opset, node.attributes))
+        for node in graph.nodes
+    )
+    moved = replace(graph, opset=opset, nodes=nodes)
+    return replace(case, opset=opset, attributes=attributes, graph=moved)
+
+
+def _spelled_at(opset: int, op: str, old: int, attributes: Mapping[str, Any]) -> Mapping[str, Any]:
+    operator = OPERATORS[op]
+    for mode, spelling in operator.modes(old).items():
+        if attributes.get(operator.mode_attribute) == spelling:
+            return {**attributes, operator.mode_attribute: operator.modes(opset).get(mode, mode)}
+    return attributes
 
 
 def data_of(case: Case) -> dict[int, Array]:
     """The inputs that are tensors of data, as opposed to settings and scalars."""
-    return {index: array for index, _, array in operator_of(case.op).inputs(case, Tensor)}
+    return {index: array for index, _, array in OPERATORS[case.op].inputs(case, Tensor)}
 
 
 def data_elements(case: Case) -> int:
@@ -117,4 +130,4 @@ def rank_of(case: Case) -> int:
 
 def form_of(case: Case) -> str:
     """The same for cases that differ only in the values of their data."""
-    return fingerprint(case, [index for index, _, _ in operator_of(case.op).inputs(case, Values)])
+    return fingerprint(case, [index for index, _, _ in OPERATORS[case.op].inputs(case, Values)])

@@ -10,10 +10,10 @@ import numpy as np
 from reference.answer import Answer, Rule
 from reference.case import Case, CaseError
 from reference.dtypes import Array, hollow
-from reference.lazy import Formula, Lazy
-from reference.model import StoredModel, feeds_of, model_of
-from reference.ops import OPERATORS
-from reference.parsing import from_model
+from reference.graph.model import StoredModel, feeds_of, model_of
+from reference.graph.parsing import from_model
+from reference.kit.lazy import Formula, Lazy
+from reference.registry import OPERATORS
 from reference.schema import input_name, violation
 from reference.traits import Traits, Weight
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import onnx
@@ -17,6 +17,9 @@ NO_SCHEMA = Rule(
 )
 WRONG_INPUTS = Rule(
     "invalid", "a missing or extra input", "The node's inputs must be those of the schema.", SCHEMA
+)
+WRONG_OUTPUTS = Rule(
+    "invalid", "an extra output", "The node's outputs must be those of the schema.", SCHEMA
 )
 WRONG_TYPE = Rule(
     "invalid",
@@ -38,7 +41,12 @@ MISSING_ATTRIBUTE = Rule(
 )
 
 _OPTION = defs.OpSchema.FormalParameterOption
-_ATTRIBUTE_TYPES = {defs.OpSchema.AttrType.STRING: str, defs.OpSchema.AttrType.INT: int}
+_KIND = defs.OpSchema.AttrType
+_SCALARS = {_KIND.STRING: str, _KIND.INT: int, _KIND.FLOAT: float, _KIND.TENSOR: onnx.TensorProto}
+_LISTS = {_KIND.STRINGS: str, _KIND.INTS: int, _KIND.FLOATS: float}
+ONNX_DOMAINS = ("", "ai.onnx")
+# An opset is a version of ONNX's own domain. Of any other domain, a model imports this one.
+OTHER_DOMAINS_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -54,9 +62,16 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Attribute:
-    python_type: type
+    """`kind` is its type's code in an AttributeProto."""
+
+    kind: Any
     is_required: bool
     default: Any
+
+    def takes(self, value: Any) -> bool:
+        if self.kind in _LISTS:
+            return isinstance(value, list) and all(type(x) is _LISTS[self.kind] for x in value)
+        return isinstance(value, _SCALARS.get(self.kind, object))
 
 
 @dataclass(frozen=True)
@@ -71,6 +86,26 @@ class Schema:
             return self.inputs[index]
         return self.inputs[-1] if self.inputs[-1].is_variadic else None
 
+    @cached_property
+    def optional_outputs(self) -> Mapping[int, str]:
+        """Their names, by their places."""
+        return {at: each.name for at, each in enumerate(self.outputs) if not each.is_required}
+
+
+def op_of(node: onnx.NodeProto) -> str:
+    """The name under which the reference knows a node's operator."""
+    return node.op_type if node.domain in ONNX_DOMAINS else f"{node.domain}.{node.op_type}"
+
+
+def domain_and_type(op: str) -> tuple[str, str]:
+    domain, _, op_type = op.rpartition(".")
+    return domain, op_type
+
+
+def _as_onnx_names_it(op: str, opset: int) -> tuple[str, int, str]:
+    domain, op_type = domain_and_type(op)
+    return op_type, OTHER_DOMAINS_VERSION if domain else opset, domain
+
 
 def attribute_value(attribute: onnx.AttributeProto) -> Any:
     value = helper.get_attribute_value(attribute)
@@ -79,7 +114,7 @@ def attribute_value(attribute: onnx.AttributeProto) -> Any:
 
 @cache
 def schema(op: str, opset: int = OPSETS[-1]) -> Schema:
-    found = defs.get_schema(op, opset)
+    found = defs.get_schema(*_as_onnx_names_it(op, opset))
     allowed = {each.type_param_str: each.allowed_type_strs for each in found.type_constraints}
 
     def parameter(formal: Any) -> Parameter:
@@ -94,11 +129,7 @@ def schema(op: str, opset: int = OPSETS[-1]) -> Schema:
         )
 
     attributes = {
-        name: Attribute(
-            _ATTRIBUTE_TYPES.get(each.type, object),
-            each.required,
-            attribute_value(each.default_value),
-        )
+        name: Attribute(each.type, each.required, attribute_value(each.default_value))
         for name, each in found.attributes.items()
     }
     inputs, outputs = tuple(map(parameter, found.inputs)), tuple(map(parameter, found.outputs))
@@ -115,7 +146,7 @@ def check_known(opset: int) -> None:
 
 @cache
 def exists(op: str, opset: int) -> bool:
-    return bool(defs.has(op, opset))
+    return bool(defs.has(*_as_onnx_names_it(op, opset)))
 
 
 @cache
@@ -149,8 +180,10 @@ def violation(case: Case) -> Rule | None:
                 return MIXED_TYPES
     for name, value in case.attributes.items():
         attribute = found.attributes.get(name)
-        if attribute is None or not isinstance(value, attribute.python_type):
+        if attribute is None or not attribute.takes(value):
             return WRONG_ATTRIBUTE
     if any(a.is_required and name not in case.attributes for name, a in found.attributes.items()):
         return MISSING_ATTRIBUTE
+    if not found.optional_outputs.keys() >= set(case.optional_outputs):
+        return WRONG_OUTPUTS
     return None

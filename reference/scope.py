@@ -6,17 +6,16 @@ from onnx import defs
 
 from reference.case import OPSETS, CaseError
 from reference.dtypes import dtype_of, is_integer
-from reference.ops import OPERATORS
-from reference.schema import check_known, exists
+from reference.registry import COVERED, OPERATORS
+from reference.schema import check_known, exists, schema
 
 # Every opset that can be asked for. A run takes those outside OPSETS only on request.
 ALL_OPSETS = tuple(range(11, defs.onnx_opset_version() + 1))
 ONLY_INTEGERS = "not covered on types other than integers"
 
 
-@cache
 def version(op: str, opset: int) -> int:
-    return int(defs.get_schema(op, opset).since_version)
+    return schema(op, opset).version
 
 
 @cache
@@ -34,7 +33,8 @@ def opsets(op: str) -> tuple[int, ...]:
 
 def opset_obstacle(op: str, opset: int) -> str:
     """Why the operator is not covered at an opset, or "" if it is."""
-    if not exists(op, opset) or version(op, opset) in versions(op):
+    # An operator that is judged only in part is so in the forms on which its versions agree.
+    if not exists(op, opset) or op not in COVERED or version(op, opset) in versions(op):
         return ""
     if opset < OPSETS[0]:
         return f"not covered before opset {versions(op)[0]}, as the reference lacks that version"
@@ -50,7 +50,7 @@ def type_obstacle(op: str, name: str) -> str:
 @cache
 def check_scope(op: str, opset: int) -> None:
     if op not in OPERATORS:
-        raise CaseError(f"{op} is not one of {', '.join(OPERATORS)}")
+        raise CaseError(f"{op} is not one of {', '.join(COVERED)}")
     check_known(opset)
     if obstacle := opset_obstacle(op, opset):
         raise CaseError(

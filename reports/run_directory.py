@@ -13,10 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from reference.case import fingerprint
-from reports.record import changes, identity, onnx_folder
+from reports.record import changes, evidence, identity, onnx_folder, upgrade
 from reports.record import finding as findings
 from reports.record.builds import parse_origin
-from reports.record.evidence import parse_evidence
 from reports.record.files import (
     FormatError,
     parse_versioned,
@@ -26,6 +25,7 @@ from reports.record.files import (
     writing,
 )
 from reports.record.finding import Finding
+from reports.record.run import FORMAT as SUMMARY_FORMAT
 from reports.record.run import Record, in_order, parse_run
 from reports.record.status import conclude
 from reports.render import exports
@@ -36,7 +36,6 @@ from reports.render.support_table import support_table
 
 SUMMARY, EVIDENCE = "summary.json", "evidence.json"
 FINDINGS, KEPT = "findings", "kept"
-_NEWEST_SUMMARY = 3
 # Each is made from the record and the run's folder, which the replay commands name.
 _REPORTS: Mapping[str, Callable[[Record, Path], str]] = {
     "index.html": page,
@@ -63,7 +62,7 @@ def check_usable(folder: Path, inputs: Iterable[Path] = ()) -> None:
         os.close(lock(folder))
     if (folder / SUMMARY).exists():
         with reading(folder / SUMMARY, remedy):
-            _read_summary(folder)["runs"]
+            _read_summary(folder)
         # A link would have us write somewhere else.
         strangers = [folder / name for name in _OURS if (folder / name).is_symlink()]
     else:
@@ -195,7 +194,9 @@ def write_summary(folder: Path, record: Record) -> None:
 
 def _read_summary(folder: Path) -> dict[str, Any]:
     path = folder / SUMMARY
-    return parse_versioned(read_within(folder, path), path, _NEWEST_SUMMARY)
+    document = parse_versioned(read_within(folder, path), path, SUMMARY_FORMAT)
+    upgrade.summary(document)
+    return document
 
 
 def _files_of(finding: Finding) -> dict[str, bytes]:
@@ -248,8 +249,8 @@ def finish(folder: Path, record: Record, passing: Collection[str] = ()) -> None:
 
 
 def _write_reports(folder: Path, record: Record) -> None:
-    evidence = {"format": 1, "runs": [asdict(run.evidence) for run in record.runs]}
-    write_atomically(folder / EVIDENCE, json.dumps(evidence, indent=0) + "\n")
+    document = {"format": evidence.FORMAT, "runs": [asdict(run.evidence) for run in record.runs]}
+    write_atomically(folder / EVIDENCE, json.dumps(document, indent=0) + "\n")
     for name, render in _REPORTS.items():
         write_atomically(folder / name, render(record, folder))
     # It comes last, so that a run which fails to write the rest is not recorded as complete.
@@ -282,9 +283,10 @@ def read(folder: Path) -> Record:
         origins = {f["id"]: parse_origin(f, builds) for f in summary["findings"] if builds}
     if (folder / EVIDENCE).exists():
         with reading(folder / EVIDENCE, "fetch the whole run again"):
-            each_run = parse_versioned(read_within(folder, folder / EVIDENCE), EVIDENCE)["runs"]
-            pairs = zip(runs, map(parse_evidence, each_run), strict=True)
-            runs = tuple(replace(run, evidence=evidence) for run, evidence in pairs)
+            data = read_within(folder, folder / EVIDENCE)
+            stored = parse_versioned(data, EVIDENCE, evidence.FORMAT)
+            parts = (evidence.parse_evidence(each, stored["format"]) for each in stored["runs"])
+            runs = tuple(replace(run, evidence=x) for run, x in zip(runs, parts, strict=True))
     found = (read_finding(each, folder) for each in finding_folders(folder / FINDINGS))
     by_id = {each.id: each for each in found}
     if missing := [name for name in listed if name not in by_id]:

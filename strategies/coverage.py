@@ -5,11 +5,11 @@ from functools import cache
 from itertools import combinations
 from typing import Any
 
-from reference import roles
 from reference.case import SOURCES, Case
 from reference.cells import Cell
 from reference.dtypes import Array
-from reference.ops import OPERATORS
+from reference.kit import roles
+from reference.registry import OPERATORS
 from reference.schema import schema
 from reference.traits import Setting
 from strategies import profile

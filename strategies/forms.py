@@ -8,27 +8,38 @@ from hypothesis import strategies as st
 from reference.case import SOURCES, Case, CaseError, Source
 from reference.cells import Cell
 from reference.dtypes import dtype_of
-from reference.graph import evaluate
-from reference.ops import OPERATORS
-from reference.roles import Values
+from reference.graph.evaluation import evaluate
+from reference.graph.subject import case_of
+from reference.kit.roles import Values
+from reference.registry import OPERATORS
 from strategies import shapes
 from strategies.choices import Choices, Drawn, Seeded
 from strategies.generic import invalid, reruns
 from strategies.ops import RECIPES
 from strategies.plans import Plan
+from strategies.scenario import Scenario, Template
 from strategies.values import Filling, draw_filling
 
 
 @dataclass(frozen=True)
 class Form:
-    """`fillings` give the first case's values: one for its first input, and one for the rest."""
+    """`fillings` give the first case's values: one for its first input, and one for the rest.
+
+    With a `template`, `blank` is the subject of its graph.
+    """
 
     plan: Plan
     blank: Case
     fillings: tuple[Filling, Filling]
+    template: Template | None = None
 
     def cases(self, count: int, seed: int = 0) -> list[Case]:
-        """Cases that differ only in their feeds, so that a runtime can load one model for all.
+        """Cases that differ only in their feeds, so that a runtime can load one model for all."""
+        nodes = self.nodes(count, seed)
+        return [case_of(self.template.around(each)) for each in nodes] if self.template else nodes
+
+    def nodes(self, count: int, seed: int = 0) -> list[Case]:
+        """The subjects of those cases.
 
         Where the model leaves them open, the second and third have other shapes or settings:
         larger and then smaller, as a server's requests are.
@@ -42,15 +53,18 @@ class Form:
         return found
 
     @property
+    def _special(self) -> Template | Scenario | None:
+        """Other shapes or settings would take a case out of it."""
+        return self.template or RECIPES[self.blank.op].scenario_of(self.plan)
+
+    @property
     def is_open(self) -> bool:
         is_cheap = self.plan.knobs["size"] in ("tiny", "small", "medium")
-        # Other shapes or settings would take a case out of its scenario.
-        is_ordinary = not RECIPES[self.blank.op].scenario_of(self.plan)
-        return is_cheap and is_ordinary and reruns.is_open(self.blank)
+        return is_cheap and not self._special and reruns.is_open(self.blank)
 
     def _filled(self, blank: Case, fillings: tuple[Filling, Filling], *, every: bool) -> Case:
         recipe, data = RECIPES[blank.op], OPERATORS[blank.op].inputs(blank, Values)
-        fill = (recipe.scenario_of(self.plan) or recipe).fill
+        fill = (self._special or recipe).fill
         indices = [index for index, _, _ in data if every or blank.source(index) == "feed"]
         return blank.with_inputs(
             {i: fill(self.plan, blank, i, fillings[min(i, 1)]) for i in indices}
@@ -58,12 +72,8 @@ class Form:
 
     def siblings(self, choices: Choices, cells: Sequence[Cell]) -> list["Form"]:
         """Maybe a form that differs in one thing, which a runtime's cache could overlook."""
-        if (
-            self.blank.is_graph
-            or self.plan.knobs["kind"] != "defined"
-            or self.plan.knobs["size"] == "long"
-            or RECIPES[self.blank.op].scenario_of(self.plan)
-        ):
+        knobs = self.plan.knobs
+        if self._special or knobs["kind"] != "defined" or knobs["size"] == "long":
             return []
         cell, blank = reruns.sibling(self.blank, self.plan.cell, cells, choices)
         blank = _if_judgeable(blank, self.blank)
@@ -81,7 +91,8 @@ def draw_form(plan: Plan, choices: Choices) -> Form:
     sized = plan.with_knobs(size=choices.pick(shapes.SIZES[plan.knobs["size"]]))
     fillings = _fillings(plan, choices)
     recipe, source = RECIPES[plan.cell.op], plan.knobs["source"]
-    case = (recipe.scenario_of(plan) or recipe).build(sized, choices)
+    built = (recipe.scenario_of(plan) or recipe).build(sized, choices)
+    case, template = (built, None) if isinstance(built, Case) else (built.node, built)
     if plan.knobs["kind"] == "invalid":
         case = _if_judgeable(recipe.flawed(case, choices), case)
     elif plan.knobs["kind"] == "unspecified" and choices.one_in(3):
@@ -90,7 +101,7 @@ def draw_form(plan: Plan, choices: Choices) -> Form:
     sources: list[Source] = ["feed"]
     sources += [choices.pick(SOURCES) if source == "mixed" else source for _ in case.inputs[1:]]
     case = replace(case, sources=case.sources or tuple(sources), symbolic=plan.knobs["symbolic"])
-    return Form(plan, case, fillings)
+    return Form(plan, case, fillings, template)
 
 
 def _if_judgeable(changed: Case, original: Case) -> Case:

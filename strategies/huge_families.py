@@ -7,12 +7,12 @@ from functools import cache
 
 from onnx import TensorProto
 
-from reference import roles
 from reference.case import Case
 from reference.cells import Cell
 from reference.dtypes import dtype_of, onnx_code, width_of
 from reference.huge_case import HugeCase
-from reference.ops import OPERATORS
+from reference.kit import roles
+from reference.registry import OPERATORS
 from strategies.generic.growth import LEAST_LENGTH, WAYS, Way
 from strategies.ops import RECIPES
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from reference.case import Case
 from reference.cells import Cell
-from reference.ops import DEFAULT_OPERATORS
+from reference.registry import DEFAULT_OPERATORS
 from reference.scope import version
 from strategies.choices import Choices, Seeded
 from strategies.forms import draw_form
@@ -37,15 +37,13 @@ def thorough(cells: Iterable[Cell]) -> set[Cell]:
     return set(first.values())
 
 
-def batches(cell: Cell, *, scenarios: bool = True) -> Iterator[list[Case]]:
+def batches(cell: Cell) -> Iterator[list[Case]]:
     """The cell's plainest case, then groups of cases that share a model.
 
     Baselines hold a digest of the first part of this list, so new cases belong at its end.
     """
-    yield [RECIPES[cell.op].plainest(cell)]
-    yield from _ordinary_batches(cell)
-    if scenarios:
-        yield from _scenario_batches(cell)
+    yield from ordinary_batches(cell)
+    yield from scenario_batches(cell)
 
 
 def _spread(knobs: Knobs, count: int, choices: Choices) -> dict[str, list[Any]]:
@@ -56,8 +54,9 @@ def _spread(knobs: Knobs, count: int, choices: Choices) -> dict[str, list[Any]]:
     }
 
 
-def _ordinary_batches(cell: Cell) -> Iterator[list[Case]]:
+def ordinary_batches(cell: Cell) -> Iterator[list[Case]]:
     recipe, choices = RECIPES[cell.op], Seeded(_seed(str(cell)))
+    yield [recipe.plainest(cell)]
     options = _spread(recipe.knobs, recipe.per_cell, choices)
     for number in range(recipe.per_cell):
         plan = Plan(cell, {knob: each[number] for knob, each in options.items()})
@@ -68,7 +67,7 @@ def _ordinary_batches(cell: Cell) -> Iterator[list[Case]]:
             yield from (each.cases(1) for each in form.siblings(choices, [cell]))
 
 
-def _scenario_batches(cell: Cell) -> Iterator[list[Case]]:
+def scenario_batches(cell: Cell) -> Iterator[list[Case]]:
     recipe = RECIPES[cell.op]
     if recipe.is_impossible(cell._asdict()):
         return

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
-from reference import roles
 from reference.cells import Cell
-from reference.ops import OPERATORS
+from reference.kit import roles
+from reference.registry import OPERATORS
 from reference.schema import schema
 
 # Each knob's options with their weights, the simplest first.
@@ -36,13 +36,17 @@ class Plan:
 
 
 def generic_knobs(op: str) -> Knobs:
-    """The knobs of every operator, and one for each of its optional inputs and its options."""
+    """The knobs of every operator, and one for each of its optional inputs and outputs, its
+    options and its floats."""
     operator, knobs = OPERATORS[op], dict(_COMMON_KNOBS)
     for each in schema(op).inputs:
         if isinstance(operator.roles[each.name], roles.Axes):
             knobs[each.name] = {"omitted": 6, "subset": 2, "shuffled": 2}
         elif not each.is_required:
             knobs[each.name] = {"omitted": 1, "given": 1}
+    knobs |= {name: {"omitted": 2, "given": 1} for name in schema(op).optional_outputs.values()}
+    for name, real in operator.named(roles.Real).items():
+        knobs[name] = dict.fromkeys(real.usual, 1) | {real.usual[0]: len(real.usual)}
     options = operator.named(roles.Option)
     return knobs | {name: dict.fromkeys(role.values, 1) for name, role in options.items()}
 

@@ -6,19 +6,20 @@ from reference.answer import Answer
 from reference.case import Case
 from reference.cells import mode_of, rank_of, type_of
 from reference.dtypes import Array, type_name
-from reference.kit import attribute_of
-from reference.neighbours import operator_of
+from reference.kit.operator import attribute_of
+from reference.registry import OPERATORS
 from reference.schema import input_name, schema
 from reference.traits import Setting, Traits, Weight
 from strategies.generic import contents
 from strategies.generic import traits as generic
+from strategies.graphs.traits import of_graph
 from strategies.ops import RECIPES
 
 
 def by_type_parameter(case: Case) -> dict[str, dict[int, Array]]:
     """The inputs that must share a type, under the name of the setting that is their type."""
     found = schema(case.op)
-    names = {found.inputs[operator_of(case.op).typed_by].type_parameter: "type"}
+    names = {found.inputs[OPERATORS[case.op].typed_by].type_parameter: "type"}
     groups: dict[str, dict[int, Array]] = {"type": {}}
     for index, array in case.given():
         parameter = found.input(index)
@@ -29,16 +30,16 @@ def by_type_parameter(case: Case) -> dict[str, dict[int, Array]]:
 
 
 def traits(case: Case, answer: Answer) -> Traits:
-    lists = [generic.of_case(case, answer)]
+    lists = [generic.of_case(case, answer), *([of_graph(case.graph)] if case.graph else [])]
     lists += map(generic.of_values, by_type_parameter(case)["type"].values())
-    if case.op in RECIPES and (node := contents.node_of(case)) is not None:
+    if (node := contents.node_of(case)) is not None:
         lists += [*generic.of_roles(node), RECIPES[case.op].traits(node)]
     return {trait: weight for each in lists for trait, weight in each.present().items()}
 
 
 def implications(op: str) -> Mapping[str, Sequence[str]]:
     """The traits that come with each of an operator's own."""
-    return RECIPES[op].implies if op in RECIPES else {}
+    return RECIPES[op].implies
 
 
 def essential(op: str, needs: Traits) -> Traits:
@@ -50,7 +51,7 @@ def essential(op: str, needs: Traits) -> Traits:
 def settings(case: Case) -> dict[str, Setting]:
     found: dict[str, Setting] = {"mode": mode} if (mode := mode_of(case)) else {}
     found |= {"type": type_of(case), "opset": case.opset, "rank": rank_of(case)}
-    found |= {name: attribute_of(case, name) for name in operator_of(case.op).settings}
+    found |= {name: attribute_of(case, name) for name in OPERATORS[case.op].settings}
     for name, group in by_type_parameter(case).items():
         found.setdefault(name, type_name(next(iter(group.values())).dtype))
     found["shapes"] = "symbolic" if case.symbolic else "static"

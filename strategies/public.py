@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from reference.case import Case
 from reference.cells import Cell, usual_cell
-from reference.graph import evaluate
-from strategies.chains.growing import any_chain
+from reference.graph.evaluation import evaluate
+from reference.graph.structure import graph_of
 from strategies.choices import Drawn, Seeded
 from strategies.forms import forms
-from strategies.generic.graphs import alone
+from strategies.graphs.growing import any_graph
 from strategies.ops import RECIPES
 from strategies.plans import Plan, in_proportion
 from strategies.selection import Selection, select
@@ -38,7 +38,7 @@ def cases(
 
     A minority are invalid or unspecified, unless `defined` is set, and a minority are graphs,
     unless `single_node` is. With `small`, no input or output has more than 256 elements. With
-    `graphs`, or a group for `op`, about a third are chains of several operators.
+    `graphs`, or a group for `op`, about a third are grown from several operators.
     """
     selection = select(_listed(op or ()), _listed(opsets), _listed(types), _listed(modes))
     selection = replace(selection, graphs=(graphs or selection.graphs) and not single_node)
@@ -48,14 +48,13 @@ def cases(
             return selection.admits(case)
         answer = evaluate(case)
         tensors = [*(array for _, array in case.given()), *answer.outputs]
-        if case.is_chain:
-            tensors += [*case.graph.feeds.values(), *case.graph.constants.values()]
+        tensors += [leaf.array for leaf in graph_of(case).leaves.values()]
         is_too_large = small and any(each.size > SMALL_ELEMENTS for each in tensors)
         is_undefined = defined and answer.kind != "defined"
         return selection.admits(case) and not is_too_large and not is_undefined
 
     drawn = _cases(selection, "few" if small else "any", defined)
-    return (drawn.map(alone) if single_node else drawn).filter(is_wanted)
+    return (drawn.map(lambda case: case.alone) if single_node else drawn).filter(is_wanted)
 
 
 def _listed(values: T | Iterable[T]) -> list[T]:
@@ -71,10 +70,10 @@ def _cases(draw: st.DrawFn, selection: Selection, size: str, defined: bool) -> C
         chosen = draw(st.sampled_from(list(dict.fromkeys(getattr(c, part) for c in candidates))))
         candidates = [cell for cell in candidates if getattr(cell, part) == chosen]
     if selection.graphs and Drawn(draw).one_in(3):
-        # Growing a chain takes many tries, whose draws would swamp Hypothesis.
+        # Growing a graph takes many tries, whose draws would swamp Hypothesis.
         choices = Seeded(draw(st.integers(0, 2**31)))
-        if chain := any_chain(candidates[0], choices):
-            return chain
+        if grown := any_graph(candidates[0], choices):
+            return grown
     knobs = {knob: draw(_options(op, knob)) for knob in RECIPES[op].all_knobs if knob != "size"}
     if defined and knobs["kind"] in ("invalid", "unspecified"):
         knobs["kind"] = "defined"

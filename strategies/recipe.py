@@ -1,17 +1,17 @@
 """What an operator's module in strategies/ops provides."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from reference.case import Case
 from reference.cells import Cell
 from reference.dtypes import Array
-from reference.kit import Node
+from reference.kit.operator import Node
 from reference.traits import Checklist, Setting
 from strategies.choices import Choices
-from strategies.generic import contents, edits, growth, invalid
+from strategies.generic import contents, dimensions, edits, growth, invalid, tables
 from strategies.plans import Knobs, Plan, generic_knobs
 from strategies.scenario import Build, Fill, Scenario
 
@@ -27,9 +27,9 @@ class Recipe:
 
     op: str
     # A case as planned, whose data has only its shape and type so far.
-    build: Build
+    build: Build = tables.of_any_shape
     # The case of a cell that a runtime is likeliest to run.
-    plainest: Callable[[Cell], Case]
+    plainest: Callable[[Cell], Case] = tables.plain_matrix
     # The traits of a valid node that its roles do not give it.
     traits: Callable[[Node[Any]], Checklist] = lambda node: Checklist()
     # For a trait, the ones that go without saying.
@@ -76,3 +76,16 @@ class Recipe:
     def scenario_of(self, plan: Plan) -> Scenario | None:
         is_defined = plan.knobs["kind"] == "defined"
         return self.scenarios.get(plan.knobs.get("scenario", "")) if is_defined else None
+
+
+def with_dimensions(op: str, **parts: Any) -> Recipe:
+    """That of an operator whose shapes have named dimensions, with further parts."""
+    usual = Recipe(
+        op,
+        traits=dimensions.traits,
+        flawed=dimensions.flawed,
+        smaller=dimensions.smaller,
+        nearby=dimensions.nearby,
+        other_ranks=dimensions.other_ranks,
+    )
+    return replace(usual, **parts)

@@ -5,7 +5,7 @@ from itertools import islice, product
 
 from reference.case import Case
 from reference.dtypes import dtype_of, type_name
-from reference.graph import evaluate
+from reference.graph.evaluation import evaluate
 from reference.schema import schema
 from strategies.profile import by_type_parameter
 

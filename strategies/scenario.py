@@ -1,19 +1,28 @@
-"""A class of defined cases that an operator's ordinary knobs reach too rarely."""
+"""Classes of defined cases that an operator's ordinary knobs and values do not reach."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from reference.case import Case
+from reference.case import Case, Graph
 from reference.cells import Cell
 from reference.dtypes import Array
 from strategies.choices import Choices
 from strategies.plans import Knobs, Plan
 from strategies.values import Filling
 
-Build = Callable[[Plan, Choices], Case]
+Build = Callable[[Plan, Choices], "Case | Template"]
 Fill = Callable[[Plan, Case, int, Filling], Array]
 Groups = Sequence[Sequence[Mapping[str, Any]]]
+
+
+@dataclass(frozen=True)
+class Template:
+    """A node with blank data, and the graph `around` it once `fill` has given it values."""
+
+    node: Case
+    around: Callable[[Case], Graph]
+    fill: Fill
 
 
 @dataclass(frozen=True)

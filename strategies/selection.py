@@ -8,11 +8,11 @@ from functools import cached_property
 from reference.case import OPSETS, Case
 from reference.cells import Cell, cell_of, cells, uncovered
 from reference.dtypes import dtype_of, type_name
-from reference.ops import DEFAULT_OPERATORS, GROUPS, OPERATORS
+from reference.registry import COVERED, DEFAULT_OPERATORS, GROUPS, OPERATORS, pool_of
 from reference.schema import schema
 from reference.scope import ALL_OPSETS
 
-_GROUPS = {**GROUPS, "all": tuple(OPERATORS)}
+_GROUPS = {**GROUPS, "all": COVERED}
 
 
 class SelectionError(ValueError):
@@ -27,7 +27,7 @@ class Selection:
     opsets: tuple[int, ...] = ()
     types: tuple[str, ...] = ()
     modes: tuple[str, ...] = ()
-    # Whether chains of several operators are drawn too.
+    # Whether graphs are grown around each operator, beyond the templates.
     graphs: bool = False
     # Those of `ops` that only a group brought in. A target may lack them.
     optional: tuple[str, ...] = ()
@@ -50,6 +50,12 @@ class Selection:
         return tuple(dict.fromkeys(cell.op for cell in self.cells))
 
     @cached_property
+    def claimed(self) -> frozenset[str]:
+        """The operators of which the target must not refuse a valid case."""
+        pools = map(pool_of, self.operators) if self.graphs else ()
+        return frozenset(self.operators).union(*pools)
+
+    @cached_property
     def uncovered(self) -> Mapping[str, tuple[str, ...]]:
         """Why some of what was asked for is not covered, each reason with its operators."""
         found: dict[str, dict[str, None]] = defaultdict(dict)
@@ -61,7 +67,7 @@ class Selection:
 
     @property
     def _asked(self) -> list[str]:
-        return [op for op in OPERATORS if op in (self.ops or DEFAULT_OPERATORS)]
+        return [op for op in COVERED if op in (self.ops or DEFAULT_OPERATORS)]
 
 
 def select(
@@ -73,11 +79,9 @@ def select(
     graphs: bool = False,
 ) -> Selection:
     """A selection from names as users type them: in any letter case, and maybe with commas."""
-    names = _look_up("operator", ops, {name.lower(): name for name in (*OPERATORS, *_GROUPS)})
+    names = _look_up("operator", ops, {name.lower(): name for name in (*COVERED, *_GROUPS)})
     chosen = tuple(dict.fromkeys(op for name in names for op in _GROUPS.get(name, [name])))
-    known_types = {
-        t: t for op in OPERATORS for t in schema(op).inputs[OPERATORS[op].typed_by].types
-    }
+    known_types = {t: t for op in COVERED for t in schema(op).inputs[OPERATORS[op].typed_by].types}
     selection = Selection(
         chosen,
         tuple(sorted({opset for text in _split(map(str, opsets)) for opset in _opsets(text)})),
@@ -86,7 +90,7 @@ def select(
         graphs=graphs or any(name in _GROUPS for name in names),
         optional=tuple(op for op in chosen if op not in names),
     )
-    lacking = [op for op in names if op in OPERATORS and op not in selection.operators]
+    lacking = [op for op in names if op in COVERED and op not in selection.operators]
     for obstacle, affected in selection.uncovered.items():
         if some := [op for op in affected if op in lacking or not selection.cells]:
             raise SelectionError(f"{some[0]} is {obstacle}; see `onnx-parity operators`")
@@ -133,7 +137,7 @@ def _spellings(op: str) -> dict[str, str]:
 
 def _modes(names: list[str], ops: Iterable[str]) -> tuple[str, ...]:
     """Each selected operator reads a name for itself, so no other can change its meaning."""
-    known = {name: mode for op in OPERATORS for name, mode in _spellings(op).items()}
+    known = {name: mode for op in COVERED for name, mode in _spellings(op).items()}
     found: list[str] = []
     for name, mode in zip(names, _look_up("mode", names, known), strict=True):
         found += [*filter(None, (_spellings(op).get(name.lower()) for op in ops))] or [mode]

@@ -7,7 +7,7 @@ import numpy as np
 
 from reference.cells import Cell
 from reference.dtypes import Array
-from strategies.chains import growing, nodes
+from strategies.graphs import growing, nodes
 from strategies.lacking import Lacking
 from strategies.ops import RECIPES
 from strategies.plans import Plan
@@ -15,7 +15,7 @@ from strategies.plans import Plan
 # Runtimes have their most, and most tuned, kernels for these types.
 _TYPE_WEIGHTS = {"float32": 6, "float16": 2, "int64": 2, "uint8": 1.5}
 # Most of an optimiser's rewrites are for float32, and the rest for any type.
-_CHAIN_TYPE_WEIGHTS = {**_TYPE_WEIGHTS, "float32": 20}
+_GRAPH_TYPE_WEIGHTS = {**_TYPE_WEIGHTS, "float32": 20}
 _CANDIDATES = 3
 # Even an option that never passes is tried now and then: part of it may.
 _LEAST_YIELD = 0.02
@@ -29,11 +29,11 @@ class Steering:
     def __init__(
         self, cells: Sequence[Cell], supported: Collection[Cell] = (), *, graphs: bool = False
     ) -> None:
-        """`supported` is as in Lacking. With `graphs`, the plans are for chains."""
+        """`supported` is as in Lacking. With `graphs`, the plans are for graphs."""
         self.lacking = Lacking(cells, supported)
         self._cells, op = cells, cells[0].op
         self._knobs = growing.knobs(op) if graphs else RECIPES[op].all_knobs
-        type_weights = _CHAIN_TYPE_WEIGHTS if graphs else _TYPE_WEIGHTS
+        type_weights = _GRAPH_TYPE_WEIGHTS if graphs else _TYPE_WEIGHTS
         priors: dict[tuple[str, Any], float] = {}
         for cell in cells:
             priors["opset", cell.opset] = priors["mode", cell.mode] = 1

@@ -1,21 +1,21 @@
 """The names that a baseline may use for an operator, so that a misspelt one is noticed."""
 
-import sys
 from collections.abc import Collection
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
-from reference import neighbours, schema
-from reference.answer import Rule
-from reference.case import MAX_RANK, OPSETS, SOURCES, Graph, Neighbour
+from reference import schema
+from reference.answer import RULE_NAMES
+from reference.case import MAX_RANK, OPSETS, SOURCES
 from reference.cells import usual_cell
-from reference.graph import evaluate
+from reference.graph.evaluation import evaluate
+from reference.graph.structure import graph_of
 from reference.huge_case import SIZE_TRAITS
-from reference.ops import OPERATORS
-from reference.traits import Setting, Vocabulary
+from reference.registry import COVERED, OPERATORS
+from reference.traits import Setting, Vocabulary, neighbour, of_rule
 from strategies.generic import contents, traits
+from strategies.graphs.traits import of_graph
 from strategies.ops import RECIPES
 
 # Far more than there are. A baseline may come from a machine with a newer onnx.
@@ -23,28 +23,28 @@ _MOST_INPUTS = _MOST_OPSETS = 100
 
 
 @cache
-def vocabulary(op: str) -> Vocabulary:
-    return Vocabulary(_traits(op), _settings(op))
+def vocabulary(op: str) -> Vocabulary | None:
+    """None for an operator of which there is no case to go by."""
+    return Vocabulary(_traits(op), _settings(op)) if op in COVERED else None
 
 
 def _traits(op: str) -> set[str]:
     """A checklist names its traits whether or not the case has them."""
-    operator, case = OPERATORS[op], RECIPES[op].plainest(usual_cell(op))
+    case = RECIPES[op].plainest(usual_cell(op))
     node = contents.node_of(case)
     assert node is not None
-    every = tuple(Neighbour(name, (), ()) for name in (*neighbours.NEIGHBOURS, *OPERATORS))
     lists = [
-        traits.of_case(replace(case, graph=Graph(every)), evaluate(case)),
+        traits.of_case(case, evaluate(case)),
+        of_graph(graph_of(case)),
         *(traits.of_values(np.empty(0, dtype)) for dtype in (np.float32, object)),
         *traits.of_roles(node),
         RECIPES[op].traits(node),
     ]
+    own = [rule for name, role in OPERATORS[op].roles.items() for rule in role.rules(name)]
     # Operators share rules, so those of the whole reference count.
-    modules = [each for name, each in sys.modules.items() if name.startswith("reference.")]
-    rules = [each for module in modules for each in vars(module).values() if isinstance(each, Rule)]
-    rules += [rule for name, role in operator.roles.items() for rule in role.rules(name)]
+    rules = {of_rule(*each).id for each in RULE_NAMES} | set(map(traits.of_rule, own))
     listed = {trait for each in lists for trait in each.ids()}
-    return {*listed, *map(traits.of_rule, rules), *SIZE_TRAITS}
+    return {*listed, *rules, *(neighbour(each).id for each in OPERATORS), *SIZE_TRAITS}
 
 
 def _settings(op: str) -> dict[str, Collection[Setting]]:

@@ -1,13 +1,17 @@
 """tests/data/known_cases.json as Case objects."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from reference import Case
-from reference.case import Graph, Neighbour
+from reference.case import GraphNode
 from reference.dtypes import dtype_of
+from reference.graph import subject
+from reference.graph.structure import graph_of
+from strategies.graphs import templates
 
 KNOWN = json.loads((Path(__file__).parent / "data" / "known_cases.json").read_text())["cases"]
 BY_ID = {entry["id"]: entry for entry in KNOWN}
@@ -21,23 +25,27 @@ def array_of(tensor):
 
 
 def case_of(entry):
-    return Case(
+    node = Case(
         entry["op"],
         entry["opset"],
         tuple(each and array_of(each) for each in entry["inputs"]),
         entry["attributes"],
         tuple(each["source"] if each else "feed" for each in entry["inputs"]),
-        graph=graph_of(entry),
     )
-
-
-def graph_of(entry):
     if entry.get("graph") == "div-xor":
-        return Graph((Neighbour("Div", ("A", "B"), ("quotient",)),), {1: "quotient"})
+        return subject.case_of(templates.after_a_division(node).around(node))
     before = [
-        Neighbour(n["op"], ("data",), ("x",), n["attributes"]) for n in entry.get("before", [])
+        GraphNode(n["op"], ("data",), ("x",), n["attributes"]) for n in entry.get("before", [])
     ]
     after = [
-        Neighbour(n["op"], ("result",), ("y",), n["attributes"]) for n in entry.get("after", [])
+        GraphNode(n["op"], ("result",), ("y",), n["attributes"]) for n in entry.get("after", [])
     ]
-    return Graph(tuple(before), {0: "x"} if before else {}, tuple(after), ("y",) if after else ())
+    if not (before or after):
+        return node
+    graph = graph_of(node)
+    (own,) = graph.nodes
+    own = replace(own, inputs=("x", *own.inputs[1:])) if before else own
+    nodes = (*before, own, *after)
+    return subject.case_of(
+        replace(graph, nodes=nodes, outputs=nodes[-1].outputs, subject=len(before))
+    )

@@ -7,10 +7,10 @@ import pytest
 
 from harness.run.search import draw_forms
 from reference.cells import cells
-from reference.ops import DEFAULT_OPERATORS, OPERATORS
+from reference.registry import COVERED, DEFAULT_OPERATORS
 from strategies.steering import Steering
 
-FURTHER = [op for op in OPERATORS if op not in DEFAULT_OPERATORS]
+FURTHER = [op for op in COVERED if op not in DEFAULT_OPERATORS]
 # For thorough tests. The further operators get theirs nightly, and test_every_operator.py always.
 EVERY_OPERATOR = [*DEFAULT_OPERATORS, *(pytest.param(op, marks=pytest.mark.slow) for op in FURTHER)]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reference import evaluate, to_model
-from reference.model import StoredModel
+from reference.graph.model import StoredModel
 from reports import run_directory
 from reports.record import onnx_folder
 from tests.forked import run_forked

@@ -9,10 +9,10 @@ import pytest
 from harness.api import judge
 from reference import CaseError, evaluate, to_model
 from reference.cells import data_elements
-from reference.ops import OPERATORS
+from reference.registry import COVERED
 from reports.render.illustrations import illustrate
 from reports.render.repro import repro
-from strategies import profile, vicinity
+from strategies import node_vicinity, profile
 from strategies.vocabulary import vocabulary
 from tests.backends import independent
 from tests.reports.findings import exit_of, finding, target
@@ -28,9 +28,9 @@ def check_against_the_independent_backend(cases):
 
 
 def check_edits(case):
-    varied = (each for _, each in vicinity.variations(case))
+    varied = (each for _, each in node_vicinity.variations(case))
     seen = set()
-    for edited in chain(vicinity.smaller(case), vicinity.nearby(case), varied):
+    for edited in chain(node_vicinity.smaller(case), node_vicinity.nearby(case), varied):
         with contextlib.suppress(CaseError):
             seen.update(profile.traits(edited, evaluate(edited)))
     assert seen and seen <= vocabulary(case.op).traits
@@ -45,7 +45,7 @@ def check_exports(case, monkeypatch):
         assert (exit_of(repro(made)) is not None) == is_wrong
 
 
-@pytest.mark.parametrize("op", OPERATORS)
+@pytest.mark.parametrize("op", COVERED)
 def test_drawn_cases_are_judged_edited_and_exported(op, monkeypatch):
     cases = sample(op, 60)
     check_against_the_independent_backend(cases)

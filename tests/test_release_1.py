@@ -46,7 +46,10 @@ def test_runs_open_whole(old):
     for path in paths:
         copy = ran.out / "findings" / path.name
         stored, again = (json.loads((each / "finding.json").read_text()) for each in (path, copy))
-        assert has_all_of(again, {**stored, "format": again["format"]})
+        for line in (each for each in stored["when"] if each["symptom"].startswith("raises ")):
+            message = line["symptom"].removeprefix("raises ").replace(":", "", 1)
+            line |= {"symptom": "refuses a valid case", "message": message}
+        assert has_all_of(again, {**stored, "format": 4})
         for file in [path / "model.onnx", *path.rglob("*.pb")]:
             assert (copy / file.relative_to(path)).read_bytes() == file.read_bytes()
 

@@ -32,7 +32,7 @@ def test_a_run_opens_whole(old, name):
     for path in paths:
         copy = ran.out / "findings" / path.name
         before, after = (json.loads((each / "finding.json").read_text()) for each in (path, copy))
-        assert before.items() <= after.items()
+        assert (before | {"format": 4}).items() <= after.items()
         for file in [*path.rglob("*.onnx"), *path.rglob("*.pb")]:
             assert (copy / file.relative_to(path)).read_bytes() == file.read_bytes()
 

@@ -25,6 +25,7 @@ from harness.target.targets import BUILT_IN, Target, default_name, make_target
 from reference.cells import Cell
 from reports import run_directory
 from reports.record import baseline as baselines
+from reports.record import baseline_file
 from reports.record.builds import COMPARE
 from reports.record.files import updating
 from reports.record.merging import merge_records
@@ -98,10 +99,10 @@ def accept(flags: Flags, folder: Path, baseline: Path, drop_fixed: bool) -> int:
                 f'file of its own. If the target was only renamed, write "target": "{target}" in '
                 "the file and accept again"
             )
-        baselines.write(new, file, titles.title)
+        baseline_file.write(new, file, titles.title)
     for row in baselines.support_rows(old.supported - new.supported):
-        cells = [", ".join(row["types"]), ", ".join(row["modes"]), reach.name_opsets(row["opsets"])]
-        say(f"no longer supported: {row['op']}: {'; '.join(filter(None, cells))}", "yellow")
+        cells = [", ".join(row.types), ", ".join(row.modes), reach.name_opsets(row.opsets)]
+        say(f"no longer supported: {row.op}: {'; '.join(filter(None, cells))}", "yellow")
     before = {entry.id for entry in old.entries}
     for entry in new.entries:
         if entry.id not in before:

@@ -18,10 +18,12 @@ _TARGETS = (
     "FILE.py:NAME or MODULE:NAME. Default: cupy where there is a GPU and CuPy, else host."
 )
 _OP = (
-    "An operator, or one of the groups movement, indexing, integer, order and all. Repeatable. "
-    "Default: Pad, GridSample and BitwiseXor."
+    "An operator, a group that `onnx-parity operators` lists, or all. Repeatable. Default: Pad, "
+    "GridSample and BitwiseXor."
 )
-_GRAPHS = Option("--graphs", help="Also test chains of operators. A group in --op implies it.")
+_GRAPHS = Option(
+    "--graphs", help="Also grow graphs around each operator. A group in --op implies it."
+)
 _HUGE = Option("--huge", help="Test tensors past 2^31 and 2^32 elements, or a model's real sizes.")
 _TIMEOUT = "Default: 10, or 300 under a tool or with --huge."
 _MEMORY_LIMIT = "What the target may use. Default: 4096, or with --huge 3/4 of the machine's."
@@ -35,8 +37,12 @@ _PACK = (
 _STRICT = Option("--strict", help="A result for an invalid case fails the run.")
 _DEVICE = Option("--require-device", help="An unsupported case or a fallback fails the run.")
 _FAIL_ON = (
-    "The mildest severity that fails the run: wrong, crash, extreme, refusal or gap. Default: gap, "
-    "so every new finding does."
+    "The mildest severity that fails the run: wrong, crash, extreme, imprecise, refusal or gap. "
+    "Default: gap, so every new finding does."
+)
+_PRECISION = (
+    "Narrower arithmetic that the target may use: tf32, 16-bit-sums, float64-as-float32, or full "
+    "for none. Repeatable. Default: tf32 for ort-cuda unless use_tf32=0, and else full."
 )
 Texts = list[str] | None
 
@@ -71,6 +77,7 @@ class Flags:
     provider_library: Annotated[str | None, flag("FILE", "An ONNX Runtime plugin.")] = None
     provider_device: Annotated[int | None, flag("N", "The plugin's device. Default: 0.")] = None
     optimization: Annotated[str, flag("LEVEL", "none, basic, extended or all.")] = "all"
+    precision: Annotated[Texts, flag("NAME", _PRECISION)] = None
     timeout: Annotated[float | None, flag("SECONDS", _TIMEOUT)] = None
     memory_limit: Annotated[int | None, flag("MB", _MEMORY_LIMIT)] = None
     pack: Annotated[int | None, flag("N", _PACK)] = None
@@ -82,4 +89,5 @@ SEARCHING = ("time", "cases", "seed", "shard", "corpus")
 RUNNING = (
     *("target", "out", "baseline", "strict", "require_device", "python", "wrap", "option"),
     *("provider_library", "provider_device", "optimization", "timeout", "memory_limit", "fail_on"),
+    "precision",
 )

@@ -16,8 +16,9 @@ from harness.run.runner import Options
 from harness.run.search import Budget
 from harness.target.targets import Target, make_target
 from reference.case import CaseError
-from reference.ops import OPERATORS
-from reports.record import baseline, severity
+from reference.registry import COVERED
+from reports.record import baseline_file, severity
+from reports.record.baseline import Baseline
 from reports.record.files import FormatError
 from strategies import huge_families
 from strategies.selection import Selection, SelectionError, select
@@ -30,13 +31,14 @@ _DEFAULT_SECONDS = 60
 _HUGE_POWER, _HUGE_POWERS = 31, range(15, 37)
 
 
-def read_baseline(path: Path, data: bytes | None = None) -> baseline.Baseline:
+def read_baseline(path: Path, data: bytes | None = None) -> Baseline:
     """`data` are the file's contents, if they have been read elsewhere."""
-    return baseline.parse(baseline.read_bytes(path) if data is None else data, path, vocabulary)
+    data = baseline_file.read_bytes(path) if data is None else data
+    return baseline_file.parse(data, path, vocabulary)
 
 
 def parse_options(flags: Flags, *, is_audit: bool = False) -> Options:
-    known = read_baseline(flags.baseline) if flags.baseline else baseline.Baseline()
+    known = read_baseline(flags.baseline) if flags.baseline else Baseline()
     target = make_target(
         flags.target,
         flags.option or (),
@@ -49,6 +51,7 @@ def parse_options(flags: Flags, *, is_audit: bool = False) -> Options:
         memory_mb=flags.memory_limit,
         pack=flags.pack,
         is_huge=flags.huge,
+        precision=_parse_precision(flags),
     )
     selection = select(
         flags.op or (), flags.opset or (), flags.type or (), flags.mode or (), graphs=flags.graphs
@@ -68,6 +71,11 @@ def parse_options(flags: Flags, *, is_audit: bool = False) -> Options:
         target, selection, strict, flags.require_device, known, seconds, lacking, gate
     )
     return replace(options, huge_power=_parse_huge_power(flags), is_search=not is_audit)
+
+
+def _parse_precision(flags: Flags) -> tuple[str, ...] | None:
+    names = (name.strip().lower() for text in flags.precision or () for name in text.split(","))
+    return tuple(dict.fromkeys(names)) or None
 
 
 def _parse_huge_power(flags: Flags) -> int:
@@ -130,7 +138,7 @@ def _without_huge_cases(selection: Selection, lacking: Mapping[str, str]) -> dic
     without = [op for op in selection.operators if not huge_families.ways(op)]
     named = [op for op in without if op not in selection.optional]
     if named or {*without, *lacking} == set(selection.operators):
-        covered = ", ".join(op for op in OPERATORS if huge_families.ways(op))
+        covered = ", ".join(op for op in COVERED if huge_families.ways(op))
         raise UsageError(
             f"--huge has no case of {', '.join(named or without)}; it covers {covered}"
         )

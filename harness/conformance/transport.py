@@ -1,44 +1,28 @@
 """Events as plain data, for pytest-xdist's channel. Nothing that comes over it is unpickled."""
 
-from dataclasses import asdict
 from typing import Any
 
+import msgspec
+
 from harness.events import Event, Found, Gap, Pending, Progress, Started, Tried, Unproven
-from reports.record.evidence import parse_evidence
-from reports.record.finding import from_files, parse_target_info, to_files
-from reports.record.run import HugeRun, parse_tally
+from reports.record.files import converted
+from reports.record.finding import from_files, to_files
 
 _CARRIERS: dict[str, type[Found | Gap | Pending]] = {
     each.__name__: each for each in (Found, Gap, Pending)
 }
+_PLAIN: dict[str, type[Event]] = {
+    each.__name__: each for each in (Started, Tried, Unproven, Progress)
+}
 
 
 def encode(event: Event) -> tuple[str, Any]:
-    match event:
-        case Started(target):
-            body: Any = asdict(target)
-        case Tried(run):
-            body = asdict(run)
-        case Unproven(problem):
-            body = problem
-        case Progress(tally, hits, samples, passing, evidence):
-            body = (tally.to_json(), hits, samples, passing, asdict(evidence))
-        case Found(finding) | Gap(finding) | Pending(finding):
-            body = finding and to_files(finding)
-        case _:
-            raise TypeError(f"pytest has no use for {event}")
-    return type(event).__name__, body
+    if isinstance(event, Found | Gap | Pending):
+        return type(event).__name__, event.finding and to_files(event.finding)
+    return type(event).__name__, msgspec.to_builtins(event)
 
 
 def decode(kind: str, body: Any) -> Event:
-    if kind == "Started":
-        return Started(parse_target_info(body))
-    if kind == "Tried":
-        return Tried(HugeRun(**body))
-    if kind == "Unproven":
-        return Unproven(str(body))
-    if kind == "Progress":
-        tally, hits, samples, passing, stored = body
-        evidence = parse_evidence(stored)
-        return Progress(parse_tally(tally), hits, samples, tuple(passing), evidence)
+    if kind in _PLAIN:
+        return converted(body, _PLAIN[kind])
     return Pending(None) if body is None else _CARRIERS[kind](from_files(body, "a finding"))

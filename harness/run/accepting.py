@@ -8,12 +8,12 @@ from functools import reduce
 from harness.triage.witnesses import Keys, cover, keys_of
 from reference.case import Case
 from reference.cells import Cell
-from reference.graph import evaluate
-from reference.ops import OPERATORS
+from reference.graph.evaluation import evaluate
+from reference.registry import OPERATORS
 from reference.traits import Setting, Traits
 from reports.record import identity
 from reports.record.baseline import Baseline, Entry, pack_reproducer
-from reports.record.cause import GAPS, UNLIKE_BASELINE, Cause
+from reports.record.cause import GAPS, Cause
 from reports.record.evidence import op_of, parse_witness
 from reports.record.finding import Finding
 from reports.record.run import Record
@@ -28,7 +28,7 @@ def accepted(baseline: Baseline, record: Record, *, drop_fixed: bool) -> Baselin
     fixed = {each.id for each in record.fixed if drop_fixed}
     entries = {each.id: each for each in baseline.entries if each.id not in fixed}
     # To accept a regression is to drop the evidence against it. An entry would hide the next one.
-    regressions = [f for f in record.new if f.causes[0].symptom.endswith(UNLIKE_BASELINE)]
+    regressions = [f for f in record.new if f.causes[0].symptom.is_unlike_baseline]
     faults = [each for each in record.findings if each not in regressions]
     is_replay = any(run.command == "replay" for run in record.runs)
     if is_replay or (record.tally.supported and not record.evidence.witnesses):

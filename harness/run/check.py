@@ -1,7 +1,7 @@
 """What `check` does: the fixed cases of each cell, and which of them passed."""
 
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain, groupby, islice, tee
@@ -10,10 +10,13 @@ from harness.run.runner import Runner
 from harness.verdict.result import Batch, Result
 from reference.case import Case, fingerprint
 from reference.cells import Cell
+from reports.record import upgrade
 from reports.record.evidence import Evidence
 from strategies import matrix
-from strategies.chains import growing
+from strategies.graphs import growing
 from strategies.selection import Selection
+
+Batches = Iterable[Sequence[Case]]
 
 # `check` leaves a cell after this many forms if the target runs none of them.
 _GAP_FORMS = 7
@@ -51,20 +54,19 @@ class Check:
 
     def _visit(self, cell: Cell) -> _Visit:
         runner = self._runner
-        forms, all_forms, older_forms = tee(matrix.batches(cell), 3)
-        chains, all_chains, older_chains = tee(growing.batches(cell), 3)
+        ordinary, scenarios, graphs = (
+            tee(each(cell))
+            for each in (matrix.ordinary_batches, matrix.scenario_batches, growing.batches)
+        )
         line = runner.options.baseline.checked.get(str(cell))
-        before = _passed_in(line, chain(all_forms, all_chains)) if line else {}
-        if before is None and line:
-            # Baselines of format 2 have the chains where the scenarios now are.
-            count = len(list(matrix.batches(cell, scenarios=False)))
-            before = _passed_in(line, chain(islice(older_forms, count), older_chains))
+        before = _passed_in(line, ordinary[1], scenarios[1], graphs[1]) if line else {}
+        forms = chain(ordinary[0], scenarios[0])
         if before is None:
             runner.counting.note("stale", 1)
         # Every selection runs a first part of the same list, so that evidence serves them all.
         if cell in _thorough(runner.selection):
-            has_chains = runner.selection.graphs and self._count
-            return _Visit(cell, chain(forms, chains if has_chains else ()), before or {})
+            has_graphs = runner.selection.graphs and self._count
+            return _Visit(cell, chain(forms, graphs[0] if has_graphs else ()), before or {})
         runner.counting.note("shallow", 1)
         return _Visit(cell, islice(forms, matrix.FEW_BATCHES), before or {})
 
@@ -83,7 +85,9 @@ class Check:
             for batch, results in step.items():
                 owners[batch].results.extend(results)
                 for each in results:
-                    owners[batch].passed[each.case] = each.verdict.name in ("pass", "unspecified")
+                    owners[batch].passed[each.case] = (
+                        each.passes and each.verdict.name != "accepted-invalid"
+                    )
             self._runner.deadline.check()
 
 
@@ -99,21 +103,27 @@ def _checked_line(visit: _Visit) -> str:
     """
     passed = {**visit.passed, **visit.before, **visit.passed} if any(visit.passed.values()) else {}
     bits = sum(has_passed << at for at, has_passed in enumerate(passed.values()))
-    return f"{_digest(passed):08x}:{bits:x}" if bits else ""
+    return f"{_digest(map(fingerprint, passed)):08x}:{bits:x}" if bits else ""
 
 
-def _passed_in(line: str, batches: Iterable[Sequence[Case]]) -> dict[Case, bool] | None:
+def _passed_in(
+    line: str, ordinary: Batches, scenarios: Batches, graphs: Batches
+) -> dict[Case, bool] | None:
     """What such a line says of these cases, or None if it was made with others."""
-    digest, _, bits = line.partition(":")
+    *_, digest, bits = line.split(":")
+    batches = chain(ordinary, scenarios, graphs)
+    mark: Callable[[Case], str] = fingerprint
+    if line.startswith(upgrade.FORMAT_2_DIGEST):  # There were no scenarios then.
+        batches, mark = chain(ordinary, graphs), upgrade.fingerprint_in_format_2
     cases: list[Case] = []
     so_far = 0
     for batch in batches:
         cases += batch
-        so_far = _digest(batch, so_far)
+        so_far = _digest(map(mark, batch), so_far)
         if so_far == int(digest, 16):
             return {case: bool(int(bits, 16) >> at & 1) for at, case in enumerate(cases)}
     return None
 
 
-def _digest(cases: Iterable[Case], earlier: int = 0) -> int:
-    return zlib.crc32("".join(map(fingerprint, cases)).encode(), earlier)
+def _digest(fingerprints: Iterable[str], earlier: int = 0) -> int:
+    return zlib.crc32("".join(fingerprints).encode(), earlier)

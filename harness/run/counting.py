@@ -8,10 +8,10 @@ from harness.verdict.probe import Probe
 from harness.verdict.result import Result
 from reference.case import Case
 from reference.cells import Cell, cell_of, form_of
-from reference.neighbours import operator_of
-from reference.ops import OPERATORS
-from reference.roles import Integers
+from reference.kit.roles import Integers
+from reference.registry import COVERED, OPERATORS
 from reports.record.run import Tally
+from reports.record.status import INCONCLUSIVE
 from strategies import coverage
 
 
@@ -51,15 +51,26 @@ class Counting:
             if answer.tolerance and result.outcome.outputs and not self._exact:
                 counts["bounded"] += 1
                 counts["bounded identical"] += result.verdict.is_identical
-            if result.is_evidence and result.case.op in OPERATORS:
+            counts.update(f"allowance {each}" for each in result.verdict.allowances)
+            if verdict == INCONCLUSIVE:
+                self._add_inconclusive(cell_of(result.case))
+            elif result.is_evidence and result.case.op in COVERED:
                 tally.cells[f"{cell_of(result.case)} {verdict}"] += 1
                 # A hole has a case at a lower opset that was placed.
                 tally.on_device[result.case.op] += _is_placed(result) or verdict == "opset-hole"
-        evidence = [each for each in results if each.is_evidence and each.case.op in OPERATORS]
+        evidence = [each for each in results if each.is_evidence and each.case.op in COVERED]
         if placed := list(filter(_is_placed, evidence)):
             self._add_support(placed[-1])
         elif evidence and evidence[0].is_gap and self._probe.searched:
             self._try_other_types(cell_of(evidence[0].case))
+
+    def _add_inconclusive(self, cell: Cell) -> None:
+        """A short search may draw nothing else of a type, so it runs the plainest case too."""
+        self._tally.cells[f"{cell} {INCONCLUSIVE}"] += 1
+        is_untried = cell not in self._working and cell.op in self._probe.claimed
+        if self._probe.searched and is_untried and (plainest := self._probe.plainest(cell)).passes:
+            self._tally.cells[f"{cell} {plainest.verdict.name}"] += 1
+            self._add_support(plainest)
 
     def _try_other_types(self, cell: Cell) -> None:
         """A cell is not shown as a gap before each of its combinations of types has been one."""
@@ -89,7 +100,7 @@ class Counting:
 
 def _rough_form(case: Case) -> tuple[object, ...]:
     """Among cases of one model, as good as `form_of` and far cheaper."""
-    role = operator_of(case.op).role
+    role = OPERATORS[case.op].role
     return tuple(x.tobytes() if isinstance(role(i), Integers) else x.shape for i, x in case.given())
 
 

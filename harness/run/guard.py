@@ -13,16 +13,17 @@ from reference.answer import Outputs
 from reference.case import Case, fingerprint
 from reference.cells import Cell, cell_of
 from reference.compare import fits
-from reference.dtypes import components, same_elements
-from reference.ops import OPERATORS
+from reference.dtypes import Array, components, same_elements
+from reference.registry import OPERATORS
 from reports.record.baseline import Entry
 from reports.record.evidence import Evidence, op_of, parse_witness
 from reports.record.finding import Finding
-from strategies import vicinity
+from reports.record.symptom import Symptom
+from strategies.graphs import vicinity
 from strategies.selection import Selection
 
 _PASSED_BEFORE = Setup(passed_before=True)
-# An interpolated result that is wrong may still differ this much between machines.
+# A computed result that is wrong may still differ this much between machines.
 _SAME_WRONG_RESULT = 1e-2
 
 
@@ -55,8 +56,8 @@ def _is_covered(selection: Selection, finding: Finding) -> bool:
     """A finding's own case may be in a more familiar type than those in which it was found."""
     if finding.foreign or finding.huge:
         return False
-    if finding.op not in OPERATORS:
-        return selection.graphs or finding.case.opset in (each.opset for each in selection.cells)
+    if any(c.op in finding.beside and c.opset == finding.case.opset for c in selection.cells):
+        return True
     return any(map(selection.has, [cell_of(finding.case), *map(Cell.parse, finding.cells)]))
 
 
@@ -74,17 +75,21 @@ def _try_again(runner: Runner, finding: Finding) -> None:
 
 def _recheck_entry(runner: Runner, entry: Entry, case: Case) -> None:
     examiner, known = runner.examiner, runner.triage.known
-    if entry.is_coarse and not any(cause.verdict == "timeout" for cause in entry.causes):
-        known.sharpen(entry, examiner.examine(case))
+    has_witnesses = case.op in known.has_witnesses
+    may_narrow = not has_witnesses or any(cause.is_broad for cause in entry.causes)
+    if may_narrow and not entry.runs()[1:] and all(c.verdict != "timeout" for c in entry.causes):
+        known.narrow(entry, examiner.examine(case))
     (result,) = runner.run([case], Setup(past=entry.runs()[:-1]), count=False)
     # One pass of a flaky fault says nothing.
     if result.passes and not entry.is_flaky:
         runner.passing.append(entry.id)
-    # Format 1 has one piece of evidence: a reproducer keeps odd values only if plain ones pass.
-    plain = vicinity.with_plain_data(case) if entry.is_coarse and entry.is_shrunk else case
+    # Without witnesses one thing is still known: a case keeps odd values only if plain ones pass.
+    plain = vicinity.with_plain_data(case) if entry.is_shrunk and not has_witnesses else case
     if fingerprint(plain) != fingerprint(case):
         result = examiner.examine(plain, _PASSED_BEFORE)
-        if result.fails and [each.entry for each in known.met_by(result)] == [entry]:
+        if result.fails and {each.entry.id for each in known.met_by(result) if each.entry} == {
+            entry.id
+        }:
             runner.triage.handle(result)
 
 
@@ -102,7 +107,7 @@ def _holds(runner: Runner, case: Case, returned: Outputs) -> bool:
     second = repeat(runner.examiner, case, times=1).shown
     if not second.fails or _differs(second, first.outcome.outputs):
         return True
-    cause = runner.triage.report_contradiction(second, "returns other wrong values")
+    cause = runner.triage.report_contradiction(second, Symptom("returns other wrong values"))
     runner.triage.ledger.note(cause, case)
     return False
 
@@ -111,10 +116,14 @@ def _differs(result: Result, returned: Outputs) -> bool:
     actual = result.outcome.outputs
     if not (result.fails and actual) or not fits(actual, returned):
         return result.fails and bool(actual)
-    if result.answer.tolerance and result.answer.tolerance.interval(0):
-        with np.errstate(invalid="ignore"):
-            ours, theirs = (components(each[0]).astype(np.float64) for each in (returned, actual))
-            scale = _SAME_WRONG_RESULT * np.abs(ours[np.isfinite(ours)]).max(initial=0)
-            return not np.allclose(theirs, ours, _SAME_WRONG_RESULT, scale, equal_nan=True)
-    pairs = zip(actual, returned, strict=True)
-    return not all(same_elements(*pair, any_nan=True).all() for pair in pairs)
+    return not all(_is_as_before(result, at, each) for at, each in enumerate(returned))
+
+
+@np.errstate(invalid="ignore")
+def _is_as_before(result: Result, output: int, before: Array) -> bool:
+    now, tolerance = result.outcome.outputs[output], result.answer.tolerance
+    if not (tolerance and tolerance.interval(output)):
+        return bool(same_elements(now, before, any_nan=True).all())
+    old, new = (components(each).astype(np.float64) for each in (before, now))
+    scale = _SAME_WRONG_RESULT * np.abs(old[np.isfinite(old)]).max(initial=0)
+    return np.allclose(new, old, _SAME_WRONG_RESULT, scale, equal_nan=True)

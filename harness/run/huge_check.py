@@ -105,7 +105,7 @@ class HugeCheck:
 
     def _record(self, result: HugeResult, what: str, checked: dict[str, str]) -> None:
         cell, verdict = cell_of(result.case), result.verdict
-        detail = " ".join(verdict.symptom.split())
+        detail = " ".join(verdict.symptom.id.split())
         self.emit(Tried(HugeRun(cell.op, what, verdict.name, detail, str(cell))))
         if verdict.name != NOT_RUN:
             tally = Tally(Counter([verdict.name]))

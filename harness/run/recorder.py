@@ -106,6 +106,8 @@ class Recorder:
                     self._to_corpus(None, stale)
                 self._release(stale)
             case events.Found(finding):
+                if self._is_search and finding.op not in self._selection.operators:
+                    finding = replace(finding, beside=self._selection.operators)
                 added = self._add(finding, self.heading.grouping)
                 stale = self._pending.pop(runner, None)
                 self._to_corpus(added, stale)

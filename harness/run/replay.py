@@ -19,9 +19,10 @@ from harness.verdict.result import Result, Setup
 from reference.answer import Answer, Outputs
 from reference.case import Case
 from reference.compare import wrong_elements
-from reference.dtypes import components
-from reference.graph import evaluate
-from reference.parsing import from_model
+from reference.dtypes import Array, components
+from reference.graph.evaluation import evaluate
+from reference.graph.parsing import from_model
+from reference.intervals.precision import USUAL
 from reports import run_directory
 from reports.record import onnx_folder
 from reports.record.cause import GAP_VERDICTS
@@ -84,7 +85,9 @@ def _items(folder: Path, given: Path) -> list[Item]:
             case = from_model(each.stored.model, each.stored.feeds)
             name = str(folder / each.name if len(sets) > 1 and not finding else folder)
             setup = Setup(each.stored, tuple(runs[:number]))
-            items.append(Item(name, setup, case, finding, _objection(evaluate(case), each.outputs)))
+            items.append(
+                Item(name, setup, case, finding, _objection(evaluate(case, USUAL), each.outputs))
+            )
         return items[-1:] if finding else items
 
 
@@ -94,10 +97,16 @@ def _objection(answer: Answer, stored: Outputs) -> str:
     if not answer.outputs:
         return f"the case is invalid and has no output. {answer.reason}"
     wrong = wrong_elements(answer, stored, exact=False)
-    if wrong and answer.tolerance and answer.tolerance.interval(0):
-        theirs, ours = (components(each[0]).astype(np.float64) for each in (stored, answer.outputs))
-        wrong = (wrong[0] & ~np.isclose(ours, theirs, _RTOL, _ATOL).all(axis=-1), *wrong[1:])
-    if wrong and not any(mask.any() for mask in wrong):
+
+    def is_near(at: int, mask: Array) -> bool:
+        if not (answer.tolerance and answer.tolerance.interval(at)):
+            return not mask.any()
+        theirs, ours = (
+            components(x[at][mask]).astype(np.float64) for x in (stored, answer.outputs)
+        )
+        return np.allclose(ours, theirs, _RTOL, _ATOL)
+
+    if wrong and all(is_near(*each) for each in enumerate(wrong)):
         return ""
     lines = "\n  ".join(show_outcome(answer, stored, exact=False))
     return f"here it is the actual value.\n  {lines}"
@@ -163,7 +172,7 @@ def _fate(item: Item, runs: Runs, target: TargetInfo) -> str:
     shown = runs.shown
     verdict = shown.verdict.name
     if not shown.is_judged:
-        return f"not run, as {shown.verdict.symptom or SLOWNESS}"
+        return f"not run, as {shown.verdict.symptom.id or SLOWNESS}"
     if not runs.failed:
         fate = verdict
         if item.finding and not shown.is_gap:

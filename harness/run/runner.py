@@ -20,12 +20,14 @@ from harness.verdict.result import AS_USUAL, Batch, Result, Setup, not_judged
 from harness.verdict.slowness import brief_timeout
 from reference.case import OPSETS, Case
 from reference.cells import usual_cell
+from reference.registry import COVERED
 from reports.record import severity
 from reports.record.baseline import Baseline
 from reports.record.cause import Cause
 from reports.record.evidence import Evidence
 from reports.record.finding import Finding
 from reports.record.status import OUT_OF_TIME, SKIPPED, TOO_SLOW
+from reports.record.symptom import Symptom
 from strategies.ops import RECIPES
 from strategies.selection import Selection
 
@@ -64,9 +66,11 @@ class Runner:
         self.options, self.selection, self.emit = options, options.selection, emit
         self.supervisor = options.start(options.target)
         self.deadline, baseline = self.supervisor.deadline, options.baseline
-        policy = Policy(options.target.is_ours, options.strict, options.require_device)
-        self.examiner = Examiner(self.supervisor, policy, baseline.supported, self.selection.opsets)
+        profile = self.supervisor.info.profile
+        policy = Policy(options.target.is_ours, options.strict, options.require_device, profile)
         asked = self.selection if options.is_search else None
+        known = (baseline.supported, self.selection.opsets, asked.claimed if asked else COVERED)
+        self.examiner = Examiner(self.supervisor, policy, *known)
         board = Board(options.board, self.deadline)
         self.triage = Triage(self.examiner, baseline, asked, options.shrink_seconds, board, emit)
         self.counting = Counting(self.examiner.probe, exact=policy.exact)
@@ -99,7 +103,7 @@ class Runner:
 
     def warm_up(self, op: str) -> None:
         """Run a case by which the worker's health can be checked later."""
-        if op in RECIPES:
+        if op in COVERED:
             self.examiner.examine(RECIPES[op].plainest(usual_cell(op, self.selection.cells)))
 
     def start_clock(self, seconds: float, since: float) -> None:
@@ -192,7 +196,7 @@ class Runner:
     def _emit_gap(self, result: Result) -> None:
         self._ops_with_gap.add(result.case.op)
         status = "fallback" if result.outcome.status == "fallback" else "unsupported"
-        cause = Cause(result.case.op, status, "never ran on the device", {}, {})
+        cause = Cause(result.case.op, status, Symptom("never ran on the device"), {}, {})
         finding = self.triage.ledger.draft(result, cause)
         for entry in self.options.baseline.entries:
             if any(each.failure == cause.failure for each in entry.causes):

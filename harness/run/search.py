@@ -16,9 +16,9 @@ from harness.run.runner import Runner
 from harness.verdict.result import Batch, Result
 from reference.cells import Cell, usual_cell
 from reports.record.finding import is_loose
-from strategies.chains.growing import draw_chain
 from strategies.choices import Seeded
 from strategies.forms import Form, draw_form, forms
+from strategies.graphs.growing import draw_graph
 from strategies.ops import RECIPES
 from strategies.plans import Plan
 from strategies.steering import Steering
@@ -31,8 +31,8 @@ _CASES_PER_PACKED_FORM = {"tiny": 10, "small": 9, "medium": 3}
 _ROUNDS_PER_HYPOTHESIS = 4
 _PLANS_PER_STEERING, _FORMS_PER_EXAMPLE = 120, 30
 _FORMS_PER_SIBLING = 6
-# A chain has only one case, but takes about as long as a form.
-_MODELS_PER_CHAIN = 3
+# A graph has only one case, but takes about as long as a form.
+_MODELS_PER_GRAPH = 3
 _MOST_IDLE_FORMS = 1000
 # A pack has one opset, so it takes this many to fill eight.
 _MODELS_AT_ONCE = 256
@@ -106,7 +106,7 @@ class Search:
         self._runner, self._selection = runner, runner.selection
         self._rng = np.random.default_rng(list(seed))
         self._steering = self._steered(graphs=False)
-        self._chain_steering = self._steered(graphs=True) if self._selection.graphs else {}
+        self._graph_steering = self._steered(graphs=True) if self._selection.graphs else {}
         self._choices = Seeded(int(self._rng.integers(2**31)))
         self._forms = self._endless_forms()
         self._chain_plans = self._endless_chain_plans()
@@ -191,8 +191,8 @@ class Search:
         """
         count, enough = 0, self._now() + seconds / 3
         while most > 0 and (not count or (count < self._round and self._now() < enough)):
-            is_chain = self._chain_steering and self._choices.one_in(_MODELS_PER_CHAIN)
-            for each in self._draw_chain() if is_chain else [self._draw_form(most, seconds)]:
+            is_grown = self._graph_steering and self._choices.one_in(_MODELS_PER_GRAPH)
+            for each in self._draw_graph() if is_grown else [self._draw_form(most, seconds)]:
                 count, most = count + 1, most - len(each.batch.cases)
                 yield each
         if self._packs:
@@ -210,10 +210,10 @@ class Search:
         cases = form.cases(int(count), int(self._rng.integers(2**31)))
         return _Drawn(steering, form.plan, Batch(cases))
 
-    def _draw_chain(self) -> list[_Drawn]:
+    def _draw_graph(self) -> list[_Drawn]:
         plan = next(self._chain_plans)
-        case = draw_chain(plan, self._choices)
-        drawn = _Drawn(self._chain_steering[plan.cell.op], plan, Batch([case] if case else []))
+        case = draw_graph(plan, self._choices)
+        drawn = _Drawn(self._graph_steering[plan.cell.op], plan, Batch([case] if case else []))
         if case is None:
             drawn.observe([])
         return [drawn] if case else []
@@ -227,7 +227,7 @@ class Search:
 
     def _endless_chain_plans(self) -> Iterator[Plan]:
         while True:
-            yield from self._plans(self._chain_steering)
+            yield from self._plans(self._graph_steering)
 
     def _endless_forms(self) -> Iterator[Form]:
         for number in itertools.count():

@@ -18,8 +18,8 @@ from harness.target.targets import Target
 from harness.target.worker.runtime import NO_LOADING, NO_SUBJECT, Feeds, Request
 from harness.target.worker.wire import pack, unpack
 from reference.dtypes import Array, identical
+from reference.graph.model import StoredModel
 from reference.huge_case import HugeCase, Places, fed_shapes
-from reference.model import StoredModel
 
 _START_SECONDS, _SLOW_START = 600, 0.15
 _MOST_CANARY_BYTES = _MOST_HARMLESS = 1024

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import UsageError
+from reference.intervals.precision import NARROWER, TF32
 from reports.record.finding import TargetInfo
 
 # Each name's adapter in the worker, and what it runs.
@@ -26,6 +27,7 @@ BUILT_IN = {
     "openvino": ("open_vino", "OpenVINO"),
 }
 OPTIMIZATIONS = ("none", "basic", "extended", "all")
+FULL_PRECISION = "full"
 
 _TIMEOUT = 10.0
 _LONG_TIMEOUT = 300.0
@@ -49,6 +51,8 @@ class Target:
     provider_device: int | None = None
     # Whether it is given huge cases, which need more time and memory.
     is_huge: bool = False
+    # The ids of the allowances that the user has declared, if the user has.
+    precision: tuple[str, ...] | None = None
 
     @property
     def adapter(self) -> str:
@@ -108,7 +112,14 @@ class Target:
         asked = TargetInfo(
             self.name, self.adapter, arguments, location=self.location, options=self.options
         )
-        return replace(asked, **description)
+        info = replace(asked, **description)
+        return replace(info, precision=self._precision(info))
+
+    def _precision(self, info: TargetInfo) -> tuple[str, ...]:
+        if self.precision is not None:
+            return tuple(each for each in self.precision if each != FULL_PRECISION)
+        uses_tf32 = self.options.get("use_tf32", "1").lower() not in ("0", "false")
+        return (TF32.id,) if info.provider == "CUDAExecutionProvider" and uses_tf32 else ()
 
     def worker_settings(self) -> dict[str, Any]:
         return {
@@ -132,6 +143,7 @@ class Target:
             "--optimization": self.optimization if self.optimization != "all" else None,
             "--timeout": self.timeout and f"{self.timeout:g}",
             "--memory-limit": self.memory_mb,
+            "--precision": ",".join(self.precision or ()),
         }
         pairs = [(flag, value) for flag, value in flags.items() if value]
         pairs += [("--option", f"{key}={value}") for key, value in self.options.items()]
@@ -190,6 +202,9 @@ def _check_settings(target: Target) -> None:
         raise UsageError(f"the target {target.name} takes no --option")
     if any(each is not None and not each > 0 for each in (target.timeout, target.memory_mb)):
         raise UsageError("--timeout and --memory-limit must be positive")
+    precisions = [*(each.id for each in NARROWER), FULL_PRECISION]
+    for name in (each for each in target.precision or () if each not in precisions):
+        raise UsageError(f"unknown precision {name!r}; choose from {', '.join(precisions)}")
     if target.pack is not None and not 1 <= target.pack <= _LARGEST_PACK:
         raise UsageError(f"--pack takes a number from 1 to {_LARGEST_PACK}")
     try:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness.deadline import Deadline
 from reports.record.baseline import Entry
-from reports.record.cause import Cause, digest
+from reports.record.cause import Cause, Failure, digest
 from reports.record.finding import Finding
 
 # A new cause, the baseline's entry that it belongs to, and its finding as reported.
@@ -39,12 +39,12 @@ class Board:
         return [pickle.loads(each.read_bytes()) for each in sorted(paths)]
 
     @contextmanager
-    def turn(self, failure: tuple[str, ...], *, wait: bool) -> Iterator[bool]:
+    def turn(self, failure: Failure, *, wait: bool) -> Iterator[bool]:
         """Whether this job now has such failures to itself. Waiting may raise OutOfTime."""
         if self._folder is None:
             yield True
             return
-        with (self._folder / f"{digest(failure)}.turn").open("w") as file:
+        with (self._folder / f"{digest(repr(failure))}.turn").open("w") as file:
             while not (is_ours := _lock(file.fileno())) and wait:
                 self._deadline.check()
                 time.sleep(_POLL_SECONDS)

@@ -13,14 +13,14 @@ from harness.verdict.result import Result
 from reference.case import Case, fingerprint
 from reference.cells import rank_of, type_of, usual_cell
 from reference.dtypes import identical
-from reference.ops import OPERATORS
-from reference.roles import Option
+from reference.kit.roles import Option
+from reference.registry import OPERATORS
 from reference.traits import Setting, Traits, Weight
-from reports.record.cause import REWRITTEN_WRONGLY, WRONG_VALUES, Cause, Where
+from reports.record.cause import Cause, Where
+from reports.record.symptom import PRECISION_ONLY, REWRITTEN_WRONGLY, WRONG_VALUES
 from strategies import profile
-from strategies.chains import vicinity
 from strategies.choices import Seeded
-from strategies.vicinity import with_plain_data
+from strategies.graphs import vicinity
 
 # Where each try costs seconds, this many agreeing values speak for all of a setting's.
 _SAMPLED_VALUES = 2
@@ -49,10 +49,10 @@ def simplest(trial: Trial, seconds: float) -> Result:
 def diagnosed(trial: Trial, shrunk: Result, seconds: float) -> tuple[Result, Cause]:
     """The case to show, in the most familiar type if its cause allows that, and its cause."""
     cause = diagnose(trial, shrunk, seconds)
-    usual = usual_cell(cause.op).type if cause.op in OPERATORS else None
-    if usual in (None, type_of(shrunk.case)) or shrunk.hangs:
+    usual = usual_cell(cause.op).type
+    if usual == type_of(shrunk.case) or shrunk.hangs:
         return shrunk, cause
-    failures = trial.failures(_variations([shrunk])["type"][usual or ""])
+    failures = trial.failures(_variations([shrunk])["type"][usual])
     return next((r for r in failures if r.meets(cause) and not is_milder(r, shrunk)), shrunk), cause
 
 
@@ -77,15 +77,12 @@ def diagnose(trial: Trial, shrunk: Result, seconds: float) -> Cause:
     if not trial.is_costly:
         failing += [] if broader is shrunk else [broader]
         failing += _others_like(trial, broader, needs, deadline - seconds / 2)
-    if shrunk.verdict.symptom == REWRITTEN_WRONGLY or shrunk.case.is_chain:
+    if shrunk.verdict.symptom == REWRITTEN_WRONGLY or shrunk.case.is_graph:
         # A wrongly rewritten graph is wrong whatever its pads and sizes; they only let it show.
         needs = {name: weight for name, weight in needs.items() if weight > Weight.INCIDENTAL}
     op, verdict, symptom = shrunk.failure
-    if op not in OPERATORS:  # A neighbour has no traits of its own, and cannot be varied.
-        needs = {name: weight for name, weight in needs.items() if weight == Weight.STRUCTURAL}
-        return Cause(op, verdict, symptom, needs, seen_only(shrunk).where)
     where = _where(trial, failing, needs, deadline)
-    if symptom in OPERATORS[op].deviations and not _shows_deviation(trial, shrunk):
+    if symptom.is_deviation and not _shows_deviation(trial, shrunk):
         symptom = WRONG_VALUES
     hints = hints_of(trial, shrunk, needs, where)
     return Cause(op, verdict, symptom, profile.essential(op, needs), where, hints)
@@ -96,11 +93,13 @@ def _shows_deviation(trial: Trial, shrunk: Result) -> bool:
 
     One wrong number, such as a 0, is what many a mistake would give.
     """
-    plain, choices = with_plain_data(shrunk.case), Seeded(0)
+    plain, choices = vicinity.with_plain_data(shrunk.case), Seeded(0)
     walks = (vicinity.step(vicinity.step(plain, choices), choices) for _ in range(_WALK_STEPS))
     cases = {fingerprint(each): each for each in (plain, *walks)}.values()
     wrong = [each for each in trial.results(cases) if each.is_wrong]
-    return len(wrong) > 1 and all(map(trial.is_alike, wrong))
+    # Narrow arithmetic is often exact on such values.
+    is_repeated = len(wrong) > 1 or shrunk.verdict.symptom == PRECISION_ONLY
+    return is_repeated and all(map(trial.is_alike, wrong))
 
 
 def needed_traits(trial: Trial, shrunk: Result, seconds: float) -> tuple[Traits, Result]:

@@ -8,9 +8,8 @@ from harness.triage.shrink import Trial
 from harness.verdict.result import Result
 from reference.cells import type_of
 from reference.dtypes import Array, bit_width, is_float, is_integer
-from reference.traits import LARGE_VALUE, Traits
+from reference.traits import LARGE_VALUE, Traits, is_size
 from reports.record.cause import Hints, Where
-from reports.record.specificity import is_size
 from strategies.generic.traits import largest_size
 from strategies.profile import by_type_parameter
 
@@ -52,7 +51,7 @@ def _exponent(trial: Trial, failing: Result) -> int:
     """The least n with which the case still fails if its large values are just past 2^n, or 0."""
     arrays = by_type_parameter(failing.case)["type"]
     dtype = next(iter(arrays.values())).dtype
-    if not (is_integer(dtype) or is_float(dtype)):
+    if failing.case.is_graph or not (is_integer(dtype) or is_float(dtype)):
         return 0
 
     def lowered(array: Array, number: int) -> Array:

@@ -13,7 +13,7 @@ from reference.dtypes import Array
 from reference.huge_case import AXIS, OUTPUT, power_below, size_trait
 from reference.traits import Weight
 from reports.record.baseline import Entry
-from reports.record.cause import UNLIKE_BASELINE, Cause, flaky
+from reports.record.cause import Cause
 from reports.record.finding import Finding, Sample
 from strategies.huge_families import Family
 
@@ -36,7 +36,7 @@ class HugeTriage:
         result, failures = failed.failure, self.examiner.failures
         known = self.known.match(result) if result.fails else None
         if known and known.entry and passed_before:
-            cause = replace(known.cause, symptom=known.cause.symptom + UNLIKE_BASELINE)
+            cause = replace(known.cause, symptom=known.cause.symptom.unlike_baseline)
             self._count(result, self._finding(failed, cause), None)
         elif known:
             self._count(result, self._finding(failed, known.cause), known.entry)
@@ -64,7 +64,7 @@ class HugeTriage:
             return self._finding(failed, cause)
         found, is_done = narrowed(family, failed, self.examiner, self.seconds)
         if found.failure is failed.failure and afresh(self.examiner, found.failure.huge).passes:
-            finding = self._finding(failed, replace(cause, symptom=flaky(cause.symptom)))
+            finding = self._finding(failed, replace(cause, symptom=cause.symptom.flaky))
             return replace(finding, is_flaky=True)
         finding = self._finding(found, _cause_of(found.failure, family.measure))
         return replace(finding, is_shrunk=is_done or found.passing is not None)

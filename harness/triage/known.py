@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 from harness.verdict.result import Batch, Result, traits_of
 from reference.case import Case
-from reference.graph import evaluate
+from reference.graph.evaluation import evaluate
+from reference.traits import About, trait
 from reports.record import identity
 from reports.record.baseline import Baseline, Entry
-from reports.record.cause import AFTER_OTHER_MODEL, AFTER_RERUN, GAPS, HANGS, VARIES, Cause, flaky
-from reports.record.evidence import op_of
+from reports.record.cause import GAPS, Cause
+from reports.record.evidence import op_of, parse_witness
+from reports.record.symptom import AFTER_RERUN, HANGS, VARIES, Symptom
 from strategies import profile
-from strategies.generic import graphs
 
 # A hang costs the whole timeout, so one is enough to skip its like; a crash costs only a restart.
 _FAILURES_BEFORE_SKIPPING = {"timeout": 1, "crash": 8}
@@ -20,8 +21,8 @@ _FAILURES_BEFORE_SKIPPING = {"timeout": 1, "crash": 8}
 _CRASHES_PER_TRY, _HANGS_BASE = 32, 16
 
 
-def flaky_symptom(result: Result) -> str:
-    return VARIES if result.is_wrong else flaky(result.verdict.symptom)
+def flaky_symptom(result: Result) -> Symptom:
+    return VARIES if result.is_wrong else result.verdict.symptom.flaky
 
 
 def _is_power(number: int, base: int) -> bool:
@@ -29,9 +30,10 @@ def _is_power(number: int, base: int) -> bool:
 
 
 def _may_explain(cause: Cause, case: Case) -> bool:
-    """A failure is only left to a chain if each node passes alone, so no node's cause is its."""
-    is_of_any_graph = cause.verdict in GAPS or cause.is_flaky
-    return not case.is_chain or is_of_any_graph or any(map(graphs.is_trait, cause.needs))
+    """A failure is only left to a graph if each node passes alone, so no node's cause is its."""
+    if not case.is_graph or cause.verdict in GAPS or cause.symptom.is_flaky:
+        return True
+    return any(trait(each).about in (About.NEIGHBOUR, About.WIRING) for each in cause.needs)
 
 
 @dataclass(eq=False)
@@ -40,8 +42,8 @@ class Known:
 
     cause: Cause
     entry: Entry | None = None
-    # If set, the one symptom that the cause's coarser one stands for.
-    symptom: str = ""
+    # If set, the one symptom that a broad cause stands for.
+    symptom: Symptom | None = None
     failed: int = 0
     tried: int = 0
     skipped: int = 0
@@ -85,14 +87,15 @@ class Known:
 class KnownCauses:
     def __init__(self, baseline: Baseline) -> None:
         self._all = [Known(cause, entry) for entry in baseline.entries for cause in entry.causes]
-        self.flaky_operators = {each.cause.op for each in self._all if each.cause.is_flaky}
+        self.flaky_operators = {each.cause.op for each in self._all if each.cause.symptom.is_flaky}
         # The failures that races have taken, by operator and verdict.
         self.lost_to_races: Counter[tuple[str, ...]] = Counter()
-        self._has_evidence = {op_of(each) for each in baseline.witnesses}
+        self._witnesses = baseline.witnesses
+        self.has_witnesses = {op_of(each) for each in baseline.witnesses}
 
     def add(self, cause: Cause, entry: Entry | None = None) -> Known:
         self._all.append(Known(cause, entry))
-        if cause.is_flaky:
+        if cause.symptom.is_flaky:
             self.flaky_operators.add(cause.op)
         return self._all[-1]
 
@@ -100,7 +103,7 @@ class KnownCauses:
         return [each.cause for each in self._all if each.cause.op == op]
 
     def has_past(self, op: str) -> bool:
-        return any(each.symptom in (AFTER_RERUN, AFTER_OTHER_MODEL) for each in self.causes(op))
+        return any(each.symptom.needs_a_past for each in self.causes(op))
 
     def flaky(self, result: Result) -> Known | None:
         """The widest cause, of this run's own, that the failure has if it is flaky."""
@@ -109,7 +112,7 @@ class KnownCauses:
     def race(self, op: str) -> Known | None:
         return self.latest(op, "mismatch", VARIES)
 
-    def latest(self, *failure: str) -> Known | None:
+    def latest(self, *failure: str | Symptom) -> Known | None:
         """The last cause with this operator and verdict, and this symptom if there is one.
 
         One that a baseline has accepted does not count, or it would hide new faults.
@@ -129,7 +132,7 @@ class KnownCauses:
     def failing_like(self, result: Result, *, is_flaky: bool = False) -> list[Known]:
         alike = (each for each in self._all if result.has_failure_of(each.cause, is_flaky=is_flaky))
         alike = (each for each in alike if _may_explain(each.cause, result.case))
-        return [each for each in alike if each.symptom in ("", result.verdict.symptom)]
+        return [each for each in alike if each.symptom in (None, result.verdict.symptom)]
 
     def met_by(self, result: Result, *, is_flaky: bool = False) -> list[Known]:
         return [k for k in self.failing_like(result, is_flaky=is_flaky) if result.meets(k.cause)]
@@ -148,27 +151,32 @@ class KnownCauses:
         """A cause that the failure meets, or would if it proved to be flaky or to need a past."""
         if known := self.match(result) or self.match(result, is_flaky=True):
             return known
-        symptoms = (AFTER_RERUN, AFTER_OTHER_MODEL) if result.earlier else ()
-        own = (k for k in self._all if k.cause.op == result.case.op and k.cause.symptom in symptoms)
-        alike = (k for k in own if k.cause.verdict == result.verdict.name)
+        stale = (each for each in self._all if result.earlier and each.cause.symptom.needs_a_past)
+        alike = (each for each in stale if each.cause.failure[:2] == result.failure[:2])
         return next((each for each in alike if result.meets(each.cause)), None)
 
-    def sharpen(self, entry: Entry, reproduced: Result) -> None:
-        """Narrow an entry of format 1 by what its reproducer shows: a signal, or an error."""
+    def narrow(self, entry: Entry, reproduced: Result) -> None:
+        """Narrow an entry by what its reproducer shows: a signal, an error, or a pass."""
         own = [each for each in self._all if each.entry is entry]
-        for each in own if reproduced.fails else ():
-            if each.cause.symptom == reproduced.coarse_symptom != reproduced.verdict.symptom:
-                each.symptom = reproduced.verdict.symptom
-        if reproduced.verdict.name == "pass" and entry.is_shrunk:
+        for each in (k for k in own if k.cause.is_broad and reproduced.has_failure_of(k.cause)):
+            each.symptom = reproduced.verdict.symptom
+        is_unguarded = entry.is_shrunk and reproduced.case.op not in self.has_witnesses
+        if reproduced.verdict.name == "pass" and is_unguarded:
             # A cause without traits has only its reproducer to go by, and that now passes.
             void = [k for k in own if not k.cause.needs and k.cause.admits(reproduced.settings)]
             self._all = [each for each in self._all if each not in void]
 
     def entry_like(self, cause: Cause, case: Case) -> Entry | None:
-        """Only witnesses can catch a second fault that passes for another way into a known one."""
-        known = (each for each in self._all if _may_explain(each.cause, case))
-        entries = (each.entry for each in known if each.entry and cause.op in self._has_evidence)
-        return next((each for each in entries if identity.is_another_way(each.causes, cause)), None)
+        """Only witnesses can catch a second fault that passes for another way into a known one.
+
+        So there must be one with the cause's settings. There is none where the target had a gap.
+        """
+        entries = (k.entry for k in self._all if k.entry and _may_explain(k.cause, case))
+        entry = next(
+            (each for each in entries if identity.is_another_way(each.causes, cause)), None
+        )
+        own = (parse_witness(each)[0] for each in self._witnesses if op_of(each) == cause.op)
+        return entry if entry and any(cause.admits(profile.settings(x)) for x in own) else None
 
     def account_for(self, result: Result) -> bool:
         known = self.match(result)

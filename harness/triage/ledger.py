@@ -11,7 +11,7 @@ from harness.triage.levels import least_level
 from harness.verdict.result import Result
 from reference.case import Case
 from reference.cells import cell_of
-from reference.model import StoredModel, to_model
+from reference.graph.model import StoredModel, to_model
 from reports.record import identity, severity
 from reports.record.baseline import Entry
 from reports.record.cause import Cause

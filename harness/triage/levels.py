@@ -1,5 +1,6 @@
 """The severity of a failing case."""
 
+import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -20,8 +21,8 @@ from reference.dtypes import (
     is_float,
     is_integer,
 )
-from reference.neighbours import operator_of
-from reference.roles import PerAxis
+from reference.graph.subject import given_tensors, with_tensors
+from reference.kit.roles import PerAxis, Role
 from reference.schema import schema
 from reports.record import severity
 from strategies.values import plain
@@ -87,53 +88,52 @@ def _nearest(like: Array, position: int) -> Array:
     return np.asarray(near.astype(parts.dtype).view(like.dtype).reshape(like.shape))
 
 
-def _may_be_extreme(case: Case) -> dict[int, Array]:
+def _may_be_extreme(role: Role | None) -> bool:
     """Exporters write the greatest integer for "to the end of the axis", so lists do not count."""
-    role = operator_of(case.op).role
-    return {i: array for i, array in case.given() if not isinstance(role(i), PerAxis)}
+    return not isinstance(role, PerAxis)
 
 
 def _has_extremes(case: Case) -> bool:
-    arrays = (*_may_be_extreme(case).values(), *case.graph.feeds.values())
+    arrays = (array for array, role, _ in given_tensors(case) if _may_be_extreme(role))
     return not _works_on_bits(case.op) and any(_extremes(each).any() for each in arrays)
 
 
 def _tamed(case: Case, ordinary: Callable[[Array, int], Array]) -> Case:
     """The case with ordinary values in place of its extreme ones."""
 
-    def tame(array: Array, position: int = 0) -> Array:
-        mask = _extremes(array)
+    def tame(array: Array, role: Role | None, position: int) -> Array:
+        mask = _extremes(array) & _may_be_extreme(role)
         return np.where(mask, ordinary(array, position), array) if mask.any() else array
 
-    graph = replace(case.graph, feeds={name: tame(x) for name, x in case.graph.feeds.items()})
-    inputs = {index: tame(array, index) for index, array in _may_be_extreme(case).items()}
-    return replace(case.with_inputs(inputs), graph=graph)
+    return with_tensors(case, tame)
 
 
 def least_level(result: Result) -> str:
     """The mildest level that the failure can have, to judge by its case alone."""
-    level = severity.of_verdict(result.verdict.name)
+    level = result.verdict.level
     return severity.EXTREME if level == severity.WRONG and _has_extremes(result.case) else level
 
 
 def is_milder(one: Result, other: Result) -> bool:
     """For two failures with the same verdict."""
-    return one.is_wrong and _has_extremes(one.case) and not _has_extremes(other.case)
+    return one.is_wrong and not severity.reaches(least_level(one), least_level(other))
 
 
 def tamed(result: Result) -> Iterator[Case]:
     """For a wrong result at extremes: its case with several kinds of ordinary values instead."""
     if result.is_wrong and _has_extremes(result.case):
-        yield from (_tamed(result.case, each) for each in (_plain, _full, _nearest))
+        for ordinary in (_plain, _full, _nearest):
+            with contextlib.suppress(CaseError):  # A graph may not be defined on them.
+                yield _tamed(result.case, ordinary)
 
 
 def shown_level(examiner: Examiner, result: Result) -> str:
     """A wrong result only counts as extreme if its case passes without its extreme values."""
-    if not result.is_wrong:
-        return severity.of_verdict(result.verdict.name)
-    setup = replace(result.setup, stored=None)
+    if result.verdict.level != severity.WRONG:
+        return result.verdict.level
+    setup, cases = replace(result.setup, stored=None), list(tamed(result))
     try:
-        is_spared = all(examiner.examine(each, setup).passes for each in tamed(result))
+        is_spared = cases and all(examiner.examine(each, setup).passes for each in cases)
     except (CaseError, OutOfTime):
         return severity.WRONG
     return least_level(result) if is_spared else severity.WRONG

@@ -7,12 +7,13 @@ from harness.triage.reduce import reduce
 from harness.triage.shrink import Trial, size_of
 from harness.verdict.result import Batch, Result
 from reference.case import Case, CaseError, fingerprint
-from reference.graph import evaluate
-from reference.model import to_model
-from reference.parsing import from_model
-from reports.record.cause import AFTER_RERUN, Cause
+from reference.graph.evaluation import evaluate
+from reference.graph.model import to_model
+from reference.graph.parsing import from_model
+from reports.record.cause import Cause
+from reports.record.symptom import AFTER_RERUN
 from strategies import profile
-from strategies.chains import vicinity
+from strategies.graphs import vicinity
 
 Cases = Sequence[Case]
 

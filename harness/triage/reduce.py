@@ -1,4 +1,4 @@
-"""The one reducer. Cases, chains, pasts and packs differ only in their edits."""
+"""The one reducer. Cases, graphs, pasts and packs differ only in their edits."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import islice

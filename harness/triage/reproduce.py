@@ -10,7 +10,7 @@ from harness.triage.reduce import reduce, with_fewer
 from harness.verdict.examiner import Examiner
 from harness.verdict.result import AS_USUAL, Batch, Past, Result, Setup
 from reference.case import Case, CaseError
-from reference.parsing import from_model
+from reference.graph.parsing import from_model
 
 # Runs of a case: at first, where luck would cost a false cause, to measure a flaky fault, and to
 # see a rare one again.

@@ -1,4 +1,4 @@
-"""Shrinking a failure: to the members of a pack and the nodes of a chain that it needs, and then
+"""Shrinking a failure: to the members of a pack and the nodes of a graph that it needs, and then
 on its concrete arrays."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,13 +9,14 @@ from harness.triage.reduce import reduce, with_fewer
 from harness.verdict.examiner import Examiner, is_as_grave, runs_of
 from harness.verdict.result import Batch, Pack, Past, Result, traits_of
 from reference.case import Case, CaseError, fingerprint, nominal_size
-from reference.cells import data_of
-from reference.graph import evaluate
-from reference.parsing import from_model
+from reference.graph.evaluation import evaluate
+from reference.graph.parsing import from_model
+from reference.graph.subject import given_tensors
+from reference.kit.roles import Tensor
 from reference.traits import Traits, Weight, of_weight
 from reports.record.cause import Cause
 from strategies import profile
-from strategies.chains import cutting, vicinity
+from strategies.graphs import cutting, vicinity
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Trial:
 
 def size_of(case: Case) -> int:
     """An empty axis counts as 1, or nothing could be simpler than an empty tensor."""
-    arrays = [*data_of(case).values(), *case.graph.feeds.values()]
+    arrays = [array for array, role, _ in given_tensors(case) if isinstance(role, Tensor)]
     return sum(nominal_size(each.shape) for each in arrays)
 
 
@@ -122,16 +123,12 @@ def shrink(
 
 
 def isolated(examiner: Examiner, result: Result) -> Result:
-    """The least part of a chain that fails as gravely, in whatever way. It may be any one node.
+    """The least part of a graph that fails as gravely, in whatever way. It may be any one node.
 
     This comes before a failure is looked up, since any operator may have been the subject of a
-    chain that happened to hold a known fault.
+    graph that happened to hold a known fault.
     """
     setup, path = replace(result.setup, passed_before=False), [result]
-
-    def parts(_: Case) -> Iterator[Case]:
-        is_whole = path[-1].case.is_chain and path[-1].answer.kind == "defined"
-        return cutting.parts(path[-1].case) if is_whole else iter(())
 
     def still_fails(case: Case) -> bool:
         part = examiner.examine(case, setup)
@@ -140,12 +137,12 @@ def isolated(examiner: Examiner, result: Result) -> Result:
             path.append(part.culprit or part)
         return is_failing
 
-    reduce(result.case, parts, still_fails, fingerprint)
+    reduce(result.case, lambda _: cutting.parts(path[-1].case), still_fails, fingerprint)
     return replace(path[-1], setup=result.setup)
 
 
 def unpacked(examiner: Examiner, result: Result) -> Result:
-    """For a failure that showed only in a pack: the fewest of its members that fail as a chain.
+    """For a failure that showed only in a pack: the fewest of its members that fail as a graph.
 
     If they do not, the failure is returned as it is.
     """
@@ -162,11 +159,11 @@ def unpacked(examiner: Examiner, result: Result) -> Result:
         path.extend(each.culprit or each for each in failures[:1])
         return bool(failures)
 
-    # The reference judges a chain only if its nodes are defined.
+    # The reference judges a graph only if its nodes are defined.
     members = tuple(m for m in result.pack if all(each.kind == "defined" for each in m.answers))
     if members and still_fails(members):
         reduce(members, with_fewer, still_fails, tuple)
-        # The chain stands for each member that failed alike in that pack.
+        # The graph stands for each member that failed alike in that pack.
         for each in list(examiner.failures.values()):
             if each.pack is result.pack and each.verdict.name == result.verdict.name:
                 examiner.withdraw(each)

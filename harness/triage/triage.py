@@ -29,9 +29,10 @@ from reference.cells import cell_of
 from reference.traits import Weight, of_weight
 from reports.record import severity
 from reports.record.baseline import Baseline
-from reports.record.cause import UNLIKE_BASELINE, Cause
+from reports.record.cause import Cause
 from reports.record.status import SLOWNESS
-from strategies.chains import cutting
+from reports.record.symptom import Symptom
+from strategies.graphs import cutting
 from strategies.selection import Selection
 
 # Working out a by-product brings more of them. After this many for an operator and verdict, the
@@ -63,7 +64,7 @@ class Triage:
         self.on_failure: Callable[[Result], None] = lambda result: None
         self.unselected = 0
         self._flaky = FlakyTriage(examiner, self.known, self.ledger)
-        self._follow_ups: Counter[tuple[str, ...]] = Counter()
+        self._follow_ups: Counter[tuple[str, str]] = Counter()
         # Failures of a kind that another job is working out, and whether each is to be counted.
         self._deferred: list[tuple[Result, bool]] = []
 
@@ -74,7 +75,7 @@ class Triage:
 
     def skips(self, case: Case, *, is_rerun: bool) -> bool:
         """Whether the case would most likely only repeat a crash or hang that has its finding."""
-        for each in (*(cutting.lone_nodes(case) if case.is_chain else ()), case):
+        for each in (*(cutting.lone_nodes(case) if case.is_graph else ()), case):
             if known := self.known.skipping(each, is_rerun=is_rerun):
                 self.ledger.note(known.cause)
                 return True
@@ -86,7 +87,8 @@ class Triage:
             setup = replace(result.culprit.setup, passed_before=result.setup.passed_before)
             result = replace(result.culprit, setup=setup)
         try:
-            if result.case.is_chain and not (result.is_gap or result.setup.past):
+            is_accounted_for = result.is_gap or self.known.account_for(result)
+            if result.case.is_graph and not (is_accounted_for or result.setup.past):
                 result = isolated(self._examiner, result)
             if (cause := self._in_turn(result, wait=wait)) is None:
                 self._deferred.append((result, is_counted))
@@ -188,9 +190,9 @@ class Triage:
             if known := self.known.match(shown):
                 return self._known_or_new(known, shown)
             return self._sequence(shown) if shown.setup.past else self._new(shown)
-        if result.pack and (chain := unpacked(self._examiner, result)) is not result:
-            cause = self._cause_of(chain := isolated(self._examiner, chain))
-            self._examiner.withdraw(chain)
+        if result.pack and (graph := unpacked(self._examiner, result)) is not result:
+            cause = self._cause_of(graph := isolated(self._examiner, graph))
+            self._examiner.withdraw(graph)
             return cause
         return self._flaky.report(result, again, self._seconds)
 
@@ -274,7 +276,7 @@ class Triage:
             cause = diagnose_sequence(trial, shown, self._seconds)
         return self.ledger.add(self.ledger.draft(shown, cause), result)
 
-    def report_contradiction(self, result: Result, symptom: str = "") -> Cause:
+    def report_contradiction(self, result: Result, symptom: Symptom | None = None) -> Cause:
         """A steady failure that an entry would cover, but that the baseline's evidence contradicts.
 
         It is not shrunk, since that would lead to the entry's own fault.
@@ -286,8 +288,8 @@ class Triage:
         return cause
 
 
-def _unlike_the_baseline(result: Result, symptom: str = "") -> Cause:
-    return replace(seen_only(result), symptom=(symptom or result.verdict.symptom) + UNLIKE_BASELINE)
+def _unlike_the_baseline(result: Result, symptom: Symptom | None = None) -> Cause:
+    return replace(seen_only(result), symptom=(symptom or result.verdict.symptom).unlike_baseline)
 
 
 def _precedence(failure: Result) -> tuple[int, int]:

@@ -77,7 +77,7 @@ class Witnesses:
         self._forms += 1
         met = [each for each in causes if result.meets(each)]
         self.samples.update((each.key, "fail" if result.fails else "pass") for each in met)
-        if result.verdict.name == "pass" and can_keep(result.case):
+        if result.verdict.name == "pass":
             witness = witness_of(result.case)
             keys = keys_of(witness, result.traits, result.settings, met)
             keys = frozenset((result.case.op, each) for each in keys)
@@ -88,12 +88,13 @@ class Witnesses:
 
     def offer_near(self, cause: Cause, passed: Sequence[Result]) -> None:
         """The last cases that passed while a cause was worked out. Those that meet it tell most."""
-        passed = [each for each in passed if can_keep(each.case)]
         inside = [each for each in passed if each.meets(cause)]
         for each in [*inside[-_SAMPLE_FOR_A_CAUSE:], *passed[-_SAMPLE_FOR_A_CAUSE // 4 :]]:
             self._keep(each, witness_of(each.case), may_prove=True)
 
     def _keep(self, result: Result, witness: str, *, may_prove: bool) -> bool:
+        if not can_keep(result.case):
+            return False
         if (case := periodic(result.case)) is not result.case:
             self._proofs += may_prove
             results = self._examiner.examine_batch(Batch([case])) if may_prove else []

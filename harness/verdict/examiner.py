@@ -14,15 +14,15 @@ from harness.verdict.result import AS_USUAL, Batch, Pack, Past, Result, Setup
 from reference.answer import Answer
 from reference.case import Case, CaseError
 from reference.cells import Cell
-from reference.graph import evaluate
-from reference.model import StoredModel, subject_name
-from reference.ops import OPERATORS
-from reference.packs import prefix, side_by_side
-from reference.parsing import from_model
+from reference.graph.evaluation import evaluate
+from reference.graph.model import StoredModel, subject_name
+from reference.graph.parsing import from_model
+from reference.graph.side_by_side import prefix, side_by_side
+from reference.registry import COVERED
 from reports.record import severity
-from reports.record.cause import AFTER_OTHER_MODEL, AFTER_RERUN
 from reports.record.onnx_folder import loads
-from strategies.chains import cutting
+from reports.record.symptom import AFTER_OTHER_MODEL, AFTER_RERUN
+from strategies.graphs import cutting
 
 _RERUNS, _TRIES_OF_A_FLAKY_NODE = 12, 40
 
@@ -40,9 +40,10 @@ class Examiner:
         policy: Policy,
         supported: Collection[Cell] = (),
         opsets: Collection[int] = (),
+        claimed: Collection[str] = COVERED,
     ) -> None:
         self.supervisor, self.policy, self.deadline = supervisor, policy, supervisor.deadline
-        self.probe = Probe(self._probed, supported, opsets)
+        self.probe = Probe(self._probed, supported, opsets, claimed)
         self.has_optimiser = supervisor.info.optimization not in ("", "none")
         # A case that is run again and again has one entry for each verdict.
         self.failures: dict[tuple[Case, str], Result] = {}
@@ -68,7 +69,7 @@ class Examiner:
         earlier = setup.past or self.supervisor.history()
         outcomes = self._run(batch.op, runs, setup)
         is_rerun = all(each.model == runs[0].model for each in setup.past)
-        after = "" if not setup.past else AFTER_RERUN if is_rerun else AFTER_OTHER_MODEL
+        after = None if not setup.past else AFTER_RERUN if is_rerun else AFTER_OTHER_MODEL
         results: list[Result] = []
         for case, answer, outcome in zip(batch.cases, batch.answers, outcomes, strict=False):
             # A model that did not load has failed all its cases for one reason.
@@ -120,7 +121,8 @@ class Examiner:
 
     def _plainly(self, case: Case, answer: Answer, outcome: Outcome) -> Result:
         """Only further runs could tell a refusal from a gap in a graph, or in a failed load."""
-        facts = Facts(is_absent=outcome.is_load_error or case.is_graph or case.op not in OPERATORS)
+        is_unclaimed = case.op not in self.probe.claimed
+        facts = Facts(is_absent=outcome.is_load_error or case.is_graph or is_unclaimed)
         return Result(case, answer, outcome, judge(case, answer, outcome, self.policy, facts))
 
     def _entered(self, result: Result) -> Result:
@@ -148,7 +150,7 @@ class Examiner:
             return result
         may_be_rewritten = setup.optimise and self.has_optimiser
         unoptimised = replace(setup, optimise=False)
-        if may_be_rewritten and case.is_chain and result.verdict.name == "unsupported":
+        if may_be_rewritten and result.verdict.name == "unsupported":
             result = given(replace(facts, unoptimised=self._again(result, unoptimised).outcome))
         nodes = self._by_its_nodes(result)
         lacks_a_node = any(each.is_gap and each.outcome.status != "fallback" for each in nodes)
@@ -170,19 +172,14 @@ class Examiner:
     def _by_its_nodes(self, graph: Result) -> list[Result]:
         """For a graph that fails: how its nodes fare alone, up to the first that explains it.
 
-        A basic graph is itself a test of the covered operators in it, so only another can be to
-        blame. If a graph fails only by chance, the nodes that are known to do so come first.
+        If a graph fails only by chance, the nodes that are known to do so come first.
         """
-        case, is_basic = graph.case, not graph.case.is_chain
-        is_telling = not is_basic or graph.is_wrong or graph.outcome.is_load_error
-        if not (graph.fails and is_telling) or graph.is_gap or graph.answer.kind != "defined":
+        may_be_explained = graph.is_wrong or graph.answer.kind == "defined" or graph.is_fatal
+        if not (graph.fails and may_be_explained) or graph.is_gap:
             return []
         setup, results = replace(graph.setup, stored=None, passed_before=False), []
-        nodes = list(cutting.lone_nodes(case))
+        nodes = cutting.lone_nodes(graph.case)
         flaky = [each for each in nodes if each.op in self.flaky]
-        if is_basic:
-            tested = OPERATORS if graph.is_wrong else [case.op]
-            nodes = [each for each in nodes if each.op not in tested]
         if flaky and any(self._again(graph, setup).passes for _ in range(_RERUNS)):
             nodes = [*flaky * _TRIES_OF_A_FLAKY_NODE, *nodes]
         for node in nodes:
@@ -237,8 +234,8 @@ class Examiner:
 
 def is_as_grave(part: Result, whole: Result) -> bool:
     """A part that fails more mildly is no culprit, or it would excuse the failure of the whole."""
-    levels = (severity.of_verdict(each.verdict.name) for each in (part, whole))
-    return part.fails and not part.is_gap and severity.reaches(*levels)
+    is_failure = part.fails and not part.is_gap
+    return is_failure and severity.reaches(part.verdict.level, whole.verdict.level)
 
 
 def runs_of(pack: Pack) -> list[StoredModel]:

@@ -12,6 +12,7 @@ from reference.answer import Answer
 from reference.huge_case import HugeCase, Places
 from reference.traits import Traits
 from reports.record.run import NOT_RUN
+from reports.record.symptom import Symptom
 
 _NO_MEMORY = re.compile(
     r"MemoryError|out.?of.?(device.?)?memory|bad.?alloc|(failed|unable) to allocate"
@@ -36,7 +37,7 @@ class HugeResult(Result):
         return self.huge.traits
 
     def not_run(self, reason: str) -> "HugeResult":
-        return replace(self, outcome=Outcome("not run"), verdict=Verdict(NOT_RUN, reason))
+        return replace(self, outcome=Outcome("not run"), verdict=Verdict(NOT_RUN, Symptom(reason)))
 
 
 @dataclass(frozen=True)

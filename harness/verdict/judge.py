@@ -1,18 +1,30 @@
 """The one place that settles a verdict. It runs nothing: what takes more runs comes as Facts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from gpu_impl.guarded import LEFT_UNWRITTEN, NOT_REPEATABLE
 from harness.target.outcome import Outcome
-from harness.verdict import symptoms
-from reference.answer import Answer
+from harness.verdict import allowances, symptoms
+from reference.answer import Answer, Outputs
 from reference.case import Case
 from reference.compare import wrong_elements
 from reference.dtypes import identical
-from reports.record.cause import GAPS, HANGS, REWRITTEN_WRONGLY, UNLIKE_BASELINE, WRONG_VALUES
+from reference.intervals.precision import USUAL, Profile
+from reference.kit.formulas import TOO_WIDE
+from reports.record import severity
+from reports.record.cause import GAPS
+from reports.record.status import INCONCLUSIVE
+from reports.record.symptom import (
+    HANGS,
+    NONE,
+    PRECISION_ONLY,
+    REWRITTEN_WRONGLY,
+    WRONG_VALUES,
+    Symptom,
+)
 
 WRONG_SHAPE = "returns the wrong shape"
-_GAP_SYMPTOMS = {"unsupported": "is not implemented", "fallback": "runs on another device"}
+_GAP_TEXTS = {"unsupported": "is not implemented", "fallback": "runs on another device"}
 
 
 @dataclass(frozen=True)
@@ -22,6 +34,7 @@ class Policy:
     exact: bool = False
     strict: bool = False
     require_device: bool = False
+    profile: Profile = USUAL
 
 
 @dataclass(frozen=True)
@@ -37,17 +50,27 @@ class Facts:
     # The same case with the optimiser off.
     unoptimised: Outcome | None = None
     # It was run after others, without which it passes: AFTER_RERUN or AFTER_OTHER_MODEL.
-    after: str = ""
+    after: Symptom | None = None
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """`symptom` is the same for all cases that fail in the same way."""
+    """`symptom` is the same for all cases that fail in the same way.
+
+    `allowances` are the ids of those that a pass needed.
+    """
 
     name: str
-    symptom: str = ""
+    symptom: Symptom = NONE
     fails: bool = False
     is_identical: bool = False
+    allowances: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def level(self) -> str:
+        """For a failure or a gap: its severity, unless it proves to need extreme values."""
+        is_imprecise = self.symptom == PRECISION_ONLY
+        return severity.IMPRECISE if is_imprecise else severity.of_verdict(self.name)
 
 
 def judge(
@@ -71,7 +94,7 @@ def judge(
     elif status == "error":
         verdict = _refusal(case, answer, outcome, policy)
     else:
-        verdict = _result(answer, outcome, policy)
+        verdict = _result(case, answer, outcome, policy)
     # Stale state, or one bad rewrite, gives all sorts of errors and results. They share a symptom.
     if verdict.fails and facts.after:
         return Verdict(verdict.name, facts.after, fails=True)
@@ -82,12 +105,12 @@ def judge(
 
 
 def _gap(status: str, policy: Policy, facts: Facts) -> Verdict:
-    symptom = _GAP_SYMPTOMS[status]
+    text = _GAP_TEXTS[status]
     if facts.runs_at:
-        return Verdict("opset-hole", f"{symptom}, unlike at a lower opset", fails=True)
+        return Verdict("opset-hole", Symptom(f"{text}, unlike at a lower opset"), fails=True)
     if facts.is_lost:
-        return Verdict(status, symptom + UNLIKE_BASELINE, fails=True)
-    return Verdict(status, symptom, fails=policy.require_device)
+        return Verdict(status, Symptom(text).unlike_baseline, fails=True)
+    return Verdict(status, Symptom(text), fails=policy.require_device)
 
 
 def _refusal(case: Case, answer: Answer, outcome: Outcome, policy: Policy) -> Verdict:
@@ -96,34 +119,49 @@ def _refusal(case: Case, answer: Answer, outcome: Outcome, policy: Policy) -> Ve
     return Verdict("pass" if answer.kind == "invalid" else "unspecified")
 
 
-def _result(answer: Answer, outcome: Outcome, policy: Policy) -> Verdict:
+def _result(case: Case, answer: Answer, outcome: Outcome, policy: Policy) -> Verdict:
     if not answer.outputs:
         if answer.kind == "invalid" or policy.exact:
-            symptom = "returns a result that it should refuse"
+            symptom = Symptom("returns a result that it should refuse")
             return Verdict("accepted-invalid", symptom, fails=policy.exact or policy.strict)
         return Verdict("unspecified")
-    actual = outcome.outputs
-    has_all = len(actual) == len(answer.outputs)
-    is_identical = has_all and all(map(identical, actual, answer.outputs))
-    # An unwritten element is wrong even when its poison happens to be the right value.
-    symptom = WRONG_VALUES if outcome.fault == LEFT_UNWRITTEN else outcome.fault
+    actual, fault = outcome.outputs, outcome.fault
+    is_identical = len(actual) == len(answer.outputs) and all(
+        map(identical, actual, answer.outputs)
+    )
     # How a result is wrong is chance if it cannot be repeated.
-    if not is_identical and (actual or not symptom) and symptom != NOT_REPEATABLE:
-        symptom = _mismatch(answer, outcome, policy) or symptom
-    if symptom:
-        return Verdict("mismatch", symptom, fails=True)
-    return Verdict("pass" if answer.kind == "defined" else "unspecified", is_identical=is_identical)
+    is_compared = not is_identical and (actual or not fault) and fault != NOT_REPEATABLE
+    verdict = _compared(case, answer, actual, policy) if is_compared else _passed(answer)
+    if fault and not verdict.fails:
+        # An unwritten element is wrong even when its poison happens to be the right value.
+        return _mismatch(WRONG_VALUES if fault == LEFT_UNWRITTEN else Symptom(fault))
+    return replace(verdict, is_identical=True) if is_identical else verdict
 
 
-def _mismatch(answer: Answer, outcome: Outcome, policy: Policy) -> str:
-    """How the outputs are wrong, or "" if they are allowed."""
-    actual = outcome.outputs
+def _compared(case: Case, answer: Answer, actual: Outputs, policy: Policy) -> Verdict:
     if (wrong := wrong_elements(answer, actual, exact=policy.exact)) is None:
         if len(actual) != len(answer.outputs):
-            return "returned the wrong number of outputs"
+            return _mismatch(Symptom("returned the wrong number of outputs"))
         has_shapes = [each.shape for each in actual] == [each.shape for each in answer.outputs]
-        return "returns the wrong type" if has_shapes else WRONG_SHAPE
+        return _mismatch(Symptom("returns the wrong type" if has_shapes else WRONG_SHAPE))
     if not any(mask.any() for mask in wrong):
-        return ""
-    tolerance = None if policy.exact else answer.tolerance
-    return (tolerance and tolerance.deviation(actual)) or WRONG_VALUES
+        return _passed(answer)
+    if policy.exact or answer.tolerance is None:
+        return _mismatch(WRONG_VALUES)
+    if allowed := allowances.allowed(case, answer, actual, policy.profile):
+        return replace(_passed(allowed.answer), allowances=allowed.needed)
+    if deviation := answer.tolerance.deviation(actual):
+        return _mismatch(Symptom(deviation))
+    return _mismatch(
+        PRECISION_ONLY if allowances.is_imprecise(case, answer, actual) else WRONG_VALUES
+    )
+
+
+def _passed(answer: Answer) -> Verdict:
+    if answer.rule is TOO_WIDE:
+        return Verdict(INCONCLUSIVE)
+    return Verdict("pass" if answer.kind == "defined" else "unspecified")
+
+
+def _mismatch(symptom: Symptom) -> Verdict:
+    return Verdict("mismatch", symptom, fails=True)

@@ -20,8 +20,8 @@ from reference.cells import (
     usual_cell,
     with_opset,
 )
-from reference.graph import evaluate
-from reference.ops import DEFAULT_OPERATORS, OPERATORS
+from reference.graph.evaluation import evaluate
+from reference.registry import DEFAULT_OPERATORS
 from reference.schema import violation
 from reports.record.cause import GAPS
 from strategies.ops import RECIPES
@@ -38,10 +38,17 @@ class Probe:
     """
 
     def __init__(
-        self, run: Callable[[Case], Result], supported: Collection[Cell], opsets: Collection[int]
+        self,
+        run: Callable[[Case], Result],
+        supported: Collection[Cell],
+        opsets: Collection[int],
+        claimed: Collection[str],
     ) -> None:
-        """A hole is looked for at the default opsets, and at the `opsets` that were asked for."""
-        self._run, self._supported = run, supported
+        """A hole is looked for at the default opsets, and at the `opsets` that were asked for.
+
+        To refuse an operator that is not `claimed` is only to lack it.
+        """
+        self._run, self._supported, self.claimed = run, supported, claimed
         self._opsets = {*OPSETS, *opsets}
         self.searched: Collection[int] = ()
         self._statuses: dict[Key, str] = {}
@@ -49,15 +56,14 @@ class Probe:
         self._other_types: dict[Key, Case | None] = {}
 
     def facts(self, case: Case, answer: Answer, outcome: Outcome) -> Facts:
-        if case.op not in OPERATORS:
-            # A target does not claim a neighbour, so one that it refuses is a gap.
+        if case.op not in self.claimed:
             return Facts(is_absent=not case.is_graph)
-        if case.is_chain and answer.kind == "defined":
+        if case.is_graph and answer.kind == "defined":
             return Facts()  # The examiner runs its very nodes instead.
         is_absent = None
         if outcome.is_load_error or (outcome.status == "unsupported" and answer.kind != "defined"):
             is_absent = self._status(_plainest_like(case)) == "unsupported"
-        if answer.kind != "defined" or case.is_graph:
+        if answer.kind != "defined":
             return Facts(is_absent)
         if outcome.status not in GAPS and not is_absent:
             self._note(case, has_run=True)
@@ -69,6 +75,9 @@ class Probe:
     def supports(self, cell: Cell) -> bool:
         """Whether the cell's plainest case is placed on the device, right or wrong."""
         return self._status(_plainest(cell)) not in GAPS
+
+    def plainest(self, cell: Cell) -> Result:
+        return self._run(_plainest(cell))
 
     def is_plainest(self, case: Case) -> bool:
         return fingerprint(case) == fingerprint(_plainest(cell_of(case)))

@@ -6,15 +6,14 @@ from functools import cached_property, lru_cache
 
 from gpu_impl.guarded import NOT_REPEATABLE
 from harness.target.outcome import Outcome
-from harness.verdict import symptoms
 from harness.verdict.judge import Policy, Verdict
 from reference.answer import Answer
 from reference.case import Case
-from reference.graph import evaluate
-from reference.model import StoredModel, feeds_of, model_of
-from reference.ops import OPERATORS
+from reference.graph.evaluation import evaluate
+from reference.graph.model import StoredModel, feeds_of, model_of
 from reference.traits import Setting, Traits
-from reports.record.cause import GAP_VERDICTS, VARIES, WRONG_VALUES, Cause, flaky
+from reports.record.cause import GAP_VERDICTS, Cause, Failure
+from reports.record.symptom import VARIES, WRONG_VALUES
 from strategies import profile
 
 # Earlier runs, in order. Neighbours with equal models share one load.
@@ -117,7 +116,7 @@ class Result:
     @property
     def varied(self) -> bool:
         """Whether the target launched the case several times, and saw different results."""
-        return self.verdict.symptom == NOT_REPEATABLE
+        return self.verdict.symptom.text == NOT_REPEATABLE
 
     @property
     def is_evidence(self) -> bool:
@@ -126,28 +125,21 @@ class Result:
         return self.is_judged and is_lone and self.answer.kind == "defined"
 
     @property
-    def failure(self) -> tuple[str, str, str]:
+    def failure(self) -> Failure:
         return self.case.op, self.verdict.name, self.verdict.symptom
 
     def has_failure_of(self, cause: Cause, *, is_flaky: bool = False) -> bool:
-        """Whether it fails as the cause does, which may have the coarser symptom of format 1."""
-        if (cause.op, cause.verdict) != self.failure[:2]:
+        if (cause.op, cause.verdict) != self.failure[:2] or cause.symptom.is_flaky != is_flaky:
             return False
-        if cause.symptom == VARIES:
-            return is_flaky
-        own = [self.verdict.symptom, self.coarse_symptom]
+        own, wanted = self.verdict.symptom, cause.symptom.steady
+        is_more_general = (cause.is_broad and not own.names_its_fault) or cause.symptom == VARIES
         # Any wrong result may by chance look like a well-known mistake.
-        if cause.op in OPERATORS and own[0] in OPERATORS[cause.op].deviations:
-            own.append(WRONG_VALUES)
-        return cause.symptom in (map(flaky, own) if is_flaky else own)
+        is_alike = own == wanted or is_more_general or (own.is_deviation and wanted == WRONG_VALUES)
+        return is_alike and cause.is_said_in(f"{self.outcome.message} {self.outcome.fault}")
 
     def meets(self, cause: Cause) -> bool:
         """Traits are not worked out for a cause that needs none."""
         return cause.is_met(self.traits if cause.needs else (), self.settings)
-
-    @cached_property
-    def coarse_symptom(self) -> str:
-        return symptoms.in_format_1(self.verdict.symptom, self.outcome)
 
     @cached_property
     def traits(self) -> Traits:

@@ -7,9 +7,9 @@ from harness.verdict.examiner import Examiner
 from harness.verdict.result import Result, not_judged
 from reference.case import Case, CaseError
 from reference.cells import data_elements, mode_of, rank_of
-from reference.graph import evaluate
+from reference.graph.evaluation import evaluate
 from reports.record.status import TOO_SLOW
-from strategies.chains import vicinity
+from strategies.graphs import vicinity
 
 # A case that timed out is expected to need at most this many times what the last smaller version
 # took, scaled by the square of their sizes. It is given that long, but at most this many timeouts.

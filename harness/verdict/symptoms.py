@@ -1,17 +1,16 @@
-"""A symptom says how a case failed, in words that do not depend on the case or on the build.
+"""The symptoms of refusals and crashes, from what the target said.
 
 Baselines store symptoms, so a change here makes known faults new.
 """
 
 import re
+from dataclasses import replace
 from functools import cache, lru_cache
 
-from gpu_impl.guarded import LEFT_UNWRITTEN
-from harness.target.outcome import Outcome
-from reference.neighbours import operator_of
-from reference.roles import Mode, Option
+from reference.kit.roles import Mode, Option
+from reference.registry import OPERATORS
 from reference.schema import schema
-from reports.record.cause import WRONG_VALUES
+from reports.record.symptom import CRASHES, REFUSES, Symptom
 
 _MOST_WORDS = 40
 _CODE = re.compile(
@@ -36,7 +35,7 @@ _PARTICULARS = re.compile(
 @cache
 def _own_words(op: str) -> re.Pattern[str]:
     """The operator's modes and options, and its tensors' names where they are quoted."""
-    operator = operator_of(op)
+    operator = OPERATORS[op]
     values = [each for role in operator.named(Option).values() for each in role.values]
     for role in operator.named(Mode).values():
         values += [each for opset in (18, 25) for each in role.at(opset).values()]
@@ -61,42 +60,20 @@ def gist(op: str, message: str) -> str:
     words = re.findall(r"[^\W\d]+", text)
     if len(words) > _MOST_WORDS:
         words = [*words[: _MOST_WORDS // 2], *words[-_MOST_WORDS // 2 :]]
-    return " ".join(filter(None, [kind, *codes, *words]))
+    return " ".join(filter(None, [kind, *codes, *words])) or "no message"
 
 
-def of_refusal(op: str, message: str) -> str:
-    return f"refuses a valid case: {gist(op, message)}"
+def of_refusal(op: str, message: str) -> Symptom:
+    return replace(REFUSES, detail=gist(op, message))
 
 
-def of_crash(op: str, message: str) -> str:
+def of_crash(op: str, message: str) -> Symptom:
     """`message` is the supervisor's."""
     if found := re.fullmatch(r"killed by (.*)", message):
         # One stray access gives either, by where it lands.
-        return f"crashes ({found[1].replace('SIGBUS', 'SIGSEGV')})"
+        return Symptom(f"crashes ({found[1].replace('SIGBUS', 'SIGSEGV')})")
     if found := re.fullmatch(r"exited with (status \d+)", message):
-        return f"crashes (exit {found[1]})"
+        return Symptom(f"crashes (exit {found[1]})")
     if message.startswith("used more than"):
-        return "uses too much memory"
-    return f"crashes: {gist(op, message)}"
-
-
-_PARTICULARS_IN_FORMAT_1 = re.compile(
-    r"\S*[/\\]\S*|\[[^\[\]]*\]|<[^<>]*>|\{[^{}]*\}|\([-\d, .?]*\)|'[^' ]*'|\S*\d\S*"
-    r"|\b(?:float|double|half|bool|string|object|(?:bi)?linear|nearest|(?:bi)?cubic)\b"
-)
-
-
-def in_format_1(symptom: str, outcome: Outcome) -> str:
-    """The symptom, mostly a coarser one, that baselines of format 1 have for the same failure."""
-    if (symptom, outcome.fault) == (WRONG_VALUES, LEFT_UNWRITTEN):
-        return LEFT_UNWRITTEN
-    if symptom.startswith(("crashes", "uses too much")):
-        return "crashes"
-    if not symptom.startswith("refuses"):
-        return symptom
-    kind, _, text = outcome.message.partition(": ")
-    text = text.rpartition("Status Message:")[2]
-    for _ in range(2):
-        text = _PARTICULARS_IN_FORMAT_1.sub(" ", text)
-    words = re.findall(r"[^\W\d]+", text)
-    return f"raises {kind}: {' '.join(words[-14:])}".removesuffix(": ")
+        return Symptom("uses too much memory")
+    return replace(CRASHES, detail=gist(op, message))

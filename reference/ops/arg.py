@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from reference.answer import SILENCE, Answer, Rule
-from reference.corners import (
+from reference.dtypes import Array, is_float
+from reference.kit.corners import (
     MAY_FLUSH,
     NAN,
     Corner,
@@ -18,9 +19,8 @@ from reference.corners import (
     is_tiny,
     with_corners,
 )
-from reference.dtypes import Array, is_float
-from reference.kit import Node, Operator, Plain, operator
-from reference.roles import Axis, Data, Option
+from reference.kit.operator import Node, Operator, Plain, operator
+from reference.kit.roles import Axis, Data, Option
 
 FOUND = Rule(
     "defined",

@@ -3,10 +3,10 @@
 import numpy as np
 
 from reference.answer import SILENCE, Answer, Rule
-from reference.corners import Corner, with_corners
 from reference.dtypes import bit_width
-from reference.kit import Node, Span, operands, operator
-from reference.roles import Broadcast, Mode, Shift
+from reference.kit.corners import Corner, with_corners
+from reference.kit.operator import Node, Span, operands, operator
+from reference.kit.roles import Broadcast, Mode, Shift
 
 SHIFTED = Rule(
     "defined",

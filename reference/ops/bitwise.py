@@ -3,8 +3,8 @@
 import numpy as np
 
 from reference.answer import Answer, Rule
-from reference.kit import Node, Operator, Plain, Span, elementwise, operands, operator
-from reference.roles import Broadcast, Data
+from reference.kit.operator import Node, Operator, Plain, Span, elementwise, operands, operator
+from reference.kit.roles import Broadcast, Data
 
 INVERTED = Rule("defined", "a bitwise not", "Each output has the opposite of every input bit.")
 

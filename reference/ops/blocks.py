@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from reference.answer import Answer, Rule
 from reference.case import MAX_ELEMENTS, Case, check_limits
-from reference.kit import Node, operator
-from reference.lazy import Formula, Index, Lazy, moved
-from reference.roles import Data, Derived, Mode, Table
+from reference.kit.lazy import Formula, Index, Lazy, moved
+from reference.kit.operator import Flow, Node, operator
+from reference.kit.roles import Data, Derived, Mode, Table
 
 TO_SPACE = Rule(
     "defined",
@@ -99,6 +99,7 @@ def _pointwise_to_depth(node: Node[Blocks], inputs: Mapping[int, Formula]) -> li
 @operator(
     "DepthToSpace",
     Blocks,
+    flow=Flow.MOVES,
     layout=partial(_layout, _DEEP),
     pointwise=_pointwise_to_space,
     input=_DEEP,
@@ -117,6 +118,7 @@ def depth_to_space(node: Node[Blocks]) -> Answer:
 @operator(
     "SpaceToDepth",
     Blocks,
+    flow=Flow.MOVES,
     layout=partial(_layout, _WIDE),
     pointwise=_pointwise_to_depth,
     input=_WIDE,

@@ -3,10 +3,10 @@
 import numpy as np
 
 from reference.answer import Answer, Rule
-from reference.corners import MAY_FLUSH, Corner, Test, comparable, order_corners, with_corners
 from reference.dtypes import Array, is_float, same_elements
-from reference.kit import Node, Plain, operator
-from reference.roles import Data, Scalar, whole_range
+from reference.kit.corners import MAY_FLUSH, Corner, Test, comparable, order_corners, with_corners
+from reference.kit.operator import Flow, Node, Plain, operator
+from reference.kit.roles import Data, Scalar, whole_range
 
 CLIPPED = Rule(
     "defined",
@@ -22,7 +22,14 @@ OMITTED_BOUND = Rule(
 )
 
 
-@operator("Clip", Plain, input=Data(), min=Scalar("lower bound"), max=Scalar("upper bound"))
+@operator(
+    "Clip",
+    Plain,
+    flow=Flow.MONOTONIC,
+    input=Data(),
+    min=Scalar("lower bound"),
+    max=Scalar("upper bound"),
+)
 @np.errstate(invalid="ignore")
 def clip(node: Node[Plain]) -> Answer:
     dtype, keys = node.data.dtype, comparable(node.data)

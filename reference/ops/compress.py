@@ -8,9 +8,9 @@ import numpy as np
 
 from reference.answer import SILENCE, Answer, Rule
 from reference.case import Case
-from reference.kit import Node, operator
-from reference.lazy import Formula, Index, Lazy, moved, with_position
-from reference.roles import BAD_AXES, Axis, Data, Table
+from reference.kit.lazy import Formula, Index, Lazy, moved, with_position
+from reference.kit.operator import Flow, Node, operator
+from reference.kit.roles import BAD_AXES, Axis, Data, Table
 
 KEPT = Rule(
     "defined",
@@ -80,6 +80,7 @@ def _pointwise(node: Node[Sieve], inputs: Mapping[int, Formula]) -> list[Lazy]:
 @operator(
     "Compress",
     Sieve,
+    flow=Flow.MOVES,
     layout=_layout,
     pointwise=_pointwise,
     input=Data(),

@@ -8,9 +8,9 @@ import numpy as np
 from reference.answer import Answer, Rule
 from reference.case import Case, check_limits
 from reference.dtypes import Array
-from reference.kit import Node, Plain, along, operator
-from reference.lazy import Formula, Index, Lazy, with_position
-from reference.roles import UNEQUAL_SHAPES, WRONG_RANK, Axis, Data, Table
+from reference.kit.lazy import Formula, Index, Lazy, with_position
+from reference.kit.operator import Flow, Node, Plain, along, operator
+from reference.kit.roles import UNEQUAL_SHAPES, WRONG_RANK, Axis, Data, Table
 
 JOINED = Rule(
     "defined", "a concatenation", "The inputs follow each other along the axis, bit for bit."
@@ -49,7 +49,15 @@ def _pointwise(node: Node[Plain], inputs: Mapping[int, Formula]) -> list[Lazy]:
     return [Lazy([row.length for row in node.rows], at)]
 
 
-@operator("Concat", Plain, layout=_layout, pointwise=_pointwise, inputs=Piece(), axis=Axis())
+@operator(
+    "Concat",
+    Plain,
+    flow=Flow.MOVES,
+    layout=_layout,
+    pointwise=_pointwise,
+    inputs=Piece(),
+    axis=Axis(),
+)
 def concat(node: Node[Plain]) -> Answer:
     check_limits([row.length for row in node.rows], "the output of Concat")
     return Answer(JOINED, (np.concatenate([each for _, each in node.case.given()], node.axis),))

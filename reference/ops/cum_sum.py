@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from reference import overflow
 from reference.answer import Answer, Rule
-from reference.corners import Corner, with_corners
 from reference.dtypes import Array
-from reference.kit import Node, Plain, operator
-from reference.roles import AxisInput, Data, Option
+from reference.kit import overflow
+from reference.kit.corners import Corner, with_corners
+from reference.kit.operator import Node, Plain, operator
+from reference.kit.roles import AxisInput, Data, Option
 
 SUMMED = Rule(
     "defined",

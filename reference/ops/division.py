@@ -3,11 +3,11 @@
 import numpy as np
 
 from reference.answer import OFFICIAL_TESTS, SILENCE, Answer, Rule
-from reference.corners import Corner, with_corners
 from reference.dtypes import Array, integer_range
-from reference.kit import Node, Span, operands, operator
-from reference.overflow import OVERFLOW
-from reference.roles import Broadcast, Option
+from reference.kit.corners import Corner, with_corners
+from reference.kit.operator import Node, Span, operands, operator
+from reference.kit.overflow import OVERFLOW
+from reference.kit.roles import Broadcast, Option
 
 TRUNCATED = Rule("defined", "a quotient", "Integer division truncates toward zero.")
 FLOORED = Rule(

@@ -8,9 +8,9 @@ import numpy as np
 from reference.answer import Answer, Rule
 from reference.case import MAX_RANK, check_limits
 from reference.dtypes import Array
-from reference.kit import Node, Span, operator
-from reference.lazy import Formula, Lazy
-from reference.roles import Broadcast, Integers, Sheet, Table
+from reference.kit.lazy import Formula, Lazy
+from reference.kit.operator import Flow, Node, Span, operator
+from reference.kit.roles import Broadcast, Integers, Sheet, Table
 
 EXPANDED = Rule(
     "defined",
@@ -41,7 +41,7 @@ def _pointwise(node: Node[Span], inputs: Mapping[int, Formula]) -> list[Lazy]:
     return [Lazy([row.length for row in node.rows], inputs[0].broadcast_at)]
 
 
-@operator("Expand", Span, pointwise=_pointwise, input=Broadcast(), shape=Shape())
+@operator("Expand", Span, flow=Flow.MOVES, pointwise=_pointwise, input=Broadcast(), shape=Shape())
 def expand(node: Node[Span]) -> Answer:
     shape = [row.length for row in node.rows]
     check_limits(shape, "the output of Expand")

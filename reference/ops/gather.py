@@ -7,9 +7,9 @@ import numpy as np
 
 from reference.answer import Answer, Rule
 from reference.case import Case, check_limits
-from reference.kit import Node, attribute_of, operator
-from reference.lazy import Formula, Index, Lazy, moved
-from reference.roles import BAD_AXES, BAD_INDEX, Axis, Indices, Part, Table
+from reference.kit.lazy import Formula, Index, Lazy, moved
+from reference.kit.operator import Flow, Node, attribute_of, operator
+from reference.kit.roles import BAD_AXES, BAD_INDEX, Axis, Indices, Part, Table
 
 GATHERED = Rule(
     "defined",
@@ -62,6 +62,7 @@ def _pointwise(node: Node[Owned], inputs: Mapping[int, Formula]) -> list[Lazy]:
 @operator(
     "Gather",
     Owned,
+    flow=Flow.MOVES,
     layout=_layout,
     pointwise=_pointwise,
     data=_DATA,

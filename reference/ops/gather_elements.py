@@ -7,9 +7,9 @@ import numpy as np
 
 from reference.answer import OWN_CHOICE, Answer, Rule
 from reference.dtypes import Array
-from reference.kit import Node, operator
-from reference.lazy import Formula, Index, Lazy, moved, with_position
-from reference.roles import Axis, Data, Indices, Table
+from reference.kit.lazy import Formula, Index, Lazy, moved, with_position
+from reference.kit.operator import Flow, Node, operator
+from reference.kit.roles import Axis, Data, Indices, Table
 
 GATHERED = Rule(
     "defined",
@@ -54,6 +54,7 @@ def _pointwise(node: Node[Pick], inputs: Mapping[int, Formula]) -> list[Lazy]:
 @operator(
     "GatherElements",
     Pick,
+    flow=Flow.MOVES,
     pointwise=_pointwise,
     data=Data(),
     indices=Indices("picked"),

@@ -9,9 +9,9 @@ import numpy as np
 from reference.answer import Answer, Rule
 from reference.case import Case, check_limits
 from reference.dtypes import Array
-from reference.kit import Node, attribute_of, operator
-from reference.lazy import Formula, Index, Lazy, moved
-from reference.roles import BAD_INDEX, UNEQUAL_SHAPES, Derived, Indices, Part, Table
+from reference.kit.lazy import Formula, Index, Lazy, moved
+from reference.kit.operator import Flow, Node, attribute_of, operator
+from reference.kit.roles import BAD_INDEX, UNEQUAL_SHAPES, Derived, Indices, Part, Table
 
 GATHERED = Rule(
     "defined",
@@ -92,6 +92,7 @@ def _pointwise(node: Node[Grouped], inputs: Mapping[int, Formula]) -> list[Lazy]
 @operator(
     "GatherND",
     Grouped,
+    flow=Flow.MOVES,
     layout=lambda case: table_of(case, attribute_of(case, "batch_dims")),
     pointwise=_pointwise,
     data=DATA,

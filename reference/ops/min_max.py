@@ -5,9 +5,9 @@ from functools import reduce
 import numpy as np
 
 from reference.answer import Answer, Rule
-from reference.corners import MAY_FLUSH, comparable, order_corners, with_corners
-from reference.kit import Node, Span, operands, operator
-from reference.roles import Broadcast
+from reference.kit.corners import MAY_FLUSH, comparable, order_corners, with_corners
+from reference.kit.operator import Flow, Node, Span, operands, operator
+from reference.kit.roles import Broadcast
 
 EXTREME = Rule(
     "defined",
@@ -30,11 +30,11 @@ def _extreme(node: Node[Span], function: np.ufunc) -> Answer:
     return with_corners(EXTREME, output, *corners)
 
 
-@operator("Min", Span, data_0=Broadcast())
+@operator("Min", Span, flow=Flow.MONOTONIC, data_0=Broadcast())
 def min_(node: Node[Span]) -> Answer:
     return _extreme(node, np.minimum)
 
 
-@operator("Max", Span, data_0=Broadcast())
+@operator("Max", Span, flow=Flow.MONOTONIC, data_0=Broadcast())
 def max_(node: Node[Span]) -> Answer:
     return _extreme(node, np.maximum)

@@ -4,10 +4,10 @@ import numpy as np
 
 from reference.answer import SILENCE, Answer, Rule
 from reference.case import check_limits
-from reference.corners import is_tiny
 from reference.dtypes import Array, components, is_float
-from reference.kit import Node, Plain, operator
-from reference.roles import Data
+from reference.kit.corners import is_tiny
+from reference.kit.operator import Node, Plain, operator
+from reference.kit.roles import Data
 
 LISTED = Rule(
     "defined",

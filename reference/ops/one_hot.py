@@ -8,8 +8,8 @@ import numpy as np
 from reference.answer import OWN_CHOICE, SILENCE, Answer, Rule
 from reference.case import Case, check_limits
 from reference.dtypes import Array, is_float
-from reference.kit import Node, Plain, along, attribute_of, operator
-from reference.roles import Axis, Indices, Pair, Single, Table
+from reference.kit.operator import Node, Plain, along, attribute_of, operator
+from reference.kit.roles import Axis, Indices, Pair, Single, Table
 
 MARKED = Rule(
     "defined",

@@ -8,9 +8,9 @@ import numpy as np
 from reference.answer import AGREEMENT, OFFICIAL_TESTS, OWN_CHOICE, SILENCE, Answer, Rule
 from reference.case import check_limits
 from reference.dtypes import Array, type_name, zeros
-from reference.kit import Node, operator
-from reference.lazy import Formula, Index, Lazy
-from reference.roles import RANK_ZERO, Axes, Data, Mode, PerAxis, Scalar
+from reference.kit.lazy import Formula, Index, Lazy
+from reference.kit.operator import Flow, Node, operator
+from reference.kit.roles import RANK_ZERO, Axes, Data, Mode, PerAxis, Scalar
 
 PADDED = {
     mode: Rule("defined", f"{mode} padding", f"{text} Kept elements are copied bit for bit.")
@@ -97,6 +97,7 @@ def _pointwise(node: Node[Extent], inputs: Mapping[int, Formula]) -> list[Lazy]:
 @operator(
     "Pad",
     Extent,
+    flow=Flow.MOVES,
     older_versions=(11, 13),
     pointwise=_pointwise,
     data=Data(),

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from reference import overflow
 from reference.answer import Answer, Rule
-from reference.corners import MAY_FLUSH, Corner, comparable, order_corners, with_corners
 from reference.dtypes import Array, DType, integer_range, is_float
-from reference.kit import Node, Plain, operator
-from reference.roles import Axes, Data, Flag, Option
+from reference.kit import overflow
+from reference.kit.corners import MAY_FLUSH, Corner, comparable, order_corners, with_corners
+from reference.kit.operator import Flow, Node, Plain, operator
+from reference.kit.roles import Axes, Data, Flag, Option
 
 _AXES = "Without axes, all are reduced, or none with noop_with_empty_axes."
 SUMMED = Rule("defined", "a sum", f"The sum is exact, and that of nothing is 0. {_AXES}")
@@ -66,11 +66,11 @@ def _extreme(node: Node[Plain], function: np.ufunc, initial: float) -> Answer:
     return with_corners(EXTREME, output, *corners)
 
 
-@operator("ReduceMin", Plain, **_ROLES)
+@operator("ReduceMin", Plain, flow=Flow.MONOTONIC, **_ROLES)
 def reduce_min(node: Node[Plain]) -> Answer:
     return _extreme(node, np.minimum, _ends(node.data.dtype)[1])
 
 
-@operator("ReduceMax", Plain, **_ROLES)
+@operator("ReduceMax", Plain, flow=Flow.MONOTONIC, **_ROLES)
 def reduce_max(node: Node[Plain]) -> Answer:
     return _extreme(node, np.maximum, _ends(node.data.dtype)[0])

@@ -7,9 +7,9 @@ import numpy as np
 
 from reference.answer import OFFICIAL_TESTS, SILENCE, TEXT, Answer, Rule
 from reference.case import Case
-from reference.kit import Node, Plain, along, attribute_of, operator
-from reference.lazy import Formula, Index, Lazy, moved, with_position
-from reference.roles import UNEQUAL_SHAPES, Axis, Data, Derived, Indices, Table
+from reference.kit.lazy import Formula, Index, Lazy, moved, with_position
+from reference.kit.operator import Flow, Node, Plain, along, attribute_of, operator
+from reference.kit.roles import UNEQUAL_SHAPES, Axis, Data, Derived, Indices, Table
 
 REVERSED = Rule(
     "defined",
@@ -66,6 +66,7 @@ def _pointwise(node: Node[Plain], inputs: Mapping[int, Formula]) -> list[Lazy]:
 @operator(
     "ReverseSequence",
     Plain,
+    flow=Flow.MOVES,
     layout=_layout,
     pointwise=_pointwise,
     input=Data(),

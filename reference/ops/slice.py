@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from reference.answer import Answer, Rule
-from reference.kit import Node, operator
-from reference.lazy import Formula, Index, Lazy, moved
-from reference.roles import RANK_ZERO, Axes, Data, PerAxis
+from reference.kit.lazy import Formula, Index, Lazy, moved
+from reference.kit.operator import Flow, Node, operator
+from reference.kit.roles import RANK_ZERO, Axes, Data, PerAxis
 
 SLICED = Rule(
     "defined",
@@ -59,6 +59,7 @@ def _pointwise(node: Node[Cut], inputs: Mapping[int, Formula]) -> list[Lazy]:
 @operator(
     "Slice",
     whole,
+    flow=Flow.MOVES,
     pointwise=_pointwise,
     data=Data(),
     starts=PerAxis("start"),

@@ -8,9 +8,9 @@ import numpy as np
 
 from reference.answer import OWN_CHOICE, SILENCE, Answer, Rule
 from reference.case import Case, CaseError
-from reference.kit import Node, Plain, along, attribute_of, operator
-from reference.lazy import Formula, Lazy, with_position
-from reference.roles import Axis, Data, Derived, Integers, Table
+from reference.kit.lazy import Formula, Lazy, with_position
+from reference.kit.operator import Flow, Node, Plain, along, attribute_of, operator
+from reference.kit.roles import Axis, Data, Derived, Integers, Table
 
 MOST_OUTPUTS = 4096
 
@@ -80,6 +80,7 @@ def _pointwise(node: Node[Plain], inputs: Mapping[int, Formula]) -> list[Lazy]:
 @operator(
     "Split",
     Plain,
+    flow=Flow.MOVES,
     layout=_layout,
     outputs=_count,
     pointwise=_pointwise,

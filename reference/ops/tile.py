@@ -7,9 +7,9 @@ import numpy as np
 
 from reference.answer import AGREEMENT, Answer, Rule
 from reference.case import check_limits
-from reference.kit import Node, operator
-from reference.lazy import Formula, Index, Lazy, moved
-from reference.roles import RANK_ZERO, Data, PerAxis
+from reference.kit.lazy import Formula, Index, Lazy, moved
+from reference.kit.operator import Flow, Node, operator
+from reference.kit.roles import RANK_ZERO, Data, PerAxis
 
 TILED = Rule("defined", "a tiling", "The whole input repeats along each axis, as in numpy.tile.")
 NEGATIVE = Rule("invalid", "a negative repeat", "A number of repeats is at least 0.", AGREEMENT)
@@ -29,7 +29,9 @@ def _pointwise(node: Node[Copies], inputs: Mapping[int, Formula]) -> list[Lazy]:
     return moved(inputs[0], [row.length * row.repeat for row in node.rows], source)
 
 
-@operator("Tile", Copies, pointwise=_pointwise, input=Data(), repeats=PerAxis("repeat"))
+@operator(
+    "Tile", Copies, flow=Flow.MOVES, pointwise=_pointwise, input=Data(), repeats=PerAxis("repeat")
+)
 def tile(node: Node[Copies]) -> Answer:
     repeats = [row.repeat for row in node.rows]
     if min(repeats, default=0) < 0:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reference.answer import OWN_CHOICE, Answer, Outputs, Rule, Tolerance
-from reference.corners import (
+from reference.dtypes import Array, is_float, same_elements
+from reference.kit.corners import (
     MAY_FLUSH,
     comparable,
     is_minus_zero,
@@ -15,9 +16,8 @@ from reference.corners import (
     is_subnormal,
     is_tiny,
 )
-from reference.dtypes import Array, is_float, same_elements
-from reference.kit import Node, operator
-from reference.roles import Axis, Data, Option, PerAxis
+from reference.kit.operator import Node, operator
+from reference.kit.roles import Axis, Data, Option, PerAxis
 
 _ORDER = (
     "The k largest or smallest elements along the axis are returned with their indices, in order "
@@ -82,6 +82,7 @@ class _Orders(Tolerance):
     axis: int
     indices: Array
     is_sorted: bool
+    is_joint = True
 
     def has_nan(self) -> Array:
         return np.asarray(np.isnan(comparable(self.data)).any(self.axis, keepdims=True))

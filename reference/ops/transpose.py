@@ -7,9 +7,9 @@ import numpy as np
 
 from reference.answer import Answer, Rule
 from reference.case import Case
-from reference.kit import Node, Plain, operator
-from reference.lazy import Formula, Lazy, moved
-from reference.roles import Data, Derived, Table
+from reference.kit.lazy import Formula, Lazy, moved
+from reference.kit.operator import Flow, Node, Plain, operator
+from reference.kit.roles import Data, Derived, Table
 
 TRANSPOSED = Rule(
     "defined",
@@ -48,6 +48,7 @@ def _pointwise(node: Node[Plain], inputs: Mapping[int, Formula]) -> list[Lazy]:
 @operator(
     "Transpose",
     Plain,
+    flow=Flow.MOVES,
     older_versions=(1,),
     layout=_layout,
     pointwise=_pointwise,

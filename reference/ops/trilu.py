@@ -7,9 +7,9 @@ import numpy as np
 
 from reference.answer import OWN_CHOICE, Answer, Rule
 from reference.dtypes import Array, zeros
-from reference.kit import Node, operator
-from reference.lazy import Formula, Lazy
-from reference.roles import Data, Option, Sheet, Single, Table
+from reference.kit.lazy import Formula, Lazy
+from reference.kit.operator import Flow, Node, operator
+from reference.kit.roles import Data, Option, Sheet, Single, Table
 
 TRIANGLE = Rule(
     "defined",
@@ -55,7 +55,13 @@ def _pointwise(node: Node[Side], inputs: Mapping[int, Formula]) -> list[Lazy]:
 
 
 @operator(
-    "Trilu", Side, pointwise=_pointwise, input=Data(), k=Diagonal("diagonal"), upper=Option((1, 0))
+    "Trilu",
+    Side,
+    flow=Flow.MOVES,
+    pointwise=_pointwise,
+    input=Data(),
+    k=Diagonal("diagonal"),
+    upper=Option((1, 0)),
 )
 def trilu(node: Node[Side]) -> Answer:
     if len(node.rows) < 2:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from reference.answer import Answer, Rule
-from reference.kit import Node, Span, elementwise, operands, operator
-from reference.roles import Broadcast
+from reference.kit.operator import Flow, Node, Span, elementwise, operands, operator
+from reference.kit.roles import Broadcast
 
 CHOSEN = Rule(
     "defined",
@@ -17,6 +17,7 @@ CHOSEN = Rule(
 @operator(
     "Where",
     Span,
+    flow=Flow.MOVES,
     typed_by=1,
     pointwise=elementwise(np.where),
     condition=Broadcast(),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from reports.record.files import converted
 from reports.record.finding import TargetInfo
 
 COMPARE = "compare"
@@ -27,10 +28,7 @@ class Origin:
 
 
 def parse_origin(document: Mapping[str, Any], builds: int) -> Origin:
-    build, fates = int(document["build"]), tuple(document["fates"])
-    # Format 2 does not say, and took only a case that had passed for a regression.
-    had_passed = build > 0 and fates[build - 1 : build + 1] == (PASSES, FAILS)
-    origin = Origin(build, fates, bool(document.get("is_regression", had_passed)))
+    origin = converted(document, Origin)
     if origin.build not in range(builds) or len(origin.fates) not in (0, builds):
         raise ValueError(f"the finding {document['id']} does not fit its {builds} builds")
     if unknown := [each for each in origin.fates if each not in FATES]:

@@ -2,15 +2,21 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from msgspec import Struct
+
 from reference.cells import Cell
 from reference.traits import Setting, Traits, Weight
+from reports.record.symptom import CRASHES, REFUSES, Symptom
 
 Where = Mapping[str, tuple[Setting, ...]]
+# An operator, a verdict and a symptom.
+Failure = tuple[str, str, Symptom]
 
 # Those that a finding can have, the worst first.
 VERDICTS = (
@@ -19,28 +25,14 @@ VERDICTS = (
 )
 GAPS = ("fallback", "unsupported")
 GAP_VERDICTS = (*GAPS, "opset-hole")
-WRONG_VALUES, HANGS = "returns wrong values", "hangs"
-REWRITTEN_WRONGLY = "goes wrong when the optimiser rewrites the graph"
-AFTER_RERUN = "goes wrong when a loaded model is run again"
-AFTER_OTHER_MODEL = "goes wrong after another model has run"
-# These say what the fault is. Other symptoms only say how it happened to show.
-NAMED_SYMPTOMS = (REWRITTEN_WRONGLY, AFTER_RERUN, AFTER_OTHER_MODEL)
-# These two are added to a symptom.
-UNLIKE_BASELINE, FLAKY = ", unlike in the baseline", " now and then"
-# Wrong results of any kind, in a case that is sometimes right.
-VARIES = "returns another result" + FLAKY
-
-
-def flaky(symptom: str) -> str:
-    return symptom + FLAKY
+_WORD = re.compile(r"[^\W\d]+")
 
 
 def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]
 
 
-@dataclass(frozen=True)
-class Hints:
+class Hints(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """What the diagnosis saw beyond a cause's conditions. It only serves their wording."""
 
     # Settings whose other values never gave a result, as the target lacks or refuses them. Other
@@ -55,26 +47,29 @@ class Hints:
 @dataclass(frozen=True)
 class Cause:
     """A case meets it if it has every trait in `needs`, and each setting that `where` names has one
-    of the listed values."""
+    of the listed values. What the target says must have the words of `message`, in their order."""
 
     op: str
     verdict: str
-    symptom: str
+    symptom: Symptom
     needs: Traits
     where: Where
     hints: Hints = field(default=Hints(), compare=False)
+    message: str = ""
 
     @cached_property
     def key(self) -> str:
-        return digest([*self.failure, sorted(self.needs), self.where])
+        symptom = self.symptom.id + self.message
+        return digest([self.op, self.verdict, symptom, sorted(self.needs), self.where])
 
     @property
-    def failure(self) -> tuple[str, str, str]:
+    def failure(self) -> Failure:
         return self.op, self.verdict, self.symptom
 
     @property
-    def is_flaky(self) -> bool:
-        return self.symptom.endswith(FLAKY)
+    def is_broad(self) -> bool:
+        """Whether it takes any crash, or any refusal."""
+        return self.symptom.steady in (CRASHES, REFUSES)
 
     @property
     def is_one_case(self) -> bool:
@@ -85,9 +80,9 @@ class Cause:
     @property
     def lacks_types(self) -> bool:
         """Whether the target refuses some types whatever the case, as far as it runs any."""
-        is_plain = not self.symptom.endswith((FLAKY, UNLIKE_BASELINE, *NAMED_SYMPTOMS))
+        is_plain = self.symptom == Symptom(REFUSES.text, self.symptom.detail)
         others = self.needs or self.where.keys() - {"type", "opset", *self.hints.moot}
-        return self.verdict == "refused" and is_plain and "type" in self.where and not others
+        return is_plain and "type" in self.where and not others
 
     def admits(self, settings: Mapping[str, Setting]) -> bool:
         return all(settings[name] in some for name, some in self.where.items() if name in settings)
@@ -98,32 +93,35 @@ class Cause:
     def is_met(self, traits: Collection[str], settings: Mapping[str, Setting]) -> bool:
         return all(name in traits for name in self.needs) and self.admits(settings)
 
-    def conditions(self, verdict: str) -> dict[str, Any]:
-        """As stored under a finding or an entry that has `verdict`."""
-        hints = {name: value for name, value in vars(self.hints).items() if value}
-        return {
-            **({} if self.verdict == verdict else {"verdict": self.verdict}),
-            "symptom": self.symptom,
-            "needs": {name: weight.name.lower() for name, weight in self.needs.items()},
-            "where": self.where,
-            **({"hints": hints} if hints else {}),
-        }
+    def is_said_in(self, text: str) -> bool:
+        said = (found[0] for found in _WORD.finditer(text))
+        return all(word in said for word in _WORD.findall(self.message))
 
 
-def parse_cause(failure: Mapping[str, Any], conditions: Mapping[str, Any]) -> Cause:
-    verdict = conditions.get("verdict", failure["verdict"])
-    if verdict not in VERDICTS:
-        raise ValueError(f"the verdict {verdict!r} is not one of {', '.join(VERDICTS)}")
-    return Cause(
-        str(failure["op"]),
-        verdict,
-        str(conditions["symptom"]),
-        {str(name): Weight[weight.upper()] for name, weight in conditions["needs"].items()},
-        {str(name): tuple(some) for name, some in conditions["where"].items()},
-        _parse_hints(conditions.get("hints", {})),
-    )
+class Conditions(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A cause as it is stored, under a finding or an entry that has its operator and verdict."""
 
+    verdict: str = ""
+    symptom: str
+    message: str = ""
+    needs: dict[str, str]
+    where: dict[str, tuple[Any, ...]]
+    hints: Hints = Hints()
 
-def _parse_hints(document: Mapping[str, Any]) -> Hints:
-    moot = tuple(map(str, document.get("moot", ())))
-    return Hints(moot, int(document.get("elements", 0)), int(document.get("exponent", 0)))
+    @staticmethod
+    def of(cause: Cause, verdict: str) -> "Conditions":
+        return Conditions(
+            verdict="" if cause.verdict == verdict else cause.verdict,
+            symptom=cause.symptom.id,
+            message=cause.message,
+            needs={name: weight.name.lower() for name, weight in cause.needs.items()},
+            where=dict(cause.where),
+            hints=cause.hints,
+        )
+
+    def cause(self, op: str, verdict: str) -> Cause:
+        if (verdict := self.verdict or verdict) not in VERDICTS:
+            raise ValueError(f"the verdict {verdict!r} is not one of {', '.join(VERDICTS)}")
+        needs = {name: Weight[weight.upper()] for name, weight in self.needs.items()}
+        symptom = Symptom.parse(self.symptom)
+        return Cause(op, verdict, symptom, needs, self.where, self.hints, self.message)

@@ -8,22 +8,28 @@ import json
 import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
 import numpy as np
+from msgspec import Struct
 
 from reference.answer import Outputs
-from reference.case import Case, Graph, Neighbour, check_limits
-from reference.cells import data_of
+from reference.case import Case, CaseError, Graph, GraphNode, Leaf, Source, check_limits
 from reference.dtypes import Array, dtype_of, type_name
-from reference.ops import OPERATORS
+from reference.graph.evaluation import evaluate
+from reference.graph.structure import graph_of, uses
+from reference.graph.subject import case_of, with_tensors
+from reference.kit.roles import Role, Tensor
+from reports.record import upgrade
+from reports.record.files import converted
 
+FORMAT = 2
 # A witness's data repeats after this many elements. It is prime, so that a wrong index still shows.
 PERIOD = 11
-CHECKED = re.compile(r"[\da-f]{8}:[\da-f]+")
+CHECKED = re.compile(rf"({upgrade.FORMAT_2_DIGEST})?([\da-f]{{8}}):([\da-f]+)")
 _PER_LINE, _MOST_LINE_BYTES = 50, 2**20
-_MOST_IN_A_CHAIN = 256
 
 
 @dataclass(frozen=True)
@@ -46,99 +52,94 @@ class Evidence:
         return Evidence(witnesses, checked, tuple(each for part in parts for each in part.broken))
 
 
-def parse_evidence(document: Mapping[str, Any]) -> Evidence:
-    checked = {str(cell): str(bits) for cell, bits in document["checked"].items()}
-    witnesses, broken = (tuple(map(str, document[name])) for name in ("witnesses", "broken"))
-    return Evidence(witnesses, checked, broken)
+def parse_evidence(document: Mapping[str, Any], file_format: int) -> Evidence:
+    found = converted(document, Evidence)
+    if file_format == FORMAT:
+        return found
+    witnesses, broken = (tuple(map(upgrade.witness, x)) for x in (found.witnesses, found.broken))
+    return Evidence(witnesses, upgrade.checked(found.checked), broken)
 
 
-def can_keep(case: Case) -> bool:
-    """A chain may not be defined on other values, so it is kept whole, or not at all."""
-    graph = case.graph
-    arrays = (
-        *(array for _, array in case.given()),
-        *graph.feeds.values(),
-        *graph.constants.values(),
-    )
-    attributes = (value for node in graph.neighbours for value in node.attributes.values())
-    if case.op not in OPERATORS:
-        return False
-    return not case.is_chain or (
-        sum(each.size for each in arrays) <= _MOST_IN_A_CHAIN
-        and all(isinstance(each, int | str | list) for each in attributes)
-    )
+class _Tensor(Struct, array_like=True):
+    """`values` are strings, or else bytes in hexadecimal. They repeat to fill the shape."""
+
+    type: str
+    shape: tuple[int, ...]
+    values: str | list[str]
+
+    @staticmethod
+    def of(array: Array, most: int | None = None) -> "_Tensor":
+        head = array.ravel()[:most]
+        values = head.tolist() if head.dtype.kind == "O" else head.tobytes().hex()
+        return _Tensor(type_name(array.dtype), array.shape, values)
+
+    def array(self) -> Array:
+        check_limits(self.shape, "a witness")
+        if isinstance(self.values, list):
+            return np.resize(np.array(self.values, object), self.shape)
+        return np.resize(np.frombuffer(bytes.fromhex(self.values), dtype_of(self.type)), self.shape)
+
+
+class _Heading(Struct, array_like=True):
+    """The start of a witness, which can be read even if its operator is unknown."""
+
+    op: str
+
+
+class _Witness(_Heading):
+    """A case as a Graph, and the wrong outputs that it `returned`, if it did not pass."""
+
+    opset: int
+    symbolic: bool
+    nodes: list[tuple[str, tuple[str, ...], tuple[str, ...], Mapping[str, Any]]]
+    leaves: dict[str, tuple[Source, _Tensor]]
+    outputs: tuple[str, ...]
+    subject: int
+    returned: list[_Tensor]
 
 
 def periodic(case: Case) -> Case:
     """The case as a witness can keep it, however large it is."""
-    long = {index: array for index, array in data_of(case).items() if array.size > PERIOD}
-    tiled = {index: np.resize(array.ravel()[:PERIOD], array.shape) for index, array in long.items()}
-    return case.with_inputs(tiled) if long and not case.is_chain else case
+
+    def repeated(array: Array, role: Role | None, place: int) -> Array:
+        is_long = isinstance(role, Tensor) and array.size > PERIOD
+        return np.resize(array.ravel()[:PERIOD], array.shape) if is_long else array
+
+    return with_tensors(case, repeated)
 
 
-def _tensor_json(array: Array, most: int | None = None) -> list[Any]:
-    head = array.ravel()[:most]
-    values = head.tolist() if head.dtype.kind == "O" else head.tobytes().hex()
-    return [type_name(array.dtype), array.shape, values]
-
-
-def _parse_tensor(name: str, shape: Sequence[int], values: Any) -> Array:
-    check_limits(shape, "a witness")
-    dtype = dtype_of(name)
-    head = (
-        np.array(values, object)
-        if name == "string"
-        else np.frombuffer(bytes.fromhex(values), dtype)
-    )
-    return np.resize(head, shape)
+def can_keep(case: Case) -> bool:
+    """A graph may not be defined on other values, and JSON cannot hold a tensor as an attribute."""
+    attributes = (value for node in graph_of(case).nodes for value in node.attributes.values())
+    try:
+        is_judged = not case.graph or evaluate(periodic(case)).kind == "defined"
+    except CaseError:
+        return False
+    return is_judged and all(isinstance(each, int | float | str | list) for each in attributes)
 
 
 def witness_of(case: Case, returned: Outputs = ()) -> str:
     """`periodic(case)`, which passed, or else `returned` these wrong outputs."""
-    data, graph = {} if case.is_chain else data_of(case), case.graph
-    inputs = [
-        None
-        if array is None
-        else [case.source(i), *_tensor_json(array, PERIOD if i in data else None)]
-        for i, array in enumerate(case.inputs)
-    ]
-    constants = {name: _tensor_json(array) for name, array in graph.constants.items()}
-    nodes = [list(map(astuple, side)) for side in (graph.before, graph.after)]
-    around = (
-        [*nodes, list(graph.operands.items()), graph.outputs, constants] if case.is_graph else []
-    )
-    if case.is_chain:
-        around.append({name: _tensor_json(array) for name, array in graph.feeds.items()})
-    subject = [case.op, case.opset, case.attributes, int(case.symbolic)]
-    return json.dumps(
-        [*subject, inputs, around, list(map(_tensor_json, returned))], separators=(",", ":")
-    )
+    graph, leaves = graph_of(case), {}
+    for name, (array, source) in graph.leaves.items():
+        role, _ = next(uses(graph, name))
+        leaves[name] = source, _Tensor.of(array, PERIOD if isinstance(role, Tensor) else None)
+    nodes = [(node.op, node.inputs, node.outputs, node.attributes) for node in graph.nodes]
+    wiring = (nodes, leaves, graph.outputs, graph.subject)
+    witness = _Witness(case.op, case.opset, case.symbolic, *wiring, list(map(_Tensor.of, returned)))
+    return json.dumps(msgspec.to_builtins(witness, enc_hook=repr), separators=(",", ":"))
 
 
 def parse_witness(text: str) -> tuple[Case, Outputs]:
-    op, opset, attributes, symbolic, inputs, around, returned = json.loads(text)
-    arrays = tuple(each and _parse_tensor(*each[1:]) for each in inputs)
-    sources: tuple[Any, ...] = tuple(each[0] if each else "feed" for each in inputs)
-    case = Case(op, opset, arrays, attributes, sources, bool(symbolic))
-    if around:
-        before, after = (
-            tuple(
-                Neighbour(name, tuple(reads), tuple(writes), own)
-                for name, reads, writes, own in side
-            )
-            for side in around[:2]
-        )
-        constants = {name: _parse_tensor(*each) for name, each in around[4].items()}
-        graph = Graph(before, dict(around[2]), after, tuple(around[3]), constants)
-        for fed in around[5:]:
-            feeds = {name: _parse_tensor(*each) for name, each in fed.items()}
-            graph = replace(graph, feeds=feeds, is_chain=True)
-        case = replace(case, graph=graph)
-    return case, tuple(_parse_tensor(*each) for each in returned)
+    found = converted(json.loads(text), _Witness)
+    nodes = tuple(GraphNode(*each) for each in found.nodes)
+    leaves = {name: Leaf(tensor.array(), source) for name, (source, tensor) in found.leaves.items()}
+    graph = Graph(found.opset, nodes, leaves, found.outputs, found.subject, found.symbolic)
+    return case_of(graph), tuple(each.array() for each in found.returned)
 
 
 def op_of(witness: str) -> str:
-    return witness.split('"')[1]
+    return msgspec.json.decode(witness, type=_Heading).op
 
 
 def packed(witnesses: Iterable[str]) -> list[str]:

@@ -4,14 +4,18 @@ import fcntl
 import json
 import os
 import shutil
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 from google.protobuf.message import DecodeError
 
 from reference.case import CaseError
+
+T = TypeVar("T")
 
 
 class FormatError(ValueError):
@@ -37,6 +41,7 @@ def reading(what: object, remedy: str) -> Iterator[None]:
         AttributeError,
         IndexError,
         DecodeError,
+        msgspec.ValidationError,
         RecursionError,
     ) as error:
         raise FormatError(f"{what} cannot be used: {error}; {remedy}") from error
@@ -58,7 +63,7 @@ def read_within(folder: Path, path: Path) -> bytes:
     return path.read_bytes()
 
 
-def parse_versioned(data: bytes, what: object, newest: int = 1) -> dict[str, Any]:
+def parse_versioned(data: bytes, what: object, newest: int) -> dict[str, Any]:
     document = json.loads(data)
     if not isinstance(document, dict) or type(document.get("format")) is not int:
         raise ValueError('it has no "format" number, so onnx-parity did not write it')
@@ -68,6 +73,16 @@ def parse_versioned(data: bytes, what: object, newest: int = 1) -> dict[str, Any
             "upgrade onnx-parity"
         )
     return document
+
+
+def converted(document: object, kind: type[T]) -> T:
+    """A stored document as the dataclass or Struct that declares it."""
+    return msgspec.convert(document, kind, dec_hook=_counter)
+
+
+def _counter(kind: type, counts: object) -> Counter[str]:
+    """It is the one type in our records that msgspec does not know."""
+    return Counter(msgspec.convert(counts, dict[str, int]))
 
 
 def write_atomically(path: Path, text: str) -> None:

@@ -3,23 +3,27 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
+import msgspec
 import numpy as np
+from msgspec import Struct
 
 from reference.answer import Answer, Outputs
 from reference.case import Case
-from reference.graph import evaluate
+from reference.graph.evaluation import evaluate
+from reference.graph.model import StoredModel
+from reference.graph.parsing import from_model
 from reference.huge_case import HugeCase, from_stored
-from reference.model import StoredModel
-from reference.neighbours import is_known
-from reference.parsing import from_model
-from reports.record import onnx_folder, severity
-from reports.record.cause import AFTER_OTHER_MODEL, AFTER_RERUN, FLAKY, Cause, parse_cause
-from reports.record.files import parse_versioned
+from reference.intervals.precision import ALLOWANCES, Profile, profile_of
+from reference.registry import OPERATORS
+from reports.record import onnx_folder, severity, upgrade
+from reports.record.cause import Cause, Conditions
+from reports.record.files import converted, parse_versioned
 
+FORMAT = 4
 _LEAST_SAMPLE = 8
 # Ends the id of a failure that a run had no time to work out.
 UNSHRUNK = "-unshrunk"
@@ -53,6 +57,18 @@ class TargetInfo:
     is_software: bool = False
     # The variables that a reproducer needs to get the same device.
     environment: Mapping[str, str] = field(default_factory=dict)
+    # The ids of the allowances for narrower arithmetic that it has declared.
+    precision: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        # A name cannot be quoted in a command.
+        if odd := [name for name in self.environment if not _VARIABLE.fullmatch(name)]:
+            raise ValueError(f"{odd[0]!r} is not the name of an environment variable")
+
+    @property
+    def profile(self) -> Profile:
+        """An allowance of a later release is left out."""
+        return profile_of([each for each in self.precision if each in ALLOWANCES])
 
     @property
     def is_exact(self) -> bool:
@@ -71,25 +87,6 @@ class TargetInfo:
         return " ".join(filter(None, words))
 
 
-def parse_target_info(fields: Mapping[str, Any]) -> TargetInfo:
-    others = {
-        "arguments": tuple(map(str, fields["arguments"])),
-        "options": _texts(fields["options"]),
-        "environment": _texts(fields.get("environment", {})),
-        "provider_device": int(fields.get("provider_device", 0)),
-        **{name: bool(fields.get(name)) for name in ("always_rewrites", "is_software")},
-    }
-    parsed: dict[str, Any] = {**_texts(fields), **others}
-    # A name cannot be quoted in a command.
-    if odd := [name for name in parsed["environment"] if not _VARIABLE.fullmatch(name)]:
-        raise ValueError(f"{odd[0]!r} is not the name of an environment variable")
-    return TargetInfo(**parsed)
-
-
-def _texts(fields: Mapping[str, Any]) -> dict[str, str]:
-    return {str(key): str(value) for key, value in fields.items()}
-
-
 @dataclass(frozen=True)
 class Sample:
     """What was seen of a huge case's outputs. A finding's `answer` and `actual` have only the
@@ -104,17 +101,9 @@ class Sample:
     passing: Mapping[str, int]
 
 
-def _parse_sample(document: Mapping[str, Any]) -> Sample:
-    places, shapes = (
-        tuple(tuple(map(int, each)) for each in document[name]) for name in ("places", "shapes")
-    )
-    passing = {str(measure): int(count) for measure, count in document["passing"].items()}
-    return Sample(places, int(document["judged"]), int(document["wrong"]), shapes, passing)
-
-
 def is_loose(cause: Cause, failed: int, passed: int) -> bool:
     """Whether most cases that meet a cause pass, so that its fault needs something more."""
-    is_explained = cause.symptom.endswith((FLAKY, AFTER_RERUN, AFTER_OTHER_MODEL))
+    is_explained = cause.symptom.is_flaky or cause.symptom.needs_a_past
     return passed > max(failed, _LEAST_SAMPLE) and not is_explained
 
 
@@ -149,6 +138,8 @@ class Finding:
     # Those of the stored case.
     traits: tuple[str, ...] = ()
     settings: Mapping[str, str | int] = field(default_factory=dict)
+    # If it was found in a graph around other operators: those that the run had selected.
+    beside: tuple[str, ...] = ()
     # Its files, if this release does not know its operator. It then has no `case` or `answer`.
     foreign: onnx_folder.Files = field(default_factory=dict)
     # For a huge case. Its stored feeds are then patterns, and its `case` is hollow.
@@ -198,38 +189,44 @@ class Finding:
     def answer(self) -> Answer:
         if self.huge:
             return self.huge_case.answer(tuple(np.array(at, np.int64) for at in self.huge.places))
-        return evaluate(self.case)
+        return evaluate(self.case, self.target.profile)
 
 
-# Each field under its key in finding.json, with its type.
-_PLAIN_FIELDS = {
-    **{name: (name, str) for name in ("message", "stderr", "reason")},
-    **{name: (name, bool) for name in ("is_diagnosed", "is_flaky", "is_known")},
-    "is_reduced": ("is_shrunk", bool),
-}
+class _Stored(Struct, kw_only=True):
+    """finding.json. A field that Finding has under the same name is the same in both."""
+
+    format: int = FORMAT
+    id: str
+    op: str
+    verdict: str
+    severity: str = ""
+    when: list[Conditions]
+    target: TargetInfo
+    message: str
+    stderr: str
+    reason: str
+    is_diagnosed: bool
+    is_flaky: bool
+    is_known: bool
+    is_shrunk: bool = msgspec.field(name="is_reduced")
+    needs_optimiser: bool | None
+    sampled: tuple[int, int] = (0, 0)
+    rate: tuple[int, int] = (0, 0)
+    traits: tuple[str, ...]
+    settings: Mapping[str, Any]
+    cells: Mapping[str, int]
+    beside: tuple[str, ...] = ()
+    huge: Sample | None = None
+
+
+_IN_BOTH = [each.name for each in fields(Finding) if each.name in _Stored.__struct_fields__]
 
 
 def to_json(finding: Finding) -> str:
-    cause = finding.causes[0]
-    document = {
-        # A release that knows no past or no pattern would run the wrong case, so it must refuse.
-        "format": 3 if finding.huge else 2 if finding.past else 1,
-        "id": finding.id,
-        "op": cause.op,
-        "verdict": cause.verdict,
-        "severity": finding.severity,
-        "when": [each.conditions(cause.verdict) for each in finding.causes],
-        "target": asdict(finding.target),
-        **{key: getattr(finding, name) for key, (name, _) in _PLAIN_FIELDS.items()},
-        "needs_optimiser": finding.needs_optimiser,
-        "sampled": finding.sampled,
-        **({"rate": finding.rate} if finding.is_flaky else {}),
-        "traits": finding.traits,
-        "settings": finding.settings,
-        "cells": dict(sorted(finding.cells.items())),
-        **({"huge": asdict(finding.huge)} if finding.huge else {}),
-    }
-    return json.dumps(document, indent=1) + "\n"
+    own = {name: getattr(finding, name) for name in (*_IN_BOTH, "op", "verdict", "severity")}
+    when = [Conditions.of(each, finding.verdict) for each in finding.causes]
+    stored = _Stored(**{**own, "cells": dict(sorted(finding.cells.items()))}, when=when)
+    return json.dumps(msgspec.to_builtins(stored), indent=1) + "\n"
 
 
 def to_files(finding: Finding) -> dict[str, bytes]:
@@ -243,29 +240,18 @@ def to_files(finding: Finding) -> dict[str, bytes]:
 
 
 def from_files(files: onnx_folder.Files, what: object) -> Finding:
-    document = parse_versioned(files["finding.json"], what, newest=3)
-    if not ID_PATTERN.fullmatch(document["id"]):
-        raise ValueError(f"{document['id']!r} is not a finding's id")
-    *past, stored = onnx_folder.runs(files)
-    failed, passed = document.get("sampled", (0, 0))
-    failures, runs = document.get("rate", (0, 0))
+    stored = converted(parse_versioned(files["finding.json"], what, FORMAT), _Stored)
+    if not ID_PATTERN.fullmatch(stored.id):
+        raise ValueError(f"{stored.id!r} is not a finding's id")
+    *past, last = onnx_folder.runs(files)
     finding = Finding(
-        document["id"],
-        parse_target_info(document["target"]),
-        tuple(parse_cause(document, each) for each in document["when"]),
-        stored,
-        onnx_folder.tensors(files, onnx_folder.actual_name),
+        **{name: getattr(stored, name) for name in _IN_BOTH},
+        causes=tuple(upgrade.cause(each.cause(stored.op, stored.verdict)) for each in stored.when),
+        stored=last,
+        actual=onnx_folder.tensors(files, onnx_folder.actual_name),
         past=tuple(past),
-        level=str(document.get("severity", "")),
-        sampled=(int(failed), int(passed)),
-        rate=(int(failures), int(runs)),
-        needs_optimiser=document["needs_optimiser"],
-        traits=tuple(map(str, document["traits"])),
-        settings=dict(document["settings"]),
-        cells={str(cell): int(count) for cell, count in document["cells"].items()},
-        **{name: kind(document[key]) for key, (name, kind) in _PLAIN_FIELDS.items()},
-        foreign={} if is_known(document["op"]) else files,
-        huge=_parse_sample(document["huge"]) if "huge" in document else None,
+        level=stored.severity,
+        foreign={} if stored.op in OPERATORS else files,
     )
     if not finding.foreign and (finding.op != finding.case.op or not finding.answer.kind):
         raise ValueError("its model is not of the operator that it names")

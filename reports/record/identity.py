@@ -7,21 +7,12 @@ from typing import Any, Literal
 
 from reference.answer import Answer
 from reference.dtypes import width_of
-from reference.traits import Traits, Weight, of_weight
+from reference.traits import Traits, Weight, is_size, of_weight
 from reports.record import severity
-from reports.record.cause import (
-    AFTER_OTHER_MODEL,
-    AFTER_RERUN,
-    FLAKY,
-    GAPS,
-    NAMED_SYMPTOMS,
-    UNLIKE_BASELINE,
-    VARIES,
-    Cause,
-    digest,
-)
+from reports.record.cause import GAPS, Cause, digest
 from reports.record.finding import Finding, TargetInfo
-from reports.record.specificity import bits, in_common, is_size
+from reports.record.specificity import bits, in_common
+from reports.record.symptom import NONE, VARIES, Symptom
 
 # Two causes are one fault if they have this share of what they say in common.
 _ALIKE = 0.6
@@ -38,23 +29,25 @@ _VERDICTS_OF_A_RACE = ("mismatch", "crash", "timeout")
 def id_for(cause: Cause, target: TargetInfo) -> str:
     """The same for one fault under any seed, as long as it is diagnosed alike."""
     needs = sorted(name for name, weight in cause.needs.items() if weight > Weight.INCIDENTAL)
-    mark = digest([target.name, cause.symptom, needs, cause.where.get("mode")])
-    return f"{cause.op.lower()}-{cause.verdict}-{mark}"
+    mark = digest([target.name, cause.symptom.id, needs, cause.where.get("mode")])
+    return f"{cause.op.lower().replace('.', '-')}-{cause.verdict}-{mark}"
 
 
-def kind(cause: Cause) -> tuple[str, str, str]:
-    if cause.symptom in (AFTER_RERUN, AFTER_OTHER_MODEL):  # Stale state can do anything.
-        return cause.op, "", cause.symptom
-    if cause.symptom.endswith(UNLIKE_BASELINE):
-        return cause.op, cause.verdict, UNLIKE_BASELINE
+def kind(cause: Cause) -> tuple[str, str, Symptom, str]:
+    """Causes of different kinds are of different faults."""
+    if cause.symptom.needs_a_past:  # Stale state can do anything.
+        return cause.op, "", cause.symptom, ""
+    if cause.symptom.is_unlike_baseline:
+        return cause.op, cause.verdict, NONE.unlike_baseline, ""
     # An error message is all but a name.
-    is_telling = cause.symptom in NAMED_SYMPTOMS or cause.verdict == "refused"
-    return cause.op, cause.verdict, cause.symptom.removesuffix(FLAKY) if is_telling else ""
+    if cause.symptom.names_its_fault or cause.verdict == "refused":
+        return cause.op, cause.verdict, cause.symptom.steady, cause.message
+    return cause.op, cause.verdict, NONE, ""
 
 
 def _is_vague(cause: Cause) -> bool:
     """Many faults give wrong values or crash, while an error message is all but a name."""
-    return cause.verdict in ("mismatch", "crash", "timeout") and cause.symptom not in NAMED_SYMPTOMS
+    return cause.verdict in ("mismatch", "crash", "timeout") and not cause.symptom.names_its_fault
 
 
 def extras(cause: Cause, traits: Traits, implies: Mapping[str, Sequence[str]]) -> frozenset[str]:
@@ -85,7 +78,7 @@ def _is_special_case(narrow: Cause, wide: Cause) -> bool:
 def includes(wide: Cause, narrow: Cause) -> bool:
     """Whether `wide` accounts for every case that meets `narrow`."""
     return (
-        wide.failure == narrow.failure
+        (wide.failure, wide.message) == (narrow.failure, narrow.message)
         and needs_no_more(narrow, wide)
         and wide.needs.keys() <= narrow.needs.keys()
         and _is_within(narrow, wide)
@@ -116,7 +109,7 @@ def _likeness(a: Cause, b: Cause) -> float:
     is_misread = verdicts in ({"mismatch", "refused"}, {"mismatch", "accepted-invalid"})
     if kind(wide) != kind(narrow) and not (is_misread and of_weight(common.needs, Weight.NOTABLE)):
         return 0
-    if wide.symptom.endswith(UNLIKE_BASELINE):
+    if wide.symptom.is_unlike_baseline:
         return 1
     # It needs more than the wider one, and yet shows where that does not.
     if not (is_misread or needs_no_more(narrow, wide) or _is_within(narrow, _telling(wide))):
@@ -132,7 +125,7 @@ def is_another_way(causes: Sequence[Cause], new: Cause) -> bool:
 
     It is stricter than a run's grouping, because a wrong yes here is a false pass.
     """
-    if new.verdict in GAPS or new.symptom.endswith(FLAKY):
+    if new.verdict in GAPS or new.symptom.is_flaky:
         return False
     if all(each.failure != new.failure for each in causes):
         return False
@@ -248,7 +241,7 @@ def joined(causes: Sequence[Cause], new: Cause) -> tuple[Cause, ...]:
         return (new, *rest)
     for each in rest:
         is_alike = (each.failure, each.needs.keys()) == (new.failure, new.needs.keys())
-        if is_alike and each.where.keys() == new.where.keys():
+        if is_alike and (each.message, each.where.keys()) == (new.message, new.where.keys()):
             differing = [n for n in new.where if set(each.where[n]) != set(new.where[n])]
             if len(differing) == 1:
                 (name,) = differing

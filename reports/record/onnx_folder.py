@@ -12,9 +12,9 @@ from onnx import numpy_helper
 from reference.answer import Outputs
 from reference.case import CaseError
 from reference.dtypes import Array
-from reference.graph import evaluate
-from reference.model import OUTPUT, StoredModel, lowest_ir_version
-from reference.parsing import from_model, opset_of, read_tensor
+from reference.graph.evaluation import evaluate
+from reference.graph.model import OUTPUT, StoredModel, lowest_ir_version
+from reference.graph.parsing import from_model, opset_of, read_tensor
 from reports.record.files import read_within
 
 MODEL = "model.onnx"

@@ -10,8 +10,10 @@ from reports.record import severity
 from reports.record.builds import COMPARE, Origin
 from reports.record.cause import GAPS
 from reports.record.evidence import Evidence
-from reports.record.finding import Finding, TargetInfo, parse_target_info
+from reports.record.files import converted
+from reports.record.finding import Finding, TargetInfo
 
+FORMAT = 3
 NOT_RUN = "not run"
 
 
@@ -36,14 +38,6 @@ class Tally:
 
     def to_json(self) -> dict[str, dict[str, int]]:
         return {each.name: dict(sorted(getattr(self, each.name).items())) for each in fields(self)}
-
-
-def parse_tally(document: Mapping[str, Any]) -> Tally:
-    counters = (document[each.name].items() for each in fields(Tally))
-    tally = Tally(*(Counter({str(key): int(n) for key, n in each}) for each in counters))
-    for key in [*tally.cells, *tally.supported]:
-        Cell.parse(key.partition(" ")[0])
-    return tally
 
 
 @dataclass(frozen=True)
@@ -97,18 +91,6 @@ class Selected:
     huge_power: int = 0
 
 
-def _parse_selected(document: Mapping[str, Any]) -> Selected:
-    return Selected(
-        tuple(map(str, document["operators"])),
-        tuple(map(int, document["opsets"])),
-        tuple(map(str, document["types"])),
-        tuple(map(str, document["modes"])),
-        bool(document["graphs"]),
-        {str(reason): tuple(map(str, ops)) for reason, ops in document["left_out"].items()},
-        int(document.get("huge_power", 0)),
-    )
-
-
 @dataclass(frozen=True)
 class Run:
     command: str
@@ -152,27 +134,10 @@ class Run:
 
 
 def parse_run(document: Mapping[str, Any]) -> Run:
-    return Run(
-        str(document["command"]),
-        parse_target_info(document["target"]),
-        str(document["started"]),
-        float(document["seconds"]),
-        bool(document["is_complete"]),
-        None if document["seed"] is None else int(document["seed"]),
-        str(document["shard"]),
-        parse_tally(document["tally"]),
-        tuple(map(str, document["unreached"])),
-        tuple(Fixed(**each) for each in document["fixed"]),
-        tuple(AuditedNode(**each) for each in document["nodes"]),
-        bool(document.get("needs_device", document["command"] not in ("replay", "audit"))),
-        tuple(str(document.get("problem", "")).splitlines()),
-        _parse_selected(document["selection"]) if "selection" in document else Selected(),
-        build=str(document.get("build", "")),
-        gained=tuple(str(Cell.parse(each)) for each in document.get("gained", ())),
-        lost=tuple(str(Cell.parse(each)) for each in document.get("lost", ())),
-        huge=tuple(HugeRun(**each) for each in document.get("huge", ())),
-        objections=tuple(map(str, document.get("objections", ()))),
-    )
+    run = converted({**document, "problems": document.get("problem", "").splitlines()}, Run)
+    for key in (*run.tally.cells, *run.tally.supported, *run.gained, *run.lost):
+        Cell.parse(key.partition(" ")[0])
+    return run
 
 
 @dataclass(frozen=True)
@@ -280,8 +245,7 @@ class Record:
     def summary(self) -> dict[str, Any]:
         tally = self.tally
         return {
-            # An earlier release would give a comparison, or an objection, another status.
-            "format": 3 if self.is_comparison or any(run.objections for run in self.runs) else 1,
+            "format": FORMAT,
             "cases": tally.cases,
             "seconds": round(sum(run.seconds for run in self.runs), 3),
             "fail_on": self.fail_on,

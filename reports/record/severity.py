@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 
 # The gravest first, as they are stored and as --fail-on takes them.
-LEVELS = WRONG, CRASH, EXTREME, REFUSAL, GAP = "wrong", "crash", "extreme", "refusal", "gap"
+LEVELS = ("wrong", "crash", "extreme", "imprecise", "refusal", "gap")
+WRONG, CRASH, EXTREME, IMPRECISE, REFUSAL, GAP = LEVELS
 
 _OF_VERDICT = {
-    # Unless each of its cases was seen to need an extreme value.
+    # Unless each of its cases was seen to need an extreme value, or to be only imprecise.
     "mismatch": WRONG,
     "crash": CRASH,
     "timeout": CRASH,

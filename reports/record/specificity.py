@@ -11,13 +11,13 @@ from functools import cache
 from math import log2
 
 from reference.case import MAX_RANK, OPSETS
-from reference.ops import OPERATORS
-from reference.roles import Option
+from reference.kit.roles import Option
+from reference.registry import OPERATORS
 from reference.schema import schema
-from reference.traits import Weight
-from reports.record.cause import FLAKY, NAMED_SYMPTOMS, WRONG_VALUES, Cause
+from reference.traits import Weight, is_size
+from reports.record.cause import Cause
+from reports.record.symptom import WRONG_VALUES
 
-_DEVIATIONS = {each for operator in OPERATORS.values() for each in operator.deviations}
 _TRAIT_BITS = {Weight.INCIDENTAL: 0.5, Weight.NOTABLE: 3.0, Weight.STRUCTURAL: 3.0}
 # A case of one size has the traits of all smaller sizes, so each of them adds only a step.
 _SIZE_STEP_BITS = 1.25
@@ -26,10 +26,6 @@ _PATH_FACTOR = 1.5
 # Few cases have a second type that differs from the usual one, so to need it says much.
 _OTHER_TYPES = 12
 _OTHER_VALUES = 3
-
-
-def is_size(trait: str) -> bool:
-    return trait.endswith("elements or more")
 
 
 def bits(cause: Cause) -> float:
@@ -43,7 +39,7 @@ def bits(cause: Cause) -> float:
 
 def in_common(a: Cause, b: Cause) -> Cause:
     """What both causes say."""
-    is_same = a.symptom.removesuffix(FLAKY) == b.symptom.removesuffix(FLAKY)
+    is_same = a.symptom.steady == b.symptom.steady
     agreed = [name for name in a.where if name in b.where]
     # Types are so many that any two short lists of them would together still seem to say much.
     if "type" in agreed and set(a.where["type"]).isdisjoint(b.where["type"]):
@@ -57,12 +53,11 @@ def in_common(a: Cause, b: Cause) -> Cause:
 
 
 def _symptom_bits(cause: Cause) -> float:
-    symptom = cause.symptom.removesuffix(FLAKY)
-    # Any wrong result may by chance look like a well-known mistake.
-    if symptom == WRONG_VALUES or symptom in _DEVIATIONS:
+    symptom = cause.symptom.steady
+    if symptom == WRONG_VALUES or symptom.is_deviation:
         return 0.5
     # An error message is all but a name.
-    return 4.0 if symptom in NAMED_SYMPTOMS or cause.verdict == "refused" else 2.0
+    return 4.0 if symptom.names_its_fault or cause.verdict == "refused" else 2.0
 
 
 @cache

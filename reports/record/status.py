@@ -16,6 +16,8 @@ from reports.record.run import Record, Run, is_judged
 # Why a case has no verdict: it would repeat a finding's crash or hang, the target is too slow for
 # it, or a search's time ended in the middle of its model.
 SKIPPED, TOO_SLOW, OUT_OF_TIME = "skipped", "too slow", "out of time"
+# The verdict on a result that lies within intervals which are too wide to tell anything.
+INCONCLUSIVE = "inconclusive"
 SLOWNESS = "the target was too slow for some cases, which were not judged (raise --timeout)"
 _FAILING_VERDICTS = ("mismatch", "crash", "timeout", "refused")
 
@@ -61,8 +63,13 @@ def _problems(record: Record) -> list[str]:
     found += [f"no huge case of {op} was judged" for op in _without_huge_cases(record)]
     if is_idle(record):
         return [*found, "no defined case ran on the device"]
-    outcomes = (key.split(" ") for key in tally.cells)
-    passed = {Cell.parse(cell).op for cell, verdict in outcomes if verdict == "pass"}
+    outcomes = [(Cell.parse(cell), verdict) for cell, verdict in map(str.split, tally.cells)]
+    passed = {cell.op for cell, verdict in outcomes if verdict == "pass"}
+    judged = {(c.op, c.type) for c, verdict in outcomes if verdict in ("pass", *_FAILING_VERDICTS)}
+    open_ = {(cell.op, cell.type) for cell, verdict in outcomes if verdict == INCONCLUSIVE}
+    found += [
+        f"each interval of {op} on {t} was too wide to tell" for op, t in sorted(open_ - judged)
+    ]
     # An operator with only mild findings may never have got far enough for a grave one.
     mild = [f.op for f in record.new if not severity.reaches(f.severity, record.fail_on)]
     selected = {

@@ -9,7 +9,7 @@ import onnx
 from reference import scope
 from reference.case import OPSETS
 from reference.cells import types, uncovered
-from reference.ops import OPERATORS
+from reference.registry import COVERED, OPERATORS
 from reports.render import wording
 from reports.render.support import GROUP_OF
 
@@ -33,7 +33,7 @@ def catalogue(ops: Collection[str]) -> Iterator[str]:
                     fact, _WIDTH, initial_indent=start, subsequent_indent=" " * (indent + 2)
                 )
     yield (
-        f"--op all selects these {len(OPERATORS)} operators, and no other is covered. Opsets other "
+        f"--op all selects these {len(COVERED)} operators, and no other is covered. Opsets other "
         f"than {wording.ranges(OPSETS)} need --opset; onnx {onnx.__version__} knows up to "
         f"{scope.ALL_OPSETS[-1]}."
     )

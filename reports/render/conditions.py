@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Mapping
 
 from reference.case import MAX_RANK, OPSETS, SOURCES
 from reference.cells import types
-from reference.ops import OPERATORS
+from reference.registry import OPERATORS
 from reference.schema import exists
-from reference.traits import LARGE_VALUE, Setting, id_of, wording_of
+from reference.traits import LARGE_VALUE, Setting, id_of, trait
 from reports.record.cause import Cause
 
 _NOTHING_LEFT, _EMPTY = "an axis with nothing left", "an empty input"
@@ -65,14 +65,14 @@ _EXPLAINS: Mapping[str, tuple[str, ...]] = {
 
 def implied(traits: Iterable[str]) -> set[str]:
     """All that goes without saying beside these traits."""
-    direct = {each for trait in traits for each in IMPLIES.get(trait, ())}
+    direct = {each for name in traits for each in IMPLIES.get(name, ())}
     return direct | implied(direct) if direct else direct
 
 
 def telling_traits(traits: Collection[str]) -> list[str]:
     """Those that no other one implies, in their order."""
     series = {re.sub(r"[\d,]+", "", each): each for each in sorted(traits, key=_number)}
-    words = {each: set(wording_of(each).split()) for each in series.values()}
+    words = {each: set(trait(each).wording.split()) for each in series.values()}
     if any(each.endswith(" broadcast") for each in words):
         words.pop("broadcasting", None)
     needless = implied(traits).union(*(_EXPLAINS.get(each, ()) for each in traits))
@@ -80,8 +80,8 @@ def telling_traits(traits: Collection[str]) -> list[str]:
     return [each for each in traits if each in words and each not in needless]
 
 
-def _number(trait: str) -> int:
-    return int(re.sub(r"\D", "", trait) or 0)
+def _number(text: str) -> int:
+    return int(re.sub(r"\D", "", text) or 0)
 
 
 def all_values(cause: Cause, name: str) -> Collection[Setting]:

@@ -77,7 +77,7 @@ def _add_checks(
     if limits := tolerance.interval(number):
         parts = components(right).shape[-1]
         for place in places:
-            low, high = (each.reshape(-1, parts)[place] for each in limits)
+            low, high = (each.reshape(-1, parts)[place] for each in (limits.low, limits.high))
             ours, theirs = (components(x[place, None])[0].astype(float) for x in (right, actual))
             is_bounded = np.isfinite(low) & np.isfinite(high) & (low <= ours) & (ours <= high)
             if is_wrong[place] and ((low <= theirs) & (theirs <= high))[is_bounded].all():

@@ -7,7 +7,7 @@ from reference.answer import Outputs
 from reports.record.finding import Finding
 from reports.render import pictures
 from reports.render.huge_text import show_huge
-from reports.render.ops import NOTES
+from reports.render.ops import notes_of
 from reports.render.pictures import Index, Notes
 from reports.render.tensors import difference, input_label, output_label, show_graph
 from reports.render.text import printable, show_past
@@ -36,8 +36,7 @@ def illustrate(finding: Finding) -> Illustration:
     case, expected = finding.case, finding.answer.outputs
     found = difference(finding.answer, finding.actual, exact=finding.target.is_exact)
     at = found.first if found else (0,) * (expected[0].ndim if expected else 0)
-    has_notes = expected and case.op in NOTES and not case.is_graph
-    notes = NOTES[case.op](finding, at) if has_notes else Notes()
+    notes = notes_of(finding, at) if expected else Notes()
 
     def marker(number: int, shape: Index, differs: str) -> pictures.Marker:
         if number >= len(expected) or shape != expected[number].shape:

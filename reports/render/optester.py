@@ -10,6 +10,8 @@ import onnx
 from onnx import shape_inference
 
 from reference.dtypes import Array, float_info, type_name
+from reference.graph.structure import graph_of
+from reference.graph.subject import given_tensors
 from reference.schema import input_name, output_name
 from reports.record.finding import Finding
 from reports.record.onnx_folder import loads
@@ -44,13 +46,15 @@ def optester(finding: Finding) -> str:
     }
     if not obstacle:
         case, outputs = finding.case, finding.answer.outputs
+        (node,) = graph_of(case).nodes
+        by_name = dict(zip(node.results, outputs, strict=True))
         is_plain = not (wanted.has_tolerance or wanted.readings[1:]) and all(
             map(_is_plain, outputs)
         )
         return environment.get_template("optester.cc.jinja").render(
             shared,
             inputs=[(input_name(case.op, n), each) for n, each in enumerate(case.inputs)],
-            outputs=[(output_name(case.op, n), each) for n, each in enumerate(outputs)],
+            outputs=[(output_name(case.op, n), by_name.get(x)) for n, x in enumerate(node.outputs)],
             type_of=lambda array: cpp.INTERNAL_TYPES[type_name(array.dtype)],
             checks="" if is_plain else cpp_checks.checks(wanted, cpp_checks.INTERNAL),
             has_floats=any("float" in type_name(each.dtype) for each in outputs),
@@ -89,8 +93,7 @@ def _model(finding: Finding) -> onnx.ModelProto:
 
 def _size(finding: Finding) -> int:
     feeds = [each for run in finding.past for each in run.feeds.values()]
-    tensors = [*(each for _, each in finding.case.given()), *finding.case.graph.feeds.values()]
-    tensors += [*finding.case.graph.constants.values(), *finding.answer.outputs]
+    tensors = [*(each for each, _, _ in given_tensors(finding.case)), *finding.answer.outputs]
     return sum(each.size for each in (*feeds, *tensors))
 
 

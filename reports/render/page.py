@@ -26,7 +26,7 @@ from reports.render.text import printable, what_is_wrong
 _MOST_UNREACHED = 300
 # Shared among the findings: one alone may bring a reproducer of megabytes, and sixty may not.
 _ATTACHED_CHARACTERS, _LEAST_SHARE = 6_000_000, 30_000
-_SEVERITY_SIGNS = dict(zip(severity.LEVELS, "■▲◆●○", strict=True))
+_SEVERITY_SIGNS = dict(zip(severity.LEVELS, "■▲◆≈●○", strict=True))
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from reference import carrying
 from reference.case import Case
 from reference.dtypes import Array, same_elements
-from reference.ops import OPERATORS
+from reference.graph import carrying
+from reference.registry import OPERATORS
 from reference.schema import input_name
 
 Index = tuple[int, ...]

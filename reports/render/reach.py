@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from reference.ops import OPERATORS
+from reference.registry import COVERED
 from reports.record.run import Record, Run
 from reports.render import support, wording
 
@@ -20,7 +20,7 @@ def _selection(run: Run) -> str:
         return "not recorded" if run.needs_device else f"the cases given to {run.command}"
     operators = ", ".join(selection.operators)
     if len(selection.operators) > _MOST_NAMED:
-        is_all = set(selection.operators) == OPERATORS.keys()
+        is_all = set(selection.operators) == set(COVERED)
         operators = f"{'all ' if is_all else ''}{len(selection.operators)} operators"
     parts = [
         operators,
@@ -28,7 +28,7 @@ def _selection(run: Run) -> str:
         ", ".join(selection.types) or "all types",
         ", ".join(selection.modes) or "all modes",
     ]
-    parts += ["with chains"] if selection.graphs else []
+    parts += ["with graphs"] if selection.graphs else []
     parts += [f"only cases past 2^{selection.huge_power} elements"] if selection.huge_power else []
     return "; ".join(parts)
 

@@ -1,7 +1,8 @@
 """How a whole run went, in plain words."""
 
+from reference.intervals.precision import ALLOWANCES
 from reports.record.run import NOT_RUN, HugeRun, Record, is_judged
-from reports.record.status import SKIPPED, TOO_SLOW, conclude
+from reports.record.status import INCONCLUSIVE, SKIPPED, TOO_SLOW, conclude
 from reports.render import audit, comparison
 from reports.render.titles import title, worst
 from reports.render.wording import SHALLOW, count, listing, notice
@@ -48,6 +49,13 @@ def caveats(record: Record) -> list[str]:
     }
     lines = list(conclude(record).objections)
     lines += [f"{counts[name]:,} {text}" for name, text in texts.items() if counts[name]]
+    if inconclusive := record.tally.verdicts[INCONCLUSIVE]:
+        lines.append(
+            f"{inconclusive:,} cases were not judged: their intervals are too wide to tell."
+        )
+    needed = {each.text: counts[f"allowance {each.id}"] for each in ALLOWANCES.values()}
+    if some := [f"{text} ({number:,})" for text, number in needed.items() if number]:
+        lines.append(f"Some passes needed an allowance: {listing(some)}.")
     lines += [f"{huge_line(each)}." for each in record.huge if not is_judged(each.status)]
     lines += [f"{listing(ops)}: {reason}." for reason, ops in record.left_out.items()]
     for label, part in record.by_target().items():

@@ -1,10 +1,11 @@
 """The rule that a finding breaks."""
 
 from reference.answer import SCHEMA, Rule
-from reference.chain import chain_of
-from reference.graph import evaluate, trace
-from reports.record.cause import AFTER_OTHER_MODEL, AFTER_RERUN, GAPS, REWRITTEN_WRONGLY, VARIES
+from reference.graph.evaluation import evaluate
+from reference.traits import About, trait
+from reports.record.cause import GAPS
 from reports.record.finding import Finding
+from reports.record.symptom import REWRITTEN_WRONGLY, VARIES, Symptom
 from reports.render import conditions
 from reports.render.wording import listing
 
@@ -22,18 +23,16 @@ def _of_result(finding: Finding) -> list[Rule]:
     case, own = finding.case, finding.answer.rule
     if not case.is_graph or own.kind != "defined":
         return [own]
-    if finding.causes[0].symptom.startswith(REWRITTEN_WRONGLY) or finding.needs_optimiser:
+    if finding.causes[0].symptom.text == REWRITTEN_WRONGLY.text or finding.needs_optimiser:
         return [own]
-    chain = chain_of(case)
-    subject = chain.node_alone(chain.nodes[chain.subject], trace(chain)[1])
-    return [own, evaluate(subject).rule]
+    return [own, evaluate(case.alone).rule]
 
 
 def _allowed(finding: Finding) -> str:
     """The refused types, rank or mode, if those are what the refusal needs."""
     cause = finding.causes[0]
     names = [name for name in conditions.telling_settings(cause) if name in finding.settings]
-    traits = [each for each in cause.needs if not each.endswith(" input") or "empty" in each]
+    traits = [each for each in cause.needs if trait(each).about is not About.OPTIONAL_INPUT]
     named = [n for n in names if n in ("rank", "mode") or n.endswith("type")]
     if traits or not named:
         return ""
@@ -51,7 +50,7 @@ def rule(finding: Finding) -> str:
         return f"{kind}. What runs on the device at one opset should do so at a later one too."
     if finding.verdict in GAPS:
         return f"{kind}. {_ON_DEVICE}"
-    if symptom.startswith((AFTER_RERUN, AFTER_OTHER_MODEL)):
+    if Symptom(symptom.text).needs_a_past:
         return f"{kind}. {_NO_PAST}"
     if symptom == VARIES:
         return f"{kind}. {_NO_CHANCE}"

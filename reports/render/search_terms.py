@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from reference.cells import Cell, cells, types
-from reference.ops import OPERATORS
+from reference.registry import COVERED, OPERATORS
 from reference.scope import ALL_OPSETS
 from reports.record.finding import Finding
 
@@ -32,7 +32,7 @@ def terms(finding: Finding, opsets: tuple[int, ...]) -> Terms:
 
 def opsets_and_types() -> list[str]:
     """These are never looked up in a finding's text. A mode is, since "max" names operators too."""
-    return sorted(_words(ALL_OPSETS) | _words(name for op in OPERATORS for name in types(op)))
+    return sorted(_words(ALL_OPSETS) | _words(name for op in COVERED for name in types(op)))
 
 
 def _settings(cell: Cell) -> dict[str, str | int]:

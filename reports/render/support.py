@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from reference.case import OPSETS
 from reference.cells import Cell, cell_of, cells, uncovered
-from reference.ops import DEFAULT_OPERATORS, GROUPS
+from reference.registry import DEFAULT_OPERATORS, GROUPS
 from reference.scope import ALL_OPSETS
 from reports.record.cause import GAP_VERDICTS, GAPS
 from reports.record.finding import Finding

@@ -9,7 +9,8 @@ from reference.answer import Answer, Outputs
 from reference.case import Case
 from reference.compare import fits, wrong_elements
 from reference.dtypes import Array, bit_width, bits, components, element_at, is_float, type_name
-from reference.schema import input_name
+from reference.graph.structure import graph_of
+from reference.schema import schema
 
 _MOST_SHOWN = 48
 
@@ -40,27 +41,28 @@ def show_tensor(array: Array) -> str:
 
 
 def show_graph(case: Case) -> list[str]:
-    """The node, and then its neighbours."""
-    graph, settings = case.graph, [f"{name}={value}" for name, value in case.attributes.items()]
-    settings += [
-        f"{input_name(case.op, i)} replaced by {name}" for i, name in graph.operands.items()
-    ]
+    """The subject in a line, and then any graph that it stands in."""
+    outputs = schema(case.op).optional_outputs
+    settings = [f"{name}={value}" for name, value in case.attributes.items()]
+    settings += [f"with {outputs.get(place, 'an extra output')}" for place in case.optional_outputs]
     settings += ["symbolic shapes"] if case.symbolic else []
     lines = [", ".join([f"{case.op} at opset {case.opset}", *settings])]
-    for side, nodes in (("before", graph.before), ("after", graph.after)):
-        for node in nodes:
-            arguments = [*node.inputs, *(f"{k}={v}" for k, v in node.attributes.items())]
-            lines.append(
-                f"{side} it: {', '.join(node.outputs)} = {node.op}({', '.join(arguments)})"
-            )
-    lines += [f"the graph returns {', '.join(graph.outputs)}"] if case.is_chain else []
-    tensors = {f"{name} (feed)": array for name, array in graph.feeds.items()} | {**graph.constants}
-    return lines + [f"{name}: {show_tensor(array)}" for name, array in tensors.items()]
+    if (graph := case.graph) is None:
+        return lines
+    for node in graph.nodes:
+        arguments = [*node.inputs, *(f"{name}={value}" for name, value in node.attributes.items())]
+        lines.append(f"{', '.join(node.outputs)} = {node.op}({', '.join(arguments)})")
+    lines.append(f"the graph returns {', '.join(graph.outputs)}")
+    others = (
+        each for each in graph.leaves.items() if each[0] not in graph.nodes[graph.subject].inputs
+    )
+    return lines + [f"{name} ({source}): {show_tensor(array)}" for name, (array, source) in others]
 
 
 def input_label(case: Case, index: int) -> str:
-    read = case.graph.operands.get(index) if case.is_chain else None
-    return f"{input_name(case.op, index)} ({read or case.source(index)})"
+    graph = graph_of(case)
+    name = graph.nodes[graph.subject].inputs[index]
+    return f"{name} ({case.source(index) if name in graph.leaves else 'computed'})"
 
 
 def output_label(word: str, number: int, outputs: Outputs) -> str:
@@ -93,12 +95,34 @@ def difference(answer: Answer, actual: Outputs, *, exact: bool) -> Difference | 
     allowed = ""
     if answer.tolerance is not None and not exact:
         if limits := answer.tolerance.interval(output):
-            pairs = zip(limits[0][first].tolist(), limits[1][first].tolist(), strict=True)
+            pairs = zip(limits.low[first].tolist(), limits.high[first].tolist(), strict=True)
             allowed = " and ".join(f"[{low:.17g}, {high:.17g}]" for low, high in pairs)
+            allowed = allowed.replace("[nan, nan]", "NaN")
         elif (options := answer.tolerance.choices(output, flat)) is not None:
             shown = [*dict.fromkeys(show_value(options[n, ...]) for n in range(len(options[:64])))]
             allowed = " or ".join(shown if len(shown) <= 8 else [*shown[:8], "..."])
     return Difference(wrong, output, first, allowed)
+
+
+@np.errstate(all="ignore")
+def worst_error(answer: Answer, actual: Outputs, found: Difference) -> str:
+    """How far off the worst element is, against what its interval allows on that side."""
+    number = found.output
+    if not (limits := answer.tolerance and answer.tolerance.interval(number)):
+        return ""
+    right, got = (components(each[number]).astype(np.float64) for each in (answer.outputs, actual))
+    error = np.abs(got - right)
+    allowed = np.where(got > right, limits.high - right, right - limits.low)
+    error = np.where(found.wrong[number][..., None] & np.isfinite(error), error, 0)
+    if not error.any():
+        return ""
+    times = np.where(error > 0, error / allowed, 0)
+    # Where nothing is allowed, each error is infinitely many times too large.
+    worst = np.unravel_index(np.lexsort((error.ravel(), times.ravel()))[-1], error.shape)
+    start = f"The worst element, at {list(map(int, worst[:-1]))}, is off by {error[worst]:.3g}"
+    if not allowed[worst] > 0:
+        return f"{start}, where it must be exact"
+    return f"{start}, which is {times[worst]:.3g} times the {allowed[worst]:.3g} that is allowed"
 
 
 def show_outcome(answer: Answer, actual: Outputs, *, exact: bool) -> list[str]:

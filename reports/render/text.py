@@ -4,11 +4,11 @@ import re
 from itertools import pairwise
 
 from reference.answer import Outputs
-from reference.carrying import MOVEMENT
 from reference.case import Case, CaseError
 from reference.dtypes import element_at
-from reference.ops import OPERATORS
-from reference.parsing import from_model
+from reference.graph.parsing import from_model
+from reference.kit.operator import Flow
+from reference.registry import COVERED, OPERATORS
 from reports.record.finding import Finding
 from reports.render import huge_text, rules, titles, wording
 from reports.render.commands import replay_command
@@ -20,14 +20,15 @@ from reports.render.tensors import (
     output_label,
     show_case,
     show_outcome,
+    worst_error,
 )
 
 _MOST_RUNS_SHOWN = 3
 _UNUSUAL = re.compile(r"[^\n\t -~]")
 
 
-def _misplaced(case: Case, found: Difference | None, actual: Outputs) -> str:
-    if found is None or case.is_graph or case.op not in MOVEMENT.intersection(OPERATORS):
+def _misplaced(case: Case, found: Difference, actual: Outputs) -> str:
+    if case.is_graph or case.op not in COVERED or OPERATORS[case.op].flow is not Flow.MOVES:
         return ""
     got = element_at(actual[found.output], found.first)
     name = output_label("Output", found.output, actual) + (
@@ -44,7 +45,10 @@ def what_is_wrong(finding: Finding) -> str:
         return huge_text.misfit(finding)
     answer, actual = finding.answer, finding.actual
     found = difference(answer, actual, exact=finding.target.is_exact)
-    return misfit(answer.outputs, actual) or _misplaced(finding.case, found, actual)
+    if found is None:
+        return misfit(answer.outputs, actual)
+    worst = "" if finding.target.is_exact else worst_error(answer, actual, found)
+    return worst or _misplaced(finding.case, found, actual)
 
 
 def show_past(finding: Finding) -> list[str]:

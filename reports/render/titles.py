@@ -1,48 +1,44 @@
 """A finding's title, and the line that lists its conditions."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from reference.case import MAX_RANK
 from reference.huge_case import SIZE_TRAITS
-from reference.ops import OPERATORS
-from reference.traits import LARGE_VALUE, Traits, Weight, wording_of
-from reports.record.cause import (
-    AFTER_OTHER_MODEL,
-    AFTER_RERUN,
-    FLAKY,
-    REWRITTEN_WRONGLY,
-    UNLIKE_BASELINE,
-    VARIES,
-    WRONG_VALUES,
-    Cause,
-    Hints,
-    Where,
-)
+from reference.traits import LARGE_VALUE, About, Traits, Weight, is_size, trait
+from reports.record.cause import Cause, Hints, Where
 from reports.record.finding import Finding
 from reports.record.run import Record
-from reports.record.specificity import is_size
+from reports.record.symptom import (
+    AFTER_RERUN,
+    REWRITTEN_WRONGLY,
+    VARIES,
+    WRONG_VALUES,
+    Symptom,
+)
 from reports.render import conditions
 from reports.render.wording import LEVELS, listing, ranges
 
 # A title that lacks a main condition overstates its fault, so those may take more room.
 _WIDTH, _WIDTH_FOR_MAIN = 80, 96
-_NEIGHBOURING = "a neighbouring "
 # A setting with more values than this is no main condition.
 _FEW_VALUES = 3
 _VERBS = {"crash": "crashes", "timeout": "hangs", "refused": "fails"}
 
 
-def _trait(trait: str, hints: Hints) -> str:
+def _trait(id_: str, hints: Hints) -> str:
     """With the threshold that was found, in place of the round one that names the trait."""
-    if is_size(trait) and hints.elements:
+    if is_size(id_) and hints.elements:
         below = hints.elements - 1
         is_past_a_power = below & (below - 1) == 0
         return f"over {below:,} elements" if is_past_a_power else f"{below + 1:,} elements or more"
-    if trait == LARGE_VALUE and hints.exponent:
+    if id_ == LARGE_VALUE and hints.exponent:
         return f"a value beyond 2^{hints.exponent}"
-    return wording_of(trait)
+    return trait(id_).wording
+
+
+def _about(about: About, ids: Iterable[str]) -> list[str]:
+    return [each for each in ids if trait(each).about is about]
 
 
 def _numbers(name: str, values: Sequence[int]) -> str:
@@ -51,13 +47,19 @@ def _numbers(name: str, values: Sequence[int]) -> str:
     return f"{name}{'s' if values[1:] else ''} {ranges(values)}"
 
 
+def _listed_and_left_out(cause: Cause, name: str) -> tuple[list[str], list[str]]:
+    """A setting's values, and the others if those are the shorter list."""
+    values = cause.where[name]
+    others = [str(each) for each in conditions.all_values(cause, name) if each not in values]
+    return list(map(str, values)), others if len(others) < len(values) - (name == "mode") else []
+
+
 def _setting(cause: Cause, name: str) -> str:
     values = cause.where[name]
     if name in ("opset", "rank") and all(isinstance(each, int) for each in values):
         return _numbers(name, list(map(int, values)))
-    others = [each for each in conditions.all_values(cause, name) if each not in values]
-    if name in ("type", "mode") and 0 < len(others) < len(values) - (name == "mode"):
-        return f"any {name} but {listing(list(map(str, others)))}"
+    if name in ("type", "mode") and (others := _listed_and_left_out(cause, name)[1]):
+        return f"any {name} but {listing(others)}"
     operand, _, kind = name.rpartition(" ")
     if kind == "type" and operand:
         return f"{listing(list(map(str, values)), 'or')} {operand}"
@@ -87,11 +89,12 @@ def _phrases(cause: Cause, chosen: Sequence[str]) -> dict[str, str]:
 def _traits(cause: Cause) -> list[str]:
     """The telling ones. A setting already says that its input or option is in use."""
     names = [name for name in conditions.telling_settings(cause) if name not in cause.hints.moot]
-    inputs = {f"the {name.rpartition(' ')[0]} input" for name in names}
+    inputs = {name.rpartition(" ")[0] for name in names}
     traits = conditions.telling_traits(cause.needs)
     if "rank" in names and cause.where["rank"] == (0,):
         traits = [each for each in traits if each != "a scalar"]
-    return [t for t in traits if wording_of(t) not in inputs and t.partition(" ")[0] not in names]
+    needless = [each for each in _about(About.OPTIONAL_INPUT, traits) if trait(each).name in inputs]
+    return [each for each in traits if each not in needless and each.split()[0] not in names]
 
 
 def depends_on(cause: Cause) -> str:
@@ -101,7 +104,7 @@ def depends_on(cause: Cause) -> str:
     needs = list(_phrases(cause, [*settings, *_traits(cause)]).values())
     rest = [_setting(cause, n) if n in names else f"any {n}" for n in ("type", "opset")]
     rest = rest if SIZE_TRAITS.isdisjoint(cause.needs) else ["only its size was varied"]
-    verb = "seen with" if cause.is_one_case or cause.symptom.endswith(FLAKY) else "needs"
+    verb = "seen with" if cause.is_one_case or cause.symptom.is_flaky else "needs"
     return "; ".join([f"{verb} {listing(needs) or 'nothing special'}", *rest])
 
 
@@ -117,13 +120,10 @@ def _is_all(cause: Cause, name: str, where: Where) -> bool:
 
 def _any_neighbour(causes: Sequence[Cause], shared: Traits) -> list[str]:
     """If each cause needs a neighbour of its own, those operators."""
-    own = [
-        [n for n in each.needs if n not in shared and n.startswith(_NEIGHBOURING)]
-        for each in causes
-    ]
+    own = [_about(About.NEIGHBOUR, each.needs.keys() - shared.keys()) for each in causes]
     if any(len(each) != 1 for each in own):
         return []
-    return sorted({name.removeprefix(_NEIGHBOURING) for (name,) in own})
+    return sorted({trait(name).name for (name,) in own})
 
 
 def _shared(causes: Sequence[Cause]) -> Cause:
@@ -131,8 +131,6 @@ def _shared(causes: Sequence[Cause]) -> Cause:
     first = causes[0]
     has = [{*each.needs, *conditions.implied(each.needs)} for each in causes]
     needs = {n: w for each in causes for n, w in each.needs.items() if all(n in s for s in has)}
-    if neighbours := _any_neighbour(causes, needs):
-        needs[_NEIGHBOURING + listing(neighbours, "or")] = Weight.STRUCTURAL
     where = {
         name: tuple(dict.fromkeys(value for each in causes for value in each.where[name]))
         for name in first.where
@@ -144,24 +142,27 @@ def _shared(causes: Sequence[Cause]) -> Cause:
         min(each.hints.exponent for each in causes),
     )
     # A mistake is only named if every way shows it.
-    is_guess = first.op in OPERATORS and first.symptom in OPERATORS[first.op].deviations
-    is_unproven = is_guess and any(each.symptom != first.symptom for each in causes)
+    is_unproven = first.symptom.is_deviation and any(c.symptom != first.symptom for c in causes)
     symptom = WRONG_VALUES if is_unproven else first.symptom
     return replace(first, symptom=symptom, needs=needs, where=where, hints=hints)
 
 
 def _failure(cause: Cause) -> str:
-    if cause.symptom == VARIES:
+    """An error's own words are shown with the case."""
+    symptom, plain = cause.symptom, Symptom(cause.symptom.text)
+    if symptom == VARIES:
         return f"{cause.op}'s result varies from run to run"
-    suffix = next((s for s in (UNLIKE_BASELINE, FLAKY) if cause.symptom.endswith(s)), "")
-    # What follows a colon is an error's own words, which are shown with the case.
-    brief = cause.symptom.removesuffix(suffix).partition(": ")[0]
-    if brief == REWRITTEN_WRONGLY:
+    if plain == REWRITTEN_WRONGLY:
         effect = "wrong" if cause.verdict == "mismatch" else "fail"
-        return f"The optimiser makes {cause.op} {effect}{suffix}"
-    if brief in (AFTER_RERUN, AFTER_OTHER_MODEL):
-        brief = brief.replace("goes wrong", _VERBS.get(cause.verdict, "goes wrong"))
-    return f"{cause.op} {'refuses a valid case' if brief.startswith('raises ') else brief}{suffix}"
+        return symptom.phrase(f"The optimiser makes {cause.op} {effect}")
+    if plain.needs_a_past:
+        when = (
+            "when a loaded model is run again"
+            if plain == AFTER_RERUN
+            else "after another model has run"
+        )
+        return symptom.phrase(f"{cause.op} {_VERBS.get(cause.verdict, 'goes wrong')} {when}")
+    return symptom.phrase(f"{cause.op} {symptom.text}")
 
 
 def _ranked(cause: Cause) -> tuple[list[str], list[str]]:
@@ -171,18 +172,18 @@ def _ranked(cause: Cause) -> tuple[list[str], list[str]]:
         names = [name for name in names if name == "mode"]
     traits = sorted(_traits(cause), key=lambda each: -cause.needs[each])
     # That an optional input is there says less than what is in it.
-    inputs = [each for each in traits if re.fullmatch("the .* input", wording_of(each))]
+    inputs = _about(About.OPTIONAL_INPUT, traits)
     weighty = [each for each in traits if cause.needs[each] > Weight.INCIDENTAL]
     few = [n for n in names if len(cause.where[n]) <= _FEW_VALUES or n in ("mode", "type")]
     few = [n for n in few if n not in ("shapes", "opset") and not n.endswith(" source")]
     main = [
         *(name for name in few if name == "mode" and not cause.where[name][1:]),
-        *(each for each in weighty if wording_of(each).startswith(_NEIGHBOURING)),
+        *_about(About.NEIGHBOUR, weighty),
         *filter(is_size, traits),
         *(each for each in weighty if each not in inputs),
         *few,
     ]
-    main = main or [each for each in traits if each.startswith("an empty ")]
+    main = main or _about(About.EMPTINESS, traits)
     # Beside a main trait, a lesser one or a range of ranks is mostly what made it show.
     has_trait = any(each in cause.needs for each in main)
     main += [] if has_trait else [name for name in names if name.endswith(" source")]
@@ -192,29 +193,32 @@ def _ranked(cause: Cause) -> tuple[list[str], list[str]]:
     return main, [each for each in dict.fromkeys(others) if each not in main]
 
 
-def _sentence(cause: Cause, chosen: Sequence[str]) -> str:
+def _sentence(cause: Cause, chosen: Sequence[str], alternatives: Sequence[str] = ()) -> str:
+    """`alternatives` are operators of which the fault needs any one as a neighbour."""
     parts, phrases = [_failure(cause)], _phrases(cause, chosen)
-    if "type" in phrases:
-        but = phrases.pop("type")
-        named = listing(list(map(str, cause.where["type"])))
-        parts.append(f"on {but if but.startswith('any ') else named}")
+    if phrases.pop("type", None):
+        listed, others = _listed_and_left_out(cause, "type")
+        parts.append(f"on any type but {listing(others)}" if others else f"on {listing(listed)}")
     opsets = [f"at {phrases.pop('opset')}"] if "opset" in phrases else []
-    beside = [text for text in phrases.values() if text.startswith(_NEIGHBOURING)]
-    if beside:
-        parts.append(f"beside {listing([each.removeprefix(_NEIGHBOURING) for each in beside])}")
-    rest = [each.removesuffix(" (unspecified)") for each in phrases.values() if each not in beside]
+    neighbours = _about(About.NEIGHBOUR, phrases)
+    if beside := [
+        *(trait(each).name for each in neighbours),
+        *filter(None, [listing(alternatives, "or")]),
+    ]:
+        parts.append(f"beside {listing(beside)}")
+    rest = [phrase for each, phrase in phrases.items() if each not in neighbours]
     return " ".join([*parts, *([f"with {listing(rest)}"] if rest else []), *opsets])
 
 
-def _fitted(cause: Cause, ending: str = "") -> str:
+def _fitted(cause: Cause, alternatives: Sequence[str] = (), ending: str = "") -> str:
     """With each condition that still fits, and at least one unless they are chance."""
     chosen: list[str] = []
     for some, width in zip(_ranked(cause), (_WIDTH_FOR_MAIN, _WIDTH), strict=True):
         for each in some:
-            is_needed = not chosen and cause.symptom != VARIES
-            if is_needed or len(_sentence(cause, [*chosen, each]) + ending) <= width:
+            is_needed = not (chosen or alternatives) and cause.symptom != VARIES
+            if is_needed or len(_sentence(cause, [*chosen, each], alternatives) + ending) <= width:
                 chosen.append(each)
-    return _sentence(cause, chosen) + ending
+    return _sentence(cause, chosen, alternatives) + ending
 
 
 def title(causes: Sequence[Cause]) -> str:
@@ -222,10 +226,11 @@ def title(causes: Sequence[Cause]) -> str:
     shared = _shared(causes)
     if all(each.lacks_types for each in causes):
         opsets = (shared.where.keys() & {"opset"}) - {*shared.hints.moot}
-        return _sentence(replace(shared, symptom="refuses every case"), ["type", *opsets])
-    if any(_ranked(shared)) or not all(any(_ranked(each)) for each in causes):
-        return _fitted(shared)
-    return _fitted(replace(causes[0], symptom=shared.symptom), ", and in other cases")
+        return _sentence(replace(shared, symptom=Symptom("refuses every case")), ["type", *opsets])
+    alternatives = _any_neighbour(causes, shared.needs)
+    if alternatives or any(_ranked(shared)) or not all(any(_ranked(each)) for each in causes):
+        return _fitted(shared, alternatives)
+    return _fitted(replace(causes[0], symptom=shared.symptom), ending=", and in other cases")
 
 
 def heading(finding: Finding) -> str:

@@ -18,6 +18,7 @@ LEVELS = {
     severity.WRONG: "wrong results on ordinary input",
     severity.CRASH: "a crash or a hang",
     severity.EXTREME: "wrong results only at extremes, such as 1e19, -0.0 or a subnormal",
+    severity.IMPRECISE: "results that only narrower arithmetic explains; --precision declares it",
     severity.REFUSAL: "a valid case is refused, or an invalid one is not",
     severity.GAP: "cases do not run on the device",
 }

@@ -5,22 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from reference import roles
 from reference.answer import Rule
 from reference.case import Case
 from reference.dtypes import Array, DType, bit_width
-from reference.kit import Node
-from reference.ops import OPERATORS
-from reference.roles import Table
+from reference.kit import roles
+from reference.kit.operator import Node
+from reference.kit.roles import Table
+from reference.registry import OPERATORS
 from reference.schema import violation
-from strategies.generic import graphs, indices
+from strategies.generic import indices
 from strategies.plans import Plan
 from strategies.values import Filling, placeholder, plain, values
 
 
 def node_of(case: Case) -> Node[Any] | None:
     """The case's table, if its inputs have a meaning."""
-    node = violation(case) or OPERATORS[case.op].read(graphs.as_subject_sees(case))
+    node = violation(case) or OPERATORS[case.op].read(case)
     return None if isinstance(node, Rule) or node.doubt is roles.REPEATED_AXIS else node
 
 
@@ -55,5 +55,4 @@ def fill(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
         found = indices.drawn(role, node, like, filling, is_distinct=is_distinct)
         may_stray = plan.knobs["kind"] == "invalid" and filling.seed % 2
         return indices.with_strays(role, node, found, filling, 1) if may_stray else found
-    needed = graphs.fill(case, index, filling)
-    return values(like.dtype, like.shape, filling, index) if needed is None else needed
+    return values(like.dtype, like.shape, filling, index)

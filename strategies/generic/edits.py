@@ -12,15 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from reference import roles
 from reference.case import MAX_ELEMENTS, MAX_RANK, Case
 from reference.cells import data_elements, data_of
 from reference.dtypes import Array, identical
-from reference.kit import Node
-from reference.ops import OPERATORS
-from reference.roles import Table
+from reference.kit import roles
+from reference.kit.operator import Node
+from reference.kit.roles import Table
+from reference.registry import OPERATORS
 from reference.schema import schema
-from strategies.generic import graphs, indices, tensors
+from strategies.generic import indices, tensors
 from strategies.generic.contents import node_of, plain_values
 
 # What happens to a tensor that has an axis for each row.
@@ -49,7 +49,7 @@ def rewritten(
         table = replace(table, parts=_refitted(parts or node.parts, table.rows[table.axis].length))
     shapes = (role.shape(table, i) for i, role, _ in operator.inputs(node.case, roles.Data))
     if sum(map(math.prod, shapes)) > max(_MOST_ELEMENTS, 2 * data_elements(node.case)):
-        return graphs.as_graph_receives(node.case)
+        return node.case
 
     def data(index: int, old: Array, shape: list[int]) -> Array:
         role = operator.role(index)
@@ -66,7 +66,7 @@ def rewritten(
             return indices.kept_in_range(role, node, table, new)
         return new
 
-    return graphs.as_graph_receives(operator.write(node.case, table, data))
+    return operator.write(node.case, table, data)
 
 
 def _by_row(role: roles.Data, table: Table[Any], index: int, array: Array) -> Array | None:
@@ -100,7 +100,7 @@ def _without_rows(node: Node[Any]) -> Iterator[Case]:
         if axes or not node.operator.is_along_one_axis:
             rows = node.rows[:gone] + node.rows[gone + 1 :]
             yield rewritten(
-                graphs.without_axis(node, gone),
+                node,
                 rows,
                 axes,
                 lambda array, gone=gone: tensors.drop_axis(array, gone),  # type: ignore[misc]
@@ -114,11 +114,15 @@ def _with_idle_rows(node: Node[Any], before: int, after: int) -> Case:
     return rewritten(node, rows, axes, lambda array: array.reshape(array.shape + (1,) * after))
 
 
+def _with_table(case: Case) -> Node[Any] | None:
+    return node_of(case) if OPERATORS[case.op].row else None
+
+
 def smaller(case: Case) -> Iterator[Case]:
     """Simpler cases, the boldest first."""
-    node, operator = node_of(case), OPERATORS[case.op]
+    node, operator = _with_table(case), OPERATORS[case.op]
     has_one_type = len({array.dtype for _, array in case.given()}) == 1
-    if schema(case.op).inputs[-1].is_variadic and has_one_type and not case.is_graph:
+    if schema(case.op).inputs[-1].is_variadic and has_one_type:
         for some in _fewer(range(len(case.inputs))):
             inputs, sources = (case.inputs[i] for i in some), map(case.source, some)
             yield replace(case, inputs=tuple(inputs), sources=tuple(sources))
@@ -136,7 +140,7 @@ def smaller(case: Case) -> Iterator[Case]:
         for at in range(len(places)):
             yield rewritten(node, node.rows, node.axes[:at] + node.axes[at + 1 :])
     yield from _without_rows(node)
-    if len(node.rows) > 1 and not case.is_graph:
+    if len(node.rows) > 1:
         merged = node.rows[-1]._replace(length=math.prod(row.length for row in node.rows))
         yield rewritten(node, [merged], [0], np.ravel)
     for axis, row in enumerate(node.rows):
@@ -186,8 +190,7 @@ def _with_smaller_parts(node: Node[Any]) -> Iterator[Case]:
 
 def _as(node: Node[Any], case: Case) -> Case:
     """The node's table, written to a case that differs from its own in an omitted input."""
-    changed = replace(node, case=graphs.as_subject_sees(case))
-    return rewritten(changed, node.rows, node.axes)
+    return rewritten(replace(node, case=case), node.rows, node.axes)
 
 
 def _towards_zero(number: int, by: int) -> int:
@@ -218,11 +221,12 @@ def _nearer_zero(row: Any) -> Iterator[Any]:
 def _smaller_without_table(case: Case) -> Iterator[Case]:
     """Each input is edited by itself, since nothing says how they belong together."""
     operator = OPERATORS[case.op]
-    for index, _, array in operator.inputs(case, roles.Data):
-        for axis, length in enumerate(array.shape):
-            yield case.with_inputs({index: tensors.drop_axis(array, axis)})
-            for piece in tensors.cuts(length):
-                yield case.with_inputs({index: tensors.cut(array, axis, piece)})
+    data = [index for index, _, _ in operator.inputs(case, roles.Tensor)]
+    yield from tensors.with_fewer_elements(case, data)
+    if operator.row is None:  # Its further inputs and attributes have no role that would say more.
+        yield from (case.with_attributes(**{name: None}) for name in case.attributes)
+        others = [(i, x) for i, x in case.given() if i not in data and x.size > 1]
+        yield case.with_inputs({i: x.ravel()[:1].reshape(()) for i, x in others})
     for index, _, array in operator.inputs(case, roles.Integers):
         for simpler in tensors.simpler_values(array, np.zeros_like(array), (1, -1)):
             yield case.with_inputs({index: simpler})
@@ -230,7 +234,7 @@ def _smaller_without_table(case: Case) -> Iterator[Case]:
 
 def nearby(case: Case) -> Iterator[Case]:
     """Cases, maybe larger, that may lack a trait which this one has by chance."""
-    if (node := node_of(case)) is None:
+    if (node := _with_table(case)) is None:
         return
     yield from _as_large_as_output(node)
     if node.parts:
@@ -247,20 +251,19 @@ def nearby(case: Case) -> Iterator[Case]:
         pairs = zip(node.rows, idle, strict=True)
         yield rewritten(node, [r._replace(**{name: getattr(i, name)}) for r, i in pairs], node.axes)
     operands = node.operator.inputs(case, roles.Broadcast)
-    if len(operands) > 1 and not case.is_graph:
+    if len(operands) > 1:
         (first, _, a), (second, _, b) = operands[:2]
         yield case.with_inputs({first: b, second: a})
-    if not any(each.op == "Transpose" for each in case.graph.neighbours):
-        rank = len(node.rows)
-        mirrored = [rank - 1 - each % rank - rank * (each < 0) for each in node.axes]
-        yield rewritten(node, node.rows[::-1], mirrored, np.transpose)
-        if rank < MAX_RANK:
-            yield _with_idle_rows(node, 0, 1)
+    rank = len(node.rows)
+    mirrored = [rank - 1 - each % rank - rank * (each < 0) for each in node.axes]
+    yield rewritten(node, node.rows[::-1], mirrored, np.transpose)
+    if rank < MAX_RANK:
+        yield _with_idle_rows(node, 0, 1)
 
 
 def _as_large_as_output(node: Node[Any]) -> Iterator[Case]:
     """The plainest cases with an output of this size, which may be all that the fault needs."""
-    output = None if node.case.is_graph else node.operator.evaluate(node.case).output
+    output = node.operator.evaluate(node.case).output
     if output is not None and output.size > max(each.size for each in data_of(node.case).values()):
         for shape in ((output.size,), output.shape):
             yield rewritten(node, [node.operator.idle(length) for length in shape], [0], np.ravel)
@@ -283,7 +286,7 @@ def _similar(row: Any) -> Iterator[Any]:
 
 
 def other_ranks(case: Case) -> Iterator[Case]:
-    if (node := node_of(case)) is not None and not case.is_graph:
+    if (node := _with_table(case)) is not None:
         yield from _without_rows(node)
         for extra in range(1, MAX_RANK - len(node.rows) + 1):
             yield from (_with_idle_rows(node, extra, 0), _with_idle_rows(node, 0, extra))

@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reference import huge_case, roles
+from reference import huge_case
 from reference.answer import Rule
 from reference.case import Case, CaseError
 from reference.cells import Cell
 from reference.dtypes import Array, hollow
-from reference.ops import OPERATORS
-from reference.roles import Table
+from reference.kit import roles
+from reference.kit.roles import Table
+from reference.registry import OPERATORS
 from strategies.generic import tables
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from reference.case import nominal_size
 from reference.dtypes import Array, DType
-from reference.roles import Indices, Table, whole_range
+from reference.kit.roles import Indices, Table, whole_range
 from strategies.values import STYLES, Filling, placeholder
 
 # In an empty tensor, the indexed axes can have more places than fit in memory.

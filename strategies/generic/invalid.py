@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from reference import roles
 from reference.case import OPSETS, Case
 from reference.dtypes import dtype_of
-from reference.kit import Operator, attribute_of
-from reference.ops import OPERATORS
+from reference.kit import roles
+from reference.kit.operator import Operator, attribute_of
+from reference.registry import OPERATORS
 from strategies.choices import Choices
 from strategies.generic import contents, edits
 from strategies.values import placeholder
@@ -20,7 +20,7 @@ def flawed(case: Case, choices: Choices) -> Case:
     operator = OPERATORS[case.op]
     wrong = [*_wild_rows(case, choices), *_wrong_shapes(operator, case, choices)]
     wrong += _wrong_settings(operator, case, choices)
-    return choices.pick([*wrong, *wrong_attributes(case, choices), *_wrong_types(case, choices)])
+    return choices.pick([*wrong, *wrong_attributes(case, choices), *wrong_types(case, choices)])
 
 
 def _wild_rows(case: Case, choices: Choices) -> Iterator[Case]:
@@ -103,13 +103,15 @@ def wrong_attributes(case: Case, choices: Choices) -> Iterator[Case]:
         yield case.with_attributes(**{name: choices.pick([*others, _unlike(choices.pick(own))])})
     for name, option in operator.named(roles.Option).items():
         yield case.with_attributes(**{name: _unlike(choices.pick(option.values))})
+    for name in operator.named(roles.Real):
+        yield case.with_attributes(**{name: choices.pick((1, "small"))})
 
 
 def _unlike(value: str | int) -> str | int:
     return value.swapcase() if isinstance(value, str) else -1 - value
 
 
-def _wrong_types(case: Case, choices: Choices) -> Iterator[Case]:
+def wrong_types(case: Case, choices: Choices) -> Iterator[Case]:
     """Another type for one input, and for all that share its type."""
     index, _, array = choices.pick(OPERATORS[case.op].inputs(case, roles.Values))
     others = [each for each in map(dtype_of, ("bool", "int32", "float32")) if each != array.dtype]

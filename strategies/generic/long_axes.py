@@ -6,20 +6,20 @@ A line is the elements that an operator takes together, such as those of one max
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import cycle
 
 import numpy as np
 
-from reference import roles
 from reference.case import SOURCES, Case, Source
 from reference.cells import Cell
 from reference.dtypes import Array, DType, float_info, integer_range, is_integer
-from reference.kit import Plain
-from reference.ops import OPERATORS
-from reference.roles import Table
+from reference.kit import roles
+from reference.kit.operator import Plain
+from reference.kit.roles import Table
+from reference.registry import OPERATORS
 from strategies.choices import Choices
 from strategies.generic import contents, numbers, tables
 from strategies.plans import Plan
@@ -117,27 +117,37 @@ def _counts_to(dtype: DType) -> int:
     return integer_range(dtype)[1] if is_integer(dtype) else int(2 / float(float_info(dtype).eps))
 
 
-def _places(turns: Array, is_at_ends: Array, length: int, rng: np.random.Generator) -> Array:
-    """Those of each line's least and greatest value: the two ends, or else any two of the places
-    next to an end or to the start of a remainder."""
+def edges_of(length: int) -> Array:
+    """The places next to an end, or to the start of a remainder."""
     starts = [length - length % 2**power for power in range(1, length.bit_length())]
     edges = np.array([0, 1, length - 2, length - 1, *starts, *(each - 1 for each in starts)])
-    edges = np.unique(edges.clip(0, length - 1))
+    return np.unique(edges.clip(0, length - 1))
+
+
+def traits(length: int) -> dict[str, bool]:
+    """Kernels choose their algorithm by the length of a line."""
+    return {f"lines of more than {most:,}": length > most for most in (4, 32, 128, 1024)}
+
+
+def _places(turns: Array, is_at_ends: Array, length: int, rng: np.random.Generator) -> Array:
+    """Those of each line's least and greatest value: the two ends, or else any two edges."""
+    edges = edges_of(length)
     first = rng.integers(0, len(edges), len(turns))
     second = (first + rng.integers(1, max(len(edges), 2), len(turns))) % len(edges)
     ends = np.array([turns % 2, 1 - turns % 2]) * (length - 1)
     return np.asarray(np.where(is_at_ends, ends, edges[np.array([first, second])]))
 
 
-def _ragged(choices: Choices, least: int) -> int:
+def _ragged(plan: Plan, choices: Choices) -> int:
     """An odd length past a power of two, with the shortest remainder, the longest, or any."""
+    power = max(plan.knobs["size"].elements, _SHORTEST).bit_length() - 1
+    least: int = plan.knobs.get("least length", 2**power)
     block = min(least, _WIDEST_BLOCK)
     return least + choices.pick((1, block - 1, choices.integer(1, block - 1) | 1))
 
 
 def _build(build: BuildAlong, layouts: Layouts, plan: Plan, choices: Choices) -> Case:
-    power = max(plan.knobs["size"].elements, _SHORTEST).bit_length() - 1
-    length = _ragged(choices, plan.knobs.get("least length", 2**power))
+    length = _ragged(plan, choices)
     kinds, axes = layouts[plan.knobs["layout"]]
     shorts = (2, 3, 4, 5, 8) if len(kinds) == 2 and length < _LONG_LENGTH else (2, 3)
     rows = tuple(Plain(length if kind == "long" else choices.pick(shorts)) for kind in kinds)
@@ -181,3 +191,24 @@ def scenarios(
         groups=partial(_groups, layouts),
     )
     return {"a long axis": scenario}
+
+
+def of_dimensions(
+    build: Callable[[Plan, str, int, Choices], Case], fill: Fill, names: Collection[str]
+) -> dict[str, Scenario]:
+    """For sums of products. `build` makes a case in which one of the `names` has a given length.
+
+    The values are whole numbers, among which a single lost term shows.
+    """
+
+    def build_one(plan: Plan, choices: Choices) -> Case:
+        return build(plan, plan.knobs["long dimension"], _ragged(plan, choices), choices)
+
+    def fill_whole(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
+        dense = replace(filling, style=STYLES.index("dense"))
+        return fill(plan.with_knobs(values="whole"), case, index, dense)
+
+    lengths = (*_MEDIUM_LENGTHS, _LONG_LENGTH)
+    groups = [[{"long dimension": name, "least length": n} for n in lengths] for name in names]
+    knobs = {"long dimension": dict.fromkeys(names, 1)}
+    return {"a long axis": Scenario(build_one, fill_whole, knobs, 15, lambda cell: groups)}

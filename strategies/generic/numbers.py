@@ -3,9 +3,9 @@
 import numpy as np
 
 from reference.case import Case
-from reference.corners import comparable
 from reference.dtypes import Array, DType, bits, integer_range, is_float, is_integer
-from reference.roles import whole_range
+from reference.kit.corners import comparable
+from reference.kit.roles import whole_range
 from reference.schema import input_name
 from strategies.generic import contents
 from strategies.plans import Knobs, Plan

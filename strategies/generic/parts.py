@@ -1,7 +1,7 @@
 """Dividing an axis among many inputs or outputs."""
 
-from reference.kit import Node, Plain
-from reference.roles import Table
+from reference.kit.operator import Node, Plain
+from reference.kit.roles import Table
 from reference.traits import Checklist
 from strategies.choices import Choices
 from strategies.plans import Knobs, Plan

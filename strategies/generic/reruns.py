@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from reference import roles
 from reference.case import Case
 from reference.cells import Cell, data_of, with_mode, with_opset
 from reference.dtypes import dtype_of
-from reference.kit import attribute_of
-from reference.ops import OPERATORS
+from reference.kit import roles
+from reference.kit.operator import attribute_of
+from reference.registry import OPERATORS
 from reference.schema import schema
 from strategies.choices import Choices
 from strategies.values import placeholder
@@ -26,7 +26,7 @@ def _settings(case: Case) -> list[int]:
 def is_open(case: Case) -> bool:
     """Whether the case's model takes feeds of other shapes, or with other settings."""
     has_fed_settings = any(case.source(index) == "feed" for index in _settings(case))
-    return not case.is_graph and (case.symbolic or has_fed_settings)
+    return case.symbolic or has_fed_settings
 
 
 def resized(case: Case, choices: Choices, *, larger: bool) -> Case:

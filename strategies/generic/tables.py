@@ -4,13 +4,13 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from reference import roles
 from reference.case import Case, Source
 from reference.cells import Cell, with_mode
 from reference.dtypes import Array, DType, dtype_of
-from reference.kit import Plain, attribute_of
-from reference.ops import OPERATORS
-from reference.roles import Table
+from reference.kit import roles
+from reference.kit.operator import Plain, attribute_of
+from reference.kit.roles import Table
+from reference.registry import OPERATORS
 from reference.schema import schema
 from strategies import shapes
 from strategies.choices import Choices
@@ -110,11 +110,15 @@ def assembled(
 
 
 def with_options(plan: Plan, case: Case, choices: Choices) -> Case:
-    """The plan's mode and options. Attributes that have their default may be left out."""
+    """The plan's mode, options and outputs. Attributes that have their default may be left out."""
     operator, defaults = OPERATORS[case.op], schema(case.op, case.opset).attributes
     planned = {name: plan.knobs[name] for name in operator.named(roles.Option)}
+    planned |= {name: plan.knobs[name] for name in operator.named(roles.Real)}
     planned |= {name: attribute_of(case, name) for name in operator.named(roles.Derived)}
     case = with_mode(case, plan.cell.mode).with_attributes(**planned)
+    optional = schema(case.op).optional_outputs.items()
+    if wanted := tuple(place for place, name in optional if plan.knobs[name] == "given"):
+        case = replace(case, optional_outputs=wanted)
     if case.attributes and choices.integer(0, 2) == 0:
         needless = [
             name for name, value in case.attributes.items() if value == defaults[name].default

@@ -1,11 +1,11 @@
 """Changes to concrete tensors, from which edits are made."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 
 import numpy as np
 
-from reference.case import MAX_ELEMENTS
+from reference.case import MAX_ELEMENTS, Case
 from reference.dtypes import (
     Array,
     DType,
@@ -55,6 +55,14 @@ def drop_axis(array: Array, axis: int) -> Array:
     if array.shape[axis] == 0:
         return plain(array.dtype, shape)
     return cut(array, axis, slice(0, 1)).reshape(shape)
+
+
+def with_fewer_elements(case: Case, indices: Collection[int]) -> Iterator[Case]:
+    """Each of these inputs by itself loses an axis, or a part of one."""
+    for index, array in (each for each in case.given() if each[0] in indices):
+        for axis, length in enumerate(array.shape):
+            yield case.with_inputs({index: drop_axis(array, axis)})
+            yield from (case.with_inputs({index: cut(array, axis, x)}) for x in cuts(length))
 
 
 def laid_over(array: Array, base: Array) -> Array:

@@ -4,20 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from reference import roles
+from reference import traits
 from reference.answer import Answer, Rule
 from reference.case import Case
 from reference.cells import data_of
 from reference.dtypes import Array, bit_width, components, float_info, is_float
-from reference.kit import Node
+from reference.kit import roles
+from reference.kit.operator import Node
 from reference.schema import input_name, schema
-from reference.traits import LARGE_VALUE, Checklist
-from strategies.generic import graphs
+from reference.traits import ELEMENTS, LARGE_VALUE, Checklist
 from strategies.shapes import LONG_AXIS
 
 
 def of_rule(rule: Rule) -> str:
-    return f"{rule.name} ({rule.kind})"
+    return traits.of_rule(rule.name, rule.kind).id
 
 
 def largest_size(case: Case, answer: Answer) -> int:
@@ -30,19 +30,20 @@ def of_case(case: Case, answer: Answer) -> Checklist:
     elements = largest_size(case, answer)
     longest = max((n for each in (*inputs, *answer.outputs) for n in each.shape), default=0)
     optional = {i: p.name for i, p in enumerate(schema(case.op).inputs) if not p.is_required}
+    outputs = schema(case.op).optional_outputs
     return Checklist(
         structural={
             of_rule(answer.rule): answer.kind != "defined",
-            **graphs.traits(case),
-            **{f"the {name} input": case.optional(i) is not None for i, name in optional.items()},
+            **{
+                traits.optional_input(name).id: case.optional(i) is not None
+                for i, name in optional.items()
+            },
+            **{f"the {name} output": at in case.optional_outputs for at, name in outputs.items()},
             "an empty input": any(each.size == 0 for each in inputs),
-            "1,024 elements or more": elements >= 1024,
+            ELEMENTS[1024]: elements >= 1024,
         },
         notable={"an axis of 65,535 or more": longest >= LONG_AXIS - 1},
-        incidental={
-            **{f"{least} elements or more": elements >= least for least in (16, 64, 256)},
-            "a node on each side": case.graph.before and case.graph.after,
-        },
+        incidental={ELEMENTS[least]: elements >= least for least in (16, 64, 256)},
     )
 
 
@@ -50,6 +51,9 @@ def of_roles(node: Node[Any]) -> list[Checklist]:
     operator, case, rank = node.operator, node.case, len(node.rows)
     places = [axis % rank for axis in node.axes]
     found = [Checklist({name: node.attribute(name) for name in operator.named(roles.Flag)})]
+    for name in operator.named(roles.Real):
+        is_other = node.attribute(name) != schema(case.op).attributes[name].default
+        found.append(Checklist(notable={f"another {name} than the default": is_other}))
     is_along_one = operator.is_along_one_axis
     if is_along_one or operator.named(roles.Axes):
         notable = {

@@ -1,6 +1,6 @@
 """ArgMin and ArgMax."""
 
-from reference.kit import Node, Plain
+from reference.kit.operator import Node, Plain
 from reference.traits import Checklist
 from strategies.generic import long_axes, numbers, tables
 from strategies.recipe import Recipe

@@ -4,7 +4,7 @@ import numpy as np
 
 from reference.case import Case
 from reference.dtypes import Array, bit_width, integer_range
-from reference.kit import Node, Span
+from reference.kit.operator import Node, Span
 from reference.traits import Checklist
 from strategies.generic import contents
 from strategies.ops import broadcasts

@@ -3,19 +3,21 @@
 from reference.case import Case
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import graphs, tables
+from strategies.generic import tables
+from strategies.graphs import templates
 from strategies.ops import broadcasts
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe, never
+from strategies.scenario import Template
 
 
-def build_xor(plan: Plan, choices: Choices) -> Case:
+def build_xor(plan: Plan, choices: Choices) -> Case | Template:
     if plan.knobs["kind"] != "graph":
         return broadcasts.build(plan, choices)
     lengths = shapes.planned(plan, choices)
     pattern = choices.pick(("scalar", "scalar", "scalar", "row"))
     rows = broadcasts.rows(plan.with_knobs(pattern=pattern, swapped=False), lengths, choices)
-    return graphs.after_a_division(tables.assembled(plan, rows, choices))
+    return templates.after_a_division(tables.assembled(plan, rows, choices))
 
 
 # Baselines hold digests of BitwiseXor's cases in `check`, so its knobs stay as they are.
@@ -29,5 +31,5 @@ RECIPES = (
     ),
     broadcasts.recipe("BitwiseAnd", huge=broadcasts.HUGE),
     broadcasts.recipe("BitwiseOr", huge=broadcasts.HUGE),
-    Recipe("BitwiseNot", tables.of_any_shape, tables.plain_matrix, is_impossible=never),
+    Recipe("BitwiseNot", is_impossible=never),
 )

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from reference.case import MAX_RANK, Case
-from reference.kit import Node, Span
-from reference.roles import Table
+from reference.kit.operator import Node, Span
+from reference.kit.roles import Table
 from strategies import shapes
 from strategies.choices import Choices
 from strategies.generic import tables

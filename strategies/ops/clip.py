@@ -3,9 +3,9 @@
 import numpy as np
 
 from reference.case import Case
-from reference.corners import comparable
 from reference.dtypes import Array
-from reference.kit import Node, Plain
+from reference.kit.corners import comparable
+from reference.kit.operator import Node, Plain
 from reference.traits import Checklist
 from strategies.generic import numbers, tables
 from strategies.plans import Knobs, Plan

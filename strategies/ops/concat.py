@@ -1,8 +1,8 @@
 """Concat."""
 
 from reference.case import Case
-from reference.kit import Plain
-from reference.roles import Table
+from reference.kit.operator import Plain
+from reference.kit.roles import Table
 from strategies import shapes
 from strategies.choices import Choices
 from strategies.generic import long_axes, parts, tables

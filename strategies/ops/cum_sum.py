@@ -2,7 +2,7 @@
 
 from reference.case import Case
 from reference.dtypes import Array
-from reference.kit import Node, Plain
+from reference.kit.operator import Node, Plain
 from reference.traits import Checklist
 from strategies.generic import contents, long_axes, numbers, tables
 from strategies.plans import Plan

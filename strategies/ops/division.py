@@ -6,7 +6,7 @@ import numpy as np
 
 from reference.case import Case
 from reference.dtypes import Array, bit_width, integer_range, is_integer
-from reference.kit import Node, Span
+from reference.kit.operator import Node, Span
 from reference.ops.division import is_minus_one
 from reference.traits import Checklist
 from strategies.generic import contents

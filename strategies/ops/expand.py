@@ -1,7 +1,7 @@
 """Expand."""
 
-from reference.kit import Node, Span
-from reference.roles import Table
+from reference.kit.operator import Node, Span
+from reference.kit.roles import Table
 from reference.traits import Checklist
 from strategies.generic import tables
 from strategies.generic.growth import (

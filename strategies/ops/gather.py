@@ -1,9 +1,9 @@
 """Gather."""
 
 from reference.case import MAX_RANK, Case, nominal_size
-from reference.kit import Node, Plain
+from reference.kit.operator import Node, Plain
+from reference.kit.roles import Table
 from reference.ops.gather import OF_INDICES, Owned
-from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices

@@ -3,9 +3,9 @@
 import math
 
 from reference.case import Case
-from reference.kit import Node, Plain
+from reference.kit.operator import Node, Plain
+from reference.kit.roles import Table
 from reference.ops.gather_elements import Pick
-from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices

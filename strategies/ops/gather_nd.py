@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 
 from reference.case import MAX_RANK, Case, nominal_size
-from reference.kit import Node, Plain
+from reference.kit.operator import Node, Plain
+from reference.kit.roles import Table
 from reference.ops.gather_nd import BATCH, INDEXED, LISTED, SLICE, Grouped, lengths_in
-from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices

@@ -4,8 +4,8 @@ import numpy as np
 
 from reference.case import Case
 from reference.dtypes import Array, components, is_float, zeros
-from reference.kit import Node, Plain
-from reference.roles import Table
+from reference.kit.operator import Node, Plain
+from reference.kit.roles import Table
 from reference.traits import Checklist
 from strategies.choices import Choices
 from strategies.generic import contents, long_axes, numbers, tables

@@ -4,9 +4,9 @@ import numpy as np
 
 from reference.case import MAX_RANK, Case
 from reference.dtypes import Array, dtype_of, is_float
-from reference.kit import Node, Plain
+from reference.kit.operator import Node, Plain
+from reference.kit.roles import Table, saturated
 from reference.ops.one_hot import Classes, has_fraction
-from reference.roles import Table, saturated
 from reference.schema import schema
 from reference.traits import Checklist
 from strategies import shapes

@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 from reference.case import Case
 from reference.cells import Cell
-from reference.kit import Node
+from reference.kit.operator import Node
+from reference.kit.roles import Table
 from reference.ops.pad import Extent
-from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import graphs, growth, tables
+from strategies.generic import growth, tables
 from strategies.generic.growth import (
     INPUT,
     LONG,
@@ -22,8 +22,10 @@ from strategies.generic.growth import (
     blank,
     on_all_axes,
 )
+from strategies.graphs import templates
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe
+from strategies.scenario import Template
 
 KNOBS: Knobs = {
     "kind": {"defined": 76, "transposed": 7, "pooled": 6, "unspecified": 6, "invalid": 5},
@@ -38,12 +40,12 @@ KNOBS: Knobs = {
 _MOST_OUTPUT = 400_000
 
 
-def build(plan: Plan, choices: Choices) -> Case:
+def build(plan: Plan, choices: Choices) -> Case | Template:
     kind, mode = plan.knobs["kind"], plan.cell.mode
     if mode != "constant" and not choices.one_in(4):  # The other modes must ignore a constant.
         plan = plan.with_knobs(constant_value="omitted")
     is_fusable = kind == "defined" and mode == "constant" and plan.knobs["fusable"]
-    if (is_fusable or kind == "pooled") and graphs.window_ops(plan.cell):
+    if (is_fusable or kind == "pooled") and templates.window_ops(plan.cell):
         return _before_a_window(plan, choices)
     rows = _rows(plan, choices) if plan.knobs["rank"] else []
     if kind == "unspecified" and rows and _output_size(rows) <= shapes.BANDS["medium"]:
@@ -51,7 +53,7 @@ def build(plan: Plan, choices: Choices) -> Case:
         rows[axis] = _open_corner(choices, min(max(rows[axis].length, 1), 9), mode)
     case = tables.assembled(plan, rows, choices)
     is_graph = kind in ("transposed", "pooled") and rows
-    return graphs.between_transposes(case, choices) if is_graph else case
+    return templates.between_transposes(case, choices) if is_graph else case
 
 
 def _rows(plan: Plan, choices: Choices) -> list[Extent]:
@@ -147,7 +149,7 @@ def _open_corner(choices: Choices, length: int, mode: str) -> Extent:
     return Extent(length, *choices.shuffled(pads))
 
 
-def _before_a_window(plan: Plan, choices: Choices) -> Case:
+def _before_a_window(plan: Plan, choices: Choices) -> Template:
     rows = [Extent(choices.integer(1, 2)), Extent(choices.integer(1, 2), 0, choices.one_in(12))]
     # Models pad by less than their window, and optimisers count on that.
     is_unusual = choices.one_in(5)
@@ -163,7 +165,7 @@ def _before_a_window(plan: Plan, choices: Choices) -> Case:
     if not choices.one_in(6):  # Optimisers leave a Pad alone that has `axes`, or is fed its pads.
         plan = plan.with_knobs(axes="omitted", is_fixed=True)
     case = tables.assembled(plan, rows, choices)
-    return graphs.before_a_window(case, plan.cell, [row.output for row in rows], choices)
+    return templates.before_a_window(case, plan.cell, [row.output for row in rows], choices)
 
 
 def plainest(cell: Cell) -> Case:

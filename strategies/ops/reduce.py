@@ -7,9 +7,9 @@ import numpy as np
 
 from reference.case import Case
 from reference.dtypes import Array
-from reference.kit import Node, Plain
+from reference.kit.operator import Node, Plain
+from reference.kit.roles import Table
 from reference.ops.reduce import reduced_axes
-from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices

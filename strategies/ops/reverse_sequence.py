@@ -4,9 +4,9 @@ import numpy as np
 
 from reference.case import Case
 from reference.dtypes import Array
-from reference.kit import Node, Plain, attribute_of
+from reference.kit.operator import Node, Plain, attribute_of
+from reference.kit.roles import Table
 from reference.ops.reverse_sequence import BAD_LENGTH
-from reference.roles import Table
 from reference.traits import Checklist, id_of
 from strategies import shapes
 from strategies.choices import Choices

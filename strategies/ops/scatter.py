@@ -11,7 +11,7 @@ import numpy as np
 from reference.case import Case
 from reference.cells import mode_of
 from reference.dtypes import Array, components, integer_range, is_integer
-from reference.kit import Node
+from reference.kit.operator import Node
 from reference.ops.gather_elements import Pick
 from reference.ops.gather_nd import Grouped
 from reference.ops.scatter.rule import targets

@@ -3,9 +3,9 @@
 from functools import partial
 
 from reference.case import Case
-from reference.kit import Node, Plain
+from reference.kit.operator import Node, Plain
+from reference.kit.roles import Table
 from reference.ops.slice import Cut, differs_from_numpy, whole
-from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices

@@ -1,9 +1,9 @@
 """Tile."""
 
 from reference.case import Case, nominal_size
-from reference.kit import Node
+from reference.kit.operator import Node
+from reference.kit.roles import Table
 from reference.ops.tile import Copies
-from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices

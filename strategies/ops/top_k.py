@@ -1,9 +1,9 @@
 """TopK."""
 
 from reference.case import Case
-from reference.kit import Node, Plain
+from reference.kit.operator import Node, Plain
+from reference.kit.roles import Table
 from reference.ops.top_k import Line
-from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices

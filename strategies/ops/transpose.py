@@ -1,8 +1,8 @@
 """Transpose."""
 
 from reference.case import Case
-from reference.kit import Node, Plain
-from reference.roles import Table
+from reference.kit.operator import Node, Plain
+from reference.kit.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices

@@ -4,9 +4,9 @@ import math
 
 from reference.case import Case
 from reference.cells import Cell
-from reference.kit import Node
+from reference.kit.operator import Node
+from reference.kit.roles import Table
 from reference.ops.trilu import Side
-from reference.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices

@@ -10,6 +10,7 @@ from harness.deadline import OutOfTime
 from harness.events import Found, Pending
 from harness.run.runner import Runner
 from harness.run.search import Budget, Search
+from reference.registry import COVERED, DEFAULT_OPERATORS
 from tests.backends import independent
 
 
@@ -31,9 +32,9 @@ def test_a_fault_is_wrong_on_its_witness(name):
     assert actual != expected
 
 
-def test_each_of_35_operators_has_two_faults():
+def test_each_further_operator_has_two_faults():
     counts = Counter(each.op for each in FAULTS.values() if not each.is_rewrite)
-    assert len(counts) == 35
+    assert counts.keys() == set(COVERED) - set(DEFAULT_OPERATORS)
     assert min(counts.values()) >= 2
 
 

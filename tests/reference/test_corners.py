@@ -6,10 +6,10 @@ import onnx
 import pytest
 
 from reference import Case, CaseError, evaluate, from_model, to_model
-from reference.case import OPSETS, Graph, Neighbour, fingerprint
+from reference.case import OPSETS, fingerprint
 from reference.cells import cells, data_of
 from reference.dtypes import bits
-from reference.ops import OPERATORS
+from reference.registry import COVERED
 from reference.schema import schema
 from tests.sampling import EVERY_OPERATOR, sample
 
@@ -27,7 +27,7 @@ def sampled(x, coordinates, opset=22, grid_type=np.float32, **attributes):
 
 
 def test_versions_and_types_come_out_as_documented():
-    versions = {op: sorted({schema(op, n).version for n in OPSETS}) for op in OPERATORS}
+    versions = {op: sorted({schema(op, n).version for n in OPSETS}) for op in COVERED}
     assert (
         versions.items()
         >= {
@@ -136,14 +136,7 @@ def test_xor_before_opset_18_is_invalid():
         Case("Pad", 19, (np.zeros((1,) * 9), np.zeros(18, np.int64))),
         Case("BitwiseXor", 18, (np.zeros((2**20, 1), np.int8), np.zeros(2**20, np.int8))),
         Case("Pad", 10, (ROW, np.array([1, 0]))),
-        Case(
-            "Pad",
-            19,
-            (ROW.reshape(1, 1, 4) / 3, np.zeros(6, np.int64)),
-            graph=Graph(
-                after=(Neighbour("AveragePool", ("result",), ("y",), {"kernel_shape": [2]}),)
-            ),
-        ),
+        Case("AveragePool", 19, (ROW.reshape(1, 1, 4) / 3,), {"kernel_shape": [2]}),
     ],
 )
 def test_what_cannot_be_judged_is_refused(case):

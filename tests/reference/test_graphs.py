@@ -1,4 +1,6 @@
-"""What the reference says of chains."""
+"""What the reference says of graphs."""
+
+from dataclasses import astuple
 
 import numpy as np
 import pytest
@@ -73,7 +75,6 @@ def test_windows(node, expected):
     [
         ("MaxPool<kernel_shape = [1], strides = [3], ceil_mode = 1>(t)", 22),
         ('MaxPool<kernel_shape = [2], strides = [2], ceil_mode = 1, auto_pad = "VALID">(t)', 19),
-        ('MaxPool<kernel_shape = [1], strides = [3], auto_pad = "SAME_UPPER">(t)', 19),
         ('AveragePool<kernel_shape = [2], strides = [2], auto_pad = "SAME_UPPER">(t)', 18),
         ("AveragePool<kernel_shape=[2], strides=[2], ceil_mode=1, count_include_pad=1>(t)", 19),
     ],
@@ -81,6 +82,11 @@ def test_windows(node, expected):
 def test_windows_that_the_text_leaves_open_are_refused(node, opset):
     with pytest.raises(CaseError, match=r"leaves open|only padding"):
         pooled(node, opset)
+
+
+def test_same_with_a_negative_padding_is_unspecified():
+    body = 'y = MaxPool<kernel_shape = [1], strides = [3], auto_pad = "SAME_UPPER">(x)'
+    assert evaluate(case_of(body, LINE)).kind == "unspecified"
 
 
 def test_an_average_of_three_may_round_but_not_be_wrong():
@@ -119,7 +125,7 @@ def test_a_tolerance_moves_with_its_element():
     body = f"{SAMPLED} u = Transpose<perm = [0, 2, 3, 1]>(t) v = Tile(u, twice) y = Pad(v, p)"
     case = case_of(body, IMAGE, twice=[2, 1, 1, 1], p=[0, 0, 0, 1, 0, 0, 0, 0])
     answer = evaluate(case)
-    low, high = (each[..., 0] for each in answer.tolerance.interval(0))
+    low, high = (each[..., 0] for each in astuple(answer.tolerance.interval(0))[:2])
     assert np.all((low <= answer.output) & (answer.output <= high) & (high - low < 1e-3))
     assert np.array_equal(low == high, answer.output == 0)
     for place in np.ndindex(answer.output.shape):
@@ -139,6 +145,6 @@ def test_an_unsorted_top_k_may_have_any_order_behind_a_transpose():
         outputs_of(body, ROW[None], k=[2])
 
 
-def test_several_right_results_feed_only_data_movement():
-    with pytest.raises(CaseError, match="only feed data movement"):
-        outputs_of(f"{SAMPLED} y = ReduceMax(t)", IMAGE)
+def test_several_right_results_are_not_followed_into_a_choice_of_index():
+    with pytest.raises(CaseError, match="cannot follow"):
+        outputs_of(f"{SAMPLED} y = ArgMax(t)", IMAGE)

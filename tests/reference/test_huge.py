@@ -3,13 +3,14 @@ import math
 import numpy as np
 import pytest
 
-from reference import evaluate, huge_case, roles
+from reference import evaluate, huge_case
 from reference.case import CaseError
 from reference.cells import cells, usual_cell
 from reference.compare import wrong_elements
 from reference.dtypes import identical
 from reference.huge_case import HugeCase
-from reference.ops import OPERATORS
+from reference.kit import roles
+from reference.registry import OPERATORS
 from strategies.huge_families import candidates, family, ways
 from tests.backends import independent, narrow
 from tests.sampling import sample

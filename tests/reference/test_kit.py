@@ -6,10 +6,11 @@ import pytest
 from onnx import parser
 
 from reference import Case, CaseError, evaluate, from_model, to_model
-from reference.case import Graph, Neighbour, fingerprint
+from reference.case import Graph, GraphNode, Leaf, fingerprint
 from reference.cells import Cell, cell_of, cells, with_mode
-from reference.kit import Span
-from reference.roles import Table
+from reference.graph.subject import case_of
+from reference.kit.operator import Span
+from reference.kit.roles import Table
 from strategies.generic import edits, tables
 
 ROW = np.array([1, 2, 3], np.uint8)
@@ -54,10 +55,15 @@ def test_each_output_has_its_own_type():
 
 
 def test_the_subject_may_stand_between_nodes_of_its_own_operator():
-    before = Neighbour("Pad", ("data", "one"), ("longer",), {"mode": "edge"})
-    after = Neighbour("Pad", ("result", "one"), ("output",))
-    graph = Graph((before,), {0: "longer"}, (after,), ("output",), {"one": np.array([1, 0])})
-    case = Case("Pad", 19, (ROW, np.array([0, 2])), {"mode": "wrap"}, graph=graph)
+    before = GraphNode("Pad", ("data", "one"), ("longer",), {"mode": "edge"})
+    subject = GraphNode("Pad", ("longer", "pads"), ("result",), {"mode": "wrap"})
+    after = GraphNode("Pad", ("result", "one"), ("output",))
+    leaves = {
+        "data": Leaf(ROW, "feed"),
+        "one": Leaf(np.array([1, 0])),
+        "pads": Leaf(np.array([0, 2])),
+    }
+    case = case_of(Graph(19, (before, subject, after), leaves, ("output",), subject=1))
     assert evaluate(case).output.tolist() == [0, 1, 1, 2, 3, 1, 1]
     parsed = from_model(*to_model(case))
     assert (parsed.attributes, parsed.tensor(0).tolist()) == ({"mode": "wrap"}, [1, 1, 2, 3])

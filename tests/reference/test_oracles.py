@@ -14,22 +14,22 @@ from reference import Case, evaluate, from_model, to_model
 from reference.case import OPSETS
 from reference.compare import fits
 from reference.dtypes import identical, is_integer
-from reference.ops import OPERATORS
-from reference.roles import UNKNOWN_MODE
+from reference.kit.roles import UNKNOWN_MODE
+from reference.registry import COVERED, OPERATORS
 from reference.schema import schema, violation
 from tests.known_cases import KNOWN, array_of, case_of
 
 
 def official_tests():
     """Those of one node. Importing a module registers its tests, and the loader imports 200."""
-    wanted = {op.lower() for op in OPERATORS}
+    wanted = {op.lower() for op in COVERED}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for module in pkgutil.iter_modules(official.__path__):
             if module.name.replace("_", "") in wanted:
                 importlib.import_module(f"{official.__name__}.{module.name}")
     lone = [test for test in official._NodeTestCases if len(test.model.graph.node) == 1]
-    return [test for test in lone if test.model.graph.node[0].op_type in OPERATORS]
+    return [test for test in lone if test.model.graph.node[0].op_type in COVERED]
 
 
 def official_case(test, inputs):
@@ -66,7 +66,7 @@ def test_official_node_tests():
             assert answer.tolerance and judge(case, outputs) != "mismatch", test.name
         passed.add((case.op, test.name))
     # All tests of ReduceSum are on floats.
-    assert set(OPERATORS) - {op for op, _ in passed} == {"ReduceSum"} and len(passed) >= 250
+    assert set(COVERED) - {op for op, _ in passed} == {"ReduceSum"} and len(passed) >= 250
 
 
 def as_array(value):

@@ -8,11 +8,12 @@ import pytest
 
 from reference import evaluate, to_model
 from reference.cells import cell_of
-from reference.model import StoredModel
+from reference.graph.model import StoredModel
 from reference.traits import Weight
 from reports.record.cause import Cause
 from reports.record.finding import Finding, TargetInfo
 from reports.record.run import Record, Run, Tally
+from reports.record.symptom import WRONG_VALUES
 from tests.support import BACKENDS
 
 NASTY = "</pre></script><img src=x onerror=alert(1)> \"\"\" ''' */ ``` | ]]> &amp; \x1b[2J \n# é \\"
@@ -31,7 +32,7 @@ def finding(case, on, name="made-up", verdict="mismatch", **fields):
             last.reshape(-1)[-1] = "other"
         else:
             last.reshape(-1).view(np.uint8)[-1] ^= 1 if last.itemsize == 1 else 0x40
-    cause = Cause(case.op, verdict, "returns wrong values", {name: Weight.NOTABLE}, {})
+    cause = Cause(case.op, verdict, WRONG_VALUES, {name: Weight.NOTABLE}, {})
     cells = {str(cell_of(case)): 1}
     return Finding(name, on, (cause,), StoredModel(*to_model(case)), actual, cells=cells, **fields)
 

@@ -13,14 +13,15 @@ from harness.cli.options import read_baseline
 from harness.errors import UsageError
 from reference import scope, to_model
 from reference.cells import Cell, cells
-from reference.model import StoredModel
-from reference.ops import OPERATORS
+from reference.graph.model import StoredModel
+from reference.registry import COVERED
 from reports import run_directory
-from reports.record import baseline
+from reports.record import baseline, baseline_file
 from reports.record.cause import Cause
 from reports.record.files import FormatError
 from reports.record.finding import Finding, TargetInfo
 from reports.record.run import Record, Run, Tally
+from reports.record.symptom import Symptom
 from reports.render import titles
 from strategies.ops import RECIPES
 from tests.support import ROOT
@@ -111,9 +112,9 @@ def test_edits_that_are_clear_keep_their_meaning():
 
 
 def test_every_cell_that_can_be_written_opens(tmp_path):
-    every = frozenset(cell for op in OPERATORS for cell in cells(op, scope.opsets(op)))
+    every = frozenset(cell for op in COVERED for cell in cells(op, scope.opsets(op)))
     whole = baseline.Baseline((), every, dict.fromkeys(map(str, every), "5d0c1e7a:1"))
-    baseline.write(whole, tmp_path / "known.json", titles.title)
+    baseline_file.write(whole, tmp_path / "known.json", titles.title)
     assert read_baseline(tmp_path / "known.json") == whole
 
 
@@ -131,7 +132,7 @@ MINE = function("backend.py:run")
 def save_run(folder, target=MINE, op="Pad", outcomes=()):
     """A run with one finding of `op`, in which these cells had these verdicts."""
     case = RECIPES[op].plainest(cells(op)[0])
-    cause = Cause(op, "mismatch", "returns wrong values", {}, {})
+    cause = Cause(op, "mismatch", Symptom.parse("returns wrong values"), {}, {})
     finding = Finding(f"{op.lower()}-mismatch-1", target, (cause,), StoredModel(*to_model(case)))
     tally = Tally()
     tally.cells.update(outcomes)
@@ -146,8 +147,8 @@ def accept(run, path):
 
 
 def test_accepts_at_once_lose_no_entry(tmp_path, monkeypatch):
-    write = baseline.write
-    monkeypatch.setattr(baseline, "write", lambda *given: (time.sleep(0.2), write(*given)))
+    write = baseline_file.write
+    monkeypatch.setattr(baseline_file, "write", lambda *given: (time.sleep(0.2), write(*given)))
     runs = [save_run(tmp_path / op, op=op) for op in ("Pad", "BitwiseXor")]
     paths = [tmp_path / "kept" / "known.json", tmp_path / "link.json"]
     paths[1].symlink_to(paths[0])

@@ -11,8 +11,8 @@ import pytest
 from reference import Case, evaluate, to_model
 from reference.cells import data_elements, type_of, types
 from reference.dtypes import dtype_of, is_float
-from reference.model import StoredModel
-from reference.ops import OPERATORS
+from reference.graph.model import StoredModel
+from reference.registry import COVERED
 from reports.render.optester import optester
 from reports.render.repro import repro
 from tests import graphs
@@ -155,7 +155,7 @@ def test_a_cpp_case_fails_only_while_its_fault_is_there(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("op", OPERATORS)
+@pytest.mark.parametrize("op", COVERED)
 def test_so_does_that_of_any_drawn_case(tmp_path, op):
     small = (each for each in sample(op, 150) if data_elements(each) < 100)
     cases = {(type_of(c), evaluate(c).kind, c.is_graph, c.symbolic): c for c in small}.values()

@@ -13,7 +13,7 @@ from markdown_it.common.utils import escapeHtml
 from reference import Case, evaluate
 from reference.case import fingerprint
 from reference.cells import data_elements, type_of
-from reference.ops import DEFAULT_OPERATORS
+from reference.registry import DEFAULT_OPERATORS
 from reports import run_directory
 from reports.render import exports, markdown, wording
 from reports.render.bug_report import bug_report

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from reference.traits import Weight
 from reports.record import identity
 from reports.record.cause import Cause
+from reports.record.symptom import Symptom
 from tests.known_cases import BY_ID, case_of
 from tests.reports.findings import finding, target
 
@@ -33,7 +34,13 @@ def causes(draw):
     }
     where = {k: tuple(v) for k, v in draw(st.fixed_dictionaries({}, optional=some)).items()}
     symptom = draw(st.sampled_from(["returns wrong values", "returns the wrong shape"]))
-    return Cause("Pad", "mismatch", symptom, {name: TRAITS[name] for name in draw(traits)}, where)
+    return Cause(
+        "Pad",
+        "mismatch",
+        Symptom.parse(symptom),
+        {name: TRAITS[name] for name in draw(traits)},
+        where,
+    )
 
 
 @st.composite
@@ -66,7 +73,7 @@ def test_the_groups_do_not_depend_on_the_order(found, random):
 
 def test_a_case_that_shows_two_faults_does_not_join_them():
     def sampling(own_mode, padding, **where):
-        cause = Cause("GridSample", "mismatch", "returns wrong values", {}, where)
+        cause = Cause("GridSample", "mismatch", Symptom.parse("returns wrong values"), {}, where)
         return replace(BASE, causes=(cause,), settings={"mode": own_mode, "padding_mode": padding})
 
     cubic = sampling("cubic", "zeros", mode=("cubic",))
@@ -87,7 +94,7 @@ def test_joined_causes_are_met_by_the_same_cases(some, new, has, own):
 
 
 def cause_of(op, *needs, symptom="returns wrong values", verdict="mismatch", **where):
-    return Cause(op, verdict, symptom, dict.fromkeys(needs, Weight.NOTABLE), where)
+    return Cause(op, verdict, Symptom.parse(symptom), dict.fromkeys(needs, Weight.NOTABLE), where)
 
 
 def count_faults(*some):
@@ -163,7 +170,9 @@ def test_two_faults(a, b):
 def test_a_baseline_takes_no_new_error_for_a_way_into_wrong_values():
     known = cause_of("Pad", CROP, mode=("wrap",))
     assert identity.is_another_way([known], replace(known, where={"mode": ("wrap", "edge")}))
-    assert not identity.is_another_way([known], replace(known, verdict="refused", symptom="error"))
+    assert not identity.is_another_way(
+        [known], replace(known, verdict="refused", symptom=Symptom("error"))
+    )
 
 
 def test_a_baseline_takes_a_symptom_of_one_cause_under_the_conditions_of_another():
@@ -194,11 +203,13 @@ def test_what_one_run_told_apart_stays_apart_when_runs_are_merged():
 def test_a_cause_that_mixes_two_faults_does_not_draw_in_a_smaller_one():
     def sized(*sizes, **where):
         needs = {f"{size} elements or more": Weight.INCIDENTAL for size in sizes}
-        return Cause("Pad", "mismatch", "returns wrong values", needs, where)
+        return Cause("Pad", "mismatch", Symptom.parse("returns wrong values"), needs, where)
 
     large = sized("16", "64", "256", "1,024")
     mixed = sized("16", "64", "256", type=("int16", "uint16", "int64", "uint64", "float64"))
-    narrow = replace(sized("16", "64", type=("int16", "uint16")), symptom="depends on alignment")
+    narrow = replace(
+        sized("16", "64", type=("int16", "uint16")), symptom=Symptom("depends on alignment")
+    )
     assert count_faults(large, mixed) == 1
     assert count_faults(large, mixed, narrow) == 2
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from reports.record.finding import parse_target_info
+from reports.record.files import converted
+from reports.record.finding import TargetInfo
 from reports.render import exports
 from reports.render.commands import replay_command
 from reports.render.job_summary import job_summary
@@ -38,7 +39,7 @@ def test_it_is_another_target_than_the_gpu():
 
 def test_a_target_is_stored_whole():
     on = replace(SOFTWARE, provider_device=2, always_rewrites=True)
-    assert parse_target_info(json.loads(json.dumps(asdict(on)))) == on
+    assert converted(json.loads(json.dumps(asdict(on))), TargetInfo) == on
 
 
 def test_a_variable_stays_text_in_the_replay_command(tmp_path):
@@ -46,4 +47,4 @@ def test_a_variable_stays_text_in_the_replay_command(tmp_path):
     variables = pasted[: pasted.index("' ", pasted.rindex("\\")) + 1]
     assert execute(["bash", "-c", f"{variables} printenv DRIVER"], tmp_path).text == f"{NASTY}\n"
     with pytest.raises(ValueError, match="not the name of an environment variable"):
-        parse_target_info(asdict(replace(SOFTWARE, environment={"false; A": ""})))
+        converted(asdict(SOFTWARE) | {"environment": {"false; A": ""}}, TargetInfo)

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 from reference import Case, evaluate
-from reference.ops import OPERATORS
+from reference.graph.subject import case_of
 from reference.ops.grid_sample.tolerance import CLAMPED_CENTRE
+from reference.registry import COVERED
 from reference.traits import Weight
-from reports.record.cause import REWRITTEN_WRONGLY, WRONG_VALUES, Cause, Hints
+from reports.record.cause import Cause, Hints
+from reports.record.symptom import REWRITTEN_WRONGLY, WRONG_VALUES, Symptom
 from reports.render import conditions
 from reports.render.rules import rule
 from reports.render.text import what_is_wrong
@@ -17,7 +19,7 @@ from reports.render.titles import depends_on, title
 from reports.render.wording import remarks
 from strategies import profile
 from strategies.choices import Seeded
-from strategies.generic import graphs
+from strategies.graphs import templates
 from strategies.vocabulary import vocabulary
 from tests.reports.findings import finding, target
 from tests.sampling import sample
@@ -123,17 +125,17 @@ def test_a_flaky_finding_says_how_often(rate, remark):
 
 
 def test_a_mistake_is_named_only_if_every_cause_shows_it():
-    clamped = cause("GridSample", {}, symptom=CLAMPED_CENTRE)
+    clamped = cause("GridSample", {}, symptom=Symptom(CLAMPED_CENTRE))
     assert CLAMPED_CENTRE in title([clamped])
     assert CLAMPED_CENTRE not in title([clamped, cause("GridSample", {})])
 
 
 def test_every_trait_that_implies_or_is_implied_exists():
-    known = {trait for op in OPERATORS for trait in vocabulary(op).traits}
+    known = {trait for op in COVERED for trait in vocabulary(op).traits}
     assert {*conditions.IMPLIES, *conditions.implied(conditions.IMPLIES)} <= known
 
 
-@pytest.mark.parametrize("op", OPERATORS)
+@pytest.mark.parametrize("op", COVERED)
 def test_what_is_said_to_be_implied_is_so(op):
     known = set(vocabulary(op).traits)
     for case in sample(op, 60):
@@ -167,7 +169,7 @@ def test_a_misplaced_element_says_where_it_came_from():
 
 
 def test_the_rule_is_the_one_that_was_broken():
-    between = finding(graphs.between_transposes(PAD, Seeded(1)), target())
+    between = finding(case_of(templates.between_transposes(PAD, Seeded(1)).around(PAD)), target())
     rewritten = replace(between, causes=(cause("Pad", {}, symptom=REWRITTEN_WRONGLY),))
     assert "optimiser" in rule(rewritten)
     assert not any(word in rule(rewritten) for word in ("pool", "window", "Div"))

@@ -10,9 +10,9 @@ from reference import evaluate
 from reference.case import OPSETS, fingerprint
 from reference.cells import cells, mode_of, rank_of, type_of
 from reference.dtypes import dtype_of, float_info, integer_range
-from reference.ops import DEFAULT_OPERATORS, GROUPS, OPERATORS
 from reference.ops.grid_sample.rule import sampler_of
 from reference.ops.grid_sample.sampling import points_of
+from reference.registry import COVERED, DEFAULT_OPERATORS, GROUPS
 from strategies import coverage, matrix
 from strategies.generic import traits
 from strategies.generic.contents import node_of
@@ -106,7 +106,7 @@ def check_pad(drawn):
     assert {each.dtype.name for each in named} == {"int32", "int64"}
     assert any((each < 0).any() for each in named)
     assert any((np.diff(each) < 0).any() and (each >= 0).all() for each in named)
-    assert {node.op for c in cases for node in c.graph.after} == {
+    assert {node.op for c in cases if c.graph for node in c.graph.neighbours} == {
         "Transpose",
         "MaxPool",
         "AveragePool",
@@ -197,7 +197,7 @@ CHECKS = {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("op", OPERATORS)
+@pytest.mark.parametrize("op", COVERED)
 def test_every_kind_of_input_is_drawn(op):
     drawn = {op: [(case, evaluate(case)) for case in sample(op, COUNT)]}
     check_common(drawn, op)

@@ -8,22 +8,22 @@ import pytest
 
 from reference import Case, CaseError, evaluate, to_model
 from reference.cells import cell_of, data_elements
-from reference.ops import OPERATORS
-from strategies import profile, vicinity
+from reference.registry import COVERED
+from strategies import node_vicinity, profile
 from tests.sampling import sample
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("op", OPERATORS)
+@pytest.mark.parametrize("op", COVERED)
 def test_every_edit_gives_a_case_that_can_be_judged_or_is_refused(op):
     cases = [each for each in sample(op, 400) if data_elements(each) <= 40]
     unusual = [each for each in cases if evaluate(each).kind != "defined" or each.is_graph]
     judged = 0
     for case in cases[:8] + unusual[:20]:
-        smaller = list(vicinity.smaller(case))
+        smaller = list(node_vicinity.smaller(case))
         assert all(cell_of(each) == cell_of(case) for each in smaller)
-        varied = [each for _, each in vicinity.variations(case)]
-        for edited in chain(smaller, vicinity.nearby(case), varied):
+        varied = [each for _, each in node_vicinity.variations(case)]
+        for edited in chain(smaller, node_vicinity.nearby(case), varied):
             with contextlib.suppress(CaseError):
                 profile.traits(edited, evaluate(edited))
                 profile.settings(edited)
@@ -50,4 +50,4 @@ def test_a_flag_is_a_trait_when_set_and_never_a_setting():
 
 def test_a_shorter_one_hot_keeps_the_fraction_of_its_depth():
     case = Case("OneHot", 18, (np.array([0]), np.float32(35.75), np.array([0, 1])))
-    assert 1.75 in {each.tensor(1).item() for each in vicinity.smaller(case)}
+    assert 1.75 in {each.tensor(1).item() for each in node_vicinity.smaller(case)}

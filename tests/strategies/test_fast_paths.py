@@ -5,7 +5,7 @@ import pytest
 from gpu_impl.coverage import Tracer, all_paths
 from reference import evaluate
 from reference.cells import type_of
-from reference.ops import DEFAULT_OPERATORS
+from reference.registry import DEFAULT_OPERATORS
 from tests.sampling import sample
 
 

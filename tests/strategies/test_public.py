@@ -10,7 +10,7 @@ import strategies
 from reference import evaluate
 from reference.case import fingerprint
 from reference.cells import cell_of, data_elements
-from strategies.vicinity import with_plain_data
+from strategies.node_vicinity import with_plain_data
 
 SHRINKING = settings(
     database=None, deadline=None, max_examples=2000, suppress_health_check=list(HealthCheck)

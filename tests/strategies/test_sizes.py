@@ -7,14 +7,14 @@ import pytest
 from reference import evaluate
 from reference.case import MAX_ELEMENTS
 from reference.cells import cells
-from reference.ops import OPERATORS
+from reference.registry import COVERED
 from strategies.choices import Seeded
 from strategies.forms import draw_form
 from strategies.ops import RECIPES
 from strategies.plans import Plan
 
 
-@pytest.mark.parametrize("op", OPERATORS)
+@pytest.mark.parametrize("op", COVERED)
 def test_the_largest_forms_stay_far_below_the_limit(op):
     """An empty one costs nothing, so only its builder's care keeps its other axes in bounds."""
     choices, options = Seeded(1), RECIPES[op].knobs

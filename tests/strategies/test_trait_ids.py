@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from reference import Case, evaluate
-from reference.traits import Weight, wording_of
+from reference.traits import Weight, trait
 from strategies import profile
 from strategies.vocabulary import vocabulary
 
@@ -47,7 +47,7 @@ def test_a_corner_that_is_now_defined_keeps_its_stored_trait(wording, having, la
     assert stored in vocabulary(having.op).traits
     assert profile.traits(having, evaluate(having))[stored] == Weight.STRUCTURAL
     assert stored not in profile.traits(lacking, evaluate(lacking))
-    assert wording_of(stored) == wording
+    assert trait(stored).wording == wording
 
 
 def test_a_length_that_is_still_unspecified_keeps_it_too():

@@ -14,8 +14,8 @@ from harness.run.huge_check import HugeCheck
 from harness.run.runner import Runner
 from harness.verdict.result import Result
 from reference.case import MAX_ELEMENTS, CaseError
-from reference.graph import evaluate
-from reference.ops import OPERATORS
+from reference.graph.evaluation import evaluate
+from reference.registry import OPERATORS
 from reports.record.run import NOT_RUN, AuditedNode, HugeRun
 from reports.render.audit import ASSUMED, JUDGED, NOT_TESTED, OPTIMISED_AWAY, RIGHT, WRONG
 
@@ -93,7 +93,7 @@ def _at_its_real_size(runner: Runner, node: Node, shortened: Audited) -> Audited
         runner.emit(Tried(HugeRun(node.op, f"the real size of {node.name}", NOT_RUN, str(error))))
         return shortened
     if result.fails and not result.is_gap:
-        detail = f"at its real size, it {result.verdict.symptom}"
+        detail = f"at its real size, it {result.verdict.symptom.id}"
         found = replace(found, status=WRONG, detail=detail)
     elif result.passes:
         notes = tuple(each for each in found.assumptions if each != SHORTENED)
@@ -113,7 +113,7 @@ def _together(runner: Runner, node: Node, around: Surrounded, alone: Audited) ->
     if around.changes and (failures or has_run):
         notes.append(f"tested beside {names} with {', '.join(around.changes)}")
     if failures or (met and not results):
-        what = f"it {failures[0].verdict.symptom}" if failures else _KNOWN_CRASH
+        what = f"it {failures[0].verdict.symptom.id}" if failures else _KNOWN_CRASH
         found = replace(found, status=WRONG, detail=f"beside {names}, {what}")
     else:
         tested = around.neighbours if has_run else ()
@@ -132,7 +132,7 @@ def _status(results: Sequence[Result]) -> tuple[str, str]:
     """The worst that any case showed."""
     for result in results:
         if result.fails and not result.is_gap:
-            return WRONG, f"it {result.verdict.symptom}"
+            return WRONG, f"it {result.verdict.symptom.id}"
     gaps = [each for each in results if each.is_gap]
     # A corner that only some cases reach comes from the generated data, and not from the node.
     if len(gaps) < len(results) and all(each.answer.kind != "defined" for each in results):

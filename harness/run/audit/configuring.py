@@ -1,21 +1,22 @@
 """Concrete cases for a node alone, and what had to be assumed to get them."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from itertools import count, islice
 
-from harness.run.audit import grid_sample, operands
+from harness.run.audit import dimensions, grid_sample, operands
 from harness.run.audit.guessing import MOST_ELEMENTS, SHORTENED, Guess
 from harness.run.audit.nodes import Node
-from reference import huge_case, roles
+from reference import huge_case
 from reference.answer import SCHEMA, Answer, Rule
 from reference.case import Case, CaseError, check_limits
 from reference.cells import cell_of, data_elements, form_of, rank_of
-from reference.graph import evaluate
+from reference.graph.evaluation import evaluate
+from reference.graph.model import model_of
 from reference.huge_case import HugeCase
-from reference.model import model_of
-from reference.ops import OPERATORS
+from reference.kit import roles
+from reference.registry import OPERATORS
 from strategies.choices import Seeded
 from strategies.huge_families import Family, with_patterns
 from strategies.ops import RECIPES
@@ -78,7 +79,8 @@ def _is_own_flaw(node: Node, rule: Rule) -> bool:
 
 
 def _blanks(guess: Guess) -> Iterator[Case]:
-    return _HOOKS.get(guess.node.op, operands.blanks)(guess)
+    usual = dimensions.blanks if OPERATORS[guess.node.op].has_dimensions else operands.blanks
+    return _HOOKS.get(guess.node.op, usual)(guess)
 
 
 def at_any_size(node: Node) -> tuple[Family, int]:
@@ -93,14 +95,14 @@ def at_any_size(node: Node) -> tuple[Family, int]:
         return with_patterns(*_with_constants(guess, next(_blanks(guess))))
 
     real = at(_UNLIMITED).sizes
-    scale = next(2**n for n in count() if at(2**n).sizes == real)
+    scale = next(2**n for n in itertools.count() if at(2**n).sizes == real)
     return Family(at, max((huge_case.OUTPUT, huge_case.INPUT), key=real.__getitem__)), scale
 
 
 def cases_for(guess: Guess) -> list[Case]:
     """Cases of one form: a defined one, if there is any. The first has small values."""
     tried = []
-    for blank in islice(_blanks(guess), _MOST_BLANKS):
+    for blank in itertools.islice(_blanks(guess), _MOST_BLANKS):
         for _, like in blank.given():
             check_limits(like.shape, "its input")
         blank, generated = _with_constants(guess, blank)
@@ -109,8 +111,10 @@ def cases_for(guess: Guess) -> list[Case]:
         if not tried[-1][0]:
             break
     _, case, generated = min(tried, key=lambda each: each[0])
-    if (needed := OPERATORS[case.op].output_count(case)) != len(guess.node.outputs):
-        raise CaseError(f"it has {len(guess.node.outputs)} outputs, and needs {needed}")
+    if (needed := OPERATORS[case.op].output_count(case)) != (
+        count := sum(map(bool, guess.node.outputs))
+    ):
+        raise CaseError(f"it has {count} outputs, and needs {needed}")
     more = (
         _filled(case, {i: draw_filling(guess.choices, case.tensor(i).dtype) for i in generated})
         for _ in range(1 if data_elements(case) > _MANY_ELEMENTS else _CASES_PER_FORM)

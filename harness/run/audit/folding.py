@@ -12,8 +12,9 @@ from onnx.reference import ReferenceEvaluator
 
 from harness.run.audit.loading import MOST_CONSTANT, ONNX_ERRORS, constants_of, subgraphs
 from reference.dtypes import Array, identical
-from reference.ops import DEFAULT_OPERATORS, OPERATORS
-from reference.parsing import ONNX_DOMAINS, opset_of
+from reference.graph.parsing import opset_of
+from reference.registry import COVERED, DEFAULT_OPERATORS
+from reference.schema import ONNX_DOMAINS
 
 # Everything is computed several times, with symbolic axes of up to these lengths. A tensor that
 # comes out the same every time, such as the static part of a shape, is known.
@@ -74,7 +75,7 @@ def _fold(
             graph.initializer.extend(numpy_helper.from_array(x[0], n) for n, x in results.items())
             folded.append(number)
     for number in reversed(folded):
-        if (node := graph.node[number]).op_type in OPERATORS:
+        if (node := graph.node[number]).op_type in COVERED:
             # It is still to be audited, though nothing reads it any more.
             node.output[:] = [name and name + _FOLDED for name in node.output]
         else:

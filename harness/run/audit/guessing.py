@@ -7,6 +7,7 @@ from harness.run.audit.nodes import Node, Operand
 from reference.case import MAX_RANK, Case, CaseError, nominal_size
 from reference.cells import usual_cell
 from reference.dtypes import Array, DType, dtype_of, hollow
+from reference.graph.structure import optional_outputs
 from reference.schema import input_name, schema
 from strategies import shapes
 from strategies.choices import Choices
@@ -76,5 +77,6 @@ class Guess:
     def case(self, inputs: Mapping[int, Array]) -> Case:
         node = self.node
         is_symbolic = any(each and each.is_symbolic for each in node.operands)
-        empty = Case(node.op, node.opset, (), node.attributes, symbolic=is_symbolic)
+        optional = optional_outputs(node.op, node.outputs)
+        empty = Case(node.op, node.opset, (), node.attributes, (), is_symbolic, optional)
         return empty.with_inputs(inputs)

@@ -12,9 +12,9 @@ from onnx import checker, defs, external_data_helper, helper, inliner, shape_inf
 
 from reference.case import CaseError
 from reference.dtypes import Array
-from reference.ops import OPERATORS
-from reference.parsing import ONNX_DOMAINS, constant_of, opset_of, read_tensor
-from reference.schema import check_known
+from reference.graph.parsing import constant_of, opset_of, read_tensor
+from reference.registry import COVERED
+from reference.schema import ONNX_DOMAINS, check_known
 from reports.record.run import AuditedNode
 from reports.render.audit import NOT_TESTED
 
@@ -50,7 +50,7 @@ def load(path: Path) -> tuple[onnx.ModelProto, list[AuditedNode]]:
         if (key := (node.domain, node.op_type, node.overload)) in functions:
             called.add(key)
             others.append(_untested(node, "it calls a function, whose nodes are listed"))
-        elif node.op_type not in OPERATORS:
+        elif node.op_type not in COVERED:
             domain = "" if node.domain in ONNX_DOMAINS else f" of the domain {node.domain}"
             others.append(_untested(node, f"the reference does not cover this operator{domain}"))
     for number, function in reversed(list(enumerate(model.functions))):

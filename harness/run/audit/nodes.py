@@ -13,10 +13,10 @@ from harness.run.audit import folding, loading
 from reference import scope as covered
 from reference.case import MAX_RANK, CaseError, Source, contents
 from reference.dtypes import Array, DType, type_name
-from reference.neighbours import NEIGHBOURS
-from reference.ops import OPERATORS
-from reference.parsing import ONNX_DOMAINS, attributes_of, opset_of
-from reference.roles import Integers
+from reference.graph.parsing import attributes_of, opset_of
+from reference.kit.roles import Integers
+from reference.registry import COVERED, OPERATORS
+from reference.schema import ONNX_DOMAINS
 from reports.record.files import reading
 from reports.record.run import AuditedNode
 
@@ -136,7 +136,7 @@ def _walk(
     nodes = {
         place: _node(each, place, opset, known, uses)
         for place, each in enumerate(scope.node)
-        if each.op_type in OPERATORS or each.op_type in NEIGHBOURS
+        if each.op_type in OPERATORS
     }
     writers = {name: [node] for node in nodes.values() for name in node.outputs if name}
     readers: dict[str, list[Node]] = defaultdict(list)
@@ -144,7 +144,7 @@ def _walk(
         for name in filter(None, node.inputs):
             readers[name].append(node)
     for place, each in enumerate(scope.node):
-        if each.op_type in OPERATORS:
+        if each.op_type in COVERED:
             yield replace(nodes[place], neighbours=_neighbours(nodes[place], writers, readers))
         for _, graph in loading.subgraphs(each):
             yield from _walk(graph, opset, known)
@@ -192,8 +192,6 @@ def _obstacle(node: onnx.NodeProto, opset: int, operands: Sequence[Operand | Non
         return "its attributes come from a function's caller, and the call was not resolved"
     if any(value in (None, []) for value in attributes_of(node).values()):
         return "one of its attributes has no value, or is an empty list"
-    if op not in OPERATORS:
-        return ""
     try:
         covered.check_scope(op, opset)
     except CaseError as error:

@@ -12,11 +12,11 @@ import numpy as np
 from harness.run.audit.guessing import MOST_ELEMENTS, Guess
 from harness.run.audit.loading import MOST_CONSTANT
 from harness.run.audit.shortening import least_lengths, shortened
-from reference import roles
 from reference.answer import Rule
 from reference.case import Case, CaseError
-from reference.kit import Node, attribute_of
-from reference.ops import OPERATORS
+from reference.kit import roles
+from reference.kit.operator import Node, attribute_of
+from reference.registry import OPERATORS
 from reference.schema import violation
 
 _USUAL_RANK = 4

@@ -10,11 +10,11 @@ from onnx import defs, helper, numpy_helper, shape_inference
 
 from harness.run.audit.guessing import SHORTENED, Guess
 from harness.run.audit.loading import ONNX_ERRORS
-from reference import roles
 from reference.case import Case
 from reference.dtypes import hollow, onnx_code
-from reference.kit import Node
-from reference.ops import OPERATORS
+from reference.kit import roles
+from reference.kit.operator import Node
+from reference.registry import OPERATORS
 
 # An output may be this much larger than the limit on inputs.
 _GROWTH = 4

@@ -13,13 +13,14 @@ from onnx import helper, numpy_helper
 from harness.run.audit.configuring import cases_for
 from harness.run.audit.guessing import MOST_ELEMENTS, SHORTENED, Guess
 from harness.run.audit.nodes import Node, Operand
-from reference import roles
 from reference.case import Case, CaseError, Source
 from reference.dtypes import Array, DType, is_float, onnx_code
-from reference.graph import evaluate
-from reference.model import subject_name
-from reference.ops import OPERATORS
-from reference.parsing import from_model
+from reference.graph.evaluation import evaluate
+from reference.graph.model import subject_name
+from reference.graph.parsing import from_model
+from reference.kit import roles
+from reference.kit.dimensions import Shaped
+from reference.registry import OPERATORS
 from strategies import shapes
 from strategies.choices import Seeded
 from strategies.values import numbered
@@ -97,7 +98,7 @@ def _leaves(
         role, source = OPERATORS[node.op].role(index), alone.source(index)
         if (
             source == "feed"
-            and isinstance(role, roles.Data)
+            and isinstance(role, roles.Data | Shaped)
             and not isinstance(role, roles.Indices)
         ):
             array = _small(array.dtype, array.shape, signs, rng)
@@ -110,7 +111,7 @@ def _leaves(
             if operand.value is not None and not (is_plain and is_float(operand.value.dtype)):
                 leaves[name] = operand.value, operand.source
                 continue
-            role = OPERATORS[near.op].role(index) if near.op in OPERATORS else None
+            role = OPERATORS[near.op].role(index)
             if operand.dtype is None or isinstance(role, roles.Integers):
                 raise CaseError(f"too little is known of the inputs of {near.op}")
             shape = _shape(operand, alone, lengths, changes)

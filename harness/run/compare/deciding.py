@@ -16,9 +16,8 @@ from harness.verdict.slowness import brief_timeout
 from reference import scope
 from reference.case import Case, CaseError
 from reference.cells import with_opset
-from reference.graph import evaluate
-from reference.ops import OPERATORS
-from reference.parsing import from_model
+from reference.graph.evaluation import evaluate
+from reference.graph.parsing import from_model
 from reports.record import severity
 
 # A regression fails in so many workers, of which so many are new launches. The build before gets
@@ -34,13 +33,13 @@ def badness(result: Result) -> int:
     """0 for a pass, and more for each graver level. An undefined case need not be implemented."""
     if not (result.fails or (result.is_gap and result.answer.kind == "defined")):
         return 0
-    return len(severity.LEVELS) - severity.rank(severity.of_verdict(result.verdict.name))
+    return len(severity.LEVELS) - severity.rank(result.verdict.level)
 
 
 def on_build(build: Runner, case: Case, setup: Setup) -> Result:
     """The case's result there, or if that build lacks its opset, at the latest one that it has."""
     first = build.examiner.examine(case, setup)
-    if first.is_gap and first.outcome.status != "fallback" and case.op in OPERATORS:
+    if first.is_gap and first.outcome.status != "fallback":
         for opset in reversed([each for each in scope.opsets(case.op) if each < case.opset]):
             with contextlib.suppress(CaseError):
                 earlier = (from_model(each.model, each.feeds) for each in setup.past)

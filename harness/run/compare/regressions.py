@@ -198,7 +198,7 @@ class Regressions:
             self._emit(Replayed(replace(each.finding, cells=dict(each.cells)), each.origin))
         for build, op, verdict in sorted(self._undecided):
             causes = self._builds[build - 1].triage.known.causes(op)
-            if not any(each.verdict == verdict and each.is_flaky for each in causes):
+            if not any(each.verdict == verdict and each.symptom.is_flaky for each in causes):
                 problem = f"a {verdict} of {op} was too rare to tell whether it is new"
                 self._builds[build].emit(Unproven(problem))
 

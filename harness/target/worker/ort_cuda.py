@@ -12,11 +12,22 @@ _DRIVER = "libcuda.so.1"
 WITHOUT_CUDNN = {"enable_cudnn": "0"}
 # These operators need cuDNN, or take another path without it. A name that matches does no harm.
 _USES_CUDNN = re.compile(rb"Conv|Pool|Reduce|ArgM(in|ax)|Norm|Softmax")
+_USES_CUBLAS = re.compile(rb"MatMul|Gemm|Conv")
+_WORKSPACE = "CUBLAS_WORKSPACE_CONFIG"
+_IS_WORKSPACE_GIVEN = _WORKSPACE in os.environ
 
 
-def shrink_cublas_workspace() -> None:
-    """Each session would allocate 64 MiB for products of matrices, which no case has."""
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":16:8")
+def size_cublas_workspace(model: bytes | str) -> None:
+    """Each session would allocate 64 MiB for products of matrices, which few models have.
+
+    Those that do get it, since cuBLAS chooses its kernels by the room that it has.
+    """
+    if _IS_WORKSPACE_GIVEN:
+        return
+    if isinstance(model, bytes) and not _USES_CUBLAS.search(model):
+        os.environ[_WORKSPACE] = ":16:8"
+    else:
+        os.environ.pop(_WORKSPACE, None)
 
 
 def may_use_cudnn(model: bytes) -> bool:

@@ -40,8 +40,6 @@ class Provider:
         self.session_type = type("Session", (self.ort.InferenceSession,), held_off)
         self.device: Any = None  # Only a plugin has one.
         self.spares_cudnn = False
-        if _is_named(ort_cuda.NAME, wanted):
-            ort_cuda.shrink_cublas_workspace()
         if self.is_webgpu:
             self._set_up_webgpu()
             wanted = ort_webgpu.NAME
@@ -68,6 +66,8 @@ class Provider:
     def _for(self, model: bytes | str) -> dict[str, str]:
         """The provider's options. What the user gave always holds."""
         own: dict[str, str] = {}
+        if self.name == ort_cuda.NAME:
+            ort_cuda.size_cublas_workspace(model)
         if self.spares_cudnn and isinstance(model, bytes) and not ort_cuda.may_use_cudnn(model):
             own |= ort_cuda.WITHOUT_CUDNN
         if self.settings["wrapped"] and self.name == ort_cuda.NAME and not self.device:

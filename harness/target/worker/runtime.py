@@ -143,7 +143,7 @@ def _sampled(request: Request, patterns: dict[str, Any], call: Call) -> Reply:
     outputs: Any = call(dict(arrays))
     if fault := _misshapen(outputs):
         return Reply(fault=fault)
-    reply = reply_of(list(map(huge.sample, outputs, request.places)))
+    reply = reply_of(list(map(huge_tensors.sample, outputs, request.places)))
     is_intact = all(
         huge_tensors.still_repeats(arrays[name], each) for name, each in patterns.items()
     )

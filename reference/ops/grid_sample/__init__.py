@@ -1,1 +1,5 @@
-"""GridSample, which is no table of rows."""
+"""GridSample."""
+
+from reference.ops.grid_sample.rule import grid_sample
+
+__all__ = ["grid_sample"]

@@ -9,14 +9,20 @@ import numpy as np
 from reference.answer import AGREEMENT, OFFICIAL_TESTS, SILENCE, TEXT, Answer, Rule
 from reference.case import Case, check_limits
 from reference.dtypes import Array, DType, bits, integer_range, is_integer, zeros
-from reference.kit import Node, attribute_of, operator
-from reference.lazy import Formula, Index, Lazy
+from reference.intervals import precision
+from reference.kit.lazy import Formula, Index, Lazy
+from reference.kit.operator import Node, attribute_of, operator
+from reference.kit.roles import Mode, Option, Tensor
 from reference.ops.grid_sample.repeating import RepeatingSampler
 from reference.ops.grid_sample.sampling import Sampler, from_rows, points_of, table_of, to_rows
 from reference.ops.grid_sample.tolerance import DEVIATIONS, InterpolationTolerance, NearestTolerance
-from reference.roles import Mode, Option, Tensor
 
 PADDINGS = ("zeros", "border", "reflection")
+_NARROWER = {
+    "float64": precision.FLOAT64_AS_FLOAT32,
+    "float16": precision.SUMS_IN_16_BITS,
+    "bfloat16": precision.SUMS_IN_16_BITS,
+}
 
 _POSITION = (
     "A coordinate g lies at p = (g+1)/2*(D-1) with align_corners, else at ((g+1)*D-1)/2. "
@@ -124,8 +130,10 @@ def grid_sample(node: Node[None]) -> Answer:
         return Answer(EMPTY_OUTPUT, (np.empty(shape, x.dtype),))
     if x.size == 0:
         return Answer(EMPTY_IMAGE)
-    answer = _sampled(sampler, x, grid, shape)
-    return replace(answer, rule=_with_other_bases(answer.rule, sampler, node.case))
+    narrower = frozenset(_NARROWER[each] for each in _NARROWER if each == x.dtype.name)
+    answer = _sampled(sampler, x, grid, shape, is_coarse=bool(narrower & node.profile.declared))
+    rule = _with_other_bases(answer.rule, sampler, node.case)
+    return replace(answer, rule=rule, allowances=narrower)
 
 
 def _with_other_bases(rule: Rule, sampler: Sampler, case: Case) -> Rule:
@@ -149,11 +157,13 @@ def _with_other_bases(rule: Rule, sampler: Sampler, case: Case) -> Rule:
     return replace(rule, text=" ".join(texts), basis=", and ".join(bases))
 
 
-def _sampled(sampler: Sampler, x: Array, grid: Array, shape: tuple[int, ...]) -> Answer:
+def _sampled(
+    sampler: Sampler, x: Array, grid: Array, shape: tuple[int, ...], *, is_coarse: bool = False
+) -> Answer:
     with np.errstate(all="ignore"):
         output = _sample(sampler, x, grid, shape)
         kind = NearestTolerance if sampler.mode == "nearest" else InterpolationTolerance
-        tolerance = kind(sampler, x, grid, output)
+        tolerance = kind(sampler, x, grid, output, is_coarse)
         rule = OPEN_OUTPUTS if tolerance.has_open_outputs() else SAMPLED[sampler.mode]
     return Answer(rule, (output,), tolerance=tolerance)
 

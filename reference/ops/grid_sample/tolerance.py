@@ -8,15 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reference.answer import Outputs, Tolerance
+from reference.answer import PRECISION_ONLY, Outputs, Tolerance
 from reference.dtypes import (
     Array,
     components,
     float_info,
     integer_range,
+    is_float,
     is_integer,
     same_elements,
 )
+from reference.intervals.interval import Interval
 from reference.ops.grid_sample.sampling import (
     TAPS,
     Sampler,
@@ -27,9 +29,8 @@ from reference.ops.grid_sample.sampling import (
 )
 from reference.ops.grid_sample.windows import Windows, windows
 
-PRECISION_ONLY = "is off by a matter of precision only"
 CLAMPED_CENTRE = "clamps the sample point instead of each tap"
-DEVIATIONS = (PRECISION_ONLY, CLAMPED_CENTRE)
+DEVIATIONS = (CLAMPED_CENTRE,)
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 # The cubic weights' absolute values add up to this at most.
@@ -81,10 +82,13 @@ class _Points:
 
 @dataclass(frozen=True, eq=False)
 class _GridTolerance(Tolerance):
+    """With `is_coarse`, the target has declared that it computes in a narrower type."""
+
     sampler: Sampler
     x: Array
     grid: Array
     output: Array
+    is_coarse: bool = False
 
     @cached_property
     def _sum_type(self) -> np.dtype[np.floating]:
@@ -96,6 +100,10 @@ class _GridTolerance(Tolerance):
 
     @cached_property
     def _precision(self) -> Precision:
+        return self._coarser if self.is_coarse else self._usual
+
+    @cached_property
+    def _usual(self) -> Precision:
         roundoff = float(float_info(self._sum_type).eps) / 2
         return Precision(float(float_info(self._position_type).eps), self._roundoffs * roundoff)
 
@@ -128,7 +136,7 @@ class _GridTolerance(Tolerance):
         epsilon = max(narrow, default=float(float_info(_FLOAT32).eps))
         # The worst case would excuse nearly any 16-bit result, and errors mostly cancel.
         likely = math.sqrt(2 * self._roundoffs) * epsilon
-        return Precision(epsilon, max(likely, self._precision.weighing))
+        return Precision(epsilon, max(likely, self._usual.weighing))
 
     @cached_property
     def _points(self) -> _Points:
@@ -161,6 +169,11 @@ class _GridTolerance(Tolerance):
     @abstractmethod
     def _accepts(self, actual: Array, precision: Precision) -> Array: ...
 
+    def _between(self, low: Array, high: Array) -> Interval:
+        """The limits are rows, and NaN for an open output."""
+        low, high = (from_rows(each, self.output.shape) for each in (low, high))
+        return Interval(low, high, np.isnan(low)).opened(np.isnan(low))
+
     def _shaped(self, accepted: Array) -> Array:
         return np.asarray(from_rows(accepted | self._points.lost, self.output.shape).all(axis=-1))
 
@@ -184,6 +197,16 @@ class NearestTolerance(_GridTolerance):
             return None
         window = self._windows(self._points.only(np.array([point])), self._precision)
         return window.values(self._table[channel : channel + 1], slice(None)).ravel()
+
+    @np.errstate(all="ignore")
+    def hull(self, output: int) -> Interval | None:
+        if not is_float(self.x.dtype):
+            return None
+        low, high = np.zeros((2, len(self._table), len(self._points.batch)))
+        for part, values in self._windows(self._points, self._precision).groups(self._table):
+            flat = values.reshape(len(values), -1, values.shape[-1]).astype(np.float64)
+            low[:, part], high[:, part] = flat.min(axis=1), flat.max(axis=1)
+        return self._between(np.where(self._points.lost, np.nan, low), high)
 
     @cached_property
     def _table(self) -> Array:
@@ -252,9 +275,8 @@ class InterpolationTolerance(_GridTolerance):
         return None
 
     @np.errstate(all="ignore")
-    def interval(self, output: int) -> tuple[Array, Array]:
-        low, high = (from_rows(each, self.output.shape) for each in self._all_limits)
-        return low, high
+    def interval(self, output: int) -> Interval:
+        return self._between(*self._all_limits)
 
     @cached_property
     def _table(self) -> Array:

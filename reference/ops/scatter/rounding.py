@@ -4,26 +4,27 @@ Errors are given for each real part of each element. Infinity means that any val
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
-from reference.answer import Outputs, Tolerance
-from reference.dtypes import Array, DType, components, float_info, same_elements
+from reference.answer import Tolerance
+from reference.dtypes import Array, DType, components, float_info
+from reference.intervals import sums
+from reference.intervals.interval import NOTHING, Interval
+from reference.kit.formulas import Within
 
 Combine = Callable[[np.ufunc, Array], Array]
 
 
 def _growth(counts: Array, dtype: DType, roundings: float = 1) -> Array:
     """The relative distance between the results of two orders, each of `counts` steps."""
-    half_ulp = float(float_info(dtype).eps) / 2
-    return np.asarray(2 * np.expm1(counts * np.log1p(roundings * half_ulp)))
+    return 2 * sums.growth(counts, roundings * float(float_info(dtype).eps) / 2)
 
 
 def _is_exact(terms: Array, fold: Combine, reach: Array, dtype: DType) -> Array:
     """Whole numbers do not round while the type can count as far as they reach."""
     are_whole = fold(np.logical_and, terms == np.rint(terms))
-    return np.asarray(are_whole & (reach <= 2 / float(float_info(dtype).eps)))
+    return np.asarray(are_whole & (reach <= sums.counts_to(dtype)))
 
 
 def in_sum(terms: Array, fold: Combine, counts: Array, dtype: DType) -> Array:
@@ -54,28 +55,10 @@ def in_product(terms: Array, fold: Combine, counts: Array, dtype: DType) -> Arra
     return np.repeat(np.where(is_open, np.inf, error)[..., None], 1 + is_complex, axis=-1)
 
 
+@np.errstate(invalid="ignore")
 def around(output: Array, errors: Array, is_touched: Array) -> Tolerance | None:
-    """None if only `output` itself is right."""
-    errors = np.where(is_touched[..., None], errors, 0)
-    has_zero = is_touched[..., None] & (components(output).astype(np.float64) == 0)
-    return _Rounding(output, errors, is_touched) if errors.any() or has_zero.any() else None
-
-
-@dataclass(frozen=True, eq=False)
-class _Rounding(Tolerance):
-    output: Array
-    errors: Array
-    is_touched: Array
-
-    @np.errstate(all="ignore")
-    def interval(self, output: int) -> tuple[Array, Array]:
-        centre = np.where(np.isinf(self.errors), np.nan, components(self.output).astype(np.float64))
-        return centre - self.errors, centre + self.errors
-
-    @np.errstate(invalid="ignore")
-    def accepts(self, actual: Outputs) -> Outputs:
-        (low, high), parts = self.interval(0), components(actual[0])
-        is_same = same_elements(parts, components(self.output), any_nan=True)
-        values = parts.astype(np.float64)
-        is_near = (low <= values) & (values <= high) & self.is_touched[..., None]
-        return (np.asarray((is_same | is_near | np.isinf(self.errors)).all(axis=-1)),)
+    """None if only `output` itself is right. An element without an update keeps its bits."""
+    centre, is_touched = components(output).astype(np.float64), is_touched[..., None]
+    if not np.any(is_touched & ((errors != 0) | (centre == 0))):
+        return None
+    return Within((output,), (Interval.around(centre, errors).replaced(~is_touched, NOTHING),))

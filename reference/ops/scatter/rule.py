@@ -7,12 +7,12 @@ import numpy as np
 from reference.answer import Answer, Rule
 from reference.case import Case
 from reference.dtypes import Array
-from reference.kit import Node, operator
+from reference.kit.operator import Node, operator
+from reference.kit.roles import UNEQUAL_SHAPES, Axis, Data, Indices, Mode, Part, Table
 from reference.ops import gather_nd
 from reference.ops.gather_elements import BAD_PICK, EMPTY_BUT_LONGER, Pick, is_longer
 from reference.ops.gather_nd import DATA, LISTED, SLICE, TUPLES, Grouped
 from reference.ops.scatter.updating import REDUCTIONS, Updates, updated
-from reference.roles import UNEQUAL_SHAPES, Axis, Data, Indices, Mode, Part, Table
 
 _REDUCTION = Mode(lambda opset: {name: name for name in ("none", *REDUCTIONS)})
 _INDICES, _UPDATES = Indices("picked"), Part(groups=(LISTED, SLICE))

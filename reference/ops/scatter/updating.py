@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from reference import overflow
 from reference.answer import SILENCE, TEXT, Answer, Rule
-from reference.corners import MAY_FLUSH, Corner, comparable, order_corners, with_corners
 from reference.dtypes import Array, is_integer
+from reference.kit import overflow
+from reference.kit.corners import MAY_FLUSH, Corner, comparable, order_corners, with_corners
 from reference.ops.scatter import rounding
 
 REDUCTIONS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}

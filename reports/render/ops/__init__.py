@@ -2,19 +2,34 @@
 
 from collections.abc import Callable, Mapping
 
-from reference.ops import GROUPS
+from reference.kit import roles
+from reference.kit.operator import Flow
+from reference.registry import COVERED, OPERATORS
 from reports.record.finding import Finding
 from reports.render.ops import bitwise, grid_sample, origins, pad
 from reports.render.pictures import Index, Notes
 
 # Each is given the first wrong element of the output.
-NOTES: Mapping[str, Callable[[Finding, Index], Notes]] = {
-    **dict.fromkeys((*GROUPS["movement"], *GROUPS["indexing"]), origins.moved),
-    **dict.fromkeys((*GROUPS["integer"], "BitwiseXor", "Min", "Max", "Clip"), bitwise.notes),
-    **dict.fromkeys(("ReduceSum", "ReduceMin", "ReduceMax"), origins.reduced),
-    **dict.fromkeys(("CumSum", "ArgMin", "ArgMax", "TopK"), origins.along_the_axis),
+_OWN: Mapping[str, Callable[[Finding, Index], Notes]] = {
     **dict.fromkeys(("ScatterElements", "ScatterND"), origins.scattered),
+    "OneHot": origins.moved,
     "NonZero": origins.listed,
     "Pad": pad.notes,
     "GridSample": grid_sample.notes,
 }
+
+
+def notes_of(finding: Finding, at: Index) -> Notes:
+    """An operator without a picture of its own gets the one that its roles suggest."""
+    operator = OPERATORS[finding.op]
+    if finding.case.is_graph or finding.op not in COVERED:
+        return Notes()
+    if finding.op in _OWN:
+        return _OWN[finding.op](finding, at)
+    if operator.flow is Flow.MOVES:
+        return origins.moved(finding, at)
+    if operator.has_dimensions:
+        return origins.summed(finding, at)
+    if operator.named(roles.Axes):
+        return origins.reduced(finding, at)
+    return (origins.along_the_axis if operator.is_along_one_axis else bitwise.notes)(finding, at)

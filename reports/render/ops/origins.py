@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 
 from reference.dtypes import Array
-from reference.kit import Node
-from reference.ops import OPERATORS
+from reference.graph.evaluation import evaluate
+from reference.kit.operator import Node
 from reference.ops.reduce import reduced_axes
 from reference.ops.scatter.rule import targets
+from reference.registry import OPERATORS
 from reports.record.finding import Finding
 from reports.render.pictures import Index, Marker, Notes
 from reports.render.provenance import sources
 from reports.render.tensors import difference
+
+_MOST_PROBED = 128
 
 
 def _marked(masks: Mapping[int, Array]) -> Notes:
@@ -61,6 +64,20 @@ def along_the_axis(finding: Finding, at: Index) -> Notes:
 
 def reduced(finding: Finding, at: Index) -> Notes:
     return _across(finding, at, reduced_axes(_node(finding)))
+
+
+def summed(finding: Finding, at: Index) -> Notes:
+    """For small sums of products: the elements of which a change would reach that output."""
+    case = finding.case
+    if _wrong_output(finding) is None or sum(x.size for _, x in case.given()) > _MOST_PROBED:
+        return Notes()
+    ones = case.with_inputs({index: np.ones(array.shape) for index, array in case.given()})
+    usual, masks = evaluate(ones).outputs[0][at], {}
+    for index, array in ones.given():
+        changed = (array + each.reshape(array.shape) for each in np.eye(array.size))
+        outputs = (evaluate(ones.with_inputs({index: each})).outputs[0] for each in changed)
+        masks[index] = np.array([each[at] != usual for each in outputs], bool).reshape(array.shape)
+    return _marked(masks)
 
 
 def scattered(finding: Finding, at: Index) -> Notes:

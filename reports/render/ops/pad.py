@@ -1,6 +1,6 @@
 """What was cropped, and what was added."""
 
-from reference.kit import Node
+from reference.kit.operator import Node
 from reference.ops.pad import pad
 from reports.record.finding import Finding
 from reports.render.pictures import Index, Notes

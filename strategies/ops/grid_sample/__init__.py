@@ -1,1 +1,5 @@
-"""GridSample, which is no table of rows and has hooks of its own."""
+"""GridSample."""
+
+from strategies.ops.grid_sample.build import RECIPES
+
+__all__ = ["RECIPES"]

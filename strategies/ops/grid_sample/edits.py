@@ -8,7 +8,7 @@ import numpy as np
 from reference.case import MAX_RANK, Case
 from reference.cells import with_opset
 from reference.dtypes import Array
-from reference.kit import Node
+from reference.kit.operator import Node
 from reference.ops.grid_sample.rule import sampler_of
 from reference.ops.grid_sample.sampling import Sampler, points_of
 from reference.traits import Checklist

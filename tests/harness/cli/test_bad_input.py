@@ -54,7 +54,8 @@ def refuses(template, tmp_path, monkeypatch, capsys):
     ("line", "words"),
     [
         ("check --target tensorflow", "choose from cupy, host"),
-        ("check --op Conv", "choose from Pad, GridSample, BitwiseXor"),
+        ("check --op MaxPool", "choose from Pad, GridSample, BitwiseXor"),
+        ("check --precision fp8", "choose from tf32, 16-bit-sums"),
         ("check --opset 10", "from 11 up to"),
         ("check --opset 99", "the newest that the installed onnx knows"),
         ("check --op Slice --opset 12", "Slice is not covered before opset 13"),

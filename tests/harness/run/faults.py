@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from harness.target.worker.runtime import Fallback
 from reference import Case, evaluate
-from reference.parsing import read_chain
+from reference.graph.parsing import read_graph
+from reference.graph.structure import node_alone
 from tests.simulated import Dies, TimeIsUp
 
 # The effects, the gravest first, each with its severity and the verdict that it should get.
@@ -94,36 +95,36 @@ class Backend:
         self.luck, self.spent = Random(self.seed), set()
 
     def __call__(self, model, feeds, call):
-        chain, patience = read_chain(model, feeds), call.patience
+        graph, patience = read_graph(model, feeds), call.patience
         try:
             call.spend(self.pace * sum(each.size for each in feeds.values()) / 1000)
         except TimeIsUp:
             self.timeouts.append(patience)
             raise
         wrong = []
-        outputs = self._run(chain, call, wrong)
+        outputs = self._run(graph, call, wrong)
         if wrong:
-            right = self._run(chain, None, [])
+            right = self._run(graph, None, [])
             if any(a.tobytes() != b.tobytes() for a, b in zip(outputs, right, strict=True)):
                 self.log += wrong
         return outputs
 
-    def _run(self, chain, call, wrong):
-        tensors = {name: leaf.array for name, leaf in chain.leaves.items()}
-        for each in chain.nodes:
-            node = chain.node_alone(each, tensors)
+    def _run(self, graph, call, wrong):
+        tensors = {name: leaf.array for name, leaf in graph.leaves.items()}
+        for each in graph.nodes:
+            node = node_alone(graph, each, tensors)
             if not (outputs := (answer := evaluate(node)).outputs):
                 raise ValueError(answer.reason)
-            count = sum(other.op == node.op for other in chain.nodes)
+            count = sum(other.op == node.op for other in graph.nodes)
             for fault in self.faults if call and answer.kind == "defined" else ():
                 if fault.applies(node, count, self.subject) and self._shows(fault, node, call):
-                    entry = Entry(fault, node, count, len(chain.nodes) == 1)
+                    entry = Entry(fault, node, count, len(graph.nodes) == 1)
                     outputs = self._spoil(entry, outputs, call, wrong)
                     break
             if call and node.op == self.subject:
                 call.memory["size"] = node.tensor(0).size
             tensors.update(zip(each.outputs, outputs, strict=True))
-        return [tensors[name].copy() for name in chain.outputs]
+        return [tensors[name].copy() for name in graph.outputs]
 
     def _shows(self, fault, node, call):
         if fault.when == PAST:

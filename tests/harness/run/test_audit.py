@@ -5,7 +5,7 @@ import onnx
 import pytest
 from onnx import numpy_helper, parser
 
-from reference.ops import DEFAULT_OPERATORS
+from reference.registry import DEFAULT_OPERATORS
 from tests.support import faulty, parity
 
 pytestmark = pytest.mark.thorough

@@ -19,8 +19,8 @@ from harness.run.runner import Runner
 from reference import CaseError, evaluate, to_model
 from reference.case import contents
 from reference.cells import usual_cell
-from reference.ops import OPERATORS
-from reference.roles import Integers
+from reference.kit.roles import Integers
+from reference.registry import COVERED, OPERATORS
 from strategies.ops import RECIPES
 from tests.support import BACKENDS, faulty, parity
 
@@ -37,7 +37,7 @@ def cases_of(node):
     return [case for batch in batches for case in batch], notes
 
 
-@pytest.mark.parametrize("op", OPERATORS)
+@pytest.mark.parametrize("op", COVERED)
 def test_a_node_is_taken_as_it_is_and_what_is_open_is_guessed(tmp_path, op):
     case = RECIPES[op].plainest(usual_cell(op))
     model, _ = to_model(case)
@@ -103,7 +103,7 @@ def test_quantising_is_one_neighbour(tmp_path):
     }"""
     for scale, changes in (("0.5", ()), ("0.013", ("other constants",))):
         found = surround(*nodes_in(tmp_path, text.replace("0.5", scale)))
-        assert [len(case.graph.before) for case in found.cases[:1]] == [2]
+        assert [case.graph.subject for case in found.cases[:1]] == [2]
         assert found.changes == changes
 
 

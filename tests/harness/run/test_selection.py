@@ -15,7 +15,7 @@ from harness.run.recorder import Heading, Recorder
 from harness.run.runner import Runner
 from reference import Case, CaseError, evaluate, scope
 from reference.cells import Cell, cells
-from reference.ops import DEFAULT_OPERATORS, GROUPS, OPERATORS
+from reference.registry import COVERED, DEFAULT_OPERATORS, GROUPS
 from reports.record.baseline import Baseline
 from reports.record.run import Selected, parse_run
 from reports.record.status import conclude
@@ -43,7 +43,7 @@ def test_only_a_group_widens_the_default():
         assert selection.operators == DEFAULT_OPERATORS and not selection.graphs
     assert select(modes=["constant", "add"]).operators == ("Pad",)
     assert {cell.opset for cell in select(["all"]).cells} == set(range(18, 26))
-    assert select(["ALL"]).operators == tuple(OPERATORS)
+    assert select(["ALL"]).operators == tuple(COVERED)
     assert select(["order,Pad"]).operators == ("Pad", *GROUPS["order"])
     assert select(["order"]).graphs and select(graphs=True).graphs and not select(["TopK"]).graphs
 
@@ -169,7 +169,7 @@ def test_our_kernels_take_their_part_of_a_group():
 def test_the_list_of_operators(capsys):
     assert commands.operators(Flags()) == 0
     text = " ".join(capsys.readouterr().out.split())
-    assert all(f" {op} opsets" in text for op in OPERATORS)
+    assert all(f" {op} opsets" in text for op in COVERED)
     assert "versions 11, 13, 18, 19" in text and scope.ONLY_INTEGERS in text
 
 

@@ -229,3 +229,9 @@ EXCUSES = [
 def test_a_comparison_ends_though_each_failure_brings_more():
     stale, absent = Fault("wrong", "a size of 3n", PAST), Fault("fall back", "rank 3", op="Cast")
     hold(Scene("compare", (stale, absent), op="BitwiseNot", types="int8,int16", graphs=True))
+
+
+def test_a_wrong_kernel_in_a_former_gap_is_no_other_way_into_a_known_fault():
+    old = Fault("lack", "rank 4 or more"), Fault("wrong", "a negative value")
+    new = Fault("wrong", "rank 4 or more")
+    hold(Scene("check", old, new, "fuzz", op="BitwiseNot", graphs=True, pack=8, seed=57))

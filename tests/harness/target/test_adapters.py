@@ -13,9 +13,10 @@ from harness.api import assert_conforms, judge
 from harness.target.supervisor import Supervisor
 from harness.target.targets import Target
 from reference import Case, evaluate, to_model
-from reference.model import StoredModel
+from reference.graph.model import StoredModel
 from reports.record.cause import Cause
 from reports.record.finding import Finding
+from reports.record.symptom import Symptom
 from reports.render.repro import repro
 from tests.backends import dying
 from tests.support import BACKENDS, check, execute, faulty, parity, run_in, save_case
@@ -73,7 +74,7 @@ def test_the_worker_names_the_signal_and_keeps_each_cases_stderr(name):
 @pytest.mark.thorough
 @pytest.mark.parametrize("name", [*SYMPTOMS, *REFUSING])
 def test_a_reproducer_tells_a_crash_from_an_allowed_refusal(tmp_path, name):
-    cause = Cause(INVALID.op, "crash", SEGFAULT, {}, {})
+    cause = Cause(INVALID.op, "crash", Symptom.parse(SEGFAULT), {}, {})
     finding = Finding("crash", target(name).info({}), (cause,), StoredModel(*to_model(INVALID)))
     (tmp_path / "repro.py").write_text(repro(finding))
     ran = execute([sys.executable, "repro.py"], tmp_path)

@@ -13,18 +13,19 @@ from harness.target.worker.ort_provider import Provider
 from harness.verdict.result import Batch
 from reference import Case
 from reference.cells import usual_cell
-from reference.neighbours import windows
-from reference.ops import OPERATORS
+from reference.registry import COVERED
+from strategies.graphs.templates import WINDOW_OPS
 from strategies.ops import RECIPES
 
 MISSING = "NOT_IMPLEMENTED : cuDNN is unavailable or disabled for CUDA Execution Provider"
 
 
 def test_cudnn_stays_on_for_the_operators_that_use_it():
-    models = {op: Batch([RECIPES[op].plainest(usual_cell(op))]).runs[0].model for op in OPERATORS}
+    models = {op: Batch([RECIPES[op].plainest(usual_cell(op))]).runs[0].model for op in COVERED}
     using = {op for op, each in models.items() if ort_cuda.may_use_cudnn(each.SerializeToString())}
-    assert using == {"ReduceSum", "ReduceMin", "ReduceMax", "ArgMin", "ArgMax"}
-    assert all(ort_cuda.may_use_cudnn(op.encode()) for op in windows.RULES)
+    reductions = {"ReduceSum", "ReduceMin", "ReduceMax", "ArgMin", "ArgMax"}
+    assert using == {*reductions, "Softmax", "LayerNormalization", "Conv"}
+    assert all(ort_cuda.may_use_cudnn(op.encode()) for op in WINDOW_OPS)
 
 
 def test_the_users_option_holds():

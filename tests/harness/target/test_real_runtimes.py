@@ -16,7 +16,8 @@ import pytest
 from harness.target.supervisor import Supervisor
 from harness.target.targets import Target
 from reference import Case, evaluate, to_model
-from reference.model import StoredModel, model_of
+from reference.graph.model import StoredModel, model_of
+from reference.graph.subject import with_tensors
 from tests.known_cases import BY_ID, KNOWN, array_of, case_of
 from tests.support import XOR, check, execute, parity, save_case
 
@@ -154,7 +155,9 @@ def test_an_old_release(tmp_path, python, onnxruntime):
 def test_the_input_of_a_reported_fault_in_a_random_generator(tmp_path, target, onnxruntime):
     """onnxruntime issue 26997: `state ^ (state / 2048)` on 4,103 states."""
     states = np.random.default_rng(0).integers(-(2**63), 2**63, 4103)
-    case = case_of(BY_ID["div-xor-negative-int64"]).with_inputs({0: states})
+    case = with_tensors(
+        case_of(BY_ID["div-xor-negative-int64"]), lambda x, _, at: x if at else states
+    )
     expected = [n ^ (abs(n) // 2048 * (1 if n > 0 else -1)) for n in states.tolist()]
     save_case(tmp_path / "case", case, np.array(expected))
     ran = parity(tmp_path / "out", "replay", "case", "--target", target)

@@ -14,7 +14,7 @@ from harness.errors import UsageError
 from harness.target.supervisor import Supervisor
 from harness.target.targets import make_target
 from reference import Case, to_model
-from reference.model import StoredModel
+from reference.graph.model import StoredModel
 
 BACKEND = """
 import os, time

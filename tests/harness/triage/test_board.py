@@ -14,10 +14,11 @@ from harness.run.jobs import Turns, share_out
 from harness.run.runner import Runner
 from harness.triage.board import Board
 from reference import Case
+from reports.record.symptom import WRONG_VALUES
 from strategies.selection import select
 from tests.support import faulty
 
-FAILURE = ("Pad", "mismatch", "returns wrong values")
+FAILURE = ("Pad", "mismatch", WRONG_VALUES)
 CROPPED = Case("Pad", 19, (np.arange(1, 5, dtype=np.float32), np.array([2, -1])), {"mode": "wrap"})
 
 

@@ -7,7 +7,7 @@ from harness.triage.diagnose import diagnose
 from harness.triage.shrink import Trial, shrink
 from reference import Case, evaluate
 from reference.ops.grid_sample.tolerance import CLAMPED_CENTRE
-from reports.record.cause import WRONG_VALUES
+from reports.record.symptom import WRONG_VALUES
 from reports.render.titles import title
 from tests.harness.triage.made_up import examiner_of, faulty, trial_of
 
@@ -144,12 +144,13 @@ def flushes(case):
 
 
 @pytest.mark.parametrize(
-    ("function", "pixel", "symptom"), [(clamps, 1, CLAMPED_CENTRE), (flushes, 1e-30, WRONG_VALUES)]
+    ("function", "pixel", "symptom"),
+    [(clamps, 1, CLAMPED_CENTRE), (flushes, 1e-30, WRONG_VALUES.id)],
 )
 def test_a_mistake_is_only_named_if_other_values_show_it_too(function, pixel, symptom):
     x, grid = np.array([[[[0, pixel]]]], np.float32), np.array([[[[-0.9, 0]]]], np.float32)
     case = Case("GridSample", 20, (x, grid), {"mode": "cubic", "padding_mode": "border"})
     examiner = examiner_of(lambda case, _: [function(case)])
     start = examiner.examine(case)
-    assert start.verdict.symptom == CLAMPED_CENTRE
-    assert diagnose(Trial(examiner, start), start, 0).symptom == symptom
+    assert start.verdict.symptom.id == CLAMPED_CENTRE
+    assert diagnose(Trial(examiner, start), start, 0).symptom.id == symptom

@@ -14,6 +14,7 @@ from reference.cells import Cell
 from reports.record import identity
 from reports.record.baseline import Baseline
 from reports.record.cause import Cause
+from reports.record.symptom import Symptom
 from reports.render.titles import title
 from strategies import matrix
 from tests.backends import rewriting
@@ -56,7 +57,7 @@ def ops_of(finding):
     return [node.op_type for node in finding.stored.model.graph.node]
 
 
-def chain(body, outputs="y"):
+def graph(body, outputs="y"):
     return [case_of(body, BOX, outputs, **BOUNDS)]
 
 
@@ -65,38 +66,38 @@ SLICES = "b = Slice(a, one, end, last) c = Slice(b, one, end, last)"
 
 def test_a_wrong_rewrite_is_one_tiny_finding_whatever_the_subject(start):
     running, findings = start(rewriting.merges_slices)
-    running.run(chain(f"a = Pad(x, p) {SLICES} y = Transpose(c)"))
-    running.run(chain(f"a = Cast<to = 6>(x) {SLICES} y = BitwiseXor(c, c)", "y c"))
+    running.run(graph(f"a = Pad(x, p) {SLICES} y = Transpose(c)"))
+    running.run(graph(f"a = Cast<to = 6>(x) {SLICES} y = BitwiseXor(c, c)", "y c"))
     (finding,) = findings
     assert ops_of(finding) == ["Slice", "Slice"] and finding.case.tensor(0).size <= 2
     assert list(finding.causes[0].needs) == ["a neighbouring Slice"]
 
 
 def test_a_known_fault_of_a_node_does_not_hide_a_wrong_rewrite(start):
-    wide = Cause("Slice", "mismatch", "returns the wrong shape", {}, {})
+    wide = Cause("Slice", "mismatch", Symptom.parse("returns the wrong shape"), {}, {})
     known = KnownCauses(Baseline())
     known.add(wide)
     running, _ = start(rewriting.merges_slices)
-    (result,) = running.run(chain(f"a = Identity(x) {SLICES}", "c"))
+    (result,) = running.run(graph(f"a = Identity(x) {SLICES}", "c"))
     assert result.has_failure_of(wide) and known.match(result) is None
 
 
 def test_a_fault_of_one_node_is_that_nodes_finding(start):
     running, findings = start(rewriting.wrong_tile)
-    running.run(chain("a = Pad(x, p) y = Tile(a, twice)"))
-    running.run(chain("a = Tile(x, twice) y = Slice(a, one, end)"))
+    running.run(graph("a = Pad(x, p) y = Tile(a, twice)"))
+    running.run(graph("a = Tile(x, twice) y = Slice(a, one, end)"))
     running.run([Case("Tile", 19, (BOX, np.array([1, 2, 1])))])
     assert list(map(ops_of, findings)) == [["Tile"]]
 
 
-def test_a_chain_is_skipped_if_one_of_its_nodes_would_crash_again(start):
+def test_a_graph_is_skipped_if_one_of_its_nodes_would_crash_again(start):
     def crashes(model, feeds):
         if any(node.op_type == "Tile" for node in model.graph.node):
             raise Dies
         return rewriting.correct(model, feeds)
 
     running, findings = start(crashes)
-    results = [running.run(chain("a = Pad(x, p) y = Tile(a, twice)")) for _ in range(12)]
+    results = [running.run(graph("a = Pad(x, p) y = Tile(a, twice)")) for _ in range(12)]
     assert list(map(ops_of, findings)) == [["Tile"]]
     assert results[0][0].is_judged and not results[-1][0].is_judged
 
@@ -104,13 +105,13 @@ def test_a_chain_is_skipped_if_one_of_its_nodes_would_crash_again(start):
 @pytest.mark.parametrize("node", ["Tile(a, twice)", "Cast<to = 6>(a)"])
 def test_a_neighbour_that_is_missing_is_a_gap(start, node):
     running, findings = start(rewriting.poor_neighbours)
-    (result,) = running.run(chain(f"a = Pad(x, p) y = {node}"))
+    (result,) = running.run(graph(f"a = Pad(x, p) y = {node}"))
     assert result.is_gap and not findings
 
 
 def test_a_wrong_neighbour_is_shrunk_and_reported_alone(start):
     running, findings = start(rewriting.poor_neighbours)
-    running.run(chain("a = Pad(x, p) y = MaxPool<kernel_shape = [2], ceil_mode = 1>(a)"))
+    running.run(graph("a = Pad(x, p) y = MaxPool<kernel_shape = [2], ceil_mode = 1>(a)"))
     (finding,) = findings
     assert ops_of(finding) == [finding.op] == ["MaxPool"] and finding.case.tensor(0).size <= 2
 
@@ -118,7 +119,7 @@ def test_a_wrong_neighbour_is_shrunk_and_reported_alone(start):
 @pytest.mark.parametrize(
     ("alone", "op"), [("wrong", "MaxPool"), ("right", "Pad"), ("error", "Pad")]
 )
-def test_a_basic_graph_is_its_pools_fault_only_if_that_is_wrong_alone(start, alone, op):
+def test_a_templates_graph_is_its_pools_fault_only_if_that_is_wrong_alone(start, alone, op):
     def backend(model, feeds):
         ops = {node.op_type for node in model.graph.node}
         if "Pad" not in ops and alone == "error":
@@ -127,21 +128,21 @@ def test_a_basic_graph_is_its_pools_fault_only_if_that_is_wrong_alone(start, alo
         return [-each if is_wrong else each for each in rewriting.correct(model, feeds)]
 
     basic = (each for each, *_ in matrix.batches(Cell("Pad", 19, "float32", "edge")))
-    case = next(c for c in basic if "MaxPool" in {node.op for node in c.graph.after})
+    case = next(c for c in basic if c.graph and c.graph.nodes[-1].op == "MaxPool")
     running, findings = start(backend)
     running.run([case])
-    assert not case.is_chain and {each.op for each in findings} == {op}
+    assert {each.op for each in findings} == {op}
 
 
 def test_a_fault_of_a_node_on_another_device_is_a_finding_of_the_graph(start):
     running, findings = start(rewriting.wrong_tile, elsewhere=["Tile"])
-    (result,) = running.run(chain("a = Pad(x, p) y = Tile(a, twice)"))
+    (result,) = running.run(graph("a = Pad(x, p) y = Tile(a, twice)"))
     assert result.is_wrong and list(map(ops_of, findings)) == [["Pad", "Tile"]]
 
 
 def test_a_node_on_another_device_does_not_excuse_a_wrong_rewrite(start):
     running, findings = start(rewriting.merges_slices, elsewhere=["Tile"])
-    running.run(chain(f"d = Pad(x, p) a = Tile(d, twice) {SLICES}", "c"))
+    running.run(graph(f"d = Pad(x, p) a = Tile(d, twice) {SLICES}", "c"))
     assert list(map(ops_of, findings)) == [["Slice", "Slice"]]
 
 
@@ -164,7 +165,7 @@ def test_an_optimiser_must_not_make_a_node_without_a_kernel(start):
         return rewriting.correct(model, feeds)
 
     running, findings = start(optimised, rewriting.correct)
-    running.run(chain("a = Transpose(x) y = Cast<to = 6>(a)"))
+    running.run(graph("a = Transpose(x) y = Cast<to = 6>(a)"))
     assert [(each.verdict, each.needs_optimiser) for each in findings] == [("refused", True)]
 
 
@@ -176,7 +177,7 @@ def test_a_fault_stays_with_optimisation_off_only_if_off_is_off(start, always_re
         return rewriting.correct(model, feeds)
 
     running, findings = start(refusing, refusing, always_rewrites=always_rewrites)
-    running.run(chain("a = Transpose(x) y = Cast<to = 6>(a)"))
+    running.run(graph("a = Transpose(x) y = Cast<to = 6>(a)"))
     assert [each.needs_optimiser for each in findings] == [claim]
 
 

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 from harness.triage.known import Known
 from reference.traits import Weight
 from reports.record.cause import Cause
+from reports.record.symptom import Symptom
 
 
 def runs_among(known, count, fails):
@@ -15,7 +16,7 @@ def runs_among(known, count, fails):
 
 
 def hang():
-    return Known(Cause("Pad", "timeout", "hangs", {}, {}), failed=1)
+    return Known(Cause("Pad", "timeout", Symptom.parse("hangs"), {}, {}), failed=1)
 
 
 def test_cases_that_keep_hanging_are_rarely_run():
@@ -28,6 +29,6 @@ def test_a_cause_that_is_wider_than_its_hang_stops_hiding_cases():
 
 def test_more_of_a_needed_trait_is_no_sign_of_another_fault():
     far = {"a far coordinate": Weight.STRUCTURAL}
-    known = Known(Cause("GridSample", "mismatch", "returns wrong values", far, {}))
+    known = Known(Cause("GridSample", "mismatch", Symptom.parse("returns wrong values"), far, {}))
     more = dict.fromkeys(["a position beyond 2^53", "an empty input"], Weight.STRUCTURAL)
     assert known.extras(SimpleNamespace(traits=far | more)) == {"an empty input"}

@@ -9,7 +9,7 @@ from harness.triage.shrink import Trial, shrink, size_of
 from reference import evaluate
 from reference.case import fingerprint
 from reference.cells import cell_of, data_elements
-from reference.ops import DEFAULT_OPERATORS
+from reference.registry import DEFAULT_OPERATORS
 from reference.traits import Weight, of_weight
 from tests.harness.triage.made_up import faulty
 from tests.sampling import EVERY_OPERATOR, sample

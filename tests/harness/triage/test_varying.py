@@ -3,7 +3,7 @@ import pytest
 from benchmarks.mutants import Mutant
 from benchmarks.planting import Copy
 from reports import run_directory
-from reports.record.cause import VARIES
+from reports.record.symptom import VARIES
 from reports.render import titles
 from tests.support import BACKENDS, check
 

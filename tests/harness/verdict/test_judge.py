@@ -9,7 +9,9 @@ from harness.verdict.judge import judge as judge_case
 from harness.verdict.result import Result
 from harness.verdict.symptoms import gist
 from reference import Case, evaluate
+from reports.record import upgrade
 from reports.record.cause import Cause
+from reports.record.symptom import Symptom
 
 
 def judge(answer, outcome, policy):
@@ -113,4 +115,5 @@ def test_a_format_1_entry_for_an_unwritten_output_is_still_met():
     case = Case("Pad", 25, (np.array([0xA5], np.uint8), np.zeros(2, np.int64)))
     answer, outcome = evaluate(case), Outcome("output", case.inputs[:1], fault=LEFT_UNWRITTEN)
     result = Result(case, answer, outcome, judge(answer, outcome, Policy(True)))
-    assert result.has_failure_of(Cause("Pad", "mismatch", LEFT_UNWRITTEN, {}, {}))
+    stored = Cause("Pad", "mismatch", Symptom(LEFT_UNWRITTEN), {}, {})
+    assert any(map(result.has_failure_of, upgrade.entry_causes(stored)))

@@ -1,0 +1,1 @@
+"""Cases of several nodes: their structure, their evaluation, and their ONNX models."""

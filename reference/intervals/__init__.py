@@ -1,0 +1,1 @@
+"""Floating-point results as intervals. docs/floats.md has the policy, and its basis."""

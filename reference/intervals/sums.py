@@ -1,0 +1,142 @@
+"""Sums whose terms may be added in any order.
+
+The *reach* of a sum is the greater of its positive terms' total and its negative terms' magnitude.
+No partial sum goes beyond it, so each addition is off by at most one roundoff of that.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from reference.dtypes import Array, DType, float_info
+from reference.intervals import precision
+from reference.intervals.arithmetic import FLOAT32, Computed, roundoff
+from reference.intervals.interval import Interval
+
+# Multiplies two tensors' elements and adds up the products, as np.matmul does.
+Contraction = Callable[[Array, Array], Array]
+
+# Welford's method, and a mean of terms that are scaled first, round this much more often.
+_FURTHER_STEPS_OF_A_MEAN = 3
+_TF32_BITS = 11
+# The transforms of Winograd's F(4x4, 3x3) have coefficients up to 8, which magnify their roundings.
+_STEPS_OF_THE_TRANSFORMS, _ALMOST_HALF = 64, 0.49
+
+
+def growth(steps: Array | int, error: float) -> Array:
+    """The relative error after some steps that are each off by the share `error`."""
+    return np.asarray(np.expm1(steps * np.log1p(error)))
+
+
+def counts_to(dtype: DType) -> float:
+    """Whole numbers up to this do not round in a float type."""
+    return 2 / float(float_info(dtype).eps)
+
+
+def total(x: Computed, axes: Sequence[int], further_steps: int = 0) -> Computed:
+    """The axes are kept. A sum that has a term which is not finite, or may overflow, is open."""
+    own, accumulator = x.interval, x.arithmetic.accumulator
+    count = math.prod(x.value.shape[axis] for axis in axes)
+
+    def add(terms: Array) -> Array:
+        return np.asarray(np.sum(terms, tuple(axes), keepdims=True))
+
+    reach = np.maximum(add(np.maximum(own.high, 0)), add(np.maximum(-own.low, 0)))
+    error = growth(max(count - 1, 0) + further_steps, roundoff(accumulator)) * reach
+    exact = Interval(add(own.low), add(own.high), add(own.may_be_nan) > 0)
+    rounded = x.arithmetic.rounded(exact.widened(error + _underflow(count, accumulator)))
+    is_open = exact.may_be_nan | ~(reach + error < float(float_info(accumulator).max))
+    return Computed(add(x.value), rounded.opened(is_open), x.arithmetic)
+
+
+def mean(x: Computed, axes: Sequence[int]) -> Computed:
+    count = math.prod(x.value.shape[axis] for axis in axes)
+    return total(x, axes, _FURTHER_STEPS_OF_A_MEAN) / x.constant(count)
+
+
+def dot(
+    contract: Contraction, count: int, a: Computed, b: Computed, bias: Computed | None = None
+) -> Computed:
+    """Sums of `count` products, and of a `bias` that may join them at any point.
+
+    An output that a factor reaches which is not finite, or that may overflow, is open.
+    """
+    arithmetic, accumulator = a.arithmetic, a.arithmetic.accumulator
+    (a_centre, a_radius), (b_centre, b_radius) = _factor(a), _factor(b)
+    centre, size = contract(a_centre, b_centre), contract(np.abs(a_centre), np.abs(b_centre))
+    spread = np.zeros_like(size)
+    if a_radius.any() or b_radius.any():
+        spread = contract(np.abs(a_centre), b_radius)
+        spread = spread + contract(a_radius, np.abs(b_centre) + b_radius)
+    has_fractions = any(np.any(each % 1) for each in (a_centre, b_centre))
+    value, is_open = contract(a.value, b.value), _is_reached(contract, a, b)
+    # The products' sum may be rounded to 16 bits before the bias is added.
+    early_rounding = roundoff(arithmetic.step) * (np.abs(centre) + spread)
+    if bias is not None:
+        bias_centre, bias_radius = _centre_and_radius(bias.interval)
+        value, centre, count = value + bias.value, centre + bias_centre, count + 1
+        size, spread = size + np.abs(bias_centre), spread + bias_radius
+        has_fractions |= bool(np.any(bias_centre % 1))
+        is_open = is_open | ~bias.interval.is_finite
+
+    # Tensor cores truncate as they add, which is twice as far off as rounding.
+    reach, unit = (size + np.abs(centre)) / 2 + spread, roundoff(accumulator)
+    error = unit * (size + spread) + growth(count, 2 * unit) * reach
+    error = error + _underflow(count, accumulator) + (0 if bias is None else early_rounding)
+    found = arithmetic.rounded(Interval.around(centre, spread + error))
+    limit = min(counts_to(accumulator), counts_to(arithmetic.step))
+    is_exact = (spread == 0) & (size <= limit) & (not has_fractions)
+    found = found.replaced(is_exact, Interval.exactly(np.asarray(centre)))
+    is_open = is_open | ~(reach + error < float(float_info(accumulator).max))
+    return Computed(value, found.opened(is_open), arithmetic)
+
+
+def with_transforms(y: Computed, x: Computed, w: Computed) -> Computed:
+    """A convolution's result `y`, if its image `x` and its weights `w` may be transformed first.
+
+    Winograd's method and the FFT mix the pixels of a tile, so as in TOSA each counts as the
+    largest, and one that is not finite may reach any output. A sum of whole numbers must still
+    round to the right one.
+    """
+    if not (x.interval.is_finite.all() and w.interval.is_finite.all()):
+        return y.opened(np.array(True))
+    if math.prod(w.value.shape[2:]) == 1 or not y.arithmetic.permits(precision.TRANSFORMS):
+        return y
+    weights = w.interval.magnitude.sum(tuple(range(1, w.value.ndim)))
+    size = x.interval.magnitude.max(initial=0) * weights.reshape(-1, *[1] * (y.value.ndim - 2))
+    steps = math.prod(w.value.shape[1:]) + _STEPS_OF_THE_TRANSFORMS
+    error = growth(steps, 2 * roundoff(y.arithmetic.working)) * size
+    error = np.where(y.interval.is_point, np.minimum(error, _ALMOST_HALF), error)
+    return replace(y, interval=y.interval.widened(error))
+
+
+def _underflow(count: int, accumulator: DType) -> float:
+    """Each term and each partial sum may be flushed to zero."""
+    return 2 * count * float(float_info(accumulator).smallest_normal)
+
+
+def _centre_and_radius(interval: Interval) -> tuple[Array, Array]:
+    """Both are 0 for an element that is not finite."""
+    low, high = (np.where(interval.is_finite, end, 0) for end in (interval.low, interval.high))
+    return np.where(low == high, low, low / 2 + high / 2), high / 2 - low / 2
+
+
+def _factor(x: Computed) -> tuple[Array, Array]:
+    centre, radius = _centre_and_radius(x.interval)
+    if x.arithmetic.dtype != FLOAT32:
+        return centre, radius
+    is_cut = (np.ldexp(np.frexp(centre)[0], _TF32_BITS) % 1 != 0) | (radius > 0)
+    if is_cut.any() and x.arithmetic.permits(precision.TF32):
+        radius = radius + is_cut * (np.abs(centre) + radius) * 2.0 ** (1 - _TF32_BITS)
+    return centre, radius
+
+
+def _is_reached(contract: Contraction, a: Computed, b: Computed) -> Array:
+    """The outputs that have a factor which is not finite."""
+    first, second = a.interval.is_finite, b.interval.is_finite
+    if first.all() and second.all():
+        return np.array(False)
+    products = contract(np.ones(first.shape), np.ones(second.shape))
+    return np.asarray(contract(first.astype(np.float64), second.astype(np.float64)) < products)

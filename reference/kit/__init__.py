@@ -1,0 +1,1 @@
+"""What an operator's rule is written with. It knows no operator."""

@@ -1,0 +1,122 @@
+"""From a floating-point operator's formula to its answer."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from reference.answer import SILENCE, TEXT, Answer, Outputs, Rule, Tolerance
+from reference.case import CaseError
+from reference.dtypes import Array, components, float_info, same_elements
+from reference.intervals.arithmetic import Arithmetic, Computed
+from reference.intervals.interval import Interval
+from reference.intervals.precision import Permissions
+from reference.kit.operator import Node
+
+# It takes a Computed for each input, or None for an omitted one, and gives one for each output.
+Formula = Callable[..., Computed | Sequence[Computed]]
+
+MAX_PRODUCTS = 2**32
+# An element's interval tells nothing if it reaches this share of the largest output to each side.
+LOOSE = 0.1
+BASIS = f"{TEXT}, and for the tolerance on our own choice"
+OPEN_OUTPUTS = Rule(
+    "unspecified",
+    "values that are not finite or may overflow",
+    "An output is open if a sum behind it is not finite or may overflow, or if its divisor may be "
+    "zero. The case may be refused, but if it runs, the other outputs are judged.",
+    SILENCE,
+)
+TOO_WIDE = Rule(
+    "unspecified",
+    "intervals too wide to tell",
+    "On these values, correct kernels may differ by a tenth of the largest output in most "
+    "elements. A result outside the intervals is wrong, but one inside them is no pass.",
+    BASIS,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Within(Tolerance):
+    """An element may have the reference's bits, or any value in its output's interval.
+
+    The intervals are shaped like the outputs' `components`.
+    """
+
+    outputs: Outputs
+    intervals: tuple[Interval, ...]
+    is_exact: bool = False
+
+    def accepts(self, actual: Outputs) -> Outputs:
+        masks = []
+        for theirs, ours, interval in zip(actual, self.outputs, self.intervals, strict=True):
+            parts = components(theirs)
+            is_same = same_elements(parts, components(ours), any_nan=True)
+            masks.append(np.asarray((is_same | interval.contains(parts)).all(axis=-1)))
+        return tuple(masks)
+
+    def interval(self, output: int) -> Interval:
+        return self.intervals[output].hull(Interval.exactly(components(self.outputs[output])))
+
+
+def check_work(shape: Sequence[int], terms: int, op: str) -> None:
+    """Refuse an output of this shape, if its sums of products would take too long."""
+    if math.prod(shape) * terms > MAX_PRODUCTS:
+        raise CaseError(f"this {op} is past the limit of {MAX_PRODUCTS:,} products")
+
+
+@np.errstate(all="ignore")
+def computed(node: Node[Any], rule: Rule, formula: Formula) -> Answer:
+    """The formula's results, under `rule` unless some are open or most intervals are too wide."""
+    permissions = Permissions(node.profile.declared)
+    results = _stored(node, formula, permissions)
+    if permissions.asked & node.profile.tolerated:
+        wider = _stored(node, formula, replace(permissions, granted=node.profile.allowances))
+        results = [_tolerating(*pair) for pair in zip(results, wider, strict=True)]
+    outputs = tuple(np.asarray(each.value).astype(each.arithmetic.dtype) for each in results)
+    answer = within(replace(rule, basis=BASIS), outputs, [each.interval for each in results])
+    return replace(answer, allowances=frozenset(permissions.asked))
+
+
+@np.errstate(all="ignore")
+def within(rule: Rule, outputs: Outputs, intervals: Sequence[Interval]) -> Answer:
+    """The answer whose real outputs may lie anywhere in these intervals."""
+    pairs = zip(intervals, outputs, strict=True)
+    intervals = [each.moved(partial(np.broadcast_to, shape=y.shape)) for each, y in pairs]
+    loose = sum(map(np.count_nonzero, map(_is_loose, outputs, intervals)))
+    if any(each.is_open.any() for each in intervals):
+        rule = replace(OPEN_OUTPUTS, text=f"{OPEN_OUTPUTS.text} {rule.text}")
+    elif 2 * loose > sum(each.size for each in outputs):
+        rule = TOO_WIDE
+    is_exact = all((each.is_point & ~each.may_be_nan).all() for each in intervals)
+    tolerance = Within(outputs, tuple(each.moved(components) for each in intervals), is_exact)
+    return Answer(rule, outputs, tolerance=tolerance)
+
+
+def _stored(node: Node[Any], formula: Formula, permissions: Permissions) -> list[Computed]:
+    """The outputs, each in the type that the formula has left it in."""
+    inputs = [
+        None if x is None else Arithmetic(x.dtype, permissions).given(x, node.intervals.get(index))
+        for index, x in enumerate(node.case.inputs)
+    ]
+    results = formula(*inputs)
+    results = [results] if isinstance(results, Computed) else results
+    return [each.converted(each.arithmetic.dtype) for each in results]
+
+
+def _tolerating(strict: Computed, wider: Computed) -> Computed:
+    output = np.asarray(strict.value).astype(strict.arithmetic.dtype)
+    both = strict.interval.hull(wider.interval)
+    has_lost_its_number = both.may_be_nan & ~strict.interval.may_be_nan
+    is_loose = _is_loose(output, both) | has_lost_its_number
+    return replace(strict, interval=both.replaced(is_loose, strict.interval))
+
+
+def _is_loose(output: Array, interval: Interval) -> Array:
+    sizes, ends = np.abs(output.astype(np.float64)), interval.rounded_to(output.dtype)
+    scale = sizes.max(initial=0, where=np.isfinite(sizes))
+    most = max(LOOSE * scale, float(float_info(output.dtype).smallest_normal))
+    return np.asarray(ends.high / 2 - ends.low / 2 > most)

@@ -1,1 +1,0 @@
-"""Chains: the graphs that `--graphs` grows around a subject, and how they shrink."""

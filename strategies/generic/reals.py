@@ -1,0 +1,136 @@
+"""Values for floating-point operators, which decide as much as the tolerance does.
+
+A misplaced epsilon needs a tiny variance, a missing maximum needs logits beyond 89, and a lost term
+of a long sum only shows among whole numbers, whose sum is exact.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from reference.case import Case
+from reference.dtypes import (
+    Array,
+    DType,
+    bit_width,
+    float_info,
+    integer_range,
+    is_float,
+    is_integer,
+)
+from reference.intervals.sums import counts_to
+from strategies.generic import contents, long_axes, numbers
+from strategies.plans import Knobs, Plan
+from strategies.values import STYLES, Filling
+
+ELEMENT_KNOBS: Knobs = {"values": {"normal": 3, "any": 4, "spread": 2, "tiny": 1}}
+_LINES = {"normal": 6, "spread": 3, "offset": 2, "tiny": 2, "equal": 1, "dominant": 2}
+LINE_KNOBS: Knobs = {"values": _LINES}
+MASKED_LINE_KNOBS: Knobs = {"values": {**_LINES, "masked": 3}}
+FACTOR_KNOBS: Knobs = {"values": {"normal": 4, "whole": 5, "one-hot": 2, "spread": 1}}
+
+_LARGEST_FACTOR = 3
+
+
+def _is_left_to_chance(plan: Plan, like: Array, filling: Filling) -> bool:
+    """Plain values are what Hypothesis shrinks to. Arbitrary ones have NaNs, and overflow."""
+    is_arbitrary = plan.knobs["kind"] == "unspecified" or plan.knobs["values"] == "any"
+    return is_arbitrary or STYLES[filling.style] == "plain" or not like.size
+
+
+def _deviation(kind: str, dtype: DType, rng: np.random.Generator) -> float:
+    """A spread reaches where exp overflows, in the type or in float32. A tiny one has a variance
+    below the usual epsilons."""
+    overflows = math.log(float(float_info(dtype).max))
+    scales = {"spread": (5, overflows / 2, 60), "tiny": (1e-2, 1e-3, 1e-4)}
+    return float(rng.choice(scales.get(kind, (1,))))
+
+
+def elements(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
+    """For an operator that works on each element."""
+    like, rng = case.tensor(index), filling.rng(index)
+    if _is_left_to_chance(plan, like, filling) or not is_float(like.dtype):
+        return numbers.addable(plan, contents.fill(plan, case, index, filling), 2, filling)
+    deviation = _deviation(plan.knobs["values"], like.dtype, rng)
+    return rng.normal(0, deviation, like.shape).astype(like.dtype)
+
+
+def every_value(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
+    """Each pattern of a float's highest 16 bits, which is each value of a narrow type."""
+    like, rng = case.tensor(index), filling.rng(index)
+    spare, unsigned = bit_width(like.dtype) - 16, f"u{like.itemsize}"
+    high = (np.arange(like.size) % 2**16).astype(unsigned) << spare
+    low = rng.integers(2**spare, size=like.size).astype(unsigned)
+    return np.asarray(high | low).view(like.dtype)
+
+
+@np.errstate(over="ignore")
+def lines(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
+    """For an operator that normalizes its first input along axes. The others are its weights."""
+    like, rng, kind = case.tensor(index), filling.rng(index), plan.knobs["values"]
+    if _is_left_to_chance(plan, like, filling) or not is_float(like.dtype):
+        return contents.fill(plan, case, index, filling)
+    if index:
+        return rng.normal(index == 1, 0.5, like.shape).astype(like.dtype)
+    data = np.array(rng.normal(0, _deviation(kind, like.dtype, rng), like.shape))
+    if kind == "offset":
+        data += rng.choice((-100, 10, 100, 1000))
+    elif kind == "equal":
+        data[...] = rng.normal(0, 3)
+    elif kind == "dominant":
+        data[rng.random(like.shape) < 2 / max(like.shape, default=1)] = rng.choice((-30, 12, 100))
+    elif kind == "masked":
+        lowest = rng.choice((-np.inf, -np.inf, -1e4, float(float_info(like.dtype).min)))
+        data[rng.random(like.shape) < rng.choice((0.1, 0.5))] = lowest
+    return data.astype(like.dtype)
+
+
+def peaks(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
+    """For a long axis: each line has one element at an edge, which outweighs all the others."""
+    like, rng = case.tensor(index), filling.rng(index)
+    if index:
+        return rng.normal(index == 1, 0.5, like.shape).astype(like.dtype)
+    counted = case.with_inputs({i: x.astype(np.float64) for i, x in case.given()})
+    ranks = long_axes.extremes(plan, counted, index, filling)
+    data = np.where(
+        ranks == ranks.max(), math.sqrt(max(like.shape)), rng.normal(0, 0.5, like.shape)
+    )
+    return data.astype(like.dtype)
+
+
+def factors(plan: Plan, case: Case, index: int, filling: Filling, axes: Sequence[int]) -> Array:
+    """For sums of products, which run along these `axes` of the second input."""
+    like, rng, kind = case.tensor(index), filling.rng(index), plan.knobs["values"]
+    is_real = is_float(like.dtype) or is_integer(like.dtype)
+    if _is_left_to_chance(plan, like, filling) or not is_real:
+        return contents.fill(plan, case, index, filling)
+    terms = math.prod(case.tensor(1).shape[axis] for axis in axes)
+    if is_integer(like.dtype):
+        low, high = integer_range(like.dtype)
+        most = _LARGEST_FACTOR if kind == "whole" else math.isqrt(high // max(terms, 1))
+        return rng.integers(-most if low else 0, most, like.shape, like.dtype, endpoint=True)
+    if kind == "whole":
+        data = rng.integers(1, _LARGEST_FACTOR + 1, like.shape) * rng.choice((-1, 1), like.shape)
+        # Even a sum in the type itself is then exact, and leaves room for a bias.
+        most = int(counts_to(like.dtype)) // _LARGEST_FACTOR**2 - 1
+        data = data * _kept(like.shape, axes, most, rng) if index == 1 else data
+    elif kind == "one-hot" and index == 1:
+        # Each output is then one input with all its bits, of which narrow arithmetic loses some.
+        data = _kept(like.shape, axes, 1, rng)
+    else:
+        data = rng.normal(0, 2.0 ** rng.integers(-6, 4) if kind == "spread" else 1, like.shape)
+    return np.asarray(data).astype(like.dtype)
+
+
+def _kept(shape: Sequence[int], axes: Sequence[int], most: int, rng: np.random.Generator) -> Array:
+    """A mask of `most` terms of each sum: first its ends and the edges of blocks, then any."""
+    own = [axis % len(shape) for axis in axes]
+    order = [*(axis for axis in range(len(shape)) if axis not in own), *own]
+    length = math.prod(shape[axis] for axis in own)
+    if length <= most:
+        return np.ones(shape, bool)
+    priority = rng.random((math.prod(shape) // length, length))
+    priority[:, long_axes.edges_of(length)] += most > 1
+    is_kept = priority >= np.partition(priority, -most)[:, -most, None]
+    return is_kept.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))

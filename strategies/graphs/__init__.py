@@ -1,0 +1,1 @@
+"""Graphs: the graphs that `--graphs` grows around a subject, and how they shrink."""

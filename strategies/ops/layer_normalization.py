@@ -1,0 +1,78 @@
+"""LayerNormalization."""
+
+import math
+
+import numpy as np
+from onnx import TensorProto
+
+from reference.case import Case
+from reference.kit.operator import Node, Plain, Span
+from reference.kit.roles import Table
+from reference.traits import Checklist
+from strategies import shapes
+from strategies.choices import Choices
+from strategies.generic import long_axes, reals, tables
+from strategies.plans import Knobs, Plan
+from strategies.recipe import Recipe
+
+KNOBS: Knobs = {
+    **reals.LINE_KNOBS,
+    "normalized": {"last": 3, "any": 2},
+    "weights": {"normalized shape": 8, "same rank": 1, "broadcast": 2},
+    "stash_type": {TensorProto.FLOAT: 20, TensorProto.BFLOAT16: 1},
+}
+# The bits of Scale and B in a Span.
+_SCALE, _BIAS = 0b010, 0b100
+_BOTH = _SCALE | _BIAS
+
+
+def build(plan: Plan, choices: Choices) -> Case:
+    lengths = shapes.planned(plan, choices) or [1]
+    is_last = plan.knobs["normalized"] == "last"
+    axis = len(lengths) - 1 if is_last else choices.integer(0, len(lengths) - 1)
+    return _along(plan, Table(tuple(map(Plain, lengths)), (axis,)), choices)
+
+
+def _along(plan: Plan, table: Table[Plain], choices: Choices) -> Case:
+    weights, rows, absent = plan.knobs["weights"], [], _BOTH
+    for at, (length,) in enumerate(table.rows):
+        stretched = _BOTH if at < table.axis else 0
+        if weights == "broadcast":
+            stretched = choices.pick((stretched, 0, _SCALE, _BIAS, _BOTH))
+        absent &= 0 if weights == "same rank" else stretched
+        rows.append(Span(length, stretched, absent))
+    if plan.knobs["kind"] == "unspecified" and choices.one_in(2):
+        stash = choices.pick((TensorProto.DOUBLE, TensorProto.FLOAT16))
+        plan = plan.with_knobs(stash_type=stash, Mean="omitted", InvStdDev="omitted")
+    return tables.assembled(plan, rows, choices, table.axis)
+
+
+@np.errstate(all="ignore")
+def traits(node: Node[Span]) -> Checklist:
+    shape, axes = node.data.shape[node.axis :], tuple(range(node.axis, node.data.ndim))
+    x = node.data.astype(np.float64) if node.data.size else np.ones([1] * node.data.ndim)
+    means, deviations = np.abs(x.mean(axes)), x.std(axes)
+    is_usual = all(each.shape == shape for _, each in node.case.given()[1:])
+    return Checklist(
+        structural={"weights that are not of the normalized shape": not is_usual},
+        notable={
+            "several normalized axes": len(shape) > 1,
+            "a mean far above its deviation": ((means > 30 * deviations) & (deviations > 0)).any(),
+            "a variance near epsilon": (deviations**2 < 100 * node.attribute("epsilon")).any(),
+        },
+        incidental=long_axes.traits(math.prod(shape)),
+    )
+
+
+_LAYOUTS = {name: long_axes.LAYOUTS[name] for name in ("one line", "last", "first")}
+RECIPES = (
+    Recipe(
+        "LayerNormalization",
+        build,
+        lambda cell: tables.plain_case(cell, Table((Span(2, _BOTH, _BOTH), Span(3)), (-1,))),
+        traits,
+        own_knobs=KNOBS,
+        scenarios=long_axes.scenarios(_along, reals.peaks, _LAYOUTS),
+        fill=reals.lines,
+    ),
+)

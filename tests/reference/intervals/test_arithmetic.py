@@ -1,0 +1,211 @@
+"""The intervals, held to mpmath from both sides: they hold each correct evaluation that is tried
+here, and they are as narrow as docs/floats.md says."""
+
+import math
+import operator
+
+import ml_dtypes
+import mpmath
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from mpmath import mpf
+
+from reference import Case, evaluate
+from reference.dtypes import dtype_of, float_info
+from reference.intervals import functions, sums
+from reference.intervals.arithmetic import Arithmetic
+from reference.intervals.interval import Interval
+
+WIDE = [np.dtype(np.float32), np.dtype(np.float64)]
+seeded = settings(max_examples=150, deadline=None, derandomize=True, database=None)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def precise():
+    with mpmath.workprec(300), np.errstate(all="ignore"):
+        yield
+
+
+def given_as(dtype, values, low=None, high=None):
+    values = np.asarray(values, dtype)
+    interval = None if low is None else Interval(np.asarray(low), np.asarray(high), np.array(False))
+    return Arithmetic(dtype, lambda allowance: False).given(values, interval)
+
+
+def eps(dtype):
+    return float(float_info(dtype).eps)
+
+
+def rounded(number, dtype):
+    """To nearest, in one step. The numbers here are normal."""
+    with mpmath.workprec(float_info(dtype).nmant + 1):
+        return +number
+
+
+def holds(computed, number):
+    return float(computed.interval.low) <= number <= float(computed.interval.high)
+
+
+def half_width(computed):
+    return float(computed.interval.high - computed.interval.low) / 2
+
+
+def numbers(most=1e6):
+    sizes = st.floats(1e-6, most)
+    return st.builds(operator.mul, sizes, st.sampled_from([1, -1]))
+
+
+# Each step with its error in epsilons, beside the rounding.
+STEPS = [(operator.add, 0), (operator.sub, 0), (operator.mul, 0), (operator.truediv, 2)]
+
+
+@pytest.mark.parametrize("dtype", WIDE)
+@pytest.mark.parametrize(("step", "epsilons"), STEPS)
+@seeded
+@given(numbers(), numbers())
+def test_a_step_on_known_operands(dtype, step, epsilons, a, b):
+    a, b = dtype.type(a), dtype.type(b)
+    exact, found = step(mpf(float(a)), mpf(float(b))), step(given_as(dtype, a), given_as(dtype, b))
+    for error in (-epsilons, 0, epsilons):
+        assert holds(found, rounded(exact * (1 + error * mpf(eps(dtype)) * 0.999), dtype))
+    doubled = 2 if dtype == np.float64 else 1
+    most = (doubled * (epsilons + 0.5) + (doubled - 1)) * eps(dtype) * abs(exact)
+    assert half_width(found) <= most * 1.001
+
+
+@pytest.mark.parametrize("dtype", WIDE)
+@pytest.mark.parametrize(("step", "epsilons"), STEPS)
+@seeded
+@given(st.lists(numbers(), min_size=4, max_size=4), st.floats(0, 1), st.floats(0, 1))
+def test_a_step_holds_whatever_its_operands_may_be(dtype, step, epsilons, ends, s, t):
+    first, second = sorted(ends[:2]), sorted(ends[2:])
+    found = step(given_as(dtype, first[0], *first), given_as(dtype, second[0], *second))
+    a, b = (
+        mpf(low) + share * (mpf(high) - low) for (low, high), share in ((first, s), (second, t))
+    )
+    if b:
+        assert holds(found, step(a, b)) and holds(found, rounded(step(a, b), dtype))
+
+
+@pytest.mark.parametrize("dtype", WIDE)
+@pytest.mark.parametrize(
+    ("function", "precise_one", "allowed", "inputs"),
+    [
+        (functions.exp, mpmath.exp, lambda x: 3 + 2 * abs(x), numbers(80)),
+        (functions.sqrt, mpmath.sqrt, lambda x: 3, st.floats(1e-6, 1e6)),
+        (functions.square, lambda x: x * x, lambda x: 0, numbers()),
+    ],
+)
+@seeded
+@given(data=st.data())
+def test_a_function_may_be_as_far_off_as_its_standard_says(
+    dtype, function, precise_one, allowed, inputs, data
+):
+    x = float(dtype.type(data.draw(inputs)))
+    exact, found = precise_one(mpf(x)), function(given_as(dtype, x))
+    error = allowed(x) * mpf(eps(dtype))
+    assert all(holds(found, rounded(exact * (1 + s * error * 0.999), dtype)) for s in (-1, 0, 1))
+    doubled = 2 if dtype == np.float64 else 1
+    most = doubled * (error + eps(dtype)) * exact + float(float_info(dtype).smallest_normal)
+    assert half_width(found) <= most * 1.001
+
+
+def added(terms, dtype, order, rounding="n"):
+    """Pairs of partial sums are added in the drawn order, each with one rounding."""
+    partial, bits = list(terms), float_info(dtype).nmant + 1
+    while len(partial) > 1:
+        a, b = (partial.pop(order.randrange(len(partial))) for _ in range(2))
+        partial.append(mpmath.fadd(a, b, prec=bits, rounding=rounding))
+    return partial[0]
+
+
+def reach(terms):
+    return max(sum(x for x in terms if x > 0), -sum(x for x in terms if x < 0))
+
+
+@pytest.mark.parametrize("dtype", WIDE)
+@seeded
+@given(st.lists(numbers(), min_size=1, max_size=40), st.randoms(use_true_random=False))
+def test_a_sum_in_any_order(dtype, terms, order):
+    x = np.array(terms, dtype)
+    terms, found = list(map(mpf, x.tolist())), sums.total(given_as(dtype, x), [0]).moved(np.squeeze)
+    assert holds(found, sum(terms)) and holds(found, added(terms, dtype, order))
+    doubled = 2 if dtype == np.float64 else 1
+    assert half_width(found) <= doubled * (len(x) + doubled) * eps(dtype) / 2 * reach(terms)
+
+
+@pytest.mark.parametrize("dtype", WIDE)
+@seeded
+@given(
+    st.lists(st.tuples(numbers(), numbers()), min_size=1, max_size=40),
+    st.randoms(use_true_random=False),
+    st.sampled_from("nd"),
+    st.booleans(),
+)
+def test_a_dot_product_in_any_order_rounded_or_truncated(dtype, pairs, order, rounding, is_fused):
+    a, b = np.array(pairs, dtype).T
+    found = sums.dot(np.matmul, len(a), given_as(dtype, a), given_as(dtype, b))
+    products = [mpf(x) * y for x, y in zip(a.tolist(), b.tolist(), strict=True)]
+    terms = products if is_fused else [rounded(each, dtype) for each in products]
+    assert holds(found, sum(products)) and holds(found, added(terms, dtype, order, rounding))
+    size, doubled = sum(map(abs, products)), 2 if dtype == np.float64 else 1
+    most = size + (2 * len(a) + 2) * reach(products)
+    assert half_width(found) <= doubled * eps(dtype) / 2 * most * 1.001
+
+
+@pytest.mark.parametrize(
+    ("step", "a", "b", "right", "wrong"),
+    [
+        (operator.add, 3e38, 3e38, [np.inf], [3.4e38, np.nan]),
+        (operator.add, np.inf, -np.inf, [np.nan], [0, np.inf]),
+        (operator.mul, 0, np.inf, [np.nan], [0, np.inf]),
+        (operator.add, 1e-40, 1e-40, [2e-40, 1e-40, 0, -0.0], [1e-38]),
+        (operator.add, 1, 2**-24, [1], [1 + 2**-23]),
+        (operator.truediv, 1, 0, [np.inf, 0, np.nan], []),
+    ],
+)
+def test_the_ends_of_float32(step, a, b, right, wrong):
+    found = step(given_as(WIDE[0], a), given_as(WIDE[0], b)).interval
+    assert found.contains(np.array(right, np.float32)).all()
+    assert not found.contains(np.array(wrong, np.float32)).any()
+
+
+def normalized(row):
+    mean = sum(row) / len(row)
+    deviation = mpmath.sqrt(sum((x - mean) ** 2 for x in row) / len(row) + float(np.float32(1e-5)))
+    return [(x - mean) / deviation for x in row]
+
+
+def shares(row):
+    powers = list(map(mpmath.exp, row))
+    return [each / sum(powers) for each in powers]
+
+
+@pytest.mark.parametrize("name", ["float16", "bfloat16", "float32", "float64"])
+@pytest.mark.parametrize(
+    ("op", "formula", "ulps"),
+    [
+        ("Exp", lambda row: list(map(mpmath.exp, row)), 8),
+        ("LayerNormalization", normalized, 75),
+        ("Softmax", shares, 75),
+        ("MatMul", lambda row: [sum(x * x for x in row)], 200),
+    ],
+)
+def test_an_operator_holds_its_exact_result_and_is_narrow(name, op, formula, ulps):
+    """`ulps` is the median half-width in float32 on axes of 64, which float64 doubles."""
+    dtype, rng, widths = dtype_of(name), np.random.default_rng(0), []
+    for _ in range(5):
+        x = rng.standard_normal(64).astype(dtype)
+        others = {"LayerNormalization": (np.ones(64, dtype),), "MatMul": (x,)}.get(op, ())
+        attributes = {"stash_type": 11} if (op, name) == ("LayerNormalization", "float64") else {}
+        answer = evaluate(Case(op, 22, (x, *others), attributes))
+        interval = answer.tolerance.interval(0).moved(np.ravel)
+        exact = formula([mpf(float(each)) for each in x])
+        assert all(a <= x <= b for a, x, b in zip(interval.low, exact, interval.high, strict=True))
+        ulp = [
+            2.0 ** (math.floor(mpmath.log(abs(x), 2)) - ml_dtypes.finfo(dtype).nmant) for x in exact
+        ]
+        widths += list((interval.high - interval.low) / 2 / ulp)
+    assert np.median(widths) <= {2: 0.8, 4: ulps, 8: 2 * ulps}[dtype.itemsize]

@@ -1,0 +1,188 @@
+"""What the floating-point operators accept, alone and in graphs, and under which precision."""
+
+import numpy as np
+import pytest
+
+from harness.api import judge
+from harness.target.outcome import Outcome
+from harness.verdict import judge as judging
+from reference import Case, CaseError, evaluate, from_model, to_model
+from reference.case import fingerprint
+from reference.intervals.precision import profile_of
+from tests.graphs import case_of
+
+RNG = np.random.default_rng(0)
+
+
+def normal(*shape, dtype=np.float32):
+    return RNG.standard_normal(shape).astype(dtype)
+
+
+def verdict(case, *outputs, precision=()):
+    policy = judging.Policy(profile=profile_of(precision))
+    return judging.judge(case, evaluate(case), Outcome("output", outputs), policy)
+
+
+def in_tf32(x):
+    return (x.view(np.uint32) & np.uint32(0xFFFFE000)).view(np.float32)
+
+
+def summed_in(dtype, a, b):
+    total = np.zeros((len(a), b.shape[1]), dtype)
+    for column, row in zip(a.T, b, strict=True):
+        total = (total + np.outer(column.astype(np.float64), row)).astype(dtype)
+    return total
+
+
+A, B = normal(8, 32), normal(32, 8)
+HALVES, DOUBLES = (A.astype(np.float16), B.astype(np.float16)), normal(4, 16, dtype=np.float64)
+
+
+@pytest.mark.parametrize(
+    ("case", "output", "precision"),
+    [
+        (Case("MatMul", 21, (A, B)), in_tf32(A) @ in_tf32(B), "tf32"),
+        (Case("MatMul", 21, HALVES), summed_in(np.float16, *HALVES), "16-bit-sums"),
+        (
+            Case("Exp", 21, (DOUBLES,)),
+            np.exp(DOUBLES.astype("f")).astype("d"),
+            "float64-as-float32",
+        ),
+    ],
+)
+def test_narrower_arithmetic_is_imprecise_unless_it_is_declared(case, output, precision):
+    assert (verdict(case, output).fails, verdict(case, output).level) == (True, "imprecise")
+    declared = verdict(case, output, precision=[precision])
+    assert (declared.name, declared.allowances) == ("pass", (precision,))
+    assert judge(case, output, precision=precision) == "pass"
+    assert verdict(case, output * 2, precision=[precision]).level == "wrong"
+
+
+def one_pass(x):
+    mean = x.mean(-1, keepdims=True)
+    with np.errstate(invalid="ignore"):
+        return (x - mean) / np.sqrt(
+            (x * x).mean(-1, keepdims=True) - mean * mean + np.float32(1e-5)
+        )
+
+
+def test_an_allowance_holds_only_while_its_interval_tells_something():
+    def judged(mean):
+        x = normal(16, 8) + np.float32(mean)
+        return verdict(Case("LayerNormalization", 21, (x, np.ones(8, "f"))), one_pass(x))
+
+    assert (judged(40).name, judged(40).allowances) == ("pass", ("one-pass-variance",))
+    assert (judged(3000).fails, judged(3000).level) == (True, "imprecise")
+
+
+def test_an_interval_too_wide_to_tell_is_no_pass_but_can_still_fail():
+    x = normal(2, 64) + np.float32(1e5)
+    case = Case("LayerNormalization", 21, (x, np.ones(64, "f")))
+    right = evaluate(case).output
+    assert (judge(case, right), judge(case, right + 1000)) == ("inconclusive", "mismatch")
+
+
+def test_whole_numbers_leave_no_room_at_any_length():
+    a, b = (RNG.integers(-3, 4, shape).astype("f") for shape in ((2, 8191), (8191, 2)))
+    case, right = Case("MatMul", 21, (a, b)), a @ b
+    assert judge(case, right) == "pass"
+    assert judge(case, np.nextafter(right, np.float32(np.inf)), precision="tf32") == "mismatch"
+
+
+def test_a_convolution_of_whole_numbers_must_round_to_the_right_one():
+    x, w = (RNG.integers(1, 4, shape).astype("f") for shape in ((1, 512, 4, 4), (1, 512, 3, 3)))
+    case = Case("Conv", 22, (x, w))
+    right = evaluate(case).output
+    assert verdict(case, right + np.float32(0.01)).allowances == ("transforms",)
+    assert judge(case, right + 1) == "mismatch"
+
+
+def test_a_mask_is_defined_and_a_line_of_masks_is_open():
+    masked = Case("Softmax", 21, (np.array([[0, -np.inf], [1e4, 1e4]], "f"),))
+    assert evaluate(masked).output.tolist() == [[1, 0], [0.5, 0.5]]
+    assert judge(masked, np.array([[1, 1e-20], [0.5, 0.5]], "f")) == "mismatch"
+    lost = Case("Softmax", 21, (np.array([[-np.inf, -np.inf], [0, 0]], "f"),))
+    assert judge(lost, np.array([[0, np.nan], [0.5, 0.5]], "f")) == "unspecified"
+    assert judge(lost, np.array([[0, np.nan], [0.5, 0.4]], "f")) == "mismatch"
+
+
+@pytest.mark.parametrize(
+    ("case", "expected", "kind"),
+    [
+        (Case("Add", 21, (np.array([127, 1], "b"), np.array(1, "b"))), [-128, 2], "unspecified"),
+        (Case("Add", 21, (np.array([2**63 - 2]), np.array(1))), [2**63 - 1], "defined"),
+        (Case("Add", 21, (np.array([2**63 - 1]), np.array(1))), [-(2**63)], "unspecified"),
+        (Case("MatMul", 21, (np.array([2**62, -1]), np.array([1, 1]))), 2**62 - 1, "defined"),
+        (Case("MatMul", 21, ([2**62, 2**62, -1], [1, 1, 1])), 2**63 - 1, "unspecified"),
+        (Case("MatMul", 21, (np.ones((2, 0)), np.ones(0))), [0, 0], "defined"),
+    ],
+)
+def test_integers_and_empty_sums_are_exact(case, expected, kind):
+    assert (evaluate(case).output.tolist(), evaluate(case).kind) == (expected, kind)
+
+
+IMAGE, KERNEL = np.ones((1, 4, 5), "f"), np.ones((2, 2, 3), "f")
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        Case("MatMul", 21, (np.ones((2, 3)), np.ones((2, 3)))),
+        Case("MatMul", 21, (np.ones(()), np.ones(1))),
+        Case("MatMul", 21, (np.ones((2, 1, 1)), np.ones((3, 1, 1)))),
+        Case("Conv", 22, (IMAGE, KERNEL)),
+        Case("Conv", 22, (IMAGE, KERNEL), {"group": 0}),
+        Case("Conv", 22, (IMAGE, KERNEL, np.ones(3, "f")), {"group": 2}),
+        Case("Conv", 22, (IMAGE, KERNEL[..., None]), {"group": 2}),
+        Case("Conv", 22, (IMAGE, KERNEL), {"group": 2, "kernel_shape": [2]}),
+        Case("Conv", 22, (IMAGE, KERNEL), {"group": 2, "pads": [1]}),
+        Case("Conv", 22, (IMAGE, KERNEL), {"group": 2, "strides": [0]}),
+        Case("Conv", 22, (IMAGE, KERNEL), {"group": 2, "strides": "2"}),
+        Case("LayerNormalization", 21, (np.ones(3), np.ones(3)), {"epsilon": "text"}),
+        Case("LayerNormalization", 21, (np.ones(3), np.ones((2, 3)))),
+        Case("Softmax", 21, (np.ones(3),), optional_outputs=(1,)),
+    ],
+)
+def test_what_the_declarations_rule_out_is_invalid(case):
+    assert evaluate(case).kind == "invalid"
+
+
+def test_too_much_work_is_refused_at_once():
+    square = np.broadcast_to(np.float32(1), (4096, 4096))
+    with pytest.raises(CaseError, match="products"):
+        evaluate(Case("MatMul", 21, (square, square)))
+
+
+def test_a_node_may_skip_an_optional_output():
+    x = np.array([[1, 3]], np.float16)
+    case = Case("LayerNormalization", 21, (x, x[0]), {"epsilon": 3.0}, optional_outputs=(2,))
+    model, feeds = to_model(case)
+    assert list(model.graph.node[0].output) == ["output", "", "output1"]
+    assert fingerprint(from_model(model, feeds)) == fingerprint(case)
+    y, inverse = evaluate(case).outputs
+    assert (y.tolist(), inverse.tolist(), inverse.dtype) == ([[-0.5, 1.5]], [[0.5]], np.float32)
+
+
+SAMPLED = {"x": normal(1, 2, 4, 4), "g": np.tanh(normal(1, 3, 5, 2))}
+BOUNDS = {"low": np.float32(-0.5), "high": np.float32(0.8)}
+CLIPPED = "s = GridSample{}(x, g) c = Clip(s, low, high) y = Softmax(c)"
+GRAPHS = {
+    "sampled": case_of(CLIPPED.format(""), SAMPLED, **BOUNDS),
+    "nearest": case_of(CLIPPED.format('<mode = "nearest">'), SAMPLED, **BOUNDS),
+    "dense": case_of(
+        "m = MatMul(x, w) a = Add(m, b) y = Softmax(a)", normal(3, 16), w=normal(16, 5), b=normal(5)
+    ),
+    "moved": case_of("e = Exp(x) t = Transpose(e) s = Softmax(x) y = MatMul(s, t)", normal(3, 4)),
+}
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_intervals_compose_and_stay_narrow(name, onnxruntime):
+    case = GRAPHS[name]
+    model, feeds = to_model(case)
+    (theirs,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
+    assert judge(case, theirs) == "pass"
+    for place in np.ndindex(theirs.shape):
+        off = theirs.copy()
+        off[place] *= 1.001
+        assert judge(case, off) == "mismatch"
