@@ -64,12 +64,13 @@ def traits(node: Node[Span]) -> Checklist:
     )
 
 
+_PLAINEST = Table((Span(2, _BOTH, _BOTH), Span(3)), (-1,))
 _LAYOUTS = {name: long_axes.LAYOUTS[name] for name in ("one line", "last", "first")}
 RECIPES = (
     Recipe(
         "LayerNormalization",
         build,
-        lambda cell: tables.plain_case(cell, Table((Span(2, _BOTH, _BOTH), Span(3)), (-1,))),
+        lambda cell: tables.plain_case(cell, _PLAINEST, optional=["B"]),
         traits,
         own_knobs=KNOBS,
         scenarios=long_axes.scenarios(_along, reals.peaks, _LAYOUTS),

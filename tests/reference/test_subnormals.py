@@ -111,12 +111,17 @@ def test_a_graph_carries_the_freedom_through_data_movement():
     assert judge(case, floats(0, 1, 0, 1)) == "mismatch"
 
 
+def test_a_graph_carries_the_freedom_through_another_comparison():
+    case = graph("t = Max(x, x) y = Clip(t)", "float[2]", floats(TINY, 1))
+    assert judge(case, floats(0, 1)) == judge(case, floats(TINY, 1)) == "pass"
+    assert judge(case, floats(1e-30, 1)) == "mismatch"
+
+
 @pytest.mark.parametrize(
     ("body", "output"),
     [
         ("t = Max(x, x) y = ArgMax(t)", "int64[1]"),
         ("t = Transpose(x) y = NonZero(t)", "int64[1, n]"),
-        ("t = Max(x, x) u = Clip(t) y = Concat<axis = 0>(u, u)", "float[4]"),
     ],
 )
 def test_a_graph_that_cannot_carry_it_is_unspecified(body, output):

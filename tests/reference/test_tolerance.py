@@ -29,9 +29,7 @@ def test_the_reference_is_within_its_own_tolerance():
     for case in sample("GridSample", 1200):
         answer = evaluate(case)
         if answer.tolerance and (limits := answer.tolerance.interval(0)):
-            with np.errstate(invalid="ignore"):
-                values = components(answer.output).astype(np.float64)
-            assert (np.isnan(limits[0]) | (limits[0] <= values) & (values <= limits[1])).all()
+            assert limits.contains(components(answer.output)).all()
             checked += 1
         elif answer.tolerance and (options := answer.tolerance.choices(0, 0)) is not None:
             first = answer.output.ravel()[:1]

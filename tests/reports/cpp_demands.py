@@ -97,8 +97,8 @@ def _near(array, tolerance, number):
                 raw[place] ^= raw.dtype.type(1 << bit)
                 yield f"bit {bit} of part {place}", raw.view(array.dtype).reshape(array.shape)
     if tolerance and (limits := tolerance.interval(number)):
-        for limit in limits:
-            moved = np.where(np.isnan(limit), parts, limit).astype(parts.dtype)
+        for limit in (limits.low, limits.high):
+            moved = np.where(np.isfinite(limit), limit, parts).astype(parts.dtype)
             yield "the limits", moved.ravel().view(array.dtype).reshape(array.shape)
     elif tolerance:
         for place in range(min(array.size, 8)):

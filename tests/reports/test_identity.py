@@ -177,7 +177,7 @@ def test_a_baseline_takes_no_new_error_for_a_way_into_wrong_values():
 
 def test_a_baseline_takes_a_symptom_of_one_cause_under_the_conditions_of_another():
     wrong = cause_of("Pad", "axes out of order")
-    error = {"verdict": "refused", "symptom": "bad pads"}
+    error = {"verdict": "refused", "symptom": Symptom("bad pads")}
     seen = replace(cause_of("Pad", "axes out of order", "a", mode=("edge",)), **error)
     new = replace(cause_of("Pad", "axes out of order", CROP), **error)
     assert identity.is_another_way([wrong, seen], new)

@@ -52,6 +52,6 @@ def test_each_target_has_its_selection_and_its_reach():
     _, first, other, old, _ = support_table(Record(runs, ())).split("\n## ")
     assert "Selected: Pad; opset 19; int8; edge, wrap\n" in first
     assert "Reached: 1 of 2 cells (50%): 1 pass. The rest had no defined case\n" in first
-    assert "Selected: Pad; opsets 19-20; int8; all modes; with chains\n" in other
+    assert "Selected: Pad; opsets 19-20; int8; all modes; with graphs\n" in other
     assert "Reached: 1 of 8 cells (12%): 1 unsupported." in other
     assert "Selected: not recorded\n" in old and "(under 1%)" in old

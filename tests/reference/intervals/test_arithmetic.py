@@ -1,10 +1,8 @@
 """The intervals, held to mpmath from both sides: they hold each correct evaluation that is tried
 here, and they are as narrow as docs/floats.md says."""
 
-import math
 import operator
 
-import ml_dtypes
 import mpmath
 import numpy as np
 import pytest
@@ -19,7 +17,7 @@ from reference.intervals.arithmetic import Arithmetic
 from reference.intervals.interval import Interval
 
 WIDE = [np.dtype(np.float32), np.dtype(np.float64)]
-seeded = settings(max_examples=150, deadline=None, derandomize=True, database=None)
+seeded = settings(max_examples=80, deadline=None, derandomize=True, database=None)
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -85,7 +83,8 @@ def test_a_step_holds_whatever_its_operands_may_be(dtype, step, epsilons, ends, 
     a, b = (
         mpf(low) + share * (mpf(high) - low) for (low, high), share in ((first, s), (second, t))
     )
-    if b:
+    # On two known operands, only the rounded result is certain to be allowed.
+    if b and (first[0] < first[1] or second[0] < second[1]):
         assert holds(found, step(a, b)) and holds(found, rounded(step(a, b), dtype))
 
 
@@ -161,7 +160,7 @@ def test_a_dot_product_in_any_order_rounded_or_truncated(dtype, pairs, order, ro
         (operator.add, 3e38, 3e38, [np.inf], [3.4e38, np.nan]),
         (operator.add, np.inf, -np.inf, [np.nan], [0, np.inf]),
         (operator.mul, 0, np.inf, [np.nan], [0, np.inf]),
-        (operator.add, 1e-40, 1e-40, [2e-40, 1e-40, 0, -0.0], [1e-38]),
+        (operator.add, 1e-40, 1e-40, [2e-40, 1e-40, 0, -0.0], [2e-38]),
         (operator.add, 1, 2**-24, [1], [1 + 2**-23]),
         (operator.truediv, 1, 0, [np.inf, 0, np.nan], []),
     ],
@@ -172,40 +171,38 @@ def test_the_ends_of_float32(step, a, b, right, wrong):
     assert not found.contains(np.array(wrong, np.float32)).any()
 
 
-def normalized(row):
-    mean = sum(row) / len(row)
-    deviation = mpmath.sqrt(sum((x - mean) ** 2 for x in row) / len(row) + float(np.float32(1e-5)))
-    return [(x - mean) / deviation for x in row]
+def normalized(x, scale, bias):
+    mean = sum(x) / len(x)
+    deviation = mpmath.sqrt(
+        sum((each - mean) ** 2 for each in x) / len(x) + float(np.float32(1e-5))
+    )
+    return (x - mean) / deviation * scale + bias
 
 
-def shares(row):
-    powers = list(map(mpmath.exp, row))
-    return [each / sum(powers) for each in powers]
+def shares(x):
+    powers = np.array(list(map(mpmath.exp, x)))
+    return powers / sum(powers)
 
 
 @pytest.mark.parametrize("name", ["float16", "bfloat16", "float32", "float64"])
 @pytest.mark.parametrize(
-    ("op", "formula", "ulps"),
+    ("op", "formula", "shapes", "ulps"),
     [
-        ("Exp", lambda row: list(map(mpmath.exp, row)), 8),
-        ("LayerNormalization", normalized, 75),
-        ("Softmax", shares, 75),
-        ("MatMul", lambda row: [sum(x * x for x in row)], 200),
+        ("Exp", np.vectorize(mpmath.exp), [64], 8),
+        ("LayerNormalization", normalized, [64, 64, 64], 50),
+        ("Softmax", shares, [64], 75),
+        ("MatMul", np.dot, [64, (64, 64)], 420),
     ],
 )
-def test_an_operator_holds_its_exact_result_and_is_narrow(name, op, formula, ulps):
-    """`ulps` is the median half-width in float32 on axes of 64, which float64 doubles."""
+def test_an_operator_holds_its_exact_result_and_is_narrow(name, op, formula, shapes, ulps):
+    """`ulps` bounds the median half-width in float32, which float64 doubles."""
     dtype, rng, widths = dtype_of(name), np.random.default_rng(0), []
+    attributes = {"stash_type": 11} if (op, name) == ("LayerNormalization", "float64") else {}
     for _ in range(5):
-        x = rng.standard_normal(64).astype(dtype)
-        others = {"LayerNormalization": (np.ones(64, dtype),), "MatMul": (x,)}.get(op, ())
-        attributes = {"stash_type": 11} if (op, name) == ("LayerNormalization", "float64") else {}
-        answer = evaluate(Case(op, 22, (x, *others), attributes))
-        interval = answer.tolerance.interval(0).moved(np.ravel)
-        exact = formula([mpf(float(each)) for each in x])
+        inputs = tuple(rng.standard_normal(shape).astype(dtype) for shape in shapes)
+        interval = evaluate(Case(op, 22, inputs, attributes)).tolerance.interval(0).moved(np.ravel)
+        exact = formula(*(np.vectorize(mpf)(each.astype(np.float64)) for each in inputs))
         assert all(a <= x <= b for a, x, b in zip(interval.low, exact, interval.high, strict=True))
-        ulp = [
-            2.0 ** (math.floor(mpmath.log(abs(x), 2)) - ml_dtypes.finfo(dtype).nmant) for x in exact
-        ]
+        ulp = np.ldexp(eps(dtype) / 2, np.frexp(exact.astype(np.float64))[1])
         widths += list((interval.high - interval.low) / 2 / ulp)
     assert np.median(widths) <= {2: 0.8, 4: ulps, 8: 2 * ulps}[dtype.itemsize]

@@ -177,7 +177,8 @@ GRAPHS = {
 
 
 @pytest.mark.parametrize("name", GRAPHS)
-def test_intervals_compose_and_stay_narrow(name, onnxruntime):
+def test_intervals_compose_and_stay_narrow(name):
+    onnxruntime = pytest.importorskip("onnxruntime")
     case = GRAPHS[name]
     model, feeds = to_model(case)
     (theirs,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
