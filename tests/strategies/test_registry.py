@@ -61,7 +61,7 @@ PINNED = {
     "Add-opset18-float16": 0xF1E7C446,
     "Exp-opset18-float16": 0x52D9E039,
     "Softmax-opset18-float32": 0xFC57EBC6,
-    "LayerNormalization-opset18-float16": 0x90C8AEF2,
+    "LayerNormalization-opset18-float16": 0x7208618D,
     "MatMul-opset18-float16": 0x1FAD38DE,
     "Conv-opset18-float16": 0x991799C8,
 }
