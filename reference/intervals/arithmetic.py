@@ -103,6 +103,14 @@ class Computed:
         arithmetic = replace(self.arithmetic, dtype=dtype)
         return Computed(self.value, arithmetic.converted(self.interval, dtype), arithmetic)
 
+    def stashed(self, dtype: DType) -> "Computed":
+        """For a stage whose type an attribute names, such as `stash_type`."""
+        if dtype.itemsize == 2:  # The node itself asks for steps of 16 bits.
+            narrow = self.arithmetic.granting(precision.STEPS_IN_16_BITS)
+            return replace(self, arithmetic=narrow).converted(dtype)
+        is_only_a_wish = dtype.itemsize > self.arithmetic.step.itemsize
+        return self if is_only_a_wish else self.converted(dtype)
+
     def constant(self, number: Array | float) -> "Computed":
         """An exact number in the same arithmetic."""
         return self.arithmetic.given(np.asarray(number, np.float64))

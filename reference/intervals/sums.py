@@ -13,6 +13,7 @@ import numpy as np
 from reference.dtypes import Array, DType, float_info
 from reference.intervals import precision
 from reference.intervals.arithmetic import FLOAT32, Computed, roundoff
+from reference.intervals.functions import square
 from reference.intervals.interval import Interval
 
 # Multiplies two tensors' elements and adds up the products, as np.matmul does.
@@ -56,6 +57,16 @@ def mean(x: Computed, axes: Sequence[int]) -> Computed:
     return total(x, axes, _FURTHER_STEPS_OF_A_MEAN) / x.constant(count)
 
 
+def moments(x: Computed, axes: Sequence[int]) -> tuple[Computed, Computed, Computed]:
+    """The mean, each element's deviation from it, and the variance."""
+    centre = mean(x, axes)
+    deviation = x - centre
+    variance = mean(square(deviation), axes)
+    if x.arithmetic.permits(precision.ONE_PASS_VARIANCE):
+        variance = variance.hull(mean(square(x), axes) - square(centre))
+    return centre, deviation, variance
+
+
 def dot(
     contract: Contraction, count: int, a: Computed, b: Computed, bias: Computed | None = None
 ) -> Computed:
@@ -64,14 +75,15 @@ def dot(
     An output that a factor reaches which is not finite, or that may overflow, is open.
     """
     arithmetic, accumulator = a.arithmetic, a.arithmetic.accumulator
-    (a_centre, a_radius), (b_centre, b_radius) = _factor(a), _factor(b)
+    first, second = _as_factor(a), _as_factor(b)
+    (a_centre, a_radius), (b_centre, b_radius) = map(_centre_and_radius, (first, second))
     centre, size = contract(a_centre, b_centre), contract(np.abs(a_centre), np.abs(b_centre))
     spread = np.zeros_like(size)
     if a_radius.any() or b_radius.any():
         spread = contract(np.abs(a_centre), b_radius)
         spread = spread + contract(a_radius, np.abs(b_centre) + b_radius)
     has_fractions = any(np.any(each % 1) for each in (a_centre, b_centre))
-    value, is_open = contract(a.value, b.value), _is_reached(contract, a, b)
+    value, is_open = contract(a.value, b.value), _is_reached(contract, first, second)
     # The products' sum may be rounded to 16 bits before the bias is added.
     early_rounding = roundoff(arithmetic.step) * (np.abs(centre) + spread)
     if bias is not None:
@@ -123,19 +135,21 @@ def _centre_and_radius(interval: Interval) -> tuple[Array, Array]:
     return np.where(low == high, low, low / 2 + high / 2), high / 2 - low / 2
 
 
-def _factor(x: Computed) -> tuple[Array, Array]:
-    centre, radius = _centre_and_radius(x.interval)
+def _as_factor(x: Computed) -> Interval:
+    """TF32 may be rounded to, and so the very largest numbers may become infinite."""
+    own = x.interval
     if x.arithmetic.dtype != FLOAT32:
-        return centre, radius
-    is_cut = (np.ldexp(np.frexp(centre)[0], _TF32_BITS) % 1 != 0) | (radius > 0)
-    if is_cut.any() and x.arithmetic.permits(precision.TF32):
-        radius = radius + is_cut * (np.abs(centre) + radius) * 2.0 ** (1 - _TF32_BITS)
-    return centre, radius
+        return own
+    is_cut = own.is_finite & (~own.is_point | (np.ldexp(np.frexp(own.low)[0], _TF32_BITS) % 1 != 0))
+    if not (is_cut.any() and x.arithmetic.permits(precision.TF32)):
+        return own
+    cut = own.widened(np.where(is_cut, own.magnitude * 2.0 ** (1 - _TF32_BITS), 0))
+    return cut.opened(cut.magnitude > float(float_info(FLOAT32).max))
 
 
-def _is_reached(contract: Contraction, a: Computed, b: Computed) -> Array:
+def _is_reached(contract: Contraction, a: Interval, b: Interval) -> Array:
     """The outputs that have a factor which is not finite."""
-    first, second = a.interval.is_finite, b.interval.is_finite
+    first, second = a.is_finite, b.is_finite
     if first.all() and second.all():
         return np.array(False)
     products = contract(np.ones(first.shape), np.ones(second.shape))

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 from reference.answer import SCHEMA, SILENCE, Answer, Rule
 from reference.dtypes import dtype_of, onnx_code
-from reference.intervals import precision
 from reference.intervals.arithmetic import Computed
-from reference.intervals.functions import sqrt, square
-from reference.intervals.sums import mean
+from reference.intervals.functions import sqrt
+from reference.intervals.sums import moments
 from reference.kit.formulas import computed
 from reference.kit.operator import Flow, Node, Span, operator
 from reference.kit.roles import Axis, Broadcast, Option, Real
@@ -58,20 +57,15 @@ def layer_normalization(node: Node[Span]) -> Answer:
     axes, stash = range(node.axis, len(node.rows)), _STASHES[code]
 
     def formula(x: Computed, scale: Computed, bias: Computed | None = None) -> list[Computed]:
-        own = x.arithmetic
-        if stash.itemsize == 2:  # The node itself asks for steps of 16 bits.
-            x = replace(x, arithmetic=own.granting(precision.STEPS_IN_16_BITS)).converted(stash)
-        elif own.step.itemsize >= stash.itemsize:  # A wider type is only a wish.
-            x = x.converted(stash)
-        centre = mean(x, axes)
-        variance = mean(square(x - centre), axes)
-        if own.permits(precision.ONE_PASS_VARIANCE):
-            variance = variance.hull(mean(square(x), axes) - square(centre))
+        own, x = x.arithmetic, x.stashed(stash)
+        centre, deviation, variance = moments(x, axes)
         inverse = x.constant(1) / sqrt(variance + x.constant(node.attribute("epsilon")))
-        normalized = replace((x - centre) * inverse, arithmetic=own).converted(own.dtype)
+        y = replace(deviation * inverse, arithmetic=own).converted(own.dtype) * scale
         # The text scales and shifts in the type of X. A kernel may fold both into the first stage,
-        # where a weight that is not finite gives NaN.
-        y = (normalized * scale).converted(own.dtype).opened(~scale.interval.is_finite)
+        # where other products underflow, and a weight that is not finite gives NaN.
+        folded = scale.converted(own.working)
+        y = y.hull(folded * inverse * deviation).hull(folded * deviation * inverse)
+        y = y.converted(own.dtype).opened(~scale.interval.is_finite)
         y = y if bias is None else (y + bias).opened(~bias.interval.is_finite)
         return [y, *((centre, inverse)[place - 1].converted(stash) for place in wanted)]
 

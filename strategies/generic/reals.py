@@ -86,6 +86,17 @@ def lines(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
     return data.astype(like.dtype)
 
 
+@np.errstate(all="ignore")
+def traits_of_lines(data: Array, axes: Sequence[int], epsilon: float) -> dict[str, bool]:
+    """What is hard about normalizing these values along these axes."""
+    x = data.astype(np.float64) if data.size else np.ones([1] * data.ndim)
+    means, deviations = np.abs(x.mean(tuple(axes))), x.std(tuple(axes))
+    return {
+        "a mean far above its deviation": ((means > 30 * deviations) & (deviations > 0)).any(),
+        "a variance near epsilon": (deviations**2 < 100 * epsilon).any(),
+    }
+
+
 def peaks(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
     """For a long axis: each line has one element at an edge, which outweighs all the others."""
     like, rng = case.tensor(index), filling.rng(index)

@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 from onnx import TensorProto
 
 from reference.case import Case
@@ -47,18 +46,14 @@ def _along(plan: Plan, table: Table[Plain], choices: Choices) -> Case:
     return tables.assembled(plan, rows, choices, table.axis)
 
 
-@np.errstate(all="ignore")
 def traits(node: Node[Span]) -> Checklist:
-    shape, axes = node.data.shape[node.axis :], tuple(range(node.axis, node.data.ndim))
-    x = node.data.astype(np.float64) if node.data.size else np.ones([1] * node.data.ndim)
-    means, deviations = np.abs(x.mean(axes)), x.std(axes)
+    shape, axes = node.data.shape[node.axis :], range(node.axis, node.data.ndim)
     is_usual = all(each.shape == shape for _, each in node.case.given()[1:])
     return Checklist(
         structural={"weights that are not of the normalized shape": not is_usual},
         notable={
             "several normalized axes": len(shape) > 1,
-            "a mean far above its deviation": ((means > 30 * deviations) & (deviations > 0)).any(),
-            "a variance near epsilon": (deviations**2 < 100 * node.attribute("epsilon")).any(),
+            **reals.traits_of_lines(node.data, axes, node.attribute("epsilon")),
         },
         incidental=long_axes.traits(math.prod(shape)),
     )

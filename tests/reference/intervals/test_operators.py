@@ -58,6 +58,23 @@ def test_narrower_arithmetic_is_imprecise_unless_it_is_declared(case, output, pr
     assert verdict(case, output * 2, precision=[precision]).level == "wrong"
 
 
+def test_the_largest_number_may_round_to_infinity_in_tf32():
+    case = Case("MatMul", 21, (np.array([np.finfo("f").max]), np.array([0.5], "f")))
+    infinite = np.array(np.inf, "f")
+    assert judge(case, infinite, precision="tf32") != "mismatch"
+    assert verdict(case, infinite).level == "imprecise"
+
+
+@pytest.mark.parametrize(("size", "weight"), [(1e16, 6e-27), (1e-20, 1e-22), (3, 0.7)])
+def test_a_normalization_may_multiply_its_factors_in_any_order(size, weight):
+    x, scale = np.array([-size, size], "f"), np.full(2, weight, "f")
+    case = Case("LayerNormalization", 21, (x, scale), {"epsilon": 1e-12})
+    inverse = 1 / np.sqrt(np.mean(x * x) + np.float32(1e-12))
+    for y in (x * inverse * scale, x * scale * inverse, scale * inverse * x):
+        assert judge(case, y) != "mismatch"
+        assert judge(case, y + 2 * np.abs(x * inverse * scale)[0] + np.float32(1e-20)) == "mismatch"
+
+
 def one_pass(x):
     mean = x.mean(-1, keepdims=True)
     with np.errstate(invalid="ignore"):
