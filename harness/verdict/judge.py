@@ -7,7 +7,7 @@ from harness.target.outcome import Outcome
 from harness.verdict import allowances, symptoms
 from reference.answer import Answer, Outputs
 from reference.case import Case
-from reference.compare import wrong_elements
+from reference.compare import fits, wrong_elements
 from reference.dtypes import identical
 from reference.intervals.precision import USUAL, Profile
 from reference.kit.formulas import TOO_WIDE
@@ -129,8 +129,9 @@ def _result(case: Case, answer: Answer, outcome: Outcome, policy: Policy) -> Ver
     is_identical = len(actual) == len(answer.outputs) and all(
         map(identical, actual, answer.outputs)
     )
-    # How a result is wrong is chance if it cannot be repeated.
-    is_compared = not is_identical and (actual or not fault) and fault != NOT_REPEATABLE
+    # How its values are wrong is chance if a result cannot be repeated. Its shape is not.
+    is_chance = fault == NOT_REPEATABLE and fits(actual, answer.outputs)
+    is_compared = not is_identical and (actual or not fault) and not is_chance
     verdict = _compared(case, answer, actual, policy) if is_compared else _passed(answer)
     if fault and not verdict.fails:
         # An unwritten element is wrong even when its poison happens to be the right value.

@@ -2,7 +2,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from gpu_impl.guarded import LEFT_UNWRITTEN
+from gpu_impl.guarded import LEFT_UNWRITTEN, NOT_REPEATABLE
 from harness.target.outcome import Outcome
 from harness.verdict.judge import Policy
 from harness.verdict.judge import judge as judge_case
@@ -94,6 +94,12 @@ def test_an_invalid_case(outcome, expected):
 def test_a_stray_write_fails_a_right_output():
     outcome = Outcome("output", (np.ones(1),), fault="wrote outside its output")
     assert judge(unchanged(np.ones(1)), outcome, Policy(exact=True)).name == "mismatch"
+
+
+@pytest.mark.parametrize(("size", "text"), [(1, NOT_REPEATABLE), (2, "returns the wrong shape")])
+def test_a_wrong_shape_is_no_race_even_if_its_values_vary(size, text):
+    outcome = Outcome("output", (np.zeros(size),), fault=NOT_REPEATABLE)
+    assert judge(unchanged(np.ones(1)), outcome, Policy(exact=True)).symptom.text == text
 
 
 def test_one_error_has_one_gist():
