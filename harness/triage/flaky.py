@@ -13,9 +13,11 @@ from harness.triage.reproduce import FEW, MANY, MOST, RARE, Runs, repeat, rerun,
 from harness.triage.shrink import Trial, shrink
 from harness.verdict.examiner import Examiner
 from harness.verdict.result import Result
+from reference.cells import cell_of
 from reference.dtypes import identical
 from reports.record import identity
 from reports.record.cause import Cause
+from strategies.selection import Selection
 
 
 def is_same(one: Result, other: Result) -> bool:
@@ -28,6 +30,7 @@ class FlakyTriage:
     examiner: Examiner
     known: KnownCauses
     ledger: Ledger
+    selection: Selection | None
 
     def changes(self, result: Result, times: int = MANY) -> bool:
         """Whether the case ends in any other way, right or wrong, within so many further runs."""
@@ -85,8 +88,13 @@ class FlakyTriage:
         return self.ledger.add(replace(finding, is_shrunk=bool(again.failed)), result)
 
     def _reproducible(self, result: Result) -> Known | None:
-        """The flaky cause that the failure may have, unless that still lacks a good case."""
-        met = [each for each in self.known.met_by(result, is_flaky=True) if each.entry]
+        """The flaky cause that the failure may have, unless that still lacks a good case.
+
+        Only a few graphs reach outside the selection, so it is luck which types an entry has there.
+        """
+        is_outside = self.selection is not None and not self.selection.has(cell_of(result.case))
+        entries = (each for each in self.known.failing_like(result, is_flaky=True) if each.entry)
+        met = [each for each in entries if is_outside or result.meets(each.cause)]
         known = met[0] if met else self.known.flaky(result)
         return known if known and (met or self.ledger.findings[known.cause.key].is_shrunk) else None
 

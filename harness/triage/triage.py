@@ -63,7 +63,7 @@ class Triage:
         self.witnesses, self.slowness = Witnesses(examiner), Slowness(examiner)
         self.on_failure: Callable[[Result], None] = lambda result: None
         self.unselected = 0
-        self._flaky = FlakyTriage(examiner, self.known, self.ledger)
+        self._flaky = FlakyTriage(examiner, self.known, self.ledger, selection)
         self._follow_ups: Counter[tuple[str, str]] = Counter()
         # Failures of a kind that another job is working out, and whether each is to be counted.
         self._deferred: list[tuple[Result, bool]] = []

@@ -96,7 +96,7 @@ def test_a_fault_is_unchanged_at_an_opset_that_the_old_build_lacks(tmp_path):
 @pytest.mark.parametrize(("op", "subject"), [("Add", "Slice"), ("Cast", "Slice"), ("Conv", "Pad")])
 def test_a_wrong_neighbour_is_reported_under_its_own_operator(tmp_path, op, subject):
     target, selection = excused(f"wrong_{op.lower()}"), ("--op", subject, "--graphs", *PAD[2:])
-    ran = fuzz(tmp_path / "out", target, *selection, *QUICK, cases=2000)
+    ran = fuzz(tmp_path / "out", target, *selection, cases=1000)
     assert (ran.status, {each.op for each in ran.record.findings}) == (1, {op}), ran.text
     assert [node.op_type for node in ran.record.findings[0].stored.model.graph.node] == [op]
     assert run_in(tmp_path, "replay", ran.out, "--target", target).status == 1

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from harness.cli.options import read_baseline
-from reports.record import baseline
+from reports.record import baseline_file
 from reports.render import titles
 from tests.support import WRAP, check, faulty, fuzz, run_in
 
@@ -86,6 +86,6 @@ def test_a_baseline_as_editors_save_it(accepted, save):
 
 
 def test_writing_is_stable(tmp_path, accepted):
-    baseline.write(read_baseline(accepted), tmp_path / "again.json", titles.title)
+    baseline_file.write(read_baseline(accepted), tmp_path / "again.json", titles.title)
     assert (tmp_path / "again.json").read_text() == accepted.read_text()
     assert json.loads(accepted.read_text())["format"] == 3

@@ -59,6 +59,7 @@ def test_accept_warns_only_where_loose_conditions_lack_the_cases_of_check(tmp_pa
 def test_what_passed_in_check_must_pass_and_can_be_given_up(tmp_path):
     accept(check(tmp_path / "run", hiding("two_results"), *XOR))
     document = json.loads((tmp_path / "known.json").read_text())
+    document["known"][0]["reproducer"] = ""
     (tmp_path / "known.json").write_text(json.dumps({**document, "witnesses": []}))
     ran = check(tmp_path / "run", hiding("computes_or"), *XOR, *KNOWN)
     assert ran.status == 1 and "unlike in the baseline" in ran.text, ran.text

@@ -113,7 +113,7 @@ def test_a_run_with_a_gate(tmp_path):
     assert parity(tmp_path / "grave", "report", ran.out, "--fail-on", "wrong").status == 0
     assert check(ran.out, faulty("wrap_before_crop"), *WRAP, "--fail-on", "wrong").status == 1
     typo = check(ran.out, faulty("correct"), "--fail-on", "bad")
-    assert typo.status == 2 and "wrong, crash, extreme, refusal, gap" in typo.text
+    assert typo.status == 2 and "wrong, crash, extreme, imprecise, refusal, gap" in typo.text
 
 
 @pytest.mark.thorough

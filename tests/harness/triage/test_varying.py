@@ -16,7 +16,9 @@ RACE = "BitwiseXor's result varies from run to run"
 def titles_of(tmp_path, name):
     ran = check(tmp_path / "out", f"{BACKENDS / 'racing.py'}:{name}", *XOR)
     assert ran.status == 1
-    return {titles.title(each.causes): each for each in ran.record.findings}, ran.text
+    # These targets race in the Div of the default graphs too.
+    own = [each for each in ran.record.findings if each.op != "Div"]
+    return {titles.title(each.causes): each for each in own}, ran.text
 
 
 @pytest.mark.parametrize("name", ["also_inverts_scalars", "also_steadily"])
@@ -43,7 +45,8 @@ def test_a_race_that_is_never_right_is_known_by_its_launches(tmp_path):
     race = Mutant("xor-races", "include/elementwise.cuh", anchor, noise + anchor)
     copy = Copy.planted([race], tmp_path / "copy")
     assert copy.run("check", *XOR, "--out", "run").status == 1
-    (found,) = run_directory.read(copy.folder / "run").findings
+    found, in_div = run_directory.read(copy.folder / "run").findings
+    assert (in_div.op, in_div.causes[0].symptom) == ("Div", VARIES)
     assert titles.title(found.causes).startswith(RACE)
     assert found.rate[0] == found.rate[1] > 0
 
