@@ -110,11 +110,11 @@ def with_transforms(y: Computed, x: Computed, w: Computed) -> Computed:
 
     Winograd's method and the FFT mix the pixels of a tile, so as in TOSA each counts as the
     largest, and one that is not finite may reach any output. A sum of whole numbers must still
-    round to the right one.
+    round to the right one. cuDNN takes the FFT even for a kernel of one pixel.
     """
     if not (x.interval.is_finite.all() and w.interval.is_finite.all()):
         return y.opened(np.array(True))
-    if math.prod(w.value.shape[2:]) == 1 or not y.arithmetic.permits(precision.TRANSFORMS):
+    if not y.arithmetic.permits(precision.TRANSFORMS):
         return y
     weights = w.interval.magnitude.sum(tuple(range(1, w.value.ndim)))
     size = x.interval.magnitude.max(initial=0) * weights.reshape(-1, *[1] * (y.value.ndim - 2))

@@ -106,8 +106,9 @@ def test_whole_numbers_leave_no_room_at_any_length():
     assert judge(case, np.nextafter(right, np.float32(np.inf)), precision="tf32") == "mismatch"
 
 
-def test_a_convolution_of_whole_numbers_must_round_to_the_right_one():
-    x, w = (RNG.integers(1, 4, shape).astype("f") for shape in ((1, 512, 4, 4), (1, 512, 3, 3)))
+@pytest.mark.parametrize("size", [1, 3])
+def test_a_convolution_of_whole_numbers_must_round_to_the_right_one(size):
+    x, w = (RNG.integers(1, 4, (1, 512, n, n)).astype("f") for n in (4, size))
     case = Case("Conv", 22, (x, w))
     right = evaluate(case).output
     assert verdict(case, right + np.float32(0.01)).allowances == ("transforms",)
