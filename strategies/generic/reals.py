@@ -81,9 +81,19 @@ def lines(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
     elif kind == "dominant":
         data[rng.random(like.shape) < 2 / max(like.shape, default=1)] = rng.choice((-30, 12, 100))
     elif kind == "masked":
-        lowest = rng.choice((-np.inf, -np.inf, -1e4, float(float_info(like.dtype).min)))
-        data[rng.random(like.shape) < rng.choice((0.1, 0.5))] = lowest
+        data = _masked(data, case, rng)
     return data.astype(like.dtype)
+
+
+def _masked(data: Array, case: Case, rng: np.random.Generator) -> Array:
+    """Scattered elements are masked, or as by padding the start or the end of each line."""
+    node, is_masked = contents.node_of(case), rng.random(data.shape) < rng.choice((0.1, 0.5))
+    if node and rng.random() < 2 / 3:
+        places = np.indices(data.shape, sparse=True)[node.axis]
+        kept = rng.integers(places.size, size=data.max(node.axis, keepdims=True).shape)
+        is_masked = places < kept if rng.random() < 1 / 2 else places > kept
+    lowest = rng.choice((-np.inf, -np.inf, -1e4, float(float_info(case.tensor(0).dtype).min)))
+    return np.where(is_masked, lowest, data)
 
 
 @np.errstate(all="ignore")
@@ -107,7 +117,8 @@ def peaks(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
     data = np.where(
         ranks == ranks.max(), math.sqrt(max(like.shape)), rng.normal(0, 0.5, like.shape)
     )
-    return data.astype(like.dtype)
+    is_masked = plan.knobs["values"] == "masked"
+    return (_masked(data, case, rng) if is_masked else data).astype(like.dtype)
 
 
 def factors(plan: Plan, case: Case, index: int, filling: Filling, axes: Sequence[int]) -> Array:

@@ -60,7 +60,7 @@ PINNED = {
     "TopK-opset18-float16": 0x655B62A0,
     "Add-opset18-float16": 0xF1E7C446,
     "Exp-opset18-float16": 0x52D9E039,
-    "Softmax-opset18-float32": 0xFC57EBC6,
+    "Softmax-opset18-float32": 0x315A9D3D,
     "LayerNormalization-opset18-float16": 0x7208618D,
     "MatMul-opset18-float16": 0x1FAD38DE,
     "Conv-opset18-float16": 0x991799C8,
