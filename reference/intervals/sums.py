@@ -64,7 +64,10 @@ def moments(x: Computed, axes: Sequence[int]) -> tuple[Computed, Computed, Compu
     variance = mean(square(deviation), axes)
     if x.arithmetic.permits(precision.ONE_PASS_VARIANCE):
         variance = variance.hull(mean(square(x), axes) - square(centre))
-    return centre, deviation, variance
+    # Chan's method squares the difference of two partial means, which may be twice a deviation.
+    difference = 2 * np.max(deviation.interval.magnitude, tuple(axes), keepdims=True, initial=0)
+    may_overflow = difference**2 > float(float_info(x.arithmetic.working).max)
+    return centre, deviation, variance.opened(may_overflow)
 
 
 def dot(

@@ -92,6 +92,14 @@ def test_an_allowance_holds_only_while_its_interval_tells_something():
     assert (judged(3000).fails, judged(3000).level) == (True, "imprecise")
 
 
+def test_a_variance_is_open_where_the_square_of_a_difference_overflows():
+    def kind(size):
+        x = np.array([-size, size], "f")
+        return evaluate(Case("LayerNormalization", 21, (x, np.ones(2, "f")))).kind
+
+    assert (kind(9e18), kind(1e19)) == ("defined", "unspecified")
+
+
 def test_an_interval_too_wide_to_tell_is_no_pass_but_can_still_fail():
     x = normal(2, 64) + np.float32(1e5)
     case = Case("LayerNormalization", 21, (x, np.ones(64, "f")))
