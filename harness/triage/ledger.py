@@ -58,7 +58,7 @@ class Ledger:
             outcome.message or outcome.fault,
             outcome.stderr,
             past=setup.past,
-            level=severity.of_verdict(result.verdict.name),
+            level=result.verdict.level,
             traits=tuple(result.traits),
             settings=result.settings,
         )

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from reference.answer import Answer, Outputs
-from reference.case import Case
+from reference.case import Case, CaseError, Graph
 from reference.compare import wrong_elements
-from reference.graph.evaluation import evaluate
+from reference.graph.evaluation import evaluate, trace
 from reference.intervals.precision import NARROWEST, Profile
 
 
@@ -31,6 +31,15 @@ def allowed(case: Case, strict: Answer, actual: Outputs, profile: Profile) -> Al
             return Allowed(answer, (allowance.id,))
     answer = _accepting(case, profile, actual) if relevant else None
     return Allowed(answer, tuple(each.id for each in relevant)) if answer else None
+
+
+def can_follow(graph: Graph, profile: Profile) -> bool:
+    """False if an allowance makes a result inexact where the next node needs an exact one."""
+    try:
+        trace(graph, profile, may_flush=True)
+    except CaseError:
+        return False
+    return True
 
 
 def is_imprecise(case: Case, strict: Answer, actual: Outputs) -> bool:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from harness.deadline import OutOfTime
 from harness.target.outcome import Outcome
 from harness.target.supervisor import Supervisor
+from harness.verdict.allowances import can_follow
 from harness.verdict.judge import Facts, Policy, judge
 from harness.verdict.probe import Probe
 from harness.verdict.result import AS_USUAL, Batch, Pack, Past, Result, Setup
@@ -159,6 +160,9 @@ class Examiner:
         if culprit := next((each for each in nodes if is_as_grave(each, result)), None):
             self.withdraw(result)
             return replace(result, culprit=culprit)
+        is_allowed = any(each.verdict.allowances for each in nodes)
+        if is_allowed and case.graph and not can_follow(case.graph, self.policy.profile):
+            result = given(facts := replace(facts, is_inexact=True))
         if may_be_rewritten and result.fails and outcome.status in ("output", "error"):
             return given(replace(facts, unoptimised=self._again(result, unoptimised).outcome))
         return result

@@ -51,6 +51,8 @@ class Facts:
     unoptimised: Outcome | None = None
     # It was run after others, without which it passes: AFTER_RERUN or AFTER_OTHER_MODEL.
     after: Symptom | None = None
+    # Alone, a node of the graph is only right with an allowance that the reference cannot follow.
+    is_inexact: bool = False
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,8 @@ def judge(
         verdict = _refusal(case, answer, outcome, policy)
     else:
         verdict = _result(case, answer, outcome, policy)
+    if facts.is_inexact and verdict.symptom in (WRONG_VALUES, PRECISION_ONLY):
+        return Verdict("unspecified")
     # Stale state, or one bad rewrite, gives all sorts of errors and results. They share a symptom.
     if verdict.fails and facts.after:
         return Verdict(verdict.name, facts.after, fails=True)

@@ -75,6 +75,9 @@ class Carrying:
     def __init__(self) -> None:
         self._origins: list[_Origin] = []
         self._labels: dict[str, Array] = {}
+        # A computed zero may have either sign, even in an exact result. These tensors may hold
+        # such a zero that no label has followed.
+        self._signless: set[str] = set()
 
     def add(self, names: Sequence[str], answer: Answer) -> None:
         assert answer.tolerance is not None
@@ -111,6 +114,13 @@ class Carrying:
             moved = operator.evaluate(alone.with_inputs(labels)).outputs
             self._labels.update(zip(node.results, moved, strict=True))
 
+    def note_zeros(self, node: GraphNode, alone: Case) -> None:
+        is_followed = OPERATORS[node.op].flow in (Flow.MEASURES, Flow.MOVES, Flow.FORMULA)
+        read = (alone.tensor(at)[labels > 0] for at, labels in self._read_by(node).items())
+        loses_one = not is_followed and any(is_float(x.dtype) and (x == 0).any() for x in read)
+        if loses_one or not self._signless.isdisjoint(node.inputs):
+            self._signless.update(node.results)
+
     def tolerance(self, names: Sequence[str], outputs: Outputs) -> Tolerance | None:
         """That of the graph which returns these tensors."""
         if not self._origins:
@@ -123,7 +133,7 @@ class Carrying:
                 raise CaseError(
                     "outputs that are only right or wrong together must all reach the graph's"
                 )
-        return _Carried(self._origins, outputs, labels)
+        return _Carried(self._origins, outputs, labels, [x in self._signless for x in names])
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +143,7 @@ class _Carried(Tolerance):
     origins: Sequence[_Origin]
     expected: Outputs
     labels: Outputs
+    is_signless: Sequence[bool]
 
     def _by_node(self, among: Sequence[Array]) -> list[list[_Origin]]:
         """The origins of each node that has an element where these masks are set."""
@@ -151,6 +162,12 @@ class _Carried(Tolerance):
         return outputs
 
     def accepts(self, actual: Outputs) -> Outputs:
+        actual = tuple(
+            np.where((theirs == 0) & (ours == 0), ours, theirs) if is_signless else theirs
+            for theirs, ours, is_signless in zip(
+                actual, self.expected, self.is_signless, strict=True
+            )
+        )
         pairs = zip(actual, self.expected, strict=True)
         accepted = [np.array(same_elements(*pair, any_nan=True)) for pair in pairs]
         left = [np.array(each > 0) for each in self.labels]

@@ -118,6 +118,7 @@ def trace(
             raise CaseError(f"flushing would change the shape that {node.op} gives")
         tensors.update(zip(node.results, answer.outputs, strict=True))
         allowances |= answer.allowances
+        carrying.note_zeros(node, alone)
         if not intervals:
             carrying.move(node, alone)
         if (tolerance := answer.tolerance) and (may_flush or not tolerance.is_only_flushing):

@@ -74,7 +74,8 @@ class Arithmetic:
             float(float_info(self.step).smallest_subnormal),
         )
         wider = interval.scaled(error).widened(least)
-        top = float(float_info(self.step).max)
+        # A kernel with steps of 16 bits keeps its large values, such as a sum of squares, wider.
+        top = float(float_info(self.accumulator).max)
         low = np.where(wider.low < -top, -np.inf, wider.low)
         high = np.where(wider.high > top, np.inf, wider.high)
         return self._flushed(Interval(low, high, wider.may_be_nan), self.step)

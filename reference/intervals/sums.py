@@ -87,8 +87,6 @@ def dot(
         spread = spread + contract(a_radius, np.abs(b_centre) + b_radius)
     has_fractions = any(np.any(each % 1) for each in (a_centre, b_centre))
     value, is_open = contract(a.value, b.value), _is_reached(contract, first, second)
-    # The products' sum may be rounded to 16 bits before the bias is added.
-    early_rounding = roundoff(arithmetic.step) * (np.abs(centre) + spread)
     if bias is not None:
         bias_centre, bias_radius = _centre_and_radius(bias.interval)
         value, centre, count = value + bias.value, centre + bias_centre, count + 1
@@ -99,13 +97,17 @@ def dot(
     # Tensor cores truncate as they add, which is twice as far off as rounding.
     reach, unit = (size + np.abs(centre)) / 2 + spread, roundoff(accumulator)
     error = unit * (size + spread) + growth(count, 2 * unit) * reach
-    error = error + _underflow(count, accumulator) + (0 if bias is None else early_rounding)
+    error = error + _underflow(count, accumulator)
     found = arithmetic.rounded(Interval.around(centre, spread + error))
     limit = min(counts_to(accumulator), counts_to(arithmetic.step))
     is_exact = (spread == 0) & (size <= limit) & (not has_fractions)
     found = found.replaced(is_exact, Interval.exactly(np.asarray(centre)))
     is_open = is_open | ~(reach + error < float(float_info(accumulator).max))
-    return Computed(value, found.opened(is_open), arithmetic)
+    y = Computed(value, found.opened(is_open), arithmetic)
+    if bias is None or arithmetic.dtype.itemsize > 2:
+        return y
+    # With cuDNN, the products' sum is stored in 16 bits before the bias is added.
+    return y.hull((y - bias).converted(arithmetic.dtype) + bias)
 
 
 def with_transforms(y: Computed, x: Computed, w: Computed) -> Computed:
@@ -113,7 +115,8 @@ def with_transforms(y: Computed, x: Computed, w: Computed) -> Computed:
 
     Winograd's method and the FFT mix the pixels of a tile, so as in TOSA each counts as the
     largest, and one that is not finite may reach any output. A sum of whole numbers must still
-    round to the right one. cuDNN takes the FFT even for a kernel of one pixel.
+    round to the right one, unless the transforms alone may be further off. cuDNN takes the FFT
+    even for a kernel of one pixel.
     """
     if not (x.interval.is_finite.all() and w.interval.is_finite.all()):
         return y.opened(np.array(True))
@@ -121,9 +124,10 @@ def with_transforms(y: Computed, x: Computed, w: Computed) -> Computed:
         return y
     weights = w.interval.magnitude.sum(tuple(range(1, w.value.ndim)))
     size = x.interval.magnitude.max(initial=0) * weights.reshape(-1, *[1] * (y.value.ndim - 2))
-    steps = math.prod(w.value.shape[1:]) + _STEPS_OF_THE_TRANSFORMS
-    error = growth(steps, 2 * roundoff(y.arithmetic.working)) * size
-    error = np.where(y.interval.is_point, np.minimum(error, _ALMOST_HALF), error)
+    terms, unit = math.prod(w.value.shape[1:]), 2 * roundoff(y.arithmetic.working)
+    error = growth(terms + _STEPS_OF_THE_TRANSFORMS, unit) * size
+    most = np.maximum(growth(_STEPS_OF_THE_TRANSFORMS, unit) * size, _ALMOST_HALF)
+    error = np.where(y.interval.is_point, np.minimum(error, most), error)
     return replace(y, interval=y.interval.widened(error))
 
 

@@ -22,6 +22,8 @@ Formula = Callable[..., Computed | Sequence[Computed]]
 MAX_PRODUCTS = 2**32
 # An element's interval tells nothing if it reaches this share of the largest output to each side.
 LOOSE = 0.1
+# An allowance whose interval tells nothing still holds up to this share of the largest output.
+_HARMLESS = 1e-3
 BASIS = f"{TEXT}, and for the tolerance on our own choice"
 OPEN_OUTPUTS = Rule(
     "unspecified",
@@ -112,11 +114,19 @@ def _tolerating(strict: Computed, wider: Computed) -> Computed:
     both = strict.interval.hull(wider.interval)
     has_lost_its_number = both.may_be_nan & ~strict.interval.may_be_nan
     is_loose = _is_loose(output, both) | has_lost_its_number
-    return replace(strict, interval=both.replaced(is_loose, strict.interval))
+    near = strict.interval.widened(_HARMLESS * _largest(output))
+    low, high = np.maximum(both.low, near.low), np.minimum(both.high, near.high)
+    return replace(strict, interval=both.replaced(is_loose, Interval(low, high, near.may_be_nan)))
 
 
 def _is_loose(output: Array, interval: Interval) -> Array:
-    sizes, ends = np.abs(output.astype(np.float64)), interval.rounded_to(output.dtype)
-    scale = sizes.max(initial=0, where=np.isfinite(sizes))
-    most = max(LOOSE * scale, float(float_info(output.dtype).smallest_normal))
-    return np.asarray(ends.high / 2 - ends.low / 2 > most)
+    """An infinity counts as the largest number, since it may be only one rounding away."""
+    ends, info = interval.rounded_to(output.dtype), float_info(output.dtype)
+    low, high = (np.clip(end, -float(info.max), float(info.max)) for end in (ends.low, ends.high))
+    most = max(LOOSE * _largest(output), float(info.smallest_normal))
+    return np.asarray(high / 2 - low / 2 > most)
+
+
+def _largest(output: Array) -> float:
+    sizes = np.abs(output.astype(np.float64))
+    return float(sizes.max(initial=0, where=np.isfinite(sizes)))

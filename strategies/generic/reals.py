@@ -89,7 +89,7 @@ def _masked(data: Array, case: Case, rng: np.random.Generator) -> Array:
     """Scattered elements are masked, or as by padding the start or the end of each line."""
     node, is_masked = contents.node_of(case), rng.random(data.shape) < rng.choice((0.1, 0.5))
     if node and rng.random() < 2 / 3:
-        places = np.indices(data.shape, sparse=True)[node.axis]
+        places: Array = np.indices(data.shape, sparse=True)[node.axis]
         kept = rng.integers(places.size, size=data.max(node.axis, keepdims=True).shape)
         is_masked = places < kept if rng.random() < 1 / 2 else places > kept
     lowest = rng.choice((-np.inf, -np.inf, -1e4, float(float_info(case.tensor(0).dtype).min)))

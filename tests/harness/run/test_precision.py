@@ -5,6 +5,7 @@ import pytest
 
 from harness.target.targets import make_target
 from reference import Case
+from tests.graphs import case_of
 from tests.reference.intervals.test_operators import GRAPHS
 from tests.support import check, parity, save_case
 
@@ -66,3 +67,16 @@ def test_a_case_that_is_too_wide_to_tell_proves_nothing(tmp_path, backend):
 def test_cuda_declares_tf32_as_long_as_it_is_on(options, declared, expected):
     target = make_target("ort-cuda", options, precision=declared)
     assert target.info({"provider": "CUDAExecutionProvider"}).precision == expected
+
+
+def test_a_declared_allowance_is_no_fault_where_the_next_node_needs_exact_values(tmp_path, backend):
+    text, one = "m = MatMul(x, w) y = ScatterND(m, at, update)", np.ones(1, "f")
+    case = case_of(text, np.array([[4097], [1]], "f"), w=one, at=np.array([[1]]), update=one)
+    save_case(tmp_path / "case", case)
+    replay = ("replay", "case", "--target", backend("tf32"))
+    assert parity(tmp_path / "out", *replay).status == 1
+    ran = parity(tmp_path / "declared", *replay, "--precision", "tf32")
+    assert (ran.status, set(ran.verdicts)) == (0, {"unspecified"}), ran.text
+    # Where each node is right alone, the graph is still held to every bit.
+    replay = ("replay", "case", "--target", backend("slightly_off"), "--precision", "tf32")
+    assert parity(tmp_path / "off", *replay).status == 1

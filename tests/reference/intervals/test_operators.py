@@ -213,3 +213,28 @@ def test_intervals_compose_and_stay_narrow(name):
         off = theirs.copy()
         off[place] *= 1.001
         assert judge(case, off) == "mismatch"
+
+
+def test_a_computed_zero_keeps_either_sign_through_an_exact_node():
+    text = "m = MatMul(x, w) y = ScatterND(m, at, update)"
+    one = np.ones(1, "f")
+    case = case_of(text, np.array([[0], [1]], "f"), w=-one, at=np.array([[1]]), update=one)
+    verdicts = [judge(case, np.array([first, 1], "f")) for first in (0.0, -0.0, 1e-30)]
+    assert verdicts == ["pass", "pass", "mismatch"]
+
+
+@pytest.mark.parametrize(("last", "bias"), [(-65504, 65504), (65504, -65504), (2049, -2000)])
+def test_a_sum_may_be_stored_in_16_bits_before_its_bias(last, bias):
+    x, w = np.array([[[7, 1]]], "e"), np.array([[[17, last]]], "e")
+    case = Case("Conv", 22, (x, w, np.array([bias], "e")))
+    with np.errstate(over="ignore"):
+        stored = (x.astype("f") * w).sum(-1, keepdims=True).astype("e")
+    assert judge(case, stored + np.float16(bias)) != "mismatch"
+    assert judge(case, evaluate(case).output - np.float16(100)) == "mismatch"
+
+
+def test_steps_of_16_bits_are_allowed_though_the_sum_of_squares_is_beyond_them():
+    x = np.arange(-100, 101, dtype="e")
+    case = Case("LayerNormalization", 21, (x, np.full(201, 999, "e")))
+    y = x * (1 / x.astype("f").std()).astype("e") * np.float16(999)
+    assert verdict(case, y).allowances == ("16-bit-steps",)
