@@ -24,6 +24,8 @@ _FURTHER_STEPS_OF_A_MEAN = 3
 _TF32_BITS = 11
 # The transforms of Winograd's F(4x4, 3x3) have coefficients up to 8, which magnify their roundings.
 _STEPS_OF_THE_TRANSFORMS, _ALMOST_HALF = 64, 0.49
+# On the way, they make a value up to 100 * 361 times as large.
+_GAIN_OF_THE_TRANSFORMS = 2**16
 
 
 def growth(steps: Array | int, error: float) -> Array:
@@ -114,16 +116,19 @@ def with_transforms(y: Computed, x: Computed, w: Computed) -> Computed:
     """A convolution's result `y`, if its image `x` and its weights `w` may be transformed first.
 
     Winograd's method and the FFT mix the pixels of a tile, so as in TOSA each counts as the
-    largest, and one that is not finite may reach any output. A sum of whole numbers must still
-    round to the right one, unless the transforms alone may be further off. cuDNN takes the FFT
-    even for a kernel of one pixel.
+    largest, and one that is not finite or overflows may reach any output. A sum of whole numbers
+    must still round to the right one, unless the transforms alone may be further off. cuDNN takes
+    the FFT even for a kernel of one pixel.
     """
-    if not (x.interval.is_finite.all() and w.interval.is_finite.all()):
+    pixel = x.interval.magnitude.max(initial=0)
+    weights = w.interval.magnitude.sum(tuple(range(1, w.value.ndim)))
+    reach = _GAIN_OF_THE_TRANSFORMS * max(pixel, 1) * weights.max(initial=1)
+    is_finite = x.interval.is_finite.all() and w.interval.is_finite.all()
+    if not is_finite or reach > float(float_info(y.arithmetic.working).max):
         return y.opened(np.array(True))
     if not y.arithmetic.permits(precision.TRANSFORMS):
         return y
-    weights = w.interval.magnitude.sum(tuple(range(1, w.value.ndim)))
-    size = x.interval.magnitude.max(initial=0) * weights.reshape(-1, *[1] * (y.value.ndim - 2))
+    size = pixel * weights.reshape(-1, *[1] * (y.value.ndim - 2))
     terms, unit = math.prod(w.value.shape[1:]), 2 * roundoff(y.arithmetic.working)
     error = growth(terms + _STEPS_OF_THE_TRANSFORMS, unit) * size
     most = np.maximum(growth(_STEPS_OF_THE_TRANSFORMS, unit) * size, _ALMOST_HALF)

@@ -76,7 +76,7 @@ def test_a_declared_allowance_is_no_fault_where_the_next_node_needs_exact_values
     replay = ("replay", "case", "--target", backend("tf32"))
     assert parity(tmp_path / "out", *replay).status == 1
     ran = parity(tmp_path / "declared", *replay, "--precision", "tf32")
-    assert (ran.status, set(ran.verdicts)) == (0, {"unspecified"}), ran.text
+    assert (ran.status, ran.summary["verdicts"]) == (0, {"unspecified": 1}), ran.text
     # Where each node is right alone, the graph is still held to every bit.
     replay = ("replay", "case", "--target", backend("slightly_off"), "--precision", "tf32")
     assert parity(tmp_path / "off", *replay).status == 1

@@ -123,6 +123,12 @@ def test_a_convolution_of_whole_numbers_must_round_to_the_right_one(size):
     assert judge(case, right + 1) == "mismatch"
 
 
+@pytest.mark.parametrize(("weight", "kind"), [(1e30, "defined"), (3e38, "unspecified")])
+def test_a_weight_that_only_meets_padding_may_overflow_in_a_transform(weight, kind):
+    case = Case("Conv", 22, (np.ones((1, 1, 1), "f"), np.array([[[1, weight]]], "f")))
+    assert evaluate(case.with_attributes(pads=[0, 1])).kind == kind
+
+
 def test_a_mask_is_defined_and_a_line_of_masks_is_open():
     masked = Case("Softmax", 21, (np.array([[0, -np.inf], [1e4, 1e4]], "f"),))
     assert evaluate(masked).output.tolist() == [[1, 0], [0.5, 0.5]]
