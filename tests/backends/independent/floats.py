@@ -203,6 +203,12 @@ def _by_taps(x, weights, axes):
     return total
 
 
+def _suits_winograd(x, weights, y):
+    """Its error grows with the largest pixel and weights, even those that reach no output."""
+    size = float(np.abs(x).max()) * float(np.abs(weights).sum((2, 3, 4)).max())
+    return size <= 1000 * float(np.abs(y).max(initial=0))
+
+
 def conv(x, weights, bias=None, group=1, kernel_shape=None, **window):
     """By im2col, tap by tap or by Winograd. A 16-bit sum may be rounded before the bias."""
     require(x.ndim == weights.ndim >= 3, "the ranks are wrong")
@@ -222,7 +228,7 @@ def conv(x, weights, bias=None, group=1, kernel_shape=None, **window):
     is_direct = math.prod(kernel) <= _MOST_STEPS and choose("direct", False, False, True)
     if x.size == 0 or weights.size == 0:
         y = np.zeros(shape, x.dtype)
-    elif tile:
+    elif tile and _suits_winograd(x, weights, _by_taps(x, weights, axes)):
         y = winograd.convolve(x, weights, tile)
     elif is_direct or columns > _MOST_COLUMNS:
         y = _by_taps(x, weights, axes)
