@@ -10,7 +10,7 @@ from onnx import helper, parser
 
 from tests.backends import independent
 
-_OPSET = 21
+_OPSET = 24
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Fault:
 
 
 def _named(inputs):
-    return {f"x{n}": np.asarray(each) for n, each in enumerate(inputs)}
+    return {f"x{n}": np.asarray(each) for n, each in enumerate(inputs) if each is not None}
 
 
 def kernel(op, *inputs, outputs=1, past=(), **attributes):
@@ -45,7 +45,8 @@ def kernel(op, *inputs, outputs=1, past=(), **attributes):
 
     def witness():
         feeds = _named(inputs)
-        node = helper.make_node(op, feeds, [f"y{n}" for n in range(outputs)], **attributes)
+        names = ["" if each is None else f"x{n}" for n, each in enumerate(inputs)]
+        node = helper.make_node(op, names, [f"y{n}" for n in range(outputs)], **attributes)
         declared = [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
             for name, x in feeds.items()

@@ -1,11 +1,24 @@
 """The table of operators, and running a model node by node."""
 
-from functools import partial
+import inspect
+from functools import cache, partial
 
 import numpy as np
 from onnx import helper, numpy_helper
 
-from . import floats, indexing, integer, movement, neighbours, order, padding, sampling, windows
+from . import (
+    elements,
+    floats,
+    indexing,
+    integer,
+    layers,
+    movement,
+    neighbours,
+    order,
+    padding,
+    sampling,
+    windows,
+)
 
 OPS = {
     "Pad": padding.pad,
@@ -67,6 +80,8 @@ OPS = {
     "Cast": neighbours.cast,
     "QuantizeLinear": neighbours.quantize,
     "DequantizeLinear": neighbours.dequantize,
+    **layers.OPS,
+    **elements.OPS,
 }
 
 
@@ -76,12 +91,17 @@ def attributes_of(node):
 
 
 def _context(model, node):
-    """What an operator needs to know besides its inputs and attributes."""
-    if node.op_type in ("Split", "LayerNormalization"):
-        return {"outputs": len(node.output)}
-    if node.op_type == "BitShift":
-        return {"opset": next(o.version for o in model.opset_import if o.domain in ("", "ai.onnx"))}
-    return {}
+    """What an operator needs to know besides its inputs and attributes, if it has a parameter for
+    it: the opset, and how many outputs the node has, omitted ones in between included."""
+    opset = next(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
+    known, wanted = {"outputs": len(node.output), "opset": opset}, _parameters(node.op_type)
+    return {name: value for name, value in known.items() if name in wanted}
+
+
+@cache
+def _parameters(op):
+    function = OPS[op]
+    return () if isinstance(function, np.ufunc) else inspect.signature(function).parameters
 
 
 @np.errstate(all="ignore")

@@ -1,0 +1,3 @@
+"""More operators."""
+
+OPS = {}
