@@ -195,6 +195,11 @@ class KnownCauses:
         traits = map(traits_of, batch.cases[:count], batch.answers)
         return any(k.cause.is_met(each, settings) for each in traits for k in own)
 
+    @property
+    def has_costly(self) -> bool:
+        """Whether a crash or a hang has been met, without which no case is skipped."""
+        return bool(self.lost_to_races) or any(k.is_costly and k.failed for k in self._all)
+
     def _costly_race(self, case: Case) -> Known | None:
         """A race that often ends the worker, and that would take whatever failure the case had."""
         limits = _FAILURES_BEFORE_SKIPPING.items()

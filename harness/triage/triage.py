@@ -75,6 +75,8 @@ class Triage:
 
     def skips(self, case: Case, *, is_rerun: bool) -> bool:
         """Whether the case would most likely only repeat a crash or hang that has its finding."""
+        if not self.known.has_costly:
+            return False
         for each in (*(cutting.lone_nodes(case) if case.is_graph else ()), case):
             if known := self.known.skipping(each, is_rerun=is_rerun):
                 self.ledger.note(known.cause)
