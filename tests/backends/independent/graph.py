@@ -1,7 +1,7 @@
 """The table of operators, and running a model node by node."""
 
 import inspect
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 from onnx import helper, numpy_helper
@@ -13,7 +13,6 @@ from . import (
     integer,
     layers,
     movement,
-    neighbours,
     order,
     padding,
     sampling,
@@ -47,10 +46,6 @@ OPS = {
     "BitwiseXor": integer.bitwise_xor,
     "BitwiseNot": integer.bitwise_not,
     "BitShift": integer.bit_shift,
-    "Mod": integer.mod,
-    "Div": integer.divide,
-    "CumSum": integer.cum_sum,
-    "ReduceSum": integer.reduce_sum,
     "Min": order.minimum,
     "Max": order.maximum,
     "Clip": order.clip,
@@ -67,19 +62,6 @@ OPS = {
     "LayerNormalization": floats.layer_normalization,
     "MatMul": floats.mat_mul,
     "Conv": floats.conv,
-    "Constant": neighbours.constant,
-    "ConstantOfShape": neighbours.constant_of_shape,
-    "Identity": lambda x: x,
-    "Shape": neighbours.shape_of,
-    "Reshape": neighbours.reshape,
-    "Unsqueeze": neighbours.unsqueeze,
-    "Squeeze": neighbours.squeeze,
-    "Sub": partial(neighbours.arithmetic, np.subtract),
-    "Mul": partial(neighbours.arithmetic, np.multiply),
-    "Neg": np.negative,
-    "Cast": neighbours.cast,
-    "QuantizeLinear": neighbours.quantize,
-    "DequantizeLinear": neighbours.dequantize,
     **layers.OPS,
     **elements.OPS,
 }
@@ -90,12 +72,20 @@ def attributes_of(node):
     return {k: v.decode() if isinstance(v, bytes) else v for k, v in raw.items()}
 
 
-def _context(model, node):
+def _context(model, node, function):
     """What an operator needs to know besides its inputs and attributes, if it has a parameter for
     it: the opset, and how many outputs the node has, omitted ones in between included."""
     opset = next(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
     known, wanted = {"outputs": len(node.output), "opset": opset}, _parameters(node.op_type)
-    return {name: value for name, value in known.items() if name in wanted}
+    return {
+        name: value for name, value in known.items() if name in wanted and _takes(function, name)
+    }
+
+
+def _takes(function, name):
+    """A replacement may do without a parameter that the right kernel has."""
+    parameters = inspect.signature(function).parameters.values()
+    return any(each.name == name or each.kind is each.VAR_KEYWORD for each in parameters)
 
 
 @cache
@@ -113,7 +103,7 @@ def run(model, feeds, **replacements):
         if function is None:
             raise NotImplementedError(node.op_type)
         inputs = [values[name] if name else None for name in node.input]
-        result = function(*inputs, **attributes_of(node), **_context(model, node))
+        result = function(*inputs, **attributes_of(node), **_context(model, node, function))
         results = result if isinstance(result, tuple) else [result]
         values.update(zip(node.output, map(np.asarray, results), strict=True))
     return [values[each.name] for each in model.graph.output]
