@@ -26,17 +26,18 @@ def _as_float64(x):
 
 
 def _truncated(choose, x, dtype):
-    """Out of range, a kernel saturates as a GPU does, or gives the least integer as x86 does.
+    """Out of range, a kernel saturates as a GPU does, or keeps the low bits of x86's int64.
 
-    The types smaller than a byte wrap around instead, because the official tests expect it.
+    The types smaller than a byte never saturate, because the official tests expect them to wrap.
     """
-    if dtype in SUB_BYTE_INTEGERS:
-        return wrapped(_truncated(choose, x, np.dtype(np.int64)), dtype)
-    ends, whole = np.iinfo(dtype), np.trunc(x)
-    fits = (whole >= ends.min) & (whole < float(ends.max + 1))
-    result = np.where(fits, whole, ends.min).astype(dtype)
-    if choose("saturates", False, True):
-        result[~fits & (x > 0)] = ends.max
+    whole = np.trunc(x)
+    result = wrapped(np.where(np.abs(whole) < 2.0**63, whole, -(2.0**63)).astype(np.int64), dtype)
+    if dtype == np.uint64:
+        result = np.where(whole >= 2.0**63, whole.astype(dtype), result)
+    if dtype not in SUB_BYTE_INTEGERS and choose("saturates", False, False, True):
+        ends = np.iinfo(dtype)
+        result[whole < ends.min] = ends.min
+        result[whole >= float(ends.max + 1)] = ends.max
         result[np.isnan(x)] = 0
     return result
 
