@@ -1,4 +1,4 @@
-"""Einsum. Every operand first gets one axis for each label, of length 1 where it lacks the label."""
+"""Einsum. Each operand first gets an axis for every label, of length 1 where it lacks the label."""
 
 import math
 import re
