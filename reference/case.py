@@ -8,6 +8,8 @@ from itertools import count
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import onnx
+from onnx import numpy_helper
 
 from reference.dtypes import Array, type_name
 
@@ -184,6 +186,18 @@ def check_limits(shape: Sequence[int], what: str) -> None:
         raise CaseError(
             f"{what} has shape {list(shape)}, past the limit of {MAX_ELEMENTS:,} elements"
         )
+
+
+def read_tensor(tensor: onnx.TensorProto) -> Array:
+    """A tensor's values. It must hold them itself, and be within the limits."""
+    what = f"tensor {tensor.name!r}"
+    if tensor.data_location == onnx.TensorProto.EXTERNAL:
+        raise CaseError(f"{what} keeps its data in another file; save it inline")
+    check_limits(tensor.dims, what)
+    try:
+        return numpy_helper.to_array(tensor)
+    except (ValueError, TypeError, KeyError) as error:
+        raise CaseError(f"{what} is damaged: {error}") from error
 
 
 def contents(array: Array) -> bytes:

@@ -34,6 +34,10 @@ def dtype_of(name: str) -> DType:
     return _BY_NAME[name]
 
 
+def dtype_of_code(code: int) -> DType:
+    return np.dtype(helper.tensor_dtype_to_np_dtype(code))
+
+
 @cache
 def onnx_code(dtype: DType) -> int:
     return int(helper.np_dtype_to_tensor_dtype(dtype))

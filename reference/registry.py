@@ -11,8 +11,6 @@ from reference.kit.operator import Operator
 
 # What a run selects without --op. This group never grows, or an upgrade would turn runs red.
 DEFAULT = "default"
-# These operators are judged only in some forms so far, and so cannot be selected.
-_PARTIAL = ""
 
 
 class Registration(NamedTuple):
@@ -32,6 +30,10 @@ def _of(group: str, pool: int, **modules: str) -> list[Registration]:
     return [Registration(op, module, group, pool) for op, module in modules.items()]
 
 
+def _in(module: str, ops: str) -> dict[str, str]:
+    return dict.fromkeys(ops.split(), module)
+
+
 _REGISTERED = [
     *_of(DEFAULT, 1, Pad="pad", GridSample="grid_sample", BitwiseXor="bitwise"),
     *_of("movement", 1, Slice="slice", Concat="concat", Split="split", Tile="tile"),
@@ -47,19 +49,32 @@ _REGISTERED = [
     *_of("order", 1, Min="min_max", Max="min_max", Clip="clip"),
     *_of("order", 1, ReduceMin="reduce", ReduceMax="reduce"),
     *_of("order", 1, ArgMin="arg", ArgMax="arg", TopK="top_k"),
-    *_of("math", 2, Add="elementwise", Exp="elementwise"),
-    *_of("reduction", 2, Softmax="softmax"),
-    *_of("normalization", 2, LayerNormalization="layer_normalization"),
-    *_of("matrix", 2, MatMul="mat_mul"),
-    *_of("window", 2, Conv="conv"),
-    *_of(_PARTIAL, 3, MaxPool="pools", AveragePool="pools"),
-    *_of(
-        _PARTIAL, 3, Cast="conversion", QuantizeLinear="conversion", DequantizeLinear="conversion"
-    ),
-    *_of(_PARTIAL, 3, Identity="reshaping", Shape="reshaping", Size="reshaping"),
-    *_of(_PARTIAL, 3, Reshape="reshaping", Flatten="reshaping", Squeeze="reshaping"),
-    *_of(_PARTIAL, 3, Unsqueeze="reshaping", ConstantOfShape="reshaping"),
-    *_of(_PARTIAL, 3, Sub="elementwise", Mul="elementwise", Neg="elementwise", Equal="elementwise"),
+    # A graph's subject is the first of its operators here, so those that say most come first.
+    *_of("transformer", 2, Attention="attention", RotaryEmbedding="rotary_embedding"),
+    *_of("window", 2, Conv="conv", ConvTranspose="conv", Resize="resize"),
+    *_of("window", 2, **_in("quantized_products", "ConvInteger QLinearConv")),
+    *_of("window", 2, **_in("pools", "MaxPool AveragePool LpPool GlobalAveragePool GlobalMaxPool")),
+    *_of("matrix", 2, MatMul="mat_mul", Gemm="mat_mul", Einsum="einsum"),
+    *_of("matrix", 2, **_in("quantized_products", "MatMulInteger QLinearMatMul")),
+    *_of("normalization", 2, **_in("layer_normalization", "LayerNormalization RMSNormalization")),
+    *_of("normalization", 2, **_in("normalization", "InstanceNormalization GroupNormalization")),
+    *_of("normalization", 2, **_in("normalization", "BatchNormalization LpNormalization LRN")),
+    *_of("reduction", 2, **_in("softmax", "Softmax LogSoftmax Hardmax")),
+    *_of("reduction", 2, **_in("reduce", "ReduceMean ReduceProd ReduceL1 ReduceL2")),
+    *_of("reduction", 2, **_in("reduce", "ReduceSumSquare ReduceLogSum ReduceLogSumExp")),
+    *_of("activation", 2, **_in("activation", "Relu LeakyRelu PRelu Elu Selu Celu Shrink Gelu")),
+    *_of("activation", 2, **_in("activation", "ThresholdedRelu Sigmoid HardSigmoid HardSwish")),
+    *_of("activation", 2, **_in("activation", "Swish Softplus Softsign Mish")),
+    *_of("math", 2, Pow="power", **_in("elementwise", "Add Sub Mul Sum Mean Abs Neg Sign")),
+    *_of("math", 2, **_in("elementwise", "Reciprocal Sqrt Exp Log Erf Floor Ceil Round")),
+    *_of("math", 2, **_in("elementwise", "Sin Cos Tan Asin Acos Atan")),
+    *_of("math", 2, **_in("elementwise", "Sinh Cosh Tanh Asinh Acosh Atanh")),
+    *_of("logic", 2, **_in("logic", "Equal Less LessOrEqual Greater GreaterOrEqual")),
+    *_of("logic", 2, **_in("logic", "And Or Xor Not IsNaN IsInf")),
+    *_of("conversion", 2, **_in("quantization", "QuantizeLinear DequantizeLinear")),
+    *_of("conversion", 2, DynamicQuantizeLinear="quantization", Cast="cast", CastLike="cast"),
+    *_of("reshaping", 2, Range="range", **_in("reshaping", "Reshape Flatten Squeeze Unsqueeze")),
+    *_of("reshaping", 2, **_in("reshaping", "ConstantOfShape Identity Shape Size")),
 ]
 
 
@@ -70,8 +85,8 @@ def _operator(registration: Registration) -> Operator:
 
 REGISTRATIONS = {each.op: each for each in _REGISTERED}
 OPERATORS = {each.op: _operator(each) for each in _REGISTERED}
-# Those that can be selected, which are what `--op all` means.
-COVERED = tuple(each.op for each in _REGISTERED if each.group)
+# What `--op all` means.
+COVERED = tuple(REGISTRATIONS)
 GROUPS = {
     group: tuple(each.op for each in _REGISTERED if each.group == group)
     for group in dict.fromkeys(REGISTRATIONS[op].group for op in COVERED)
@@ -82,4 +97,4 @@ DEFAULT_OPERATORS = GROUPS.pop(DEFAULT)
 def pool_of(op: str) -> tuple[str, ...]:
     """The operators from which the graphs around this one are grown."""
     own = REGISTRATIONS[op].pool
-    return tuple(each.op for each in REGISTRATIONS.values() if each.group and each.pool <= own)
+    return tuple(each.op for each in REGISTRATIONS.values() if each.pool <= own)

@@ -146,7 +146,14 @@ def check_known(opset: int) -> None:
 
 @cache
 def exists(op: str, opset: int) -> bool:
-    return bool(defs.has(*_as_onnx_names_it(op, opset)))
+    """ONNX's checker refuses a version that is deprecated."""
+    name = _as_onnx_names_it(op, opset)
+    return bool(defs.has(*name)) and not defs.get_schema(*name).deprecated
+
+
+def versions_from_11(op: str) -> tuple[int, ...]:
+    """Those before opset 18, for an operator whose versions differ only in their types."""
+    return tuple({schema(op, n).version for n in range(11, OPSETS[0]) if exists(op, n)})
 
 
 @cache

@@ -5,13 +5,11 @@ from functools import cache
 from onnx import defs
 
 from reference.case import OPSETS, CaseError
-from reference.dtypes import dtype_of, is_integer
 from reference.registry import COVERED, OPERATORS
 from reference.schema import check_known, exists, schema
 
 # Every opset that can be asked for. A run takes those outside OPSETS only on request.
 ALL_OPSETS = tuple(range(11, defs.onnx_opset_version() + 1))
-ONLY_INTEGERS = "not covered on types other than integers"
 
 
 def version(op: str, opset: int) -> int:
@@ -22,7 +20,7 @@ def version(op: str, opset: int) -> int:
 def versions(op: str) -> tuple[int, ...]:
     """The schema versions that the reference judges, at whichever opset they are in force."""
     in_force = {version(op, opset) for opset in OPSETS if exists(op, opset)}
-    return tuple(sorted({*OPERATORS[op].older_versions, *in_force}))
+    return tuple(sorted({*OPERATORS[op].other_versions, *in_force}))
 
 
 @cache
@@ -33,8 +31,7 @@ def opsets(op: str) -> tuple[int, ...]:
 
 def opset_obstacle(op: str, opset: int) -> str:
     """Why the operator is not covered at an opset, or "" if it is."""
-    # An operator that is judged only in part is so in the forms on which its versions agree.
-    if not exists(op, opset) or op not in COVERED or version(op, opset) in versions(op):
+    if not exists(op, opset) or version(op, opset) in versions(op):
         return ""
     if opset < OPSETS[0]:
         return f"not covered before opset {versions(op)[0]}, as the reference lacks that version"
@@ -44,7 +41,7 @@ def opset_obstacle(op: str, opset: int) -> str:
 
 def type_obstacle(op: str, name: str) -> str:
     """Why the operator is not covered on a type of its schema, or "" if it is."""
-    return ONLY_INTEGERS if OPERATORS[op].only_integers and not is_integer(dtype_of(name)) else ""
+    return f"not covered on {name}" if name in OPERATORS[op].uncovered_types else ""
 
 
 @cache

@@ -32,13 +32,16 @@ def smaller(case: Case) -> Iterator[Case]:
     yield with_plain_data(case)
     yield from RECIPES[case.op].smaller(case)
     own = by_type_parameter(case)["type"]
-    for index in dict.fromkeys([*own, *(i for i, _, _ in operator.inputs(case, roles.Data))]):
+    for index in dict.fromkeys([*own, *(i for i, _, _ in operator.inputs(case, roles.Tensor))]):
         is_count = isinstance(operator.role(index), roles.Indices | roles.Shift)
         ladder = _SIMPLE_INDICES if is_count else tensors.ODD_VALUES
         for simpler in tensors.simpler_values(case.tensor(index), plain_input(case, index), ladder):
             yield case.with_inputs({index: simpler})
-    for kind in (roles.Option, roles.Derived, roles.Real):
+    for kind in (roles.Option, roles.Derived, roles.Number):
         yield from (case.with_attributes(**{name: None}) for name in operator.named(kind))
+    for name in (each for each in operator.named(roles.Number) if each in case.attributes):
+        if isinstance(number := case.attributes[name], int):
+            yield from (case.with_attributes(**{name: n}) for n in tensors.nearer_zero(number))
     for place in case.optional_outputs:
         yield replace(case, optional_outputs=tuple(n for n in case.optional_outputs if n != place))
     yield replace(case, symbolic=False)

@@ -35,9 +35,14 @@ class Plan:
         return Plan(self.cell, {**self.knobs, **changes})
 
 
+def knob_of(attribute: str) -> str:
+    """LRN has an attribute that is called `size`."""
+    return f"the attribute {attribute}" if attribute in _COMMON_KNOBS else attribute
+
+
 def generic_knobs(op: str) -> Knobs:
     """The knobs of every operator, and one for each of its optional inputs and outputs, its
-    options and its floats."""
+    options and its numbers."""
     operator, knobs = OPERATORS[op], dict(_COMMON_KNOBS)
     for each in schema(op).inputs:
         if isinstance(operator.roles[each.name], roles.Axes):
@@ -45,8 +50,8 @@ def generic_knobs(op: str) -> Knobs:
         elif not each.is_required:
             knobs[each.name] = {"omitted": 1, "given": 1}
     knobs |= {name: {"omitted": 2, "given": 1} for name in schema(op).optional_outputs.values()}
-    for name, real in operator.named(roles.Real).items():
-        knobs[name] = dict.fromkeys(real.usual, 1) | {real.usual[0]: len(real.usual)}
+    for name, role in operator.named(roles.Number).items():
+        knobs[knob_of(name)] = dict.fromkeys(role.usual, 1) | {role.usual[0]: len(role.usual)}
     options = operator.named(roles.Option)
     return knobs | {name: dict.fromkeys(role.values, 1) for name, role in options.items()}
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from reference.case import Case
 from reference.cells import Cell
 from reference.dtypes import Array
+from reference.graph.evaluation import evaluate
 from reference.kit.operator import Node
+from reference.schema import violation
 from reference.traits import Checklist, Setting
 from strategies.choices import Choices
 from strategies.generic import contents, dimensions, edits, growth, invalid, tables
@@ -89,3 +91,17 @@ def with_dimensions(op: str, **parts: Any) -> Recipe:
         other_ranks=dimensions.other_ranks,
     )
     return replace(usual, **parts)
+
+
+def mending(recipe: Recipe, mend: Callable[[Case], Iterator[Case]]) -> Recipe:
+    """For inputs that belong together in a way that no role says. `mend` gets each edit of a valid
+    case, and gives the ways in which the rest of the case can follow."""
+
+    def mended(edits: Callable[[Case], Iterator[Case]], case: Case) -> Iterator[Case]:
+        is_valid = evaluate(case).kind != "invalid"
+        for each in edits(case):
+            yield from mend(each) if is_valid and not violation(each) else [each]
+
+    names = ("smaller", "nearby", "other_ranks")
+    edits: dict[str, Any] = {name: partial(mended, getattr(recipe, name)) for name in names}
+    return replace(recipe, **edits)

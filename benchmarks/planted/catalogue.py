@@ -1,20 +1,37 @@
 """Every planted fault, by name."""
 
 from benchmarks.planted import (
+    activation,
+    conversion,
+    convolutions,
     floats,
     indexing,
     integer,
+    logic,
+    mathematics,
+    matrices,
     movement,
+    normalization,
     order,
+    pools,
+    reduction,
     remainders,
+    reshaping,
+    resize,
     rewrites,
     stale,
+    transformer,
 )
 from benchmarks.planted.fault import Fault
 
+_MODULES = (
+    *(movement, indexing, integer, order, floats, remainders, stale, rewrites),
+    *(transformer, convolutions, pools, resize, matrices, normalization, reduction),
+    *(activation, mathematics, logic, conversion, reshaping),
+)
 FAULTS = {
     each.name: each
-    for module in (movement, indexing, integer, order, floats, remainders, stale, rewrites)
+    for module in _MODULES
     for each in vars(module).values()
     if isinstance(each, Fault)
 }

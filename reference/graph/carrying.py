@@ -14,6 +14,7 @@ from reference.answer import Answer, Outputs, Tolerance
 from reference.case import Case, CaseError, GraphNode
 from reference.dtypes import Array, components, is_float, same_elements
 from reference.intervals.interval import Interval
+from reference.kit.formulas import Within
 from reference.kit.operator import Flow
 from reference.registry import OPERATORS
 from reference.schema import schema
@@ -97,7 +98,8 @@ class Carrying:
             if not origins or (flow is Flow.MOVES and index in moved_inputs(alone)):
                 continue
             values = alone.tensor(index)
-            may_follow = flow in (Flow.FORMULA, Flow.MONOTONIC) and is_float(values.dtype)
+            takes_floats = flow in (Flow.FORMULA, Flow.MONOTONIC) and is_float(values.dtype)
+            may_follow = takes_floats or flow is Flow.DEQUANTIZES
             parts = [(each, each.tolerance.hull(each.place)) for each in origins if may_follow]
             if (interval := _gathered(values, labels, parts)) is None:
                 raise CaseError(
@@ -114,8 +116,10 @@ class Carrying:
             moved = operator.evaluate(alone.with_inputs(labels)).outputs
             self._labels.update(zip(node.results, moved, strict=True))
 
-    def note_zeros(self, node: GraphNode, alone: Case) -> None:
-        is_followed = OPERATORS[node.op].flow in (Flow.MEASURES, Flow.MOVES, Flow.FORMULA)
+    @np.errstate(invalid="ignore")
+    def note_zeros(self, node: GraphNode, alone: Case, answer: Answer) -> None:
+        flow, has_intervals = OPERATORS[node.op].flow, isinstance(answer.tolerance, Within)
+        is_followed = flow in (Flow.MEASURES, Flow.MOVES) or has_intervals
         read = (alone.tensor(at)[labels > 0] for at, labels in self._read_by(node).items())
         loses_one = not is_followed and any(is_float(x.dtype) and (x == 0).any() for x in read)
         if loses_one or not self._signless.isdisjoint(node.inputs):

@@ -38,11 +38,12 @@ FLUSHING_IN_A_GRAPH = Rule(
 @dataclass(frozen=True, eq=False)
 class Trace:
     """`tensors` are all that were computed. `inexact` are the operators of the nodes that have
-    several right results, or compute with such."""
+    several right results, or compute with such. `following` are the places of the latter."""
 
     answer: Answer
     tensors: Tensors
     inexact: tuple[str, ...] = ()
+    following: tuple[int, ...] = ()
 
 
 def evaluate(case: Case, profile: Profile = STRICT) -> Answer:
@@ -98,6 +99,7 @@ def trace(
     has_window = any("kernel_shape" in OPERATORS[node.op].roles for node in graph.nodes)
     rule, readings = WINDOWED if has_window else GRAPH, list[Outputs]()
     carrying, allowances, inexact = Carrying(), set[Allowance](), list[str]()
+    following = []
     for at, node in enumerate(graph.nodes):
         alone = node_alone(graph, node, tensors)
         intervals = carrying.intervals(node, alone)
@@ -118,8 +120,10 @@ def trace(
             raise CaseError(f"flushing would change the shape that {node.op} gives")
         tensors.update(zip(node.results, answer.outputs, strict=True))
         allowances |= answer.allowances
-        carrying.note_zeros(node, alone)
-        if not intervals:
+        carrying.note_zeros(node, alone, answer)
+        if intervals:
+            following.append(at)
+        else:
             carrying.move(node, alone)
         if (tolerance := answer.tolerance) and (may_flush or not tolerance.is_only_flushing):
             carrying.add(node.results, answer)
@@ -129,4 +133,4 @@ def trace(
     outputs = look_up(tensors, graph.outputs)
     tolerance = None if readings else carrying.tolerance(graph.outputs, outputs)
     whole = Answer(rule, outputs, tuple(readings), tolerance, frozenset(allowances))
-    return Trace(whole, tensors, tuple(inexact))
+    return Trace(whole, tensors, tuple(inexact), tuple(following))

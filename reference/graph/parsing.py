@@ -6,26 +6,13 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
 
-from reference.case import Case, CaseError, Graph, GraphNode, Leaf, check_limits
+from reference.case import Case, CaseError, Graph, GraphNode, Leaf, read_tensor
 from reference.dtypes import Array
 from reference.graph.model import subject_name
 from reference.graph.subject import case_of, with_usual_subject
 from reference.registry import OPERATORS
 from reference.schema import ONNX_DOMAINS, attribute_value, op_of
-
-
-def read_tensor(tensor: onnx.TensorProto) -> Array:
-    """A tensor's values. It must hold them itself, and be within the limits."""
-    what = f"tensor {tensor.name!r}"
-    if tensor.data_location == onnx.TensorProto.EXTERNAL:
-        raise CaseError(f"{what} keeps its data in another file; save it inline")
-    check_limits(tensor.dims, what)
-    try:
-        return numpy_helper.to_array(tensor)
-    except (ValueError, TypeError, KeyError) as error:
-        raise CaseError(f"{what} is damaged: {error}") from error
 
 
 def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 A formula is written once, with the operators of `Computed`. NumPy's warnings must be off meanwhile.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
@@ -97,7 +97,7 @@ class Computed:
     arithmetic: Arithmetic
 
     def moved(self, move: Callable[[Array], Array]) -> "Computed":
-        return Computed(move(np.asarray(self.value)), self.interval.moved(move), self.arithmetic)
+        return joined(lambda parts: move(parts[0]), [self])
 
     def converted(self, dtype: DType) -> "Computed":
         """As a tensor of `dtype`, in whose arithmetic the next steps are."""
@@ -123,45 +123,66 @@ class Computed:
     def opened(self, where: Array) -> "Computed":
         return replace(self, interval=self.interval.opened(where))
 
+    def widened(self, radius: Array | float) -> "Computed":
+        return replace(self, interval=self.interval.widened(radius))
+
+    def replaced(self, where: Array, other: "Computed") -> "Computed":
+        value = np.where(where, other.value, self.value)
+        return self._with(value, self.interval.replaced(where, other.interval))
+
+    def beside(self, other: "Computed") -> "Computed":
+        """In the arithmetic of `other`, to whose working type it may be converted."""
+        return replace(self.converted(other.arithmetic.working), arithmetic=other.arithmetic)
+
+    def __abs__(self) -> "Computed":
+        return self._with(np.abs(self.value), self.interval.sizes.opened(self.interval.is_open))
+
     def __neg__(self) -> "Computed":
         own = self.interval
         return Computed(-self.value, Interval(-own.high, -own.low, own.may_be_nan), self.arithmetic)
 
     def __add__(self, other: "Computed") -> "Computed":
-        exact = _at_the_corners(np.add, self.interval, other.interval)
-        return self._with(self.value + other.value, self._rounded_once(exact))
+        exact = at_the_corners(np.add, self.interval, other.interval)
+        return self._with(self.value + other.value, self._rounded_once(exact, other))
 
     def __sub__(self, other: "Computed") -> "Computed":
         return self + -other
 
     def __mul__(self, other: "Computed") -> "Computed":
         a, b = self.interval, other.interval
-        exact = _at_the_corners(np.multiply, a, b)
+        exact = at_the_corners(np.multiply, a, b)
         # A zero inside one factor meets an infinity at the end of the other.
         is_indefinite = a.holds_zero & np.isinf(b.magnitude) | b.holds_zero & np.isinf(a.magnitude)
         exact = exact.opened(is_indefinite & ~(a.is_point & b.is_point))
         # A fused multiply-add keeps bits of a product that float64 cannot hold.
         is_wide = self.arithmetic.step == FLOAT64
-        interval = self.arithmetic.rounded(exact) if is_wide else self._rounded_once(exact)
+        interval = self.arithmetic.rounded(exact) if is_wide else self._rounded_once(exact, other)
         return self._with(self.value * other.value, interval)
 
     def __truediv__(self, other: "Computed") -> "Computed":
-        exact = _at_the_corners(np.divide, self.interval, other.interval)
+        exact = at_the_corners(np.divide, self.interval, other.interval)
         rounded = self.arithmetic.rounded(exact, _DIVISION_EPSILONS)
         return self._with(self.value / other.value, rounded.opened(other.interval.holds_zero))
 
-    def _rounded_once(self, exact: Interval) -> Interval:
+    def _rounded_once(self, exact: Interval, other: "Computed") -> Interval:
         """IEEE 754 leaves no choice in a sum or product of known operands."""
         known = self.arithmetic.converted(exact, self.arithmetic.step)
-        if exact.is_point.all():
-            return known
-        return self.arithmetic.rounded(exact).replaced(exact.is_point, known)
+        is_known = (self.interval.is_point & other.interval.is_point) | (exact.magnitude == 0)
+        return known if is_known.all() else self.arithmetic.rounded(exact).replaced(is_known, known)
 
     def _with(self, value: Array, interval: Interval) -> "Computed":
         return Computed(value, interval, self.arithmetic)
 
 
-def _at_the_corners(operation: np.ufunc, a: Interval, b: Interval) -> Interval:
+def joined(join: Callable[[list[Array]], Array], parts: Sequence[Computed]) -> Computed:
+    """`join` puts tensors together, as np.stack does."""
+    fields = [(x.value, x.interval.low, x.interval.high, x.interval.may_be_nan) for x in parts]
+    whole = [np.broadcast_arrays(*each) for each in fields]
+    value, *others = (join(list(some)) for some in zip(*whole, strict=True))
+    return Computed(value, Interval(*others), parts[0].arithmetic)
+
+
+def at_the_corners(operation: np.ufunc, a: Interval, b: Interval) -> Interval:
     """For an operation that is monotonic in each operand while the other is fixed."""
     corners = [operation(x, y) for x in (a.low, a.high) for y in (b.low, b.high)]
     may_be_nan = reduce(np.logical_or, map(np.isnan, corners), a.may_be_nan | b.may_be_nan)

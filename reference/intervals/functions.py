@@ -1,34 +1,179 @@
-"""Functions of one tensor, each with the error that the standards for GPUs allow it."""
+"""Functions of tensors, each with the error that the standards for GPUs allow it.
+
+An error is given in epsilons of the result. OpenCL is the basis where no other is named.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from reference.intervals.arithmetic import Computed
-from reference.intervals.interval import Interval
+from reference.dtypes import Array, float_info
+from reference.intervals import precision
+from reference.intervals.arithmetic import FLOAT32, Computed, at_the_corners, roundoff
+from reference.intervals.interval import NOTHING, Interval
+
+Function = Callable[[Array], Array]
 
 # Beyond this, exp is 0 or infinite in every type.
 _FARTHEST_EXPONENT = 1000
+_ABSOLUTE_EPSILONS = 4
+# erf is 1 in float64 from 6 on. Below, a few terms of its series reach from one knot to the next.
+_ERF_KNOTS_PER_UNIT, _ERF_IS_ONE, _ERF_TERMS = 64, 6, 8
+_ERF_AT_KNOTS = np.array(
+    [math.erf(n / _ERF_KNOTS_PER_UNIT) for n in range(_ERF_IS_ONE * _ERF_KNOTS_PER_UNIT + 1)]
+)
+
+
+def rising(
+    function: Function,
+    epsilons: Array | float | None,
+    x: Computed,
+    domain: tuple[float, float] = (-np.inf, np.inf),
+) -> Computed:
+    """A function that never falls, and is NaN outside its domain. No `epsilons` means exact."""
+    own, (least, most) = x.interval, domain
+    low, high = (function(np.clip(end, least, most)) for end in (own.low, own.high))
+    found = Interval(low, high, own.may_be_nan).replaced(
+        (own.high < least) | (own.low > most), NOTHING
+    )
+    found = replace(found, may_be_nan=own.may_be_nan | (own.low < least) | (own.high > most))
+    found = found if epsilons is None else x.arithmetic.rounded(found, epsilons)
+    return Computed(function(x.value), found.opened(own.is_open), x.arithmetic)
+
+
+def approximated(y: Computed, size: Array | float = 1) -> Computed:
+    """A polynomial, or a GPU's own instruction, is off by as much near 0 as near `size`."""
+    if not y.arithmetic.permits(precision.APPROXIMATION):
+        return y
+    return y.widened(_ABSOLUTE_EPSILONS * float(float_info(y.arithmetic.working).eps) * size)
+
+
+def literal(like: Computed, number: float) -> Computed:
+    """A constant of a formula. ONNX's function bodies hold it in float32, whatever the type."""
+    return like.constant(number).hull(like.constant(float(FLOAT32.type(number))))
+
+
+def clipped(x: Computed, low: float = -np.inf, high: float = np.inf) -> Computed:
+    return rising(lambda values: np.clip(values, low, high), None, x)
+
+
+def where_above(x: Computed, limit: Computed, above: Computed, otherwise: Computed) -> Computed:
+    """A NaN is not above any limit."""
+    own = x.interval
+    may_be_above, is_above = own.high > limit.interval.low, own.low > limit.interval.high
+    found = otherwise.replaced(may_be_above, otherwise.hull(above))
+    found = found.replaced(is_above & ~own.may_be_nan, above)
+    return replace(found, value=np.where(x.value > limit.value, above.value, otherwise.value))
+
+
+def _epsilons_of_exp(x: Computed) -> Array:
+    """WGSL and TOSA allow these, which cover CUDA's __expf."""
+    return np.asarray(3 + 2 * np.fmin(x.interval.magnitude, _FARTHEST_EXPONENT))
 
 
 def exp(x: Computed) -> Computed:
-    """WGSL and TOSA allow 3 + 2|x| epsilons, which covers CUDA's __expf."""
-    own = x.interval
-    exact = Interval(np.exp(own.low), np.exp(own.high), own.may_be_nan)
-    epsilons = 3 + 2 * np.fmin(own.magnitude, _FARTHEST_EXPONENT)
-    found = x.arithmetic.rounded(exact, epsilons).opened(own.is_open)
-    return Computed(np.exp(x.value), found, x.arithmetic)
+    return rising(np.exp, _epsilons_of_exp(x), x)
 
 
-def sqrt(x: Computed) -> Computed:
-    """OpenCL and WGSL allow 3 epsilons."""
-    own = x.interval
-    low = np.sqrt(np.where(own.high < 0, own.low, np.maximum(own.low, 0)))
-    exact = Interval(low, np.sqrt(own.high), own.may_be_nan | (own.low < 0))
-    return Computed(np.sqrt(x.value), x.arithmetic.rounded(exact, 3), x.arithmetic)
+def log(x: Computed) -> Computed:
+    return approximated(rising(np.log, 3, x, (0, np.inf)))
 
 
 def square(x: Computed) -> Computed:
     """Unlike a product of two tensors with the same interval, it is never negative."""
-    own = x.interval
-    least = np.where(own.holds_zero, 0, np.minimum(np.abs(own.low), np.abs(own.high)))
-    exact = Interval(least**2, own.magnitude**2, own.may_be_nan)
-    return Computed(x.value**2, x.arithmetic.rounded(exact), x.arithmetic)
+    return rising(np.square, 0, abs(x))
+
+
+sqrt = partial(rising, np.sqrt, 3, domain=(0, np.inf))
+asin = partial(rising, np.arcsin, 4, domain=(-1, 1))
+atan = partial(rising, np.arctan, 5)
+sinh = partial(rising, np.sinh, 4)
+asinh = partial(rising, np.arcsinh, 4)
+acosh = partial(rising, np.arccosh, 4, domain=(1, np.inf))
+atanh = partial(rising, np.arctanh, 5, domain=(-1, 1))
+
+
+def acos(x: Computed) -> Computed:
+    return rising(lambda values: np.arccos(-values), 4, -x, (-1, 1))
+
+
+def cosh(x: Computed) -> Computed:
+    return rising(np.cosh, 4, abs(x))
+
+
+def tanh(x: Computed) -> Computed:
+    return approximated(rising(np.tanh, 5, x))
+
+
+def _wave(function: Function, x: Computed) -> Computed:
+    """Its slope is at most 1."""
+    own, value = x.interval, function(x.value)
+    radius = np.where(own.is_point, 0, np.maximum(own.high - x.value, x.value - own.low))
+    found = Interval(value - radius, value + radius, own.may_be_nan | ~own.is_finite)
+    found = x.arithmetic.rounded(found, 4).opened(np.isinf(own.magnitude) & ~own.is_point)
+    return approximated(Computed(value, found, x.arithmetic), np.fmax(own.magnitude, 1))
+
+
+sin, cos = partial(_wave, np.sin), partial(_wave, np.cos)
+
+
+def tan(x: Computed) -> Computed:
+    own, y = x.interval, rising(np.tan, 5, x)
+    y = replace(y, interval=replace(y.interval, may_be_nan=~own.is_finite))
+    may_hold_a_pole = (own.high - own.low > 1) | (np.tan(own.low) > np.tan(own.high))
+    return y.opened(may_hold_a_pole)
+
+
+def _erf(x: Array) -> Array:
+    """NumPy has none. The derivatives at a knot are Hermite polynomials times the first."""
+    size = np.minimum(np.abs(np.nan_to_num(x)), _ERF_IS_ONE)
+    number = np.rint(size * _ERF_KNOTS_PER_UNIT).astype(np.intp)
+    knot = number / _ERF_KNOTS_PER_UNIT
+    step = size - knot
+    earlier, term, series = np.zeros_like(step), step, step
+    for n in range(1, _ERF_TERMS):
+        earlier, term = term, -2 * step * (knot * term + (n - 1) / n * step * earlier) / (n + 1)
+        series = series + term
+    slope = 2 / math.sqrt(math.pi) * np.exp(-(knot**2))
+    return np.asarray(np.sign(x) * (_ERF_AT_KNOTS[number] + slope * series))
+
+
+def erf(x: Computed) -> Computed:
+    return approximated(rising(_erf, 16, x))
+
+
+def sigmoid(x: Computed) -> Computed:
+    return approximated(exp(clipped(x, high=0)) / (x.constant(1) + exp(-abs(x))))
+
+
+def softplus(x: Computed) -> Computed:
+    return clipped(x, low=0) + log(x.constant(1) + exp(-abs(x)))
+
+
+def power(x: Computed, y: Computed, is_odd: Array | bool) -> Computed:
+    """As exp(y log |x|), which WGSL and TOSA allow. `is_odd` is said of the exact exponent.
+
+    The special values are those of IEEE 754, but a zero to a negative power is open.
+    """
+    own, exponent, sizes = x.interval, y.interval, abs(x)
+    is_whole = y.value == np.floor(y.value)
+    has_sign = is_whole | np.isinf(own.low)
+    logs = np.maximum(*(np.abs(np.log(end)) for end in (sizes.interval.low, sizes.interval.high)))
+    # The exponential adds 2 epsilons for each unit of its argument, and the logarithm 4 more.
+    epsilons = 3 + 6 * np.fmin(exponent.magnitude * logs, _FARTHEST_EXPONENT)
+    if x.arithmetic.permits(precision.APPROXIMATION):
+        epsilons = epsilons + _ABSOLUTE_EPSILONS * np.fmin(exponent.magnitude, _FARTHEST_EXPONENT)
+    exact = at_the_corners(np.power, sizes.interval, exponent)
+    # 1 to any power, and anything to the power of 0, is 1 even for a NaN.
+    is_one = (own.is_point & (own.low == 1)) | (exponent.is_point & (exponent.low == 0))
+    exact = exact.replaced(is_one, Interval.exactly(np.ones(())))
+    size = Computed(sizes.value**y.value, x.arithmetic.rounded(exact, epsilons), x.arithmetic)
+    signed = size.replaced(np.asarray(is_odd), -size).replaced(~has_sign, x.constant(np.nan))
+    found = where_above(-x, x.constant(0), signed, size)
+    is_unsure = (own.low < 0) & (
+        exponent.high - exponent.low > 2 * roundoff(y.arithmetic.step) * exponent.magnitude
+    )
+    return found.opened(is_unsure | (own.holds_zero & (exponent.low < 0)) | exact.is_open)

@@ -53,6 +53,12 @@ class Interval:
     def magnitude(self) -> Array:
         return np.asarray(np.maximum(-self.low, self.high))
 
+    @property
+    def sizes(self) -> "Interval":
+        """That of the absolute values."""
+        least = np.where(self.holds_zero, 0, np.minimum(np.abs(self.low), np.abs(self.high)))
+        return Interval(least, self.magnitude, self.may_be_nan)
+
     @np.errstate(invalid="ignore")
     def contains(self, values: Array) -> Array:
         wide = values.astype(np.float64)

@@ -14,6 +14,9 @@ class Allowance:
 
 ONE_PASS_VARIANCE = Allowance("one-pass-variance", "a variance as E[x²] - E[x]²")
 TRANSFORMS = Allowance("transforms", "a convolution by Winograd's method or by FFT")
+APPROXIMATION = Allowance("absolute-error", "a function that is only accurate near 1")
+LATE_SHIFT = Allowance("late-shift", "LogSoftmax as x - (max + log of the sum)")
+RUNNING_SUM = Allowance("running-sum", "a window's sum from the one before it")
 STEPS_IN_16_BITS = Allowance("16-bit-steps", "each step rounded to 16 bits")
 FLUSH_IN_16_BITS = Allowance("16-bit-flush", "float16 subnormals as zero")
 TF32 = Allowance("tf32", "float32 factors cut to TF32")
@@ -22,7 +25,15 @@ FLOAT64_AS_FLOAT32 = Allowance("float64-as-float32", "float64 computed in float3
 
 # Every target may use the first. A result that needs one of the others is imprecise, unless the
 # target has declared it.
-ALGORITHMS = (FLUSH_IN_16_BITS, STEPS_IN_16_BITS, ONE_PASS_VARIANCE, TRANSFORMS)
+ALGORITHMS = (
+    FLUSH_IN_16_BITS,
+    STEPS_IN_16_BITS,
+    ONE_PASS_VARIANCE,
+    TRANSFORMS,
+    APPROXIMATION,
+    LATE_SHIFT,
+    RUNNING_SUM,
+)
 NARROWER = (TF32, SUMS_IN_16_BITS, FLOAT64_AS_FLOAT32)
 ALLOWANCES = {each.id: each for each in (*ALGORITHMS, *NARROWER)}
 

@@ -7,20 +7,23 @@ No partial sum goes beyond it, so each addition is off by at most one roundoff o
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from reference.dtypes import Array, DType, float_info
 from reference.intervals import precision
-from reference.intervals.arithmetic import FLOAT32, Computed, roundoff
+from reference.intervals.arithmetic import FLOAT32, Arithmetic, Computed, roundoff
 from reference.intervals.functions import square
 from reference.intervals.interval import Interval
 
+# Adds up some of a tensor's elements for each output.
+Fold = Callable[[Array], Array]
 # Multiplies two tensors' elements and adds up the products, as np.matmul does.
 Contraction = Callable[[Array, Array], Array]
 
 # Welford's method, and a mean of terms that are scaled first, round this much more often.
-_FURTHER_STEPS_OF_A_MEAN = 3
+STEPS_OF_A_MEAN = 3
 _TF32_BITS = 11
 # The transforms of Winograd's F(4x4, 3x3) have coefficients up to 8, which magnify their roundings.
 _STEPS_OF_THE_TRANSFORMS, _ALMOST_HALF = 64, 0.49
@@ -38,25 +41,45 @@ def counts_to(dtype: DType) -> float:
     return 2 / float(float_info(dtype).eps)
 
 
-def total(x: Computed, axes: Sequence[int], further_steps: int = 0) -> Computed:
-    """The axes are kept. A sum that has a term which is not finite, or may overflow, is open."""
-    own, accumulator = x.interval, x.arithmetic.accumulator
-    count = math.prod(x.value.shape[axis] for axis in axes)
-
-    def add(terms: Array) -> Array:
-        return np.asarray(np.sum(terms, tuple(axes), keepdims=True))
-
-    reach = np.maximum(add(np.maximum(own.high, 0)), add(np.maximum(-own.low, 0)))
-    error = growth(max(count - 1, 0) + further_steps, roundoff(accumulator)) * reach
-    exact = Interval(add(own.low), add(own.high), add(own.may_be_nan) > 0)
-    rounded = x.arithmetic.rounded(exact.widened(error + _underflow(count, accumulator)))
+def summed(x: Computed, add: Fold, count: Array | int, further_steps: int = 0) -> Computed:
+    """Sums of `count` terms. One that has a term which is not finite, or may overflow, is open."""
+    own, arithmetic, accumulator = x.interval, x.arithmetic, x.arithmetic.accumulator
+    upward, downward = add(np.maximum(own.high, 0)), add(np.maximum(-own.low, 0))
+    reach = np.maximum(upward, downward)
+    error = growth(np.maximum(count - 1, 0) + further_steps, roundoff(accumulator)) * reach
+    exact = Interval(add(own.low), add(own.high), add(own.may_be_nan.astype(np.float64)) > 0)
+    found = arithmetic.rounded(exact.widened(error + _underflow(count, accumulator)))
+    if not further_steps and own.is_point.all() and not np.any(own.low % 1):
+        found = found.replaced(upward + downward <= _exact_up_to(arithmetic), exact)
     is_open = exact.may_be_nan | ~(reach + error < float(float_info(accumulator).max))
-    return Computed(add(x.value), rounded.opened(is_open), x.arithmetic)
+    return Computed(add(x.value), found.opened(is_open), arithmetic)
+
+
+def total(x: Computed, axes: Sequence[int], further_steps: int = 0) -> Computed:
+    """The axes are kept."""
+    count = math.prod(x.value.shape[axis] for axis in axes)
+    return summed(x, partial(np.sum, axis=tuple(axes), keepdims=True), count, further_steps)
 
 
 def mean(x: Computed, axes: Sequence[int]) -> Computed:
     count = math.prod(x.value.shape[axis] for axis in axes)
-    return total(x, axes, _FURTHER_STEPS_OF_A_MEAN) / x.constant(count)
+    return total(x, axes, STEPS_OF_A_MEAN) / x.constant(count)
+
+
+def product(x: Computed, axes: Sequence[int]) -> Computed:
+    """The axes are kept. In some order, all the large factors come first, or all the small ones."""
+    own, sizes, info = x.interval, x.interval.sizes, float_info(x.arithmetic.accumulator)
+    multiply: Fold = partial(np.prod, axis=tuple(axes), keepdims=True)
+    error = growth(math.prod(x.value.shape[a] for a in axes), roundoff(x.arithmetic.accumulator))
+    large = multiply(np.maximum(sizes.high, 1)) * (1 + error)
+    small = multiply(np.where(sizes.high == 0, 1, np.minimum(sizes.low, 1))) / (1 + error)
+    least, most, sign = multiply(sizes.low), multiply(sizes.high), multiply(np.sign(own.high))
+    low = np.where(least == 0, -most, np.where(sign > 0, least, -most))
+    high = np.where(least == 0, most, np.where(sign > 0, most, -least))
+    lost = np.where(small < float(info.smallest_normal), large * float(info.smallest_normal), 0)
+    found = Interval(low, high, np.isnan(low)).scaled(error).widened(lost)
+    is_open = ~(large < float(info.max)) | own.may_be_nan.any(tuple(axes), keepdims=True)
+    return Computed(multiply(x.value), x.arithmetic.rounded(found).opened(is_open), x.arithmetic)
 
 
 def moments(x: Computed, axes: Sequence[int]) -> tuple[Computed, Computed, Computed]:
@@ -101,8 +124,7 @@ def dot(
     error = unit * (size + spread) + growth(count, 2 * unit) * reach
     error = error + _underflow(count, accumulator)
     found = arithmetic.rounded(Interval.around(centre, spread + error))
-    limit = min(counts_to(accumulator), counts_to(arithmetic.step))
-    is_exact = (spread == 0) & (size <= limit) & (not has_fractions)
+    is_exact = (spread == 0) & (size <= _exact_up_to(arithmetic)) & (not has_fractions)
     found = found.replaced(is_exact, Interval.exactly(np.asarray(centre)))
     is_open = is_open | ~(reach + error < float(float_info(accumulator).max))
     y = Computed(value, found.opened(is_open), arithmetic)
@@ -136,7 +158,11 @@ def with_transforms(y: Computed, x: Computed, w: Computed) -> Computed:
     return replace(y, interval=y.interval.widened(error))
 
 
-def _underflow(count: int, accumulator: DType) -> float:
+def _exact_up_to(arithmetic: Arithmetic) -> float:
+    return min(counts_to(arithmetic.accumulator), counts_to(arithmetic.step))
+
+
+def _underflow(count: Array | int, accumulator: DType) -> Array | float:
     """Each term and each partial sum may be flushed to zero."""
     return 2 * count * float(float_info(accumulator).smallest_normal)
 

@@ -59,7 +59,7 @@ class Corner:
 
 
 @dataclass(frozen=True, eq=False)
-class _Corners(Tolerance):
+class Corners(Tolerance):
     output: Array
     corners: Sequence[Corner]
 
@@ -91,7 +91,7 @@ class _Corners(Tolerance):
 def with_corners(rule: Rule, output: Array, *corners: Corner) -> Answer:
     output, met = np.asarray(output), [each for each in corners if each.where.any()]
     rule = next((each.rule for each in met if each.rule), rule)
-    return Answer(rule, (output,), tolerance=_Corners(output, met) if met else None)
+    return Answer(rule, (output,), tolerance=Corners(output, met) if met else None)
 
 
 def comparable(array: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from reference.answer import Answer, Rule
 from reference.case import Case, CaseError, check_limits
-from reference.dtypes import Array, is_integer
+from reference.dtypes import Array, type_name
 from reference.intervals.interval import Interval
 from reference.intervals.precision import STRICT, Profile
 from reference.kit import dimensions, roles
@@ -48,8 +48,10 @@ class Flow(Enum):
     MOVES = auto()
     # No output falls as an input rises, so the results at its two ends enclose all others.
     MONOTONIC = auto()
-    # The rule is a formula, which takes intervals.
+    # The rule is a formula, which takes intervals of floats.
     FORMULA = auto()
+    # The rule takes intervals of integers too.
+    DEQUANTIZES = auto()
 
 
 @dataclass(frozen=True)
@@ -90,8 +92,8 @@ class Operator:
 
     `row` makes the row that does nothing to an axis of some length; None means no table.
     `typed_by` is the input whose type is the cell's. `deviations` are the mistakes that the
-    operator's tolerance can name. `only_integers` leaves the schema's other types uncovered.
-    `older_versions` are those before opset 18 for which the rule also holds.
+    operator's tolerance can name. `uncovered_types` are those of the schema that the rule lacks.
+    `other_versions` are those outside opsets 18-25 for which the rule also holds.
     `layout` reads the table of an operator whose inputs do not each have an axis for each row.
     `outputs` counts a node's outputs, where the schema leaves their number open.
     `pointwise` gives single elements of a defined case that is too large for `rule`.
@@ -105,8 +107,8 @@ class Operator:
     roles: Mapping[str, Role]
     typed_by: int = 0
     deviations: tuple[str, ...] = ()
-    only_integers: bool = False
-    older_versions: tuple[int, ...] = ()
+    uncovered_types: tuple[str, ...] = ()
+    other_versions: tuple[int, ...] = ()
     layout: Callable[[Case], Table[Any] | Rule] | None = None
     outputs: Callable[[Case], int] | None = None
     pointwise: Pointwise | None = None
@@ -157,16 +159,28 @@ class Operator:
     def mode_attribute(self) -> str:
         return next(iter(self.named(roles.Mode)), "")
 
+    @cache  # noqa: B019
     def modes(self, opset: int) -> Mapping[str, Any]:
+        """Those that are covered."""
+        return {k: v for k, v in self._modes(opset).items() if k not in self.uncovered_types}
+
+    def _modes(self, opset: int) -> Mapping[str, Any]:
         role = self.roles.get(self.mode_attribute)
         return role.at(opset) if isinstance(role, roles.Mode) else {}
+
+    def _check_types(self, case: Case) -> None:
+        spelled = case.attributes.get(self.mode_attribute)
+        names = [mode for mode, spelling in self._modes(case.opset).items() if spelling == spelled]
+        for name in (*names, *(type_name(array.dtype) for _, array in case.given())):
+            if name in self.uncovered_types:
+                raise CaseError(f"{self.name} is not covered on {name}")
 
     def evaluate(
         self, case: Case, profile: Profile = STRICT, intervals: Mapping[int, Interval] | None = None
     ) -> Answer:
         """For a lone node that fits the schema. Invalid outranks unspecified, and that defined."""
-        if self.only_integers and not is_integer(dtype := case.tensor(self.typed_by).dtype):
-            raise CaseError(f"{self.name} is covered on integers only, so not on {dtype}")
+        if self.uncovered_types:
+            self._check_types(case)
         node = self.read(case)
         if isinstance(node, Rule):
             return Answer(node)
@@ -214,8 +228,13 @@ class Operator:
 
     def _dimensions(self, case: Case) -> Dimensions | Rule:
         shapes = {index: (role, array.shape) for index, role, array in self.inputs(case, Shaped)}
-        counts = {role.name: attribute_of(case, name) for name, role in self.named(Count).items()}
-        found = dimensions.of_shapes(shapes, counts)
+        counts = {
+            role.name: attribute_of(case, name)
+            for name, role in self.named(Count).items()
+            if attribute_of(case, name) or not role.is_optional
+        }
+        forms = {i: attribute_of(case, role.by) for i, (role, _) in shapes.items() if role.by}
+        found = dimensions.of_shapes(shapes, counts, forms)
         for name, role in self.named(Listed).items():
             if isinstance(found, Dimensions):
                 found = dimensions.with_list(found, role, case.attributes.get(name))
@@ -265,11 +284,13 @@ class Operator:
         """As `write`. An omitted attribute stays so if the case has these dimensions without it."""
         shaped = self.inputs(case, Shaped)
         case = case.with_inputs({i: data(i, x, role.shape(found, i)) for i, role, x in shaped})
-        of_shapes = {term[1:] for _, role, _ in shaped for term in role.terms if term[0] == "*"}
-        attributes: dict[str, Any] = {}
+        terms = [term for index, role, _ in shaped for term in role.terms_in(found, index)]
+        of_shapes = {term[1:] for term in terms if term[0] == "*"}
+        wanted = {role.by: found.forms.get(index, 0) for index, role, _ in shaped if role.by}
         for name, count in self.named(Count).items():
-            if found.lengths[count.name] != attribute_of(case, name):
-                attributes[name] = found.lengths[count.name]
+            if name in case.attributes or any(f"{count.name}*" in term for term in terms):
+                wanted[name] = found.lengths[count.name]
+        attributes: dict[str, Any] = {k: v for k, v in wanted.items() if v != attribute_of(case, k)}
         for name, role in self.named(Listed).items():
             entries = [entry for each in role.names for entry in found.lists[each]]
             is_implied = of_shapes.issuperset(role.names) or set(entries) == {role.least}
@@ -284,8 +305,8 @@ def operator(
     typed_by: int = 0,
     deviations: tuple[str, ...] = (),
     *,
-    only_integers: bool = False,
-    older_versions: tuple[int, ...] = (),
+    uncovered_types: tuple[str, ...] = (),
+    other_versions: tuple[int, ...] = (),
     layout: Callable[[Case], Table[Any] | Rule] | None = None,
     outputs: Callable[[Case], int] | None = None,
     pointwise: Pointwise | None = None,
@@ -300,8 +321,8 @@ def operator(
         roles_by_name,
         typed_by,
         deviations,
-        only_integers,
-        older_versions,
+        uncovered_types,
+        other_versions,
         layout,
         outputs,
         pointwise,

@@ -5,10 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from reference.answer import SILENCE, Rule
-from reference.dtypes import Array, integer_range
-
-# Sums or multiplies a tensor's elements into an output, in the tensor's own type.
-Fold = Callable[[Array], Array]
+from reference.dtypes import Array, DType, integer_range
+from reference.intervals.sums import Fold
 
 OVERFLOW = Rule(
     "unspecified",
@@ -17,6 +15,11 @@ OVERFLOW = Rule(
     "refused; if it runs, the other outputs are exact.",
     SILENCE,
 )
+
+
+def may_exceed(reach: Array, dtype: DType) -> Array:
+    """For the total of all terms' magnitudes, which float64 has only roughly."""
+    return np.asarray(reach * (1 + 2.0**-30) > integer_range(dtype)[1])
 
 
 def in_sum(values: Array, add: Fold) -> Array:

@@ -315,10 +315,11 @@ class Mode(Role):
 
 
 @dataclass(frozen=True)
-class Real(Role):
-    """An attribute that may be any float. `usual` are the values to try, the default first."""
+class Number(Role):
+    """An attribute that may be any float, or any integer. `usual` are the values to try, the
+    default first. None omits it."""
 
-    usual: tuple[float, ...]
+    usual: tuple[float | None, ...]
 
 
 def output_type(op: str) -> Mode:

@@ -1,11 +1,13 @@
-"""Div and Mod, on integers."""
+"""Div and Mod."""
 
 import numpy as np
 
 from reference.answer import OFFICIAL_TESTS, SILENCE, Answer, Rule
-from reference.dtypes import Array, integer_range
-from reference.kit.corners import Corner, with_corners
-from reference.kit.operator import Node, Span, operands, operator
+from reference.dtypes import Array, float_info, integer_range, is_float
+from reference.intervals.interval import Interval
+from reference.kit.corners import MAY_FLUSH, Corner, comparable, is_subnormal, with_corners
+from reference.kit.formulas import computed, within
+from reference.kit.operator import Flow, Node, Span, operands, operator
 from reference.kit.overflow import OVERFLOW
 from reference.kit.roles import Broadcast, Option
 
@@ -22,6 +24,14 @@ AS_IN_C = Rule(
     "this only for floats, and that of opset 28 for integers too.",
     OFFICIAL_TESTS,
 )
+DIVIDED = Rule("defined", "a quotient of floats", "Each output is A / B, within 2 epsilons.")
+FMOD = Rule(
+    "defined",
+    "a remainder of floats",
+    "The remainder is exactly that of C's fmod. It has the sign of the dividend, and an infinite "
+    f"divisor returns that. {MAY_FLUSH}",
+)
+NEEDS_FMOD = Rule("invalid", "floats without fmod", "With fmod=0, the inputs must be integers.")
 BY_ZERO = Rule(
     "unspecified",
     "a divisor of 0",
@@ -47,9 +57,11 @@ def _unless_by_zero(node: Node[Span], rule: Rule) -> Rule:
     return rule if node.case.tensor(1).all() else BY_ZERO
 
 
-@operator("Div", Span, only_integers=True, A=Broadcast(), B=Broadcast())
+@operator("Div", Span, flow=Flow.FORMULA, A=Broadcast(), B=Broadcast())
 def div(node: Node[Span]) -> Answer:
     a, b = operands(node)
+    if is_float(a.dtype):
+        return computed(node, DIVIDED, lambda a, b: a / b, scale=1)
     divisor, overflows = _harmless(a, b)
     corners = Corner(np.asarray(b == 0)), Corner(overflows, OVERFLOW)
     # Our kernel is held to these very bits, and gives 0 for a divisor of 0.
@@ -57,9 +69,21 @@ def div(node: Node[Span]) -> Answer:
     return with_corners(_unless_by_zero(node, TRUNCATED), quotient, *corners)
 
 
-@operator("Mod", Span, only_integers=True, A=Broadcast(), B=Broadcast(), fmod=Option((0, 1)))
+@operator("Mod", Span, A=Broadcast(), B=Broadcast(), fmod=Option((0, 1)))
 def mod(node: Node[Span]) -> Answer:
     a, b = operands(node)
+    if is_float(a.dtype):
+        return _fmod(a, b) if node.attribute("fmod") else Answer(NEEDS_FMOD)
     rule, remainder = (AS_IN_C, np.fmod) if node.attribute("fmod") else (FLOORED, np.mod)
     output = remainder(a, _harmless(a, b)[0])
     return with_corners(_unless_by_zero(node, rule), output, Corner(np.asarray(b == 0)))
+
+
+@np.errstate(all="ignore")
+def _fmod(a: Array, b: Array) -> Answer:
+    """A subnormal divisor gives a subnormal, or NaN if it counts as zero."""
+    output = np.asarray(np.fmod(comparable(a), comparable(b)))
+    found = Interval.exactly(output).with_zero(is_subnormal(output, a.dtype))
+    normal = np.array(float(float_info(a.dtype).smallest_normal))
+    found = found.replaced(is_subnormal(b, a.dtype), Interval(-normal, normal, np.array(True)))
+    return within(FMOD, (output.astype(a.dtype),), [found], scale=1)

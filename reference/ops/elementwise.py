@@ -1,54 +1,105 @@
-"""Arithmetic on each element, of floats and of integers."""
+"""Arithmetic and mathematical functions on each element."""
 
 import operator as python
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from reference.answer import Answer, Rule
-from reference.case import OPSETS, CaseError
-from reference.dtypes import is_float, is_integer
-from reference.intervals import functions
+from reference.dtypes import Array, is_float
+from reference.intervals import functions, precision
+from reference.intervals.arithmetic import Computed, joined
+from reference.intervals.sums import mean, total
 from reference.kit import overflow
 from reference.kit.corners import MAY_FLUSH, Corner, with_corners
 from reference.kit.formulas import computed
-from reference.kit.operator import Flow, Node, Operator, Plain, Span, operands, operator
-from reference.kit.roles import Broadcast, Data
-from reference.schema import schema
+from reference.kit.operator import Flow, Node, Operator, Plain, Span, operands
+from reference.kit.roles import Broadcast, Data, Number, Role
+from reference.schema import schema, versions_from_11
 
-_ROUNDED = f"rounded as IEEE 754 says. A zero may have either sign. {MAY_FLUSH}"
-EQUAL = Rule("defined", "a comparison", "Each output says whether its two operands are equal.")
+ROUNDED = f"rounded as IEEE 754 says. A zero may have either sign. {MAY_FLUSH}"
+EXACTLY = f"exactly. A zero may have either sign. {MAY_FLUSH}"
 
 
-def _of(name: str, formula: Callable[..., Any], noun: str, accuracy: str = _ROUNDED) -> Operator:
-    """`formula` serves for integers too, if the operator takes them."""
+def on_each_element(name: str, rule: Callable[[Node[Any]], Answer], **others: Role) -> Operator:
+    """Several inputs broadcast. `others` are the roles of its attributes."""
+    inputs = schema(name).inputs
+    is_unary = len(inputs) == 1 and not inputs[0].is_variadic
+    roles = {each.name: Data() if is_unary else Broadcast() for each in inputs} | others
+    row, older = Plain if is_unary else Span, versions_from_11(name)
+    return Operator(name, rule, row, roles, other_versions=older, flow=Flow.FORMULA)
+
+
+def of_formula(
+    name: str,
+    formula: Callable[..., Any],
+    noun: str,
+    accuracy: str = ROUNDED,
+    on_integers: Callable[..., Any] | None = None,
+    **numbers: Number,
+) -> Operator:
+    """`formula` takes the inputs, and then the attributes `numbers`. It serves for integers too,
+    unless there is another for those."""
     rule = Rule("defined", noun, f"Each output is {noun}, {accuracy}")
-    first, *others = (each.name for each in schema(name).inputs)
 
     def apply(node: Node[Any]) -> Answer:
+        def with_numbers(*inputs: Computed) -> Computed:
+            return formula(*inputs, *(inputs[0].constant(node.attribute(n)) for n in numbers))
+
         given = operands(node)
         if is_float(node.data.dtype):
-            return computed(node, rule, formula)
-        output, overflows = overflow.in_elementwise(formula, given)
+            return computed(node, rule, with_numbers, scale=1)
+        output, overflows = overflow.in_elementwise(on_integers or formula, given)
         return with_corners(rule, output, Corner(overflows, overflow.OVERFLOW))
 
-    roles = dict.fromkeys([first, *others], Broadcast()) if others else {first: Data()}
-    # From opset 11 on, their versions differ only in types.
-    older = tuple({schema(name, opset).version for opset in range(11, OPSETS[0])})
-    row = Span if others else Plain
-    return Operator(name, apply, row, roles, older_versions=older, flow=Flow.FORMULA)
+    return on_each_element(name, apply, **numbers)
 
 
-add = _of("Add", python.add, "the sum of its operands")
-sub = _of("Sub", python.sub, "the difference of its operands")
-mul = _of("Mul", python.mul, "the product of its operands")
-neg = _of("Neg", python.neg, "the opposite of its input")
-exp = _of("Exp", functions.exp, "e to the power of its input x", "within 3 + 2|x| epsilons.")
+def _function(name: str, formula: Callable[[Computed], Computed], noun: str, most: int) -> Operator:
+    accuracy = f"within {most} epsilons. Outside the function's domain it is NaN."
+    return of_formula(name, formula, f"the {noun} of its input", accuracy)
 
 
-@operator("Equal", Span, A=Broadcast(), B=Broadcast())
-def equal(node: Node[Span]) -> Answer:
-    if not is_integer(node.data.dtype):
-        raise CaseError("Equal is only known on integers")
-    return Answer(EQUAL, (np.asarray(np.equal(*operands(node))),))
+def _step(name: str, function: Callable[[Array], Array], noun: str) -> Operator:
+    return of_formula(name, partial(functions.rising, function, None), noun, EXACTLY, function)
+
+
+def _of_all(fold: Callable[..., Computed], *terms: Computed) -> Computed:
+    """A kernel with steps of 16 bits adds its operands one by one, and stores each sum."""
+    x = joined(lambda parts: np.stack(np.broadcast_arrays(*parts)), terms)
+    if x.arithmetic.step.itemsize == 2:
+        x = replace(x, arithmetic=x.arithmetic.granting(precision.SUMS_IN_16_BITS))
+    return fold(x, [0]).moved(lambda each: each[0])
+
+
+add = of_formula("Add", python.add, "the sum of its operands")
+sub = of_formula("Sub", python.sub, "the difference of its operands")
+mul = of_formula("Mul", python.mul, "the product of its operands")
+sum_ = of_formula("Sum", partial(_of_all, total), "the total of its operands", "in any order.")
+mean_ = of_formula("Mean", partial(_of_all, mean), "the mean of its operands", "in any order.")
+neg = of_formula("Neg", python.neg, "the opposite of its input", EXACTLY)
+abs_ = of_formula("Abs", abs, "the magnitude of its input", EXACTLY)
+sign = _step("Sign", np.sign, "the sign of its input")
+floor = _step("Floor", np.floor, "its input rounded down")
+ceil = _step("Ceil", np.ceil, "its input rounded up")
+round_ = _step("Round", np.rint, "its input rounded, with halves to even")
+exp = of_formula("Exp", functions.exp, "e to the power of its input x", "within 3 + 2|x| epsilons.")
+reciprocal = of_formula("Reciprocal", lambda x: x.constant(1) / x, "1 / x", "within 2 epsilons.")
+sqrt = _function("Sqrt", functions.sqrt, "square root", 3)
+log = _function("Log", functions.log, "natural logarithm", 3)
+erf = _function("Erf", functions.erf, "error function", 16)
+sin = _function("Sin", functions.sin, "sine", 4)
+cos = _function("Cos", functions.cos, "cosine", 4)
+tan = _function("Tan", functions.tan, "tangent", 5)
+asin = _function("Asin", functions.asin, "inverse sine", 4)
+acos = _function("Acos", functions.acos, "inverse cosine", 4)
+atan = _function("Atan", functions.atan, "inverse tangent", 5)
+sinh = _function("Sinh", functions.sinh, "hyperbolic sine", 4)
+cosh = _function("Cosh", functions.cosh, "hyperbolic cosine", 4)
+tanh = _function("Tanh", functions.tanh, "hyperbolic tangent", 5)
+asinh = _function("Asinh", functions.asinh, "inverse hyperbolic sine", 4)
+acosh = _function("Acosh", functions.acosh, "inverse hyperbolic cosine", 4)
+atanh = _function("Atanh", functions.atanh, "inverse hyperbolic tangent", 5)

@@ -98,7 +98,7 @@ def _pointwise(node: Node[Extent], inputs: Mapping[int, Formula]) -> list[Lazy]:
     "Pad",
     Extent,
     flow=Flow.MOVES,
-    older_versions=(11, 13),
+    other_versions=(11, 13),
     pointwise=_pointwise,
     data=Data(),
     pads=PerAxis("begin", "end"),

@@ -1,11 +1,16 @@
-"""Softmax."""
+"""Softmax, LogSoftmax and Hardmax."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from reference.answer import Answer, Rule
+from reference.dtypes import Array
+from reference.intervals import precision
 from reference.intervals.arithmetic import Computed
-from reference.intervals.functions import exp
+from reference.intervals.functions import exp, log
 from reference.intervals.sums import total
+from reference.kit.corners import NAN, Corner, comparable, is_subnormal, with_corners
 from reference.kit.formulas import computed
 from reference.kit.operator import Flow, Node, Plain, operator
 from reference.kit.roles import Axis, Data
@@ -16,14 +21,55 @@ SHARES = Rule(
     "Each output is exp(x - m) over the sum of those along the axis, where m is their maximum. So "
     "large inputs do not overflow, and an input of -inf gives 0.",
 )
+LOG_SHARES = Rule(
+    "defined",
+    "a log softmax",
+    "Each output is x - m less the log of the sum of exp(x - m) along the axis, where m is the "
+    "maximum. So an input far below the maximum keeps its distance.",
+)
+FIRST_MAXIMUM = Rule(
+    "defined",
+    "a hardmax",
+    "The first maximum along the axis gives 1, and all other elements 0. A subnormal may count as "
+    "zero.",
+)
+
+
+def maximum(x: Computed, axes: Sequence[int]) -> Computed:
+    """Any shift gives the same quotients, so the maximum adds no uncertainty."""
+    return x.constant(np.max(x.value, tuple(axes), keepdims=True, initial=-np.inf))
+
+
+def shares(x: Computed, axis: int) -> Computed:
+    powers = exp(x - maximum(x, [axis]))
+    return powers / total(powers, [axis])
 
 
 @operator("Softmax", Plain, flow=Flow.FORMULA, input=Data(), axis=Axis())
 def softmax(node: Node[Plain]) -> Answer:
-    def formula(x: Computed) -> Computed:
-        # Any shift gives the same quotients, so the maximum adds no uncertainty.
-        shift = x.constant(np.max(x.value, node.axis, keepdims=True, initial=-np.inf))
-        powers = exp(x - shift)
-        return powers / total(powers, [node.axis])
+    return computed(node, SHARES, lambda x: shares(x, node.axis))
 
-    return computed(node, SHARES, formula)
+
+@operator("LogSoftmax", Plain, flow=Flow.FORMULA, input=Data(), axis=Axis())
+def log_softmax(node: Node[Plain]) -> Answer:
+    def formula(x: Computed) -> Computed:
+        shift = maximum(x, [node.axis])
+        logarithm = log(total(exp(x - shift), [node.axis]))
+        y = x - shift - logarithm
+        return y.hull(x - (shift + logarithm)) if x.arithmetic.permits(precision.LATE_SHIFT) else y
+
+    return computed(node, LOG_SHARES, formula, scale=1)
+
+
+@operator("Hardmax", Plain, input=Data(), axis=Axis())
+@np.errstate(invalid="ignore")
+def hardmax(node: Node[Plain]) -> Answer:
+    def marked(keys: Array) -> Array:
+        is_most = keys == keys.max(node.axis, keepdims=True, initial=-np.inf)
+        return np.asarray(is_most & (is_most.cumsum(node.axis) == 1), node.data.dtype)
+
+    keys = comparable(node.data)
+    output, flushed = marked(keys), marked(np.where(is_subnormal(keys, node.data.dtype), 0, keys))
+    has_nan = np.broadcast_to(np.isnan(keys).any(node.axis, keepdims=True), keys.shape)
+    flushing = Corner(output != flushed, other=flushed, is_flushing=True)
+    return with_corners(FIRST_MAXIMUM, output, Corner(has_nan, NAN), flushing)

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from reference.answer import SILENCE, Rule
+from reference.answer import OWN_CHOICE, SILENCE, Answer, Rule
 from reference.case import check_limits
 from reference.dtypes import Array
 from reference.kit.dimensions import Listed
+from reference.kit.formulas import may_be_refused
 from reference.kit.operator import Node
 from reference.kit.roles import Option
 
@@ -27,6 +28,13 @@ NO_ROOM = Rule(
     "a window larger than its input",
     "No window fits into the padded input, and the text's formula gives no positive length.",
     SILENCE,
+)
+EMPTY = Rule(
+    "unspecified",
+    "no channels, filters or pixels",
+    "Only the batch is sure to be allowed to be empty, so this may be refused. A result must "
+    "follow the operator's formula.",
+    OWN_CHOICE,
 )
 NEGATIVE_PADDING = Rule(
     "unspecified",
@@ -51,6 +59,15 @@ class Axis:
     def room(self) -> int:
         """How far the window can slide."""
         return self.begin + self.length + self.end - self.span
+
+    @property
+    def count(self) -> int:
+        return self.room // self.stride + 1
+
+
+def unless_empty(node: Node[None], answer: Answer) -> Answer:
+    is_empty = 0 in node.data.shape[1:] or node.dimensions.lengths.get("filters") == 0
+    return may_be_refused(answer, EMPTY, is_empty)
 
 
 def axes_of(node: Node[None]) -> list[Axis] | Rule:

@@ -11,10 +11,10 @@ import onnx
 from msgspec import Struct
 from onnx import numpy_helper
 
-from reference.case import Case
+from reference.case import Case, read_tensor
 from reference.cells import Cell
 from reference.graph.model import StoredModel
-from reference.graph.parsing import from_model, read_tensor
+from reference.graph.parsing import from_model
 from reference.registry import OPERATORS
 from reports.record.cause import Cause
 from reports.record.finding import Finding, TargetInfo

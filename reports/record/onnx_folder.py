@@ -10,11 +10,11 @@ import onnx
 from onnx import numpy_helper
 
 from reference.answer import Outputs
-from reference.case import CaseError
+from reference.case import CaseError, read_tensor
 from reference.dtypes import Array
 from reference.graph.evaluation import evaluate
 from reference.graph.model import OUTPUT, StoredModel, lowest_ir_version
-from reference.graph.parsing import from_model, opset_of, read_tensor
+from reference.graph.parsing import from_model, opset_of
 from reports.record.files import read_within
 
 MODEL = "model.onnx"

@@ -8,7 +8,7 @@ from typing import Any
 from reference.answer import Rule
 from reference.case import MAX_RANK, Case, CaseError, nominal_size
 from reference.cells import Cell
-from reference.dtypes import Array, dtype_of
+from reference.dtypes import Array
 from reference.kit import dimensions
 from reference.kit.dimensions import BATCH, Count, Dimensions, Listed, Shaped
 from reference.kit.operator import Node
@@ -17,13 +17,14 @@ from reference.schema import input_name, schema
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import contents, invalid, tables, tensors
+from strategies.generic import contents, invalid, tables, tensors, types
 from strategies.plans import Plan
 from strategies.values import placeholder, plain
 
 _SHORT = (2, 3, 1, 2, 3, 4, 5, 7)
 # Kernels work in tiles, and have other code for a length that fills one.
 _TILES = (4, 16, 64)
+_MOST_FORMS = 7
 
 
 def _roles(op: str) -> dict[int, Shaped]:
@@ -59,17 +60,17 @@ def completed(plan: Plan, known: Dimensions, choices: Choices) -> Dimensions:
         rest = nominal_size(role.shape(unit, index))
         lacked = size // nominal_size(known.lengths.get(term, 1) for term in terms)
         room = 2 * plan.knobs["size"].elements // max(rest, lacked)
-        is_vector = role.terms[-1].endswith("?") and choices.one_in(6)
+        is_vector = "".join(role.terms).endswith("?") and choices.one_in(6)
         for name in (x for x in names if x not in lengths):
             if not is_vector:
-                lengths[name] = _free_length(plan, room, choices)
+                lengths[name] = free_length(plan, room, choices)
         if BATCH in role.terms:
             batches[0], own = _broadcast(batches[0], choices, is_fixed="shape" in plan.knobs)
             batches[index] = () if is_vector else own
-    return Dimensions(lengths, known.lists, batches)
+    return replace(known, lengths=lengths, batches=batches)
 
 
-def _free_length(plan: Plan, room: int, choices: Choices) -> int:
+def free_length(plan: Plan, room: int, choices: Choices) -> int:
     if plan.knobs["empty"] != "no" and choices.one_in(4):
         return 0
     if room < 8 or choices.one_in(2):
@@ -94,10 +95,11 @@ def _broadcast(
 
 def written(cell: Cell, found: Dimensions, optional: Sequence[str] = ()) -> Case:
     """A case with blank data. It has the optional inputs and the list attributes that are named."""
-    operator, blank = OPERATORS[cell.op], placeholder(dtype_of(cell.type), ())
-    inputs = enumerate(schema(cell.op, cell.opset).inputs)
-    case = Case(cell.op, cell.opset, (), {n: [] for n in operator.named(Listed) if n in optional})
-    case = case.with_inputs({i: blank for i, p in inputs if p.is_required or p.name in optional})
+    operator, own = OPERATORS[cell.op], schema(cell.op, cell.opset)
+    named = [name for name, each in own.attributes.items() if each.is_required or name in optional]
+    case = Case(cell.op, cell.opset, (), {n: [] for n in operator.named(Listed) if n in named})
+    inputs = [(i, p) for i, p in enumerate(own.inputs) if p.is_required or p.name in optional]
+    case = case.with_inputs({i: placeholder(types.usual(cell.type, p), ()) for i, p in inputs})
     return operator.write_dimensions(case, found, lambda _, x, shape: placeholder(x.dtype, shape))
 
 
@@ -114,8 +116,8 @@ def plain_case(cell: Cell, found: Dimensions) -> Case:
     return case.with_inputs({index: contents.plain_input(case, index) for index, _ in case.given()})
 
 
-def _rewritten(node: Node[Any], **changes: Mapping[Any, Any]) -> Case:
-    """The node with other entries in its `lengths`, `lists` or `batches`."""
+def rewritten(node: Node[Any], **changes: Mapping[Any, Any]) -> Case:
+    """The node with other entries in its `lengths`, `lists`, `batches` or `forms`."""
     old = node.dimensions
     found = replace(old, **{name: {**getattr(old, name), **new} for name, new in changes.items()})
 
@@ -145,7 +147,7 @@ def _with_batch_axis(node: Node[Any], back: int, most: int | None) -> Case:
         for index, each in node.dimensions.batches.items()
         if len(each) >= back
     }
-    return _rewritten(node, batches=batches)
+    return rewritten(node, batches=batches)
 
 
 def _of_lower_rank(node: Node[Any]) -> Iterator[Case]:
@@ -153,9 +155,20 @@ def _of_lower_rank(node: Node[Any]) -> Iterator[Case]:
     for back in range(max(map(len, found.batches.values()), default=0), 0, -1):
         yield _with_batch_axis(node, back, None)
     for axis in range(found.spatial_rank) if found.spatial_rank > 1 else ():
-        yield _rewritten(
-            node, lists={n: _with_entry(each, axis) for n, each in found.lists.items()}
-        )
+        yield rewritten(node, lists={n: _with_entry(each, axis) for n, each in found.lists.items()})
+
+
+def _in_other_forms(node: Node[Any], *, only_earlier: bool) -> Iterator[Case]:
+    """An input changes its form, alone or with all that are in the form of the same number."""
+    forms, roles = node.dimensions.forms, _roles(node.case.op)
+    for index, own in forms.items():
+        count = own if only_earlier else len(roles[index].forms)
+        alike = [
+            i for i in forms if (forms[i], len(roles[i].forms)) == (own, len(roles[index].forms))
+        ]
+        for form in (each for each in range(min(count, _MOST_FORMS)) if each != own):
+            for some in dict.fromkeys([(index,), tuple(alike), tuple(alike[:2])]):
+                yield rewritten(node, forms=dict.fromkeys(some, form))
 
 
 def smaller(case: Case) -> Iterator[Case]:
@@ -169,17 +182,18 @@ def smaller(case: Case) -> Iterator[Case]:
         return
     found, leasts = node.dimensions, _leasts(node)
     yield from _of_lower_rank(node)
+    yield from _in_other_forms(node, only_earlier=True)
     for name, length in found.lengths.items():
-        yield from (_rewritten(node, lengths={name: n}) for n in tensors.lower(length or 2))
+        yield from (rewritten(node, lengths={name: n}) for n in tensors.lower(length or 2))
     for batch in found.batches.values():
         for back, length in enumerate(reversed(batch), 1):
             yield from (_with_batch_axis(node, back, n) for n in tensors.lower(length or 2))
     for axis in range(found.spatial_rank):
         idle = {name: _with_entry(each, axis, leasts[name]) for name, each in found.lists.items()}
-        yield _rewritten(node, lists=idle)
+        yield rewritten(node, lists=idle)
         for name, entries in found.lists.items():
             for entry in (n for n in tensors.nearer_zero(entries[axis]) if n >= leasts[name]):
-                yield _rewritten(node, lists={name: _with_entry(entries, axis, entry)})
+                yield rewritten(node, lists={name: _with_entry(entries, axis, entry)})
 
 
 def nearby(case: Case) -> Iterator[Case]:
@@ -187,15 +201,16 @@ def nearby(case: Case) -> Iterator[Case]:
     if (node := contents.node_of(case)) is None:
         return
     found, leasts = node.dimensions, _leasts(node)
+    yield from _in_other_forms(node, only_earlier=False)
     for name, length in found.lengths.items():
         others = dict.fromkeys((length + 1, length + 2, max(length - 1, 1), 1, 2 * length + 1))
-        yield from (_rewritten(node, lengths={name: each}) for each in others if each != length)
+        yield from (rewritten(node, lengths={name: each}) for each in others if each != length)
     for name, entries in found.lists.items():
         idle, longer = (leasts[name],) * len(entries), tuple(each + 2 for each in entries)
         for each in (idle, longer, entries[::-1], (max(entries),) * len(entries)):
-            yield _rewritten(node, lists={name: each})
+            yield rewritten(node, lists={name: each})
     for batch in found.batches.values():
-        yield _rewritten(node, batches=dict.fromkeys(found.batches, batch))
+        yield rewritten(node, batches=dict.fromkeys(found.batches, batch))
 
 
 def other_ranks(case: Case) -> Iterator[Case]:
@@ -207,15 +222,15 @@ def other_ranks(case: Case) -> Iterator[Case]:
         lists = {name: (leasts[name],) * extra + each for name, each in found.lists.items()}
         is_whole = {i: case.tensor(i).ndim > 1 for i in found.batches}
         batches = {i: (1,) * extra * is_whole[i] + each for i, each in found.batches.items()}
-        yield _rewritten(node, lists=lists, batches=batches)
+        yield rewritten(node, lists=lists, batches=batches)
 
 
 def flawed(case: Case, choices: Choices) -> Case:
     """`case` with one flaw. The reference says whether that really makes it invalid."""
     operator, (index, array) = OPERATORS[case.op], choices.pick(case.given())
-    shape, axis = list(array.shape), choices.integer(0, array.ndim - 1)
+    shape, axis = list(array.shape) or [1], choices.integer(0, array.ndim - 1)
     other_shapes = [
-        _with_entry(array.shape, axis, shape[axis] + choices.pick((1, 2))),
+        _with_entry(tuple(shape), axis, shape[axis] + choices.pick((1, 2))),
         (),
         shape[1:],
     ]
@@ -235,7 +250,8 @@ def traits(node: Node[Any]) -> Checklist:
     """An attribute that is in use, or an absent axis, selects other code."""
     operator, found, leasts = node.operator, node.dimensions, _leasts(node)
     terms = [term for role in _roles(operator.name).values() for term in role.terms]
-    names = [name for term in terms if term[0] not in "*." for name in dimensions.factors(term)]
+    plain_terms = [term for term in terms if term[0] not in "*." and "+" not in term]
+    names = [name for term in plain_terms for name in dimensions.factors(term)]
     counted = [role.name for role in operator.named(Count).values()]
     lengths = {name: found.lengths.get(name, 1) for name in names}
     lengths |= {name: max(entries) for name, entries in found.lists.items()}

@@ -69,7 +69,7 @@ def _wrong_shapes(operator: Operator, case: Case, choices: Choices) -> Iterator[
         dtype = case.tensor(operator.typed_by).dtype
         yield case.with_inputs({operator.index(name): placeholder(dtype, (2,))})
     data = operator.inputs(case, roles.Data)
-    rank = max(array.ndim for _, _, array in data)
+    rank = max((array.ndim for _, _, array in data), default=0)
     beyond = choices.pick((rank, -rank - 1, rank + 60))
     yield from (case.with_attributes(**{name: beyond}) for name in operator.named(roles.Axis))
     yield from _with_last_axis(operator, case, beyond)
@@ -103,7 +103,7 @@ def wrong_attributes(case: Case, choices: Choices) -> Iterator[Case]:
         yield case.with_attributes(**{name: choices.pick([*others, _unlike(choices.pick(own))])})
     for name, option in operator.named(roles.Option).items():
         yield case.with_attributes(**{name: _unlike(choices.pick(option.values))})
-    for name in operator.named(roles.Real):
+    for name in operator.named(roles.Number):
         yield case.with_attributes(**{name: choices.pick((1, "small"))})
 
 
@@ -113,7 +113,8 @@ def _unlike(value: str | int) -> str | int:
 
 def wrong_types(case: Case, choices: Choices) -> Iterator[Case]:
     """Another type for one input, and for all that share its type."""
-    index, _, array = choices.pick(OPERATORS[case.op].inputs(case, roles.Values))
+    values = [(index, array) for index, _, array in OPERATORS[case.op].inputs(case, roles.Values)]
+    index, array = choices.pick(values or case.given())
     others = [each for each in map(dtype_of, ("bool", "int32", "float32")) if each != array.dtype]
     dtype = choices.pick(others)
     for changed in ([index], [i for i, each in case.given() if each.dtype == array.dtype]):

@@ -15,7 +15,7 @@ from reference.schema import schema
 from strategies import shapes
 from strategies.choices import Choices
 from strategies.generic.contents import plain_input
-from strategies.plans import Plan
+from strategies.plans import Plan, knob_of
 from strategies.values import placeholder
 
 
@@ -113,8 +113,9 @@ def with_options(plan: Plan, case: Case, choices: Choices) -> Case:
     """The plan's mode, options and outputs. Attributes that have their default may be left out."""
     operator, defaults = OPERATORS[case.op], schema(case.op, case.opset).attributes
     planned = {name: plan.knobs[name] for name in operator.named(roles.Option)}
-    planned |= {name: plan.knobs[name] for name in operator.named(roles.Real)}
+    planned |= {name: plan.knobs[knob_of(name)] for name in operator.named(roles.Number)}
     planned |= {name: attribute_of(case, name) for name in operator.named(roles.Derived)}
+    planned = {name: value for name, value in planned.items() if name in defaults}
     case = with_mode(case, plan.cell.mode).with_attributes(**planned)
     optional = schema(case.op).optional_outputs.items()
     if wanted := tuple(place for place, name in optional if plan.knobs[name] == "given"):

@@ -51,7 +51,7 @@ def of_roles(node: Node[Any]) -> list[Checklist]:
     operator, case, rank = node.operator, node.case, len(node.rows)
     places = [axis % rank for axis in node.axes]
     found = [Checklist({name: node.attribute(name) for name in operator.named(roles.Flag)})]
-    for name in operator.named(roles.Real):
+    for name in operator.named(roles.Number):
         is_other = node.attribute(name) != schema(case.op).attributes[name].default
         found.append(Checklist(notable={f"another {name} than the default": is_other}))
     is_along_one = operator.is_along_one_axis

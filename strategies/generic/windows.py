@@ -62,13 +62,30 @@ def _axis(plan: Plan, length: int, choices: Choices) -> tuple[int, int, int, int
         knobs["padded"] if knobs["auto_pad"] == "NOTSET" else "no",
     )
     begin, end = (reach // 2, reach - reach // 2) if padded == "same" else (0, 0)
-    if padded == "any":
-        begin, end = choices.integer(0, reach + 1), choices.integer(0, reach + 1)
+    if padded in ("any", "within the window"):
+        most = reach + (padded == "any")
+        begin, end = choices.integer(0, most), choices.integer(0, most)
     if knobs["kind"] != "unspecified" and is_same:
         stride = min(stride, reach + 1)
     elif knobs["kind"] != "unspecified":
         size = max(min(size, (length + begin + end - 1) // dilation + 1), 1)
     return size, stride, dilation, begin, end
+
+
+def with_a_long(name: str, length: int, choices: Choices, *others: str) -> Dimensions:
+    """Short lengths for the `others` and the image, but for the one with this name."""
+    lengths = {each: choices.integer(1, 2) for each in others}
+    image = [choices.integer(2, 4) for _ in range(choices.integer(1, 2))]
+    if name == "image":
+        image[choices.integer(0, len(image) - 1)] = length
+    else:
+        lengths[name] = length
+    return Dimensions(lengths, {"image": tuple(image)}, {})
+
+
+def plainest(**lengths: int) -> Dimensions:
+    lists = {"image": (3, 3), "kernel": (2, 2), "strides": (1, 1), "dilations": (1, 1)}
+    return Dimensions(lengths, lists | {"begin pads": (0, 0), "end pads": (0, 0)}, {})
 
 
 def assembled(plan: Plan, found: Dimensions, choices: Choices) -> Case:

@@ -7,14 +7,10 @@ from functools import cache
 
 from reference.case import Case, CaseError, Graph
 from reference.cells import Cell
-from reference.graph.evaluation import trace
 from reference.graph.structure import graph_of
 from reference.graph.subject import case_of
-from reference.intervals.precision import SUMS_IN_16_BITS, Profile
-from reference.ops.pools import are_small_integers
-from reference.registry import REGISTRATIONS
 from strategies.choices import Choices, Seeded
-from strategies.graphs import nodes, special_steps, steps, wiring
+from strategies.graphs import first_pool, nodes, special_steps, steps
 from strategies.ops import RECIPES
 from strategies.plans import Knobs, Plan
 
@@ -112,21 +108,12 @@ def _stepped(graph: Graph, step: Step, choices: Choices) -> Graph:
 
 
 def _checked(graph: Graph) -> Graph:
-    tensors = wiring.tensors_of(graph).values()
+    tensors = first_pool.tensors_of(graph).values()
     if len(tensors) > _MOST_TENSORS or any(each.size > _MOST_ELEMENTS for each in tensors):
         raise CaseError("the graph is too large")
-    if REGISTRATIONS[graph.nodes[graph.subject].op].pool == 1 and not _is_nearly_exact(graph):
+    if first_pool.rounds(graph):
         raise CaseError("the graph rounds")
     return graph
-
-
-def _is_nearly_exact(graph: Graph) -> bool:
-    """The graphs of the first pool test how data is moved. One node may have several right results,
-    but a Conv must be exact, even in TF32 or with an accumulator of its own type."""
-    traced = trace(graph, Profile(frozenset({SUMS_IN_16_BITS})))
-    images = (traced.tensors[node.inputs[0]] for node in graph.nodes if node.op == "Conv")
-    is_exact = "Conv" not in traced.inexact and all(map(are_small_integers, images))
-    return is_exact and len(traced.inexact) <= 1
 
 
 def _any_plan(cell: Cell, choices: Choices, name: str) -> Plan:

@@ -13,9 +13,10 @@ from reference.registry import OPERATORS
 from reference.schema import schema
 from strategies.choices import Choices
 from strategies.graphs import wiring
+from strategies.graphs.first_pool import tensors_of
 from strategies.graphs.nodes import NUMBERS
 from strategies.graphs.templates import WINDOW_OPS
-from strategies.graphs.wiring import Operand, tensors_of
+from strategies.graphs.wiring import Operand
 from strategies.values import numbered
 
 _QUANTIZE, _DEQUANTIZE = "QuantizeLinear", "DequantizeLinear"

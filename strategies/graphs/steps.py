@@ -1,6 +1,5 @@
 """Growing a graph by the operators of its subject's pool, and by sharing its tensors."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,12 +14,14 @@ from reference.registry import OPERATORS, pool_of
 from reference.schema import schema
 from strategies import node_vicinity
 from strategies.choices import Choices
-from strategies.graphs import nodes, wiring
-from strategies.graphs.wiring import Operand, tensors_of
+from strategies.graphs import first_pool, nodes, wiring
+from strategies.graphs.first_pool import tensors_of
+from strategies.graphs.wiring import Operand
 from strategies.plans import Plan
 
 
-def _any_op(pool: Sequence[str], opset: int, type_: str, choices: Choices) -> str:
+def _any_op(subject: str, opset: int, type_: str, choices: Choices) -> str:
+    pool = (op for op in pool_of(subject) if first_pool.admits(subject, op, type_))
     if not (ops := [op for op in pool if nodes.has_type(op, opset, type_)]):
         raise CaseError(f"no operator takes {type_}")
     return choices.pick(ops)
@@ -47,8 +48,10 @@ def _attached(graph: Graph, name: str, node: Case, choices: Choices) -> Graph:
 
 
 def _read_by(graph: Graph, name: str, choices: Choices, op: str = "", mode: str = "") -> Graph:
-    tensor = tensors_of(graph)[name]
-    op = op or _any_op(wiring.pool(graph), graph.opset, type_name(tensor.dtype), choices)
+    tensor, subject = tensors_of(graph)[name], graph.nodes[graph.subject].op
+    op = op or _any_op(subject, graph.opset, type_name(tensor.dtype), choices)
+    if not first_pool.admits(subject, op, type_name(tensor.dtype)):
+        raise CaseError(f"{op} was released for integers")
     node = nodes.any_node(
         op, graph.opset, type_name(tensor.dtype), choices, mode, **_fitting(tensor)
     )
@@ -69,7 +72,7 @@ def repeated(graph: Graph, choices: Choices) -> Graph:
 def preceded(plan: Plan, choices: Choices) -> Graph:
     """Any operator and then the subject. It comes first, since nothing can be drawn backwards."""
     subject, opset, type_, _ = plan.cell
-    op = _any_op(pool_of(subject), opset, type_, choices)
+    op = _any_op(subject, opset, type_, choices)
     graph = graph_of(nodes.any_node(op, opset, type_, choices, rank=plan.knobs["rank"]))
     name = choices.pick(graph.outputs)
     plan = plan.with_knobs(**_fitting(tensors_of(graph)[name]))
@@ -127,7 +130,8 @@ def merged(graph: Graph, choices: Choices) -> Graph:
     """The graph's outputs, in any order, are the operands of one node. A lone one is used twice."""
     tensors, first = tensors_of(graph), graph.outputs[0]
     names = [name for name in graph.outputs if tensors[name].dtype == tensors[first].dtype]
-    op = choices.pick([each for each in wiring.pool(graph) if schema(each).inputs[-1].is_variadic])
+    variadic = [each for each in wiring.pool(graph) if schema(each).inputs[-1].is_variadic]
+    op = choices.pick([each for each in variadic if each != "Einsum"])
     attributes = {}
     if "axis" in schema(op).attributes:
         axis = choices.integer(-tensors[first].ndim, tensors[first].ndim - 1)

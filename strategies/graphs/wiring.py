@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from reference.case import Case, CaseError, Graph, GraphNode, Leaf
-from reference.graph.evaluation import evaluate, trace
+from reference.graph.evaluation import Trace, evaluate, trace
 from reference.graph.structure import Tensors, node_alone, placed_outputs
 from reference.kit.roles import Indices, Tensor
 from reference.ops import clip, division, one_hot, reverse_sequence, slice
@@ -28,15 +28,20 @@ _DISPUTED = {
 
 
 @lru_cache(maxsize=64)
-def tensors_of(graph: Graph) -> Tensors:
-    traced = trace(graph)
-    answer, tensors = traced.answer, traced.tensors
+def traced(graph: Graph) -> Trace:
+    """Raises CaseError unless the graph is defined."""
+    found = trace(graph)
+    answer, tensors = found.answer, found.tensors
     if answer.kind != "defined":
         raise CaseError(f"a node has {answer.rule.name}")
     for node in (each for each in graph.nodes if each.op in _DISPUTED):
         if (rule := evaluate(node_alone(graph, node, tensors)).rule) is _DISPUTED[node.op]:
             raise CaseError(f"a node has {rule.name}")
-    return tensors
+    return found
+
+
+def tensors_of(graph: Graph) -> Tensors:
+    return traced(graph).tensors
 
 
 def is_defined(graph: Graph) -> bool:

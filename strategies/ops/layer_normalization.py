@@ -1,4 +1,4 @@
-"""LayerNormalization."""
+"""LayerNormalization and RMSNormalization."""
 
 import math
 
@@ -10,15 +10,16 @@ from reference.kit.roles import Table
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import long_axes, reals, tables
+from strategies.generic import long_axes, reals, tables, types
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe
 
+STASH_KNOBS: Knobs = {"stash_type": {TensorProto.FLOAT: 20, TensorProto.BFLOAT16: 1}}
 KNOBS: Knobs = {
     **reals.LINE_KNOBS,
     "normalized": {"last": 3, "any": 2},
     "weights": {"normalized shape": 8, "same rank": 1, "broadcast": 2},
-    "stash_type": {TensorProto.FLOAT: 20, TensorProto.BFLOAT16: 1},
+    **STASH_KNOBS,
 }
 # The bits of Scale and B in a Span.
 _SCALE, _BIAS = 0b010, 0b100
@@ -43,7 +44,7 @@ def _along(plan: Plan, table: Table[Plain], choices: Choices) -> Case:
     if plan.knobs["kind"] == "unspecified" and choices.one_in(2):
         stash = choices.pick((TensorProto.DOUBLE, TensorProto.FLOAT16))
         plan = plan.with_knobs(stash_type=stash, Mean="omitted", InvStdDev="omitted")
-    return tables.assembled(plan, rows, choices, table.axis)
+    return types.assigned(tables.assembled(plan, rows, choices, table.axis), choices, one_in=8)
 
 
 def traits(node: Node[Span]) -> Checklist:
@@ -61,14 +62,15 @@ def traits(node: Node[Span]) -> Checklist:
 
 _PLAINEST = Table((Span(2, _BOTH, _BOTH), Span(3)), (-1,))
 _LAYOUTS = {name: long_axes.LAYOUTS[name] for name in ("one line", "last", "first")}
-RECIPES = (
+RECIPES = tuple(
     Recipe(
-        "LayerNormalization",
+        op,
         build,
-        lambda cell: tables.plain_case(cell, _PLAINEST, optional=["B"]),
+        lambda cell: types.assigned(tables.plain_case(cell, _PLAINEST, optional=["B"])),
         traits,
         own_knobs=KNOBS,
         scenarios=long_axes.scenarios(_along, reals.peaks, _LAYOUTS),
         fill=reals.lines,
-    ),
+    )
+    for op in ("LayerNormalization", "RMSNormalization")
 )

@@ -1,10 +1,10 @@
-"""Softmax."""
+"""Softmax, LogSoftmax and Hardmax."""
 
 import numpy as np
 
 from reference.kit.operator import Node, Plain
 from reference.traits import Checklist
-from strategies.generic import long_axes, reals, tables
+from strategies.generic import long_axes, numbers, reals, tables
 from strategies.recipe import Recipe
 
 # From here on, exp overflows float32.
@@ -20,13 +20,31 @@ def traits(node: Node[Plain]) -> Checklist:
     )
 
 
+def _traits_of_hardmax(node: Node[Plain]) -> Checklist:
+    return Checklist(
+        notable={"equal values": numbers.has_ties(node.data, node.axis)},
+        incidental=long_axes.traits(node.rows[node.axis].length),
+    )
+
+
 RECIPES = (
+    *(
+        Recipe(
+            op,
+            tables.along_any_axis,
+            traits=traits,
+            own_knobs=reals.MASKED_LINE_KNOBS,
+            scenarios=long_axes.scenarios(fill=reals.peaks),
+            fill=reals.lines,
+        )
+        for op in ("Softmax", "LogSoftmax")
+    ),
     Recipe(
-        "Softmax",
+        "Hardmax",
         tables.along_any_axis,
-        traits=traits,
-        own_knobs=reals.MASKED_LINE_KNOBS,
-        scenarios=long_axes.scenarios(fill=reals.peaks),
-        fill=reals.lines,
+        traits=_traits_of_hardmax,
+        own_knobs=numbers.ORDER_KNOBS,
+        scenarios=long_axes.scenarios(fill=long_axes.extremes),
+        fill=numbers.ordered,
     ),
 )

@@ -10,9 +10,9 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import checker, defs, external_data_helper, helper, inliner, shape_inference
 
-from reference.case import CaseError
+from reference.case import CaseError, read_tensor
 from reference.dtypes import Array
-from reference.graph.parsing import constant_of, opset_of, read_tensor
+from reference.graph.parsing import constant_of, opset_of
 from reference.registry import COVERED
 from reference.schema import ONNX_DOMAINS, check_known
 from reports.record.run import AuditedNode

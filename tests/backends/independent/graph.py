@@ -16,7 +16,6 @@ from . import (
     order,
     padding,
     sampling,
-    windows,
 )
 
 OPS = {
@@ -54,8 +53,6 @@ OPS = {
     "ArgMin": order.arg_min,
     "ArgMax": order.arg_max,
     "TopK": order.top_k,
-    "MaxPool": windows.max_pool,
-    "AveragePool": windows.average_pool,
     "Add": floats.add,
     "Exp": floats.exp,
     "Softmax": floats.softmax,

@@ -1,7 +1,5 @@
-"""Sliding windows, and the pools, in float64 with one pass for each place in the window."""
+"""Where sliding windows lie."""
 
-import functools
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,22 +63,7 @@ def padded(x, fill, beyond, kernel_shape, **window):
     return _grown(x, [(0, each.overhang) for each in axes], beyond), axes
 
 
-def _windows(x, fill, beyond, **window):
-    """One array for each place in the window."""
-    x, axes = padded(x.astype(np.float64), fill, beyond, **window)
-    return (x[(..., *place)] for place in itertools.product(*(each.taps for each in axes)))
-
-
 def _grown(x, widths, fill):
     widths = [(0, 0), (0, 0), *widths]
     bounded(n + sum(pair) for n, pair in zip(x.shape, widths, strict=True))
     return np.pad(x, widths, constant_values=fill)
-
-
-def max_pool(x, storage_order=0, **window):
-    return functools.reduce(np.maximum, _windows(x, -np.inf, -np.inf, **window)).astype(x.dtype)
-
-
-def average_pool(x, count_include_pad=0, **window):
-    counts = sum(_windows(np.ones_like(x), count_include_pad, 0, **window))
-    return (sum(_windows(x, 0, 0, **window)) / counts).astype(x.dtype)

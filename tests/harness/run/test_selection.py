@@ -89,7 +89,7 @@ def test_a_newer_version_is_not_covered_and_never_passes():
         (17, "int8", (None, np.array([0])), "edge", "invalid"),
     ],
 )
-def test_older_versions_of_pad(opset, type_, more, mode, kind):
+def test_other_versions_of_pad(opset, type_, more, mode, kind):
     case = Case("Pad", opset, (np.ones(2, type_), np.array([1, 1]), *more), {"mode": mode})
     assert evaluate(case).kind == kind
 

@@ -1,0 +1,61 @@
+"""Pow."""
+
+import numpy as np
+
+from reference.answer import SILENCE, Answer, Rule
+from reference.case import CaseError
+from reference.dtypes import Array, integer_range, is_float
+from reference.intervals.arithmetic import Computed
+from reference.intervals.functions import power
+from reference.kit.corners import Corner, comparable, with_corners
+from reference.kit.formulas import computed
+from reference.kit.operator import Node, Span, operands
+from reference.kit.overflow import OVERFLOW
+from reference.ops.elementwise import on_each_element
+
+POWER = Rule(
+    "defined",
+    "a power",
+    "Each output is X to the power of Y, as accurate as exp(Y log |X|). A negative X takes its "
+    "sign from the exact whole Y, and gives NaN for any other. A power of integers is exact.",
+)
+FRACTIONAL_POWER = Rule(
+    "unspecified",
+    "an integer to a negative or fractional power",
+    "Such a power may have any value. The case may be refused; if it runs, the others are exact.",
+    SILENCE,
+)
+# No type holds 2 to this power.
+_LARGEST_EXPONENT = 64
+
+
+@np.errstate(all="ignore")
+def _apply(node: Node[Span]) -> Answer:
+    base, exponent = operands(node)
+    is_odd = comparable(exponent) % 2 == 1
+    if not is_float(base.dtype):
+        if node.intervals:
+            raise CaseError("the reference cannot follow several right exponents of an integer")
+        return _of_integers(base, exponent.astype(np.float64), is_odd)
+
+    def formula(x: Computed, y: Computed | Array) -> Computed:
+        y = y if isinstance(y, Computed) else x.constant(y)
+        return power(x, y.beside(x), is_odd)
+
+    return computed(node, POWER, formula, scale=1)
+
+
+def _of_integers(base: Array, exponent: Array, is_odd: Array) -> Answer:
+    is_unit = (base == 1) | (base == -1)
+    is_whole = (exponent % 1 == 0) & ((exponent >= 0) | is_unit)
+    # A larger exponent overflows, or else only its parity counts.
+    steps = np.where(np.abs(exponent) < _LARGEST_EXPONENT, exponent, _LARGEST_EXPONENT + is_odd)
+    steps = np.abs(np.where(is_whole, steps, 0)).astype(np.int64)
+    output = (base.astype(np.int64) ** steps).astype(base.dtype)
+    low, high = integer_range(base.dtype)
+    overflows = np.abs(base.astype(np.float64) ** steps - output) > (high - low) / 2
+    corners = Corner(np.asarray(~is_whole), FRACTIONAL_POWER), Corner(overflows, OVERFLOW)
+    return with_corners(POWER, output, *corners)
+
+
+pow_ = on_each_element("Pow", _apply)

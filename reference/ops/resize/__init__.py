@@ -1,0 +1,5 @@
+"""Resize."""
+
+from reference.ops.resize.rule import resize
+
+__all__ = ["resize"]
