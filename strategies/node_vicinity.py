@@ -20,9 +20,15 @@ from strategies.values import STYLES, Filling, plain, values
 _SIMPLE_INDICES = (0, 1, -1, 2, -2)
 
 
+def _own_data(case: Case) -> dict[int, Array]:
+    """The inputs of the cell's type, unless they are settings, which decide the output's size."""
+    own, role = by_type_parameter(case)["type"], OPERATORS[case.op].role
+    return {i: array for i, array in own.items() if not isinstance(role(i), roles.Integers)}
+
+
 def with_plain_data(case: Case) -> Case:
     """Plain values in the inputs that have the cell's type."""
-    own = by_type_parameter(case)["type"]
+    own = _own_data(case)
     return case.with_inputs({index: plain_input(case, index) for index in own})
 
 
@@ -31,7 +37,7 @@ def smaller(case: Case) -> Iterator[Case]:
     operator = OPERATORS[case.op]
     yield with_plain_data(case)
     yield from RECIPES[case.op].smaller(case)
-    own = by_type_parameter(case)["type"]
+    own = _own_data(case)
     for index in dict.fromkeys([*own, *(i for i, _, _ in operator.inputs(case, roles.Tensor))]):
         is_count = isinstance(operator.role(index), roles.Indices | roles.Shift)
         ladder = _SIMPLE_INDICES if is_count else tensors.ODD_VALUES
@@ -51,7 +57,7 @@ def smaller(case: Case) -> Iterator[Case]:
 def nearby(case: Case) -> Iterator[Case]:
     """Cases that may lack a trait which `case` has by chance, or only because it is small."""
     yield from RECIPES[case.op].nearby(case)
-    own = by_type_parameter(case)["type"]
+    own = _own_data(case)
     unsigned = {index: tensors.without_signs(array) for index, array in own.items()}
     if not all(identical(own[index], array) for index, array in unsigned.items()):
         yield case.with_inputs(unsigned)
@@ -63,7 +69,7 @@ def step(case: Case, choices: Choices) -> Case:
     if choices.one_in(2) or fingerprint(with_plain_data(moved)) != fingerprint(moved):
         return moved
     own, filling = (
-        by_type_parameter(moved)["type"],
+        _own_data(moved),
         Filling(STYLES.index("small"), choices.integer(0, 99)),
     )
     return moved.with_inputs({i: values(x.dtype, x.shape, filling, i) for i, x in own.items()})

@@ -69,7 +69,10 @@ def mean(x: Computed, axes: Sequence[int]) -> Computed:
 def product(x: Computed, axes: Sequence[int]) -> Computed:
     """The axes are kept. In some order, all the large factors come first, or all the small ones."""
     own, sizes, info = x.interval, x.interval.sizes, float_info(x.arithmetic.accumulator)
-    multiply: Fold = partial(np.prod, axis=tuple(axes), keepdims=True)
+
+    def multiply(factors: Array) -> Array:
+        return np.asarray(np.prod(factors, tuple(axes), keepdims=True))
+
     error = growth(math.prod(x.value.shape[a] for a in axes), roundoff(x.arithmetic.accumulator))
     large = multiply(np.maximum(sizes.high, 1)) * (1 + error)
     small = multiply(np.where(sizes.high == 0, 1, np.minimum(sizes.low, 1))) / (1 + error)

@@ -46,7 +46,7 @@ def of_formula(
     rule = Rule("defined", noun, f"Each output is {noun}, {accuracy}")
 
     def apply(node: Node[Any]) -> Answer:
-        def with_numbers(*inputs: Computed) -> Computed:
+        def with_numbers(*inputs: Computed) -> Any:
             return formula(*inputs, *(inputs[0].constant(node.attribute(n)) for n in numbers))
 
         given = operands(node)

@@ -14,12 +14,11 @@ _POLICIES = {"not_larger": min, "not_smaller": max}
 
 @dataclass(frozen=True)
 class Stretch:
-    """One axis. `span` is the length that align_corners takes, which may be fractional."""
+    """One axis."""
 
     before: int
     after: int
     scale: float
-    span: float
     start: float
     end: float
 
@@ -33,16 +32,15 @@ def by_scales(choose, lengths, scales, regions, transformation):
     """The text and the official tests disagree here, so the shapes choose among the readings."""
     require(scales.ndim == 1 and (np.isfinite(scales) & (scales > 0)).all(), "impossible scales")
     number = choose("length", np.float32, np.float64)
-    reading = choose("scale", "ratio", "given", "given, with a fractional span")
+    reading = choose("scale", "ratio", "given")
     # half_pixel_symmetric makes up for the fraction that the length loses, so it needs the scale.
     is_ratio = reading == "ratio" and transformation != "half_pixel_symmetric"
     shrinks = choose("roi", False, True) and all(start < end for start, end in regions)
     for before, scale, (start, end) in zip(lengths, scales.tolist(), regions, strict=True):
         share = number(end) - number(start) if shrinks else 1
         after = math.floor(min(number(before) * share * number(scale), 2**62))
-        span = before * scale if reading.endswith("span") else after
         scale = float(_ratio(after, before)) if is_ratio else scale
-        yield Stretch(before, after, scale, span, start, end)
+        yield Stretch(before, after, scale, start, end)
 
 
 def by_sizes(choose, lengths, sizes, regions, policy):
@@ -56,7 +54,7 @@ def by_sizes(choose, lengths, sizes, regions, policy):
         sizes = [math.floor(common * before + Fraction(1, 2)) for before in lengths]
         scales = choose("common scale", [common] * len(sizes), map(_ratio, sizes, lengths))
     for before, after, scale, region in zip(lengths, sizes, scales, regions, strict=True):
-        yield Stretch(before, after, float(scale), after, *region)
+        yield Stretch(before, after, float(scale), *region)
 
 
 def positions(axis, transformation, number):
@@ -65,7 +63,7 @@ def positions(axis, transformation, number):
     if transformation == "asymmetric":
         return at / scale
     if transformation == "align_corners":
-        return at * last / number(axis.span - 1) if axis.after > 1 else at
+        return at * last / number(axis.after - 1) if axis.after > 1 else at
     if transformation == CROP:
         start, end = number(axis.start), number(axis.end)
         if axis.after == 1:
