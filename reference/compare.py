@@ -1,9 +1,11 @@
 """Where outputs differ from what the reference's answer allows."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from reference.answer import Answer, Outputs
-from reference.dtypes import same_elements
+from reference.dtypes import Array, components, same_elements, spacing
 
 
 def fits(actual: Outputs, expected: Outputs) -> bool:
@@ -31,3 +33,32 @@ def wrong_elements(answer: Answer, actual: Outputs, *, exact: bool) -> Outputs |
         for reading in fitting
     ]
     return min(masks, key=lambda each: sum(map(np.count_nonzero, each)))
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """For each real part of an output: how far it is from the reference's, how far its interval
+    reaches on that side, and the ULP there. `size` is 0 where it is not finite."""
+
+    size: Array
+    allowed: Array
+    ulp: Array
+
+    @property
+    @np.errstate(all="ignore")
+    def shares(self) -> Array:
+        return np.where(self.size > 0, self.size / self.allowed, 0)
+
+
+@np.errstate(all="ignore")
+def errors(answer: Answer, actual: Outputs, output: int) -> Errors | None:
+    """None if the output is not held to an interval."""
+    if not (limits := answer.tolerance and answer.tolerance.interval(output)):
+        return None
+    parts = components(answer.outputs[output])
+    right, got = parts.astype(np.float64), components(actual[output]).astype(np.float64)
+    size, allowed = (
+        np.abs(got - right),
+        np.where(got > right, limits.high - right, right - limits.low),
+    )
+    return Errors(np.where(np.isfinite(size), size, 0), allowed, spacing(right, parts.dtype))

@@ -58,6 +58,16 @@ def float_info(dtype: DType) -> Any:
     return ml_dtypes.finfo(dtype)
 
 
+@np.errstate(invalid="ignore")
+def spacing(wide: Array, dtype: DType) -> Array:
+    """The unit in the last place (ULP) of these float64 values in a type. For integers it is 1."""
+    if not is_float(dtype):
+        return np.ones(np.shape(wide))
+    info = float_info(dtype)
+    step = np.where(wide == 0, 0, np.ldexp(float(info.eps) / 2, np.frexp(wide)[1]))
+    return np.asarray(np.maximum(step, float(info.smallest_subnormal)))
+
+
 @cache
 def integer_range(dtype: DType) -> tuple[int, int]:
     info = ml_dtypes.iinfo(dtype)

@@ -124,8 +124,10 @@ def targets() -> None:
 
 
 @command("op")
-def operators() -> None:
-    """List the operators that are covered, with their groups, versions and types."""
+def operators(
+    name: Annotated[str, Argument(metavar="[NAME]", show_default=False)] = "",
+) -> None:
+    """List the operators that are covered, or show the rules and corners of the one named."""
 
 
 @command("op", "option", "provider_library", "provider_device")

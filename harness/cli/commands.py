@@ -31,6 +31,7 @@ from reports.record.files import updating
 from reports.record.merging import merge_records
 from reports.render import reach, titles, wording
 from reports.render.catalogue import catalogue
+from strategies.corners import rules_of
 from strategies.selection import select
 
 
@@ -142,8 +143,9 @@ def targets(flags: Flags) -> int:
     return 0
 
 
-def operators(flags: Flags) -> int:
-    for line in catalogue(select(flags.op or ["all"]).operators):
+def operators(flags: Flags, name: str) -> int:
+    ops = select([name] if name else flags.op or ["all"]).operators
+    for line in catalogue(ops, {op: rules_of(op) for op in ops} if name else {}):
         say(line, "" if line.startswith(" ") else "bold")
     return 0
 

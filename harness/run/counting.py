@@ -1,5 +1,6 @@
 """Counting what a runner's cases did, and what they show of the target's support."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
@@ -7,10 +8,12 @@ from itertools import combinations
 from harness.verdict.probe import Probe
 from harness.verdict.result import Result
 from reference.case import Case
-from reference.cells import Cell, cell_of, form_of
+from reference.cells import Cell, cell_of, form_of, type_of
+from reference.dtypes import is_float
+from reference.kit.operator import Flow
 from reference.kit.roles import Integers
-from reference.registry import COVERED, OPERATORS
-from reports.record.run import Tally
+from reference.registry import OPERATORS
+from reports.record.run import ERROR, Tally
 from reports.record.status import INCONCLUSIVE
 from strategies import coverage
 
@@ -25,6 +28,7 @@ class Counting:
         self._working: set[Cell] = set()
         self._lacking: set[Cell] = set()
         self.partial: set[Cell] = set()
+        self._worst_errors: dict[str, int] = {}
         self._forms = bytearray(2**23)
 
     def take(self) -> Tally:
@@ -51,18 +55,29 @@ class Counting:
             if answer.tolerance and result.outcome.outputs and not self._exact:
                 counts["bounded"] += 1
                 counts["bounded identical"] += result.verdict.is_identical
+                self._add_error(result)
             counts.update(f"allowance {each}" for each in result.verdict.allowances)
             if verdict == INCONCLUSIVE:
                 self._add_inconclusive(cell_of(result.case))
-            elif result.is_evidence and result.case.op in COVERED:
+            elif result.is_evidence:
                 tally.cells[f"{cell_of(result.case)} {verdict}"] += 1
                 # A hole has a case at a lower opset that was placed.
                 tally.on_device[result.case.op] += _is_placed(result) or verdict == "opset-hole"
-        evidence = [each for each in results if each.is_evidence and each.case.op in COVERED]
+        evidence = [each for each in results if each.is_evidence]
         if placed := list(filter(_is_placed, evidence)):
             self._add_support(placed[-1])
         elif evidence and evidence[0].is_gap and self._probe.searched:
             self._try_other_types(cell_of(evidence[0].case))
+
+    def _add_error(self, result: Result) -> None:
+        """Counts add up across jobs, so each new worst error is counted under its own name."""
+        case, percent = result.case, math.ceil(100 * result.verdict.error)
+        is_own = result.verdict.name == "pass" and not case.is_graph
+        if is_own and OPERATORS[case.op].flow is Flow.FORMULA and is_float(case.tensor(0).dtype):
+            key = f"{ERROR} {case.op} {type_of(case)}"
+            if percent > self._worst_errors.get(key, -1):
+                self._worst_errors[key] = percent
+                self._tally.counts[f"{key} {percent}"] += 1
 
     def _add_inconclusive(self, cell: Cell) -> None:
         """A short search may draw nothing else of a type, so it runs the plainest case too."""

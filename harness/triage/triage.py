@@ -12,6 +12,7 @@ from dataclasses import replace
 from harness.deadline import OutOfTime
 from harness.events import Emit, Unproven
 from harness.triage.board import Board
+from harness.triage.curve import error_curve
 from harness.triage.diagnose import diagnosed, needed_traits, needs_optimiser, seen_only, simplest
 from harness.triage.flaky import FlakyTriage
 from harness.triage.known import Known, KnownCauses
@@ -257,6 +258,7 @@ class Triage:
             level=shown_level(examiner, shown),
             is_diagnosed=is_diagnosed,
             needs_optimiser=needs_optimiser(examiner, shrunk, (MANY, MANY)),
+            curve=error_curve(examiner, shown),
         )
         self.witnesses.offer_near(cause, trial.passed)
         self.witnesses.offer_wrong(cause, shown)

@@ -7,7 +7,7 @@ from harness.target.outcome import Outcome
 from harness.verdict import allowances, symptoms
 from reference.answer import Answer, Outputs
 from reference.case import Case
-from reference.compare import fits, wrong_elements
+from reference.compare import errors, fits, wrong_elements
 from reference.dtypes import identical
 from reference.intervals.precision import USUAL, Profile
 from reference.kit.formulas import TOO_WIDE
@@ -59,7 +59,8 @@ class Facts:
 class Verdict:
     """`symptom` is the same for all cases that fail in the same way.
 
-    `allowances` are the ids of those that a pass needed.
+    `allowances` are the ids of those that a pass needed, and `error` is how far it was off, as a
+    share of what its intervals allow.
     """
 
     name: str
@@ -67,6 +68,7 @@ class Verdict:
     fails: bool = False
     is_identical: bool = False
     allowances: tuple[str, ...] = field(default=(), compare=False)
+    error: float = field(default=0, compare=False)
 
     @property
     def level(self) -> str:
@@ -150,16 +152,22 @@ def _compared(case: Case, answer: Answer, actual: Outputs, policy: Policy) -> Ve
         has_shapes = [each.shape for each in actual] == [each.shape for each in answer.outputs]
         return _mismatch(Symptom("returns the wrong type" if has_shapes else WRONG_SHAPE))
     if not any(mask.any() for mask in wrong):
-        return _passed(answer)
+        return replace(_passed(answer), error=_error(answer, actual))
     if policy.exact or answer.tolerance is None:
         return _mismatch(WRONG_VALUES)
     if allowed := allowances.allowed(case, answer, actual, policy.profile):
-        return replace(_passed(allowed.answer), allowances=allowed.needed)
+        error = _error(allowed.answer, actual)
+        return replace(_passed(allowed.answer), allowances=allowed.needed, error=error)
     if deviation := answer.tolerance.deviation(actual):
         return _mismatch(Symptom(deviation))
     return _mismatch(
         PRECISION_ONLY if allowances.is_imprecise(case, answer, actual) else WRONG_VALUES
     )
+
+
+def _error(answer: Answer, actual: Outputs) -> float:
+    own = errors(answer, actual, 0) if answer.kind == "defined" else None
+    return float(own.shares.max(initial=0)) if own else 0
 
 
 def _passed(answer: Answer) -> Verdict:

@@ -18,6 +18,7 @@ from reference.dtypes import (
     integer_range,
     is_float,
     same_elements,
+    spacing,
 )
 from reference.intervals.interval import Interval
 from reference.kit.corners import Corner, is_subnormal, with_corners
@@ -63,10 +64,8 @@ _KEEPS_INFINITY = 24
 @np.errstate(all="ignore")
 def to_floats(wide: Array, dtype: DType, *, saturates: bool) -> Array:
     """float64 values in a narrower type, rounded once."""
-    info = float_info(dtype)
-    step = np.ldexp(float(info.eps) / 2, np.frexp(wide)[1])
-    step = np.maximum(step, float(info.smallest_subnormal))
-    rounded, top = np.rint(wide / step) * step, float(info.max)
+    step = spacing(wide, dtype)
+    rounded, top = np.rint(wide / step) * step, float(float_info(dtype).max)
     if bit_width(dtype) < 8 or (bit_width(dtype) == 8 and saturates):
         return np.asarray(np.clip(rounded, -top, top).astype(dtype))
     return np.asarray(np.where(np.abs(rounded) > top, rounded * np.inf, rounded).astype(dtype))

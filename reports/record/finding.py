@@ -144,6 +144,8 @@ class Finding:
     foreign: onnx_folder.Files = field(default_factory=dict)
     # For a huge case. Its stored feeds are then patterns, and its `case` is hollow.
     huge: Sample | None = None
+    # For a function of one float: inputs, each with the target's error and the allowed one, in ULP.
+    curve: tuple[tuple[float, float, float], ...] = ()
 
     @property
     def op(self) -> str:
@@ -217,6 +219,7 @@ class _Stored(Struct, kw_only=True):
     cells: Mapping[str, int]
     beside: tuple[str, ...] = ()
     huge: Sample | None = None
+    curve: tuple[tuple[float, float, float], ...] = ()
 
 
 _IN_BOTH = [each.name for each in fields(Finding) if each.name in _Stored.__struct_fields__]

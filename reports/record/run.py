@@ -1,5 +1,6 @@
 """What one or more runs did and found."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -15,6 +16,8 @@ from reports.record.finding import Finding, TargetInfo
 
 FORMAT = 3
 NOT_RUN = "not run"
+# Begins the counts that are named "error OP TYPE PERCENT".
+ERROR = "error"
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,16 @@ class Tally:
     @property
     def cases(self) -> int:
         return self.verdicts.total()
+
+    @property
+    def worst_errors(self) -> dict[str, dict[str, int]]:
+        """By operator and type: that of any pass, in percent of what its interval allows."""
+        found: dict[str, dict[str, int]] = {}
+        for name in sorted(self.counts):
+            if own := re.fullmatch(rf"{ERROR} (\S+) (\S+) (\d+)", name):
+                by_type = found.setdefault(own[1], {})
+                by_type[own[2]] = max(by_type.get(own[2], 0), int(own[3]))
+        return found
 
     def add(self, other: "Tally") -> None:
         for each in fields(self):

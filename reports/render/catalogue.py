@@ -1,12 +1,13 @@
 """What `onnx-parity operators` prints: all that the reference covers, and where that ends."""
 
 import textwrap
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby
 
 import onnx
 
 from reference import scope
+from reference.answer import Rule
 from reference.case import OPSETS
 from reference.cells import types, uncovered
 from reference.registry import COVERED, OPERATORS
@@ -22,12 +23,13 @@ _FAMILIES = {
 }
 
 
-def catalogue(ops: Collection[str]) -> Iterator[str]:
+def catalogue(ops: Collection[str], rules: Mapping[str, Sequence[Rule]]) -> Iterator[str]:
+    """`rules` are those to show, by operator."""
     indent = max(map(len, ops)) + 4
     for group, members in groupby((op for op in GROUP_OF if op in ops), GROUP_OF.get):
         yield "Without --op" if group == "default" else f"--op {group}"
         for op in members:
-            for number, fact in enumerate(_facts(op)):
+            for number, fact in enumerate([*_facts(op), *map(_rule, rules.get(op, ()))]):
                 start = f"  {'' if number else op}".ljust(indent)
                 yield from textwrap.wrap(
                     fact, _WIDTH, initial_indent=start, subsequent_indent=" " * (indent + 2)
@@ -37,6 +39,10 @@ def catalogue(ops: Collection[str]) -> Iterator[str]:
         f"than {wording.ranges(OPSETS)} need --opset; onnx {onnx.__version__} knows up to "
         f"{scope.ALL_OPSETS[-1]}."
     )
+
+
+def _rule(rule: Rule) -> str:
+    return f"{rule.kind}: {rule.name}. {rule.text} This rests on {rule.basis}."
 
 
 def _facts(op: str) -> Iterator[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from reference.answer import Outputs, Tolerance
 from reference.case import contents
 from reference.compare import fits, wrong_elements
-from reference.dtypes import Array, components, same_elements
+from reference.dtypes import Array, bit_width, components, same_elements
 from reports.record.finding import Finding
 from reports.render.staging import is_gap
 
@@ -74,7 +74,19 @@ def _add_checks(
     right, actual = result.readings[0][number].ravel(), actual.ravel()
     wrong = np.flatnonzero(is_wrong)[:_MOST_CHECKED].tolist()
     places = sorted({*wrong, *range(min(right.size, _MOST_CHECKED - len(wrong)))})
-    if limits := tolerance.interval(number):
+    if (
+        (limits := tolerance.interval(number))
+        and right.dtype.kind not in "iub"
+        and right.itemsize == 1
+    ):
+        # No language has arithmetic on such a type, but its values are few enough to list.
+        every = np.arange(2 ** bit_width(right.dtype), dtype=np.uint8).view(right.dtype)
+        for place in places:
+            own = limits.moved(lambda each, at=place: each.reshape(-1)[at])  # type: ignore[misc]
+            if not own.is_open:
+                result.choices[number, place] = every[own.contains(every)]
+        return bool(wrong)
+    if limits:
         parts = components(right).shape[-1]
         for place in places:
             low, high = (each.reshape(-1, parts)[place] for each in (limits.low, limits.high))

@@ -9,6 +9,7 @@ from reports.render import pictures
 from reports.render.huge_text import show_huge
 from reports.render.ops import notes_of
 from reports.render.pictures import Index, Notes
+from reports.render.plot import Plot, plot
 from reports.render.tensors import difference, input_label, output_label, show_graph
 from reports.render.text import printable, show_past
 
@@ -21,6 +22,7 @@ class Illustration:
     expected: Sequence[pictures.Grid] = ()
     actual: Sequence[pictures.Grid] = ()
     heat_map: pictures.HeatMap | None = None
+    plot: Plot | None = None
     allowed: str = ""
     first: Index | None = None
     notes: Notes = field(default_factory=Notes)
@@ -66,4 +68,6 @@ def illustrate(finding: Finding) -> Illustration:
         return plain
     is_large = right[found.output].is_window
     heat_map = pictures.heat_map(found.wrong[found.output]) if is_large else None
-    return replace(plain, heat_map=heat_map, allowed=found.allowed, first=at)
+    return replace(
+        plain, heat_map=heat_map, plot=plot(finding.curve), allowed=found.allowed, first=at
+    )

@@ -117,6 +117,9 @@ def _obstacle(finding: Finding, wanted: Expectation) -> str:
         "has no default provider with these settings": (
             has_settings or staging.wrapper(finding) or staging.provider(finding) not in _FACTORIES
         ),
+        "cannot be given a tensor as an attribute": any(
+            isinstance(each, onnx.TensorProto) for each in case.attributes.values()
+        ),
         "cannot be given these tensors as literals": (
             _size(finding) > _MOST_IN_OPTESTER or not all(map(cpp.has_elements, tensors))
         ),

@@ -1,13 +1,16 @@
 """A case, and where an output differs from what it should be, as text."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import onnx
 
 from reference.answer import Answer, Outputs
-from reference.case import Case
-from reference.compare import fits, wrong_elements
+from reference.case import Case, read_tensor
+from reference.compare import errors, fits, wrong_elements
 from reference.dtypes import Array, bit_width, bits, components, element_at, is_float, type_name
 from reference.graph.structure import graph_of
 from reference.schema import schema
@@ -40,17 +43,24 @@ def show_tensor(array: Array) -> str:
     return f"{type_name(array.dtype)}{list(array.shape)} = [{values}]"
 
 
+def _show_attributes(attributes: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{name}={show_tensor(read_tensor(x)) if isinstance(x, onnx.TensorProto) else x}"
+        for name, x in attributes.items()
+    ]
+
+
 def show_graph(case: Case) -> list[str]:
     """The subject in a line, and then any graph that it stands in."""
     outputs = schema(case.op).optional_outputs
-    settings = [f"{name}={value}" for name, value in case.attributes.items()]
+    settings = _show_attributes(case.attributes)
     settings += [f"with {outputs.get(place, 'an extra output')}" for place in case.optional_outputs]
     settings += ["symbolic shapes"] if case.symbolic else []
     lines = [", ".join([f"{case.op} at opset {case.opset}", *settings])]
     if (graph := case.graph) is None:
         return lines
     for node in graph.nodes:
-        arguments = [*node.inputs, *(f"{name}={value}" for name, value in node.attributes.items())]
+        arguments = [*node.inputs, *_show_attributes(node.attributes)]
         lines.append(f"{', '.join(node.outputs)} = {node.op}({', '.join(arguments)})")
     lines.append(f"the graph returns {', '.join(graph.outputs)}")
     others = (
@@ -104,25 +114,22 @@ def difference(answer: Answer, actual: Outputs, *, exact: bool) -> Difference | 
     return Difference(wrong, output, first, allowed)
 
 
-@np.errstate(all="ignore")
 def worst_error(answer: Answer, actual: Outputs, found: Difference) -> str:
     """How far off the worst element is, against what its interval allows on that side."""
-    number = found.output
-    if not (limits := answer.tolerance and answer.tolerance.interval(number)):
+    own, is_wrong = errors(answer, actual, found.output), found.wrong[found.output][..., None]
+    if own is None or not (own.size * is_wrong).any():
         return ""
-    right, got = (components(each[number]).astype(np.float64) for each in (answer.outputs, actual))
-    error = np.abs(got - right)
-    allowed = np.where(got > right, limits.high - right, right - limits.low)
-    error = np.where(found.wrong[number][..., None] & np.isfinite(error), error, 0)
-    if not error.any():
-        return ""
-    times = np.where(error > 0, error / allowed, 0)
+    size, times = own.size * is_wrong, np.where(is_wrong, own.shares, 0)
     # Where nothing is allowed, each error is infinitely many times too large.
-    worst = np.unravel_index(np.lexsort((error.ravel(), times.ravel()))[-1], error.shape)
-    start = f"The worst element, at {list(map(int, worst[:-1]))}, is off by {error[worst]:.3g}"
-    if not allowed[worst] > 0:
+    worst = np.unravel_index(np.lexsort((size.ravel(), times.ravel()))[-1], size.shape)
+    start = f"The worst element, at {list(map(int, worst[:-1]))}, is off by {size[worst]:.3g}"
+    if is_float(components(actual[found.output]).dtype):
+        start += f" ({float(size[worst]) / float(own.ulp[worst]):.3g} ULP)"
+    if not own.allowed[worst] > 0:
         return f"{start}, where it must be exact"
-    return f"{start}, which is {times[worst]:.3g} times the {allowed[worst]:.3g} that is allowed"
+    return (
+        f"{start}, which is {times[worst]:.3g} times the {own.allowed[worst]:.3g} that is allowed"
+    )
 
 
 def show_outcome(answer: Answer, actual: Outputs, *, exact: bool) -> list[str]:

@@ -8,7 +8,7 @@ from reference.case import Case, CaseError
 from reference.dtypes import element_at
 from reference.graph.parsing import from_model
 from reference.kit.operator import Flow
-from reference.registry import COVERED, OPERATORS
+from reference.registry import OPERATORS
 from reports.record.finding import Finding
 from reports.render import huge_text, rules, titles, wording
 from reports.render.commands import replay_command
@@ -28,7 +28,7 @@ _UNUSUAL = re.compile(r"[^\n\t -~]")
 
 
 def _misplaced(case: Case, found: Difference, actual: Outputs) -> str:
-    if case.is_graph or case.op not in COVERED or OPERATORS[case.op].flow is not Flow.MOVES:
+    if case.is_graph or OPERATORS[case.op].flow is not Flow.MOVES:
         return ""
     got = element_at(actual[found.output], found.first)
     name = output_label("Output", found.output, actual) + (

@@ -11,10 +11,10 @@ from reference.dtypes import (
     DType,
     bit_width,
     dtype_of,
-    float_info,
     integer_range,
     is_float,
     is_integer,
+    spacing,
 )
 from reference.kit.operator import Plain
 from reference.ops.cast import E8M0
@@ -42,13 +42,8 @@ def near(dtype: DType, shape: tuple[int, ...], filling: Filling) -> Array:
         values(dtype, shape, replace(filling, style=STYLES.index(style))).astype(np.float64)
         for style in (("dense", "small")[filling.seed % 2], "boundaries")
     )
-    own, step = np.where(rng.random(shape) < 0.3, ends, own), np.ones(())
-    if is_float(dtype):
-        info = float_info(dtype)
-        step = np.maximum(
-            np.ldexp(float(info.eps) / 2, np.frexp(own)[1]), float(info.smallest_subnormal)
-        )
-    return np.asarray(own + np.copysign(step, own) * rng.choice(_BETWEEN, shape))
+    own = np.where(rng.random(shape) < 0.3, ends, own)
+    return np.asarray(own + np.copysign(spacing(own, dtype), own) * rng.choice(_BETWEEN, shape))
 
 
 @np.errstate(all="ignore")

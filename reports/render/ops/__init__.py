@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 
 from reference.kit import roles
-from reference.kit.operator import Flow
-from reference.registry import COVERED, OPERATORS
+from reference.kit.operator import Flow, Plain, Span
+from reference.registry import OPERATORS
 from reports.record.finding import Finding
 from reports.render.ops import bitwise, grid_sample, origins, pad
 from reports.render.pictures import Index, Notes
@@ -22,7 +22,7 @@ _OWN: Mapping[str, Callable[[Finding, Index], Notes]] = {
 def notes_of(finding: Finding, at: Index) -> Notes:
     """An operator without a picture of its own gets the one that its roles suggest."""
     operator = OPERATORS[finding.op]
-    if finding.case.is_graph or finding.op not in COVERED:
+    if finding.case.is_graph:
         return Notes()
     if finding.op in _OWN:
         return _OWN[finding.op](finding, at)
@@ -32,4 +32,16 @@ def notes_of(finding: Finding, at: Index) -> Notes:
         return origins.summed(finding, at)
     if operator.named(roles.Axes):
         return origins.reduced(finding, at)
-    return (origins.along_the_axis if operator.is_along_one_axis else bitwise.notes)(finding, at)
+    if operator.is_along_one_axis:
+        return origins.along_the_axis(finding, at)
+    is_unary = (
+        operator.row is Plain
+        and len(finding.case.inputs) == 1
+        and operator.flow is not Flow.MEASURES
+    )
+    is_elementwise = is_unary or operator.row is Span
+    return (
+        bitwise.notes(finding, at)
+        if is_elementwise and finding.case.tensor(0).dtype.kind != "O"
+        else Notes()
+    )

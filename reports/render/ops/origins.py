@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from reference.dtypes import Array
+from reference.dtypes import Array, is_float
 from reference.graph.evaluation import evaluate
 from reference.kit.operator import Node
 from reference.ops.reduce import reduced_axes
@@ -67,15 +67,21 @@ def reduced(finding: Finding, at: Index) -> Notes:
 
 
 def summed(finding: Finding, at: Index) -> Notes:
-    """For small sums of products: the elements of which a change would reach that output."""
-    case = finding.case
-    if _wrong_output(finding) is None or sum(x.size for _, x in case.given()) > _MOST_PROBED:
+    """For a small case of floats: the elements of which a change would reach that output."""
+    case, rng = finding.case, np.random.default_rng(0)
+    is_small = sum(x.size for _, x in case.given()) <= _MOST_PROBED
+    if (
+        _wrong_output(finding) != 0
+        or not is_small
+        or not all(is_float(x.dtype) for _, x in case.given())
+    ):
         return Notes()
-    ones = case.with_inputs({index: np.ones(array.shape) for index, array in case.given()})
-    usual, masks = evaluate(ones).outputs[0][at], {}
-    for index, array in ones.given():
-        changed = (array + each.reshape(array.shape) for each in np.eye(array.size))
-        outputs = (evaluate(ones.with_inputs({index: each})).outputs[0] for each in changed)
+    inputs = {index: rng.uniform(1, 2, x.shape).astype(np.float32) for index, x in case.given()}
+    base = case.with_inputs(inputs)
+    usual, masks = evaluate(base).outputs[0][at], {}
+    for index, array in inputs.items():
+        steps = 2 * np.eye(array.size, dtype=np.float32).reshape(array.size, *array.shape)
+        outputs = (evaluate(base.with_inputs({index: array + each})).outputs[0] for each in steps)
         masks[index] = np.array([each[at] != usual for each in outputs], bool).reshape(array.shape)
     return _marked(masks)
 
