@@ -34,7 +34,8 @@ def traits(case: Case, answer: Answer) -> Traits:
     lists += map(generic.of_values, by_type_parameter(case)["type"].values())
     if (node := contents.node_of(case)) is not None:
         lists += [*generic.of_roles(node), RECIPES[case.op].traits(node)]
-    return {trait: weight for each in lists for trait, weight in each.present().items()}
+    found = (pair for each in lists for pair in each.present().items())
+    return {trait: weight for trait, weight in found if trait not in RECIPES[case.op].unnamed}
 
 
 def implications(op: str) -> Mapping[str, Sequence[str]]:

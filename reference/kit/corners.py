@@ -40,7 +40,7 @@ class Corner:
 
     def allows(self, actual: Array) -> Array:
         if self.other is not None:
-            return np.asarray(self.where & same_elements(actual, self.other))
+            return np.asarray(self.where & same_elements(actual, self.other, any_nan=True))
         if self.among is not None:
             return np.asarray(self.where & np.isin(comparable(actual), comparable(self.among)))
         return self.where

@@ -37,6 +37,11 @@ ONE_SIDED_CACHE = Rule(
     "a past without a present, or the reverse",
     f"The text has all four together, so this may be refused. {ATTENDED.text}",
 )
+HEADS_TWICE = Rule(
+    "unspecified",
+    "counts of heads beside inputs of rank 4",
+    f"They are for inputs of rank 3, so this may be refused. {ATTENDED.text}",
+)
 TWO_CACHES = Rule(
     "unspecified",
     "nonpad_kv_seqlen out of place",
@@ -170,7 +175,7 @@ def _formula(node: Node[None], *inputs: Computed) -> list[Computed]:
     y = dot(grouped, raw.value.shape[-1], weights, v.converted(dtype))
     if is_flat:
         y = y.moved(lambda x: x.swapaxes(1, 2).reshape(len(x), x.shape[2], heads * x.shape[3]))
-    hidden = Interval(np.array(-np.inf), np.array(lowest), np.array(False))
+    hidden = Interval(np.array(-np.inf), np.array(lowest / 2), np.array(False))
     shown = biased.interval.replaced(bias.value == -np.inf, biased.interval.hull(hidden))
     stages = raw, capped, replace(biased, interval=shown), weights
     outputs = k, v, stages[node.attribute("qk_matmul_output_mode")]
@@ -213,4 +218,6 @@ def attention(node: Node[None]) -> Answer:
     answer = computed(node, ATTENDED, partial(_formula, node), always=[STEPS_IN_16_BITS])
     is_one_sided = (node.case.optional(PAST_KEY) is None) == (1 in node.case.optional_outputs)
     answer = may_be_refused(answer, ONE_SIDED_CACHE, is_one_sided)
+    names_heads = node.attribute("q_num_heads") or node.attribute("kv_num_heads")
+    answer = may_be_refused(answer, HEADS_TWICE, names_heads and node.data.ndim == 4)
     return may_be_refused(answer, EMPTY, 0 in (*rows, lengths["keys"], lengths["value head"]))

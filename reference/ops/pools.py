@@ -62,8 +62,12 @@ ONLY_PADDING = Rule(
     "Such a window may give any value. The case may be refused; if it runs, the others are judged.",
     OWN_CHOICE,
 )
-NAN_IN_A_WINDOW = replace(
-    ONLY_PADDING, name="a NaN in a window", text=f"{ONLY_PADDING.text} So may its index."
+NAN_IN_A_WINDOW = Rule(
+    "unspecified",
+    "a NaN in a window",
+    "Its maximum and its index may be anything. The case may be refused; if it runs, the others "
+    "are judged.",
+    OWN_CHOICE,
 )
 OPEN_LENGTH = Rule(
     "unspecified",

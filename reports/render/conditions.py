@@ -55,6 +55,7 @@ _EXPLAINS: Mapping[str, tuple[str, ...]] = {
     _LEAST_BY_MINUS_ONE: ("an integer overflow (unspecified)", LARGE_VALUE),
     _EMPTY: (_NOTHING_LEFT,),
     _OUTSIDE: ("a point beyond the outer pixels' centres",),
+    "dilations above 1": ("kernel above 1",),
     "a kept axis": ("the axes input",),
     "nothing but zeros": ("a zero",),
     "nothing selected": ("something dropped", "an empty output"),

@@ -129,7 +129,7 @@ def traits_of_lines(data: Array, axes: Sequence[int], epsilon: float) -> dict[st
     means, deviations = np.abs(x.mean(tuple(axes))), x.std(tuple(axes))
     return {
         "a mean far above its deviation": ((means > 30 * deviations) & (deviations > 0)).any(),
-        "a variance near epsilon": (deviations**2 < 100 * epsilon).any(),
+        "a variance near epsilon": data.size > 0 and bool((deviations**2 < 100 * epsilon).any()),
     }
 
 

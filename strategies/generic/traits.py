@@ -52,8 +52,9 @@ def of_roles(node: Node[Any]) -> list[Checklist]:
     places = [axis % rank for axis in node.axes]
     found = [Checklist({name: node.attribute(name) for name in operator.named(roles.Flag)})]
     for name in operator.named(roles.Number):
-        is_other = node.attribute(name) != schema(case.op).attributes[name].default
-        found.append(Checklist(notable={f"another {name} than the default": is_other}))
+        if not (attribute := schema(case.op).attributes[name]).is_required:
+            is_other = node.attribute(name) != attribute.default
+            found.append(Checklist(notable={f"another {name} than the default": is_other}))
     is_along_one = operator.is_along_one_axis
     if is_along_one or operator.named(roles.Axes):
         notable = {

@@ -169,7 +169,7 @@ def _fill(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
 
 
 def _mend(case: Case) -> Iterator[Case]:
-    """A cache goes as a whole, and no padding begins past the keys."""
+    """A cache goes as a whole, no padding begins past the keys, and 4 axes name their heads."""
     if case.optional(PAST_KEY) is None or case.optional(PAST_VALUE) is None:
         wanted = tuple(place for place in case.optional_outputs if place > 2)
         case = replace(
@@ -183,7 +183,8 @@ def _mend(case: Case) -> Iterator[Case]:
         )
     if (valid := case.optional(NONPAD)) is not None:
         case = case.with_inputs({NONPAD: np.minimum(valid, _most_valid(case))})
-    yield case
+    is_flat = case.tensor(0).ndim == 3
+    yield case if is_flat else case.with_attributes(q_num_heads=None, kv_num_heads=None)
 
 
 def _smaller(case: Case) -> Iterator[Case]:
@@ -231,6 +232,7 @@ _RECIPE = with_dimensions(
     build=lambda plan, choices: _assembled(plan, _lengths(plan, choices), choices),
     plainest=lambda cell: dimensions.plain_case(cell, Dimensions(_SMALL, {}, {})),
     traits=_traits,
+    unnamed=("the past_value input", "the present_key output", "the present_value output"),
     own_knobs=_KNOBS,
     scenarios=long_axes.of_dimensions(_with_a_long, _fill, ("keys", "queries")),
     fill=_fill,

@@ -135,6 +135,9 @@ def _spelled(case: Case, terms: Sequence[str], output: str, kept: Sequence[int])
 
 def _smaller(case: Case) -> Iterator[Case]:
     if (found := _equation(case)) is None:
+        yield replace(case, inputs=(plain(case.tensor(0).dtype, ()),), sources=())
+        text = case.attributes["equation"]
+        yield from (case.with_attributes(equation=text[each]) for each in tensors.cuts(len(text)))
         yield from tensors.with_fewer_elements(case, range(len(case.inputs)))
         return
     every = range(len(found.terms))
@@ -173,7 +176,8 @@ def _flawed(case: Case, choices: Choices) -> Case:
 
 
 def _traits(node: Node[None]) -> Checklist:
-    text, found = node.attribute("equation"), _equation(node.case) or Equation((), "", {})
+    found = _equation(node.case) or Equation((), "", {})
+    text = node.attribute("equation") if found.terms else "->"
     counts = [sum(label in term for term in found.terms) for label in found.summed]
     return Checklist(
         structural={

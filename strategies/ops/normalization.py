@@ -68,7 +68,15 @@ def _with_statistics(plan: Plan, case: Case, index: int, filling: Filling) -> Ar
 
 def _traits(node: Node[None]) -> Checklist:
     found, data = dimensions.traits(node), node.data
-    own = reals.traits_of_lines(data, range(2, data.ndim), node.attribute("epsilon"))
+    groups = node.case.attributes.get("num_groups", data.shape[1])
+    lines = data.reshape((len(data), groups, -1) if data.size else (0, 0, 0))
+    own = reals.traits_of_lines(lines, [2], node.attribute("epsilon"))
+    return replace(found, notable={**found.notable, **own})
+
+
+def _traits_of_lrn(node: Node[None]) -> Checklist:
+    found, size = dimensions.traits(node), node.attribute("size")
+    own = {"an even size": size % 2 == 0, "a size above 1": size > 1}
     return replace(found, notable={**found.notable, **own})
 
 
@@ -79,7 +87,7 @@ def _of_images(op: str, fill: Fill, knobs: Knobs) -> Recipe:
         op,
         build=_build,
         plainest=lambda cell: plainest(cell).with_attributes(size=3 if op == "LRN" else None),
-        traits=_traits if fill is _lines else dimensions.traits,
+        traits=_traits if fill is _lines else _traits_of_lrn if op == "LRN" else dimensions.traits,
         own_knobs={**reals.LINE_KNOBS, "rank": _RANKS, **knobs},
         scenarios=long_axes.of_dimensions(_with_a_long, fill, ("image", "channels", "batch")),
         fill=fill,

@@ -9,6 +9,7 @@ from reference.answer import Rule
 from reference.case import MAX_RANK, Case, nominal_size
 from reference.cells import Cell, with_mode
 from reference.dtypes import Array, dtype_of, is_float, is_integer
+from reference.graph.evaluation import evaluate
 from reference.kit.operator import Node
 from reference.ops.resize.lengths import (
     CROP,
@@ -20,6 +21,7 @@ from reference.ops.resize.lengths import (
     named_axes,
     readings,
 )
+from reference.ops.resize.rule import needless_attributes
 from reference.schema import violation
 from reference.traits import Checklist
 from strategies import shapes
@@ -38,8 +40,6 @@ _KNOBS: Knobs = {
     "scales": {"omitted": 1, "given": 1},
     "axes": {"omitted": 3, "given": 1},
     "keep_aspect_ratio_policy": {"stretch": 4, "not_larger": 1, "not_smaller": 1},
-    "antialias": {0: 2, 1: 1},
-    "exclude_outside": {0: 2, 1: 1},
     "values": {"normal": 4, "any": 1},
 }
 _FACTORS = {
@@ -138,7 +138,9 @@ def _build(plan: Plan, choices: Choices) -> Case:
         inputs[ROI] = np.ones(1, choices.pick(("float32",) * 6 + ("float64", "float16")))
     attributes: dict[str, Any] = {"axes": []} if knobs["axes"] == "given" or is_even else {}
     case = Case("Resize", plan.cell.opset, (), attributes).with_inputs(inputs)
-    return tables.with_options(plan, _written(case, rows, case.tensor(0)), choices)
+    case = tables.with_options(plan, _written(case, rows, case.tensor(0)), choices)
+    needless = [] if knobs["kind"] == "unspecified" else needless_attributes(case)
+    return case.with_attributes(**dict.fromkeys(needless))
 
 
 def _plainest(cell: Cell) -> Case:
@@ -194,6 +196,9 @@ def _smaller(case: Case) -> Iterator[Case]:
         return
     yield case.with_inputs({ROI: None})
     yield _edited(case.with_attributes(axes=None), rows)
+    if (output := evaluate(case).output) is not None and given(case, SCALES) is not None:
+        sizes = np.take(output.shape, named_axes(case)).astype(np.int64)
+        yield case.with_inputs({SCALES: None, SIZES: sizes})
     yield from (each for each in _other_ranks(case) if each.tensor(0).ndim < len(rows))
     for at, row in enumerate(rows):
         others = [_idle(case, n, row.name) for n in (1, row.length)]
@@ -261,6 +266,7 @@ RECIPES = (
         _build,
         _plainest,
         _traits,
+        unnamed=("the sizes input",),
         own_knobs=_KNOBS,
         fill=_fill,
         flawed=_flawed,

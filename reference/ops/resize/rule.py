@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from reference.answer import OWN_CHOICE, SILENCE, Answer, Outputs, Rule, Tolerance
-from reference.case import CaseError, check_limits
+from reference.case import Case, CaseError, check_limits
 from reference.compare import fits, wrong_elements
-from reference.dtypes import Array, is_integer, same_elements, zeros
+from reference.dtypes import Array, DType, integer_range, is_integer, same_elements, zeros
 from reference.intervals.arithmetic import FLOAT32, Computed
 from reference.intervals.interval import Interval
 from reference.intervals.sums import dot
 from reference.kit.corners import Corner, Corners, with_corners
 from reference.kit.formulas import Within, computed, computed_on_integers, may_be_refused
-from reference.kit.operator import Flow, Node, operator
+from reference.kit.operator import Flow, Node, attribute_of, operator
 from reference.kit.roles import UNKNOWN_OPTION, Flag, Mode, Number, Option, Role, Tensor
 from reference.ops.resize import lengths, sampling
 from reference.ops.resize.lengths import CROP, SYMMETRIC, Reading
@@ -51,6 +51,13 @@ NO_PIXELS = Rule(
     "This may be refused. A result must be empty.",
     OWN_CHOICE,
 )
+NEEDLESS = Rule(
+    "unspecified",
+    "an attribute that has nothing to act on",
+    "keep_aspect_ratio_policy beside scales, antialias with nearest, and exclude_outside where no "
+    "weight lies outside may be refused. A result must ignore them.",
+    OWN_CHOICE,
+)
 NO_NUMBERS = Rule(
     "unspecified", "an interpolation of no numbers", "bool and string have no sums.", SILENCE
 )
@@ -70,6 +77,8 @@ _TRANSFORMATIONS = (
     CROP,
     SYMMETRIC,
 )
+# Kernels for 8 bits keep their weights in fixed point, with 10 bits or more.
+_FIXED_POINT = 2.0**-10
 _MODES = {name: name for name in ("nearest", "linear", "cubic")}
 
 
@@ -111,7 +120,7 @@ def _outside(found: dict[int, sampling.Positions], rank: int) -> tuple[Array, Ar
     return sure, maybe
 
 
-def _positions(node: Node[Any], reading: Reading, working: Any) -> dict[int, sampling.Positions]:
+def _positions(node: Node[Any], reading: Reading, working: DType) -> dict[int, sampling.Positions]:
     """Axes that shrink come first, which keeps the tensors in between small."""
     mode, moved = (
         node.attribute(_TRANSFORMATION),
@@ -148,21 +157,40 @@ def _nearest(node: Node[Any], reading: Reading) -> Answer:
     return with_corners(NEAREST, output, unknown, *corners)
 
 
+def _stored_as(x: Computed, dtype: DType) -> Computed:
+    """Between two axes, a kernel may round its integers and clip them to their type."""
+    low, high = integer_range(dtype)
+    clipped = Interval(
+        np.clip(x.interval.low, low, high),
+        np.clip(x.interval.high, low, high),
+        x.interval.may_be_nan,
+    )
+    return replace(x, interval=x.interval.hull(clipped).widened(0.5))
+
+
 def _interpolated(node: Node[Any], reading: Reading, x: Computed, *_: object) -> Computed:
     def contract(axis: int, pixels: Array, image: Array, weights: Array) -> Array:
         check_limits([image.size // image.shape[axis] * pixels.size], "the taps of Resize")
         lines = np.moveaxis(image, axis, -1)[..., pixels]
         return np.asarray(np.moveaxis(np.einsum("...ij,ij->...i", lines, weights), -1, axis))
 
-    working, rank = x.arithmetic.working, x.value.ndim
+    working, rank, dtype = x.arithmetic.working, x.value.ndim, node.data.dtype
+    # A kernel may give its neighbours along any axis a weight of 0, and so spread a NaN.
+    is_spoiled = np.array(not x.interval.is_finite.all())
     found = _positions(node, reading, working)
     for axis, at in found.items():
         pixels, weights, interval = sampling.taps(node, reading[axis], at, working)
-        factors = x.arithmetic.given(weights, interval)
+        if is_integer(dtype) and axis != next(iter(found)):
+            x = _stored_as(x, dtype)
+        factors = x.arithmetic.given(
+            weights, interval.widened(_FIXED_POINT * (weights != 0) * (dtype.itemsize == 1))
+        )
         x = dot(partial(contract, axis, pixels), pixels.shape[1], x, factors)
     sure, maybe = _outside(found, rank)
     fill = x.constant(node.attribute("extrapolation_value"))
-    return x.replaced(maybe, x.hull(fill)).replaced(sure, fill)
+    return (
+        x.opened(is_spoiled).replaced(maybe, x.opened(is_spoiled).hull(fill)).replaced(sure, fill)
+    )
 
 
 def _of_complex(node: Node[Any], reading: Reading) -> Answer:
@@ -194,6 +222,18 @@ def _by(node: Node[Any], reading: Reading) -> Answer:
     return computed(node, INTERPOLATED, formula)
 
 
+def needless_attributes(case: Case) -> list[str]:
+    mode, has_scales = attribute_of(case, "mode"), lengths.given(case, lengths.SCALES) is not None
+    is_wide = mode == "cubic" or (mode == "linear" and attribute_of(case, "antialias"))
+    are_needless = {
+        "keep_aspect_ratio_policy": has_scales
+        and attribute_of(case, "keep_aspect_ratio_policy") != "stretch",
+        "antialias": mode == "nearest" and attribute_of(case, "antialias"),
+        "exclude_outside": not is_wide and attribute_of(case, "exclude_outside"),
+    }
+    return [name for name, is_needless in are_needless.items() if is_needless]
+
+
 @operator(
     "Resize",
     None,
@@ -223,7 +263,10 @@ def resize(node: Node[None]) -> Answer:
         return Answer(NO_NUMBERS)
     if node.intervals.keys() - (set() if is_nearest else {0}):
         raise CaseError("the reference cannot follow several right results into this Resize")
-    first, *_ = answers = [_by(node, each) for each in readings]
+    answers = [
+        may_be_refused(_by(node, x), NEEDLESS, needless_attributes(node.case)) for x in readings
+    ]
+    first = answers[0]
     if len(answers) == 1:
         return first
     others = tuple(each.outputs for each in answers if not fits(each.outputs, first.outputs))
