@@ -36,12 +36,13 @@ class Recipe:
     traits: Callable[[Node[Any]], Checklist] = lambda node: Checklist()
     # For a trait, the ones that go without saying.
     implies: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    # The generic traits that would only say that a case lacks another, or has it.
-    unnamed: tuple[str, ...] = ()
     # These add to the generic knobs, or replace them.
     own_knobs: Knobs = field(default_factory=dict)
     # `check` has their cases after the ordinary ones, in this order.
     scenarios: Mapping[str, Scenario] = field(default_factory=dict)
+
+    # The generic traits that say nothing beside the operator's others.
+    unnamed: tuple[str, ...] = field(default=(), kw_only=True)
 
     fill: Fill = contents.fill
     flawed: Callable[[Case, Choices], Case] = invalid.flawed
