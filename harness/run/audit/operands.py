@@ -142,6 +142,8 @@ def _count(guess: Guess) -> int | None:
 def _with_settings(guess: Guess, case: Case, unknown: list[int]) -> Case:
     """`case` with small settings for the last axes, in the inputs that are computed at run time."""
     operator = OPERATORS[case.op]
+    if unknown and operator.row is None:
+        raise CaseError("its settings are computed at run time, and no guess would fit")
     lengths = list(case.tensor(0).shape) if unknown else []
     table = _table(guess, case, lengths or [1], unknown) if unknown else None
     for index in unknown:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from reference.kit import roles
-from reference.kit.operator import Flow, Plain, Span
+from reference.kit.operator import Flow
 from reference.registry import OPERATORS
 from reports.record.finding import Finding
 from reports.render.ops import bitwise, grid_sample, origins, pad
@@ -28,20 +28,11 @@ def notes_of(finding: Finding, at: Index) -> Notes:
         return _OWN[finding.op](finding, at)
     if operator.flow is Flow.MOVES:
         return origins.moved(finding, at)
-    if operator.has_dimensions:
+    if operator.row is None:
         return origins.summed(finding, at)
     if operator.named(roles.Axes):
         return origins.reduced(finding, at)
     if operator.is_along_one_axis:
         return origins.along_the_axis(finding, at)
-    is_unary = (
-        operator.row is Plain
-        and len(finding.case.inputs) == 1
-        and operator.flow is not Flow.MEASURES
-    )
-    is_elementwise = is_unary or operator.row is Span
-    return (
-        bitwise.notes(finding, at)
-        if is_elementwise and finding.case.tensor(0).dtype.kind != "O"
-        else Notes()
-    )
+    has_bits = operator.flow is not Flow.MEASURES and finding.case.tensor(0).dtype.kind != "O"
+    return bitwise.notes(finding, at) if has_bits else Notes()

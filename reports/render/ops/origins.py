@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from reference.dtypes import Array, is_float
+from reference.cells import data_elements, data_of
+from reference.dtypes import Array
 from reference.graph.evaluation import evaluate
 from reference.kit.operator import Node
 from reference.ops.reduce import reduced_axes
 from reference.ops.scatter.rule import targets
 from reference.registry import OPERATORS
+from reference.schema import schema
 from reports.record.finding import Finding
 from reports.render.pictures import Index, Marker, Notes
 from reports.render.provenance import sources
@@ -39,18 +41,18 @@ def _node(finding: Finding) -> Node[Any]:
     return node
 
 
-def _wrong_output(finding: Finding) -> int | None:
+def wrong_output(finding: Finding) -> int | None:
     found = difference(finding.answer, finding.actual, exact=finding.target.is_exact)
     return found.output if found else None
 
 
 def moved(finding: Finding, at: Index) -> Notes:
-    output = _wrong_output(finding)
+    output = wrong_output(finding)
     return Notes() if output is None else _marked(sources(finding.case, output, at))
 
 
 def _across(finding: Finding, at: Index, axes: Collection[int]) -> Notes:
-    if _wrong_output(finding) is None:
+    if wrong_output(finding) is None:
         return Notes()
     mask = np.zeros(finding.case.tensor(0).shape, bool)
     kept = iter(at if len(at) < mask.ndim else [n for axis, n in enumerate(at) if axis not in axes])
@@ -67,16 +69,22 @@ def reduced(finding: Finding, at: Index) -> Notes:
 
 
 def summed(finding: Finding, at: Index) -> Notes:
-    """For a small case of floats: the elements of which a change would reach that output."""
-    case, rng = finding.case, np.random.default_rng(0)
-    is_small = sum(x.size for _, x in case.given()) <= _MOST_PROBED
-    if (
-        _wrong_output(finding) != 0
-        or not is_small
-        or not all(is_float(x.dtype) for _, x in case.given())
-    ):
+    """For a small case that floats can stand in for: the elements that reach that output."""
+    case, rng, found = (
+        finding.case,
+        np.random.default_rng(0),
+        schema(finding.op, finding.case.opset),
+    )
+    inputs = {
+        index: rng.uniform(1, 2, array.shape).astype(np.float32)
+        for index, array in data_of(case).items()
+        if (own := found.input(index))
+        and "float32" in own.types
+        and (not index or array.dtype != bool)
+    }
+    is_small = data_elements(case) <= _MOST_PROBED
+    if wrong_output(finding) != 0 or not is_small or 0 not in inputs:
         return Notes()
-    inputs = {index: rng.uniform(1, 2, x.shape).astype(np.float32) for index, x in case.given()}
     base = case.with_inputs(inputs)
     usual, masks = evaluate(base).outputs[0][at], {}
     for index, array in inputs.items():
@@ -88,7 +96,7 @@ def summed(finding: Finding, at: Index) -> Notes:
 
 def scattered(finding: Finding, at: Index) -> Notes:
     data, places = finding.case.tensor(0), targets(_node(finding))
-    if _wrong_output(finding) is None or places is None:
+    if wrong_output(finding) is None or places is None:
         return Notes()
     own = np.zeros(data.shape, bool)
     own[at] = True
@@ -96,7 +104,7 @@ def scattered(finding: Finding, at: Index) -> Notes:
 
 
 def listed(finding: Finding, at: Index) -> Notes:
-    if _wrong_output(finding) is None:
+    if wrong_output(finding) is None:
         return Notes()
     mask = np.zeros(finding.case.tensor(0).shape, bool)
     mask[tuple(finding.answer.outputs[0][:, at[1]])] = True
