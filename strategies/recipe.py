@@ -61,8 +61,9 @@ class Recipe:
     huge: growth.Growths = field(default_factory=dict)
     pattern: Callable[[Case, int], Array] = growth.pattern
 
-    # How many forms `check` has for each cell, and the operator's share of a search.
+    # How many forms and graphs `check` has for each cell, and the operator's share of a search.
     per_cell: int = 24
+    graphs_per_cell: int = field(default=3, kw_only=True)
     share: float = 0.3
 
     @cached_property

@@ -43,7 +43,7 @@ _FURTHER: Sequence[Step] = (
     *(steps.followed, steps.followed, steps.repeated, steps.forked),
     *(steps.transposed, special_steps.cast_after, special_steps.quantized),
 )
-_STEP_TRIES, _GRAPHS_PER_CELL = 4, 3
+_STEP_TRIES = 4
 # Up to this many nodes a graph may grow further. Transposes, Q/DQ and shapes come several at once.
 _ROOMY = 3
 _MOST_ELEMENTS, _MOST_TENSORS = 4096, 24
@@ -127,10 +127,10 @@ def any_graph(cell: Cell, choices: Choices, name: str = "") -> Case | None:
 
 
 def batches(cell: Cell) -> Iterator[list[Case]]:
-    """The fixed graphs of `check`. Optimisers care most for float32, which gets each class."""
+    """The fixed graphs of `check`. Optimisers care most for float32, which gets three times as many."""
     # Other words in the seed would give other graphs, and make baselines stale.
     choices = Seeded(zlib.crc32(f"chains of {cell}".encode()))
-    count = len(_CLASSES) if cell.type == "float32" else _GRAPHS_PER_CELL
+    count = RECIPES[cell.op].graphs_per_cell * (3 if cell.type == "float32" else 1)
     for name in choices.shuffled(list(_CLASSES))[:count]:
         if case := any_graph(cell, choices, name):
             yield [case]

@@ -104,6 +104,7 @@ RECIPES = tuple(
         fill=_fill,
         is_impossible=never,
         per_cell=per_cell,
+        graphs_per_cell=1,
         share=share,
     )
     # Cast has a cell for each pair of types.

@@ -14,7 +14,7 @@ from reference.schema import schema
 from reference.traits import Checklist
 from strategies import shapes
 from strategies.choices import Choices
-from strategies.generic import contents, edits, invalid, long_axes, reals, tables, tensors, types
+from strategies.generic import contents, edits, invalid, long_axes, tables, tensors, types
 from strategies.ops.cast import near
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe, mending, never
@@ -193,10 +193,7 @@ RECIPES = (
     Recipe(
         "DynamicQuantizeLinear",
         own_knobs={"range": {"any": 5, "255": 3, "positive": 2, "negative": 2, "zero": 1}},
-        scenarios=long_axes.scenarios(
-            fill=lambda plan, case, _, filling: reals.spikes(case.tensor(0), [0], filling.rng(0)),
-            layouts={"one line": long_axes.LAYOUTS["one line"]},
-        ),
+        scenarios=long_axes.scenarios(fill=long_axes.extremes),
         fill=_for_a_range,
         is_impossible=never,
         per_cell=64,

@@ -134,7 +134,7 @@ def _plainest(numbers: list[int], cell: Cell) -> Case:
 
 
 # Each has many types and versions, and seldom a kernel for each.
-_recipe = partial(Recipe, is_impossible=never, per_cell=4)
+_recipe = partial(Recipe, is_impossible=never, per_cell=4, graphs_per_cell=1)
 _of_a_list = partial(_recipe, smaller=partial(_with_shorter_list, 1))
 RECIPES = (
     *map(_recipe, ("Identity", "Shape", "Size")),
