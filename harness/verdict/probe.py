@@ -24,6 +24,7 @@ from reference.graph.evaluation import evaluate
 from reference.registry import DEFAULT_OPERATORS
 from reference.schema import violation
 from reports.record.cause import GAPS
+from strategies.generic.tensors import converted
 from strategies.ops import RECIPES
 from strategies.profile import by_type_parameter
 from strategies.retyping import with_other_types
@@ -162,4 +163,4 @@ def _plainest_like(case: Case) -> Case:
 def _typed_like(case: Case, other: Case) -> Case:
     groups = by_type_parameter(other).values()
     types = {index: array.dtype for group in groups for index, array in group.items()}
-    return case.with_inputs({i: x.astype(types.get(i, x.dtype)) for i, x in case.given()})
+    return case.with_inputs({i: converted(x, types.get(i, x.dtype), i) for i, x in case.given()})

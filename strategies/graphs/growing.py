@@ -127,7 +127,7 @@ def any_graph(cell: Cell, choices: Choices, name: str = "") -> Case | None:
 
 
 def batches(cell: Cell) -> Iterator[list[Case]]:
-    """The fixed graphs of `check`. Optimisers care most for float32, which gets three times as many."""
+    """The fixed graphs of `check`. Optimisers care most for float32, which gets more."""
     # Other words in the seed would give other graphs, and make baselines stale.
     choices = Seeded(zlib.crc32(f"chains of {cell}".encode()))
     count = RECIPES[cell.op].graphs_per_cell * (3 if cell.type == "float32" else 1)
