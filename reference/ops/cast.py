@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from reference.answer import Answer, Rule
-from reference.case import CaseError
+from reference.answer import OWN_CHOICE, Answer, Rule
+from reference.case import Case, CaseError
 from reference.dtypes import (
     STRING,
     Array,
@@ -22,8 +22,8 @@ from reference.dtypes import (
 )
 from reference.intervals.interval import Interval
 from reference.kit.corners import Corner, is_subnormal, with_corners
-from reference.kit.formulas import within
-from reference.kit.operator import Flow, Node, Plain, operator
+from reference.kit.formulas import may_be_refused, within
+from reference.kit.operator import Flow, Node, Plain, attribute_of, operator
 from reference.kit.roles import Data, Option, Tensor, output_type
 from reference.schema import schema
 
@@ -44,7 +44,8 @@ POWER_OF_TWO = Rule(
 TRUNCATED = Rule(
     "defined",
     "a conversion to integers",
-    "A float is truncated toward zero, or for 4 bits and fewer may be rounded to even. An integer "
+    "A float is truncated toward zero, or for 4 bits and fewer may be rounded to even, as ONNX's "
+    "notes on those types say. An integer "
     "loses its higher bits. All but zero is true, though a subnormal may count as zero.",
 )
 NO_VALUE = Rule(
@@ -52,6 +53,14 @@ NO_VALUE = Rule(
     "a value that the type has no place for",
     "A float beyond an integer type, a NaN where there is none, and a negative float8e8m0 may "
     "become any value. The case may be refused; if it runs, the other outputs are judged.",
+)
+
+NEEDLESS = Rule(
+    "unspecified",
+    "an attribute for another type",
+    "saturate=0 is for float8, and round_mode for float8e8m0. With any other type they may be "
+    "refused. A result must ignore them.",
+    OWN_CHOICE,
 )
 
 E8M0, FLOAT32 = dtype_of("float8e8m0"), np.dtype(np.float32)
@@ -139,8 +148,22 @@ def _as_integers(values: Array, dtype: DType) -> Answer:
     return with_corners(TRUNCATED, output, *corners)
 
 
+def target_of(case: Case) -> DType:
+    return dtype_of_code(case.attributes["to"]) if case.op == "Cast" else case.tensor(1).dtype
+
+
+def needless_attributes(case: Case) -> list[str]:
+    dtype = target_of(case)
+    are_needless = {
+        "saturate": not attribute_of(case, "saturate") and not dtype.name.startswith("float8"),
+        "round_mode": attribute_of(case, "round_mode") != "up" and dtype != E8M0,
+    }
+    return [name for name, is_needless in are_needless.items() if is_needless]
+
+
 @np.errstate(all="ignore")
-def _converted(node: Node[Any], dtype: DType) -> Answer:
+def _converted(node: Node[Any]) -> Answer:
+    dtype = target_of(node.case)
     if dtype == E8M0:
         answer = _as_powers_of_two(node)
     elif not is_float(dtype):
@@ -154,7 +177,9 @@ def _converted(node: Node[Any], dtype: DType) -> Answer:
         answer = with_corners(
             ROUNDED, table, Corner(~same_elements(table, node.data), other=node.data)
         )
-    return _following(answer, node.intervals[0], node.data.dtype) if 0 in node.intervals else answer
+    if 0 in node.intervals:
+        answer = _following(answer, node.intervals[0], node.data.dtype)
+    return may_be_refused(answer, NEEDLESS, needless_attributes(node.case))
 
 
 def _following(answer: Answer, own: Interval, source: DType) -> Answer:
@@ -177,11 +202,5 @@ _ROLES: dict[str, Any] = {
 }
 
 
-@operator("Cast", Plain, other_versions=(9, 28), to=output_type("Cast"), **_ROLES)
-def cast(node: Node[Plain]) -> Answer:
-    return _converted(node, dtype_of_code(node.attribute("to")))
-
-
-@operator("CastLike", Plain, target_type=Tensor(), **_ROLES)
-def cast_like(node: Node[Plain]) -> Answer:
-    return _converted(node, node.case.tensor(1).dtype)
+cast = operator("Cast", Plain, other_versions=(9, 28), to=output_type("Cast"), **_ROLES)(_converted)
+cast_like = operator("CastLike", Plain, target_type=Tensor(), **_ROLES)(_converted)

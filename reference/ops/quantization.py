@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from reference.answer import AGREEMENT, SILENCE, Answer, Rule
+from reference.answer import AGREEMENT, OWN_CHOICE, SILENCE, Answer, Rule
 from reference.case import Case, CaseError
 from reference.dtypes import (
     Array,
@@ -66,6 +66,13 @@ SHIFTED_INT32 = Rule(
     "int32 with a zero point",
     f"Its zero point is supposed to be 0, so this may be refused. {DEQUANTIZED.text}",
     AGREEMENT,
+)
+BLOCKED_VECTOR = Rule(
+    "unspecified",
+    "one block of a vector",
+    "Its scale also fits a quantization of the whole tensor, which has no blocks. This may be "
+    "refused. A result must use that scale.",
+    OWN_CHOICE,
 )
 NO_RANGE = Rule("unspecified", "nothing to quantize", "An empty input has no range.", SILENCE)
 
@@ -142,6 +149,10 @@ def _spread(node: Node[Plain], values: Array) -> Array:
     return values.reshape(-1, *[1] * (len(node.rows) - 1 - node.axis))
 
 
+def _is_blocked_vector(node: Node[Plain]) -> bool:
+    return bool(node.attribute("block_size")) and node.case.tensor(1).shape == (1,)
+
+
 def _output_type(node: Node[Plain], usual: DType) -> DType | None:
     """None if the schema does not allow it."""
     code = node.attribute("output_dtype") or onnx_code(usual)
@@ -190,7 +201,8 @@ def quantize(node: Node[Plain]) -> Answer:
     output = codes(
         node.data.astype(np.float64) / scale.astype(np.float64), zero, saturates=saturates
     )
-    return within(QUANTIZED, (output,), [quantized(steps, zero, saturates=saturates)])
+    answer = within(QUANTIZED, (output,), [quantized(steps, zero, saturates=saturates)])
+    return may_be_refused(answer, BLOCKED_VECTOR, _is_blocked_vector(node))
 
 
 @operator(
@@ -216,7 +228,9 @@ def dequantize(node: Node[Plain]) -> Answer:
     found = found.hull(found.rounded_to(dtype))
     found = arithmetic.converted(found, dtype) if node.data.itemsize > 1 else found
     value = (node.data.astype(np.float64) - shift) * scale.astype(np.float64)
-    answer = within(DEQUANTIZED, (np.asarray(value.astype(dtype)),), [found.opened(x.is_open)])
+    is_open = x.is_open | (np.abs(x.low - shift + 0.5) > 2**31) & (node.data.dtype == np.int32)
+    answer = within(DEQUANTIZED, (np.asarray(value.astype(dtype)),), [found.opened(is_open)])
+    answer = may_be_refused(answer, BLOCKED_VECTOR, _is_blocked_vector(node))
     return may_be_refused(answer, SHIFTED_INT32, node.data.dtype == np.int32 and shift.any())
 
 

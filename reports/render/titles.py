@@ -58,8 +58,10 @@ def _setting(cause: Cause, name: str) -> str:
     values = cause.where[name]
     if name in ("opset", "rank") and all(isinstance(each, int) for each in values):
         return _numbers(name, list(map(int, values)))
+    # Cast's modes are the types that it gives.
+    label = "output type" if (cause.op, name) == ("Cast", "mode") else name
     if name in ("type", "mode") and (others := _listed_and_left_out(cause, name)[1]):
-        return f"any {name} but {listing(others)}"
+        return f"any {label} but {listing(others)}"
     operand, _, kind = name.rpartition(" ")
     if kind == "type" and operand:
         return f"{listing(list(map(str, values)), 'or')} {operand}"
@@ -69,7 +71,7 @@ def _setting(cause: Cause, name: str) -> str:
         return f"fed {operand}"
     if kind == "source" and not values[1:]:
         return f"{operand} in {'a Constant node' if values == ('constant',) else 'an initializer'}"
-    return f"{values[0]} shapes" if name == "shapes" else f"{name}={'|'.join(map(str, values))}"
+    return f"{values[0]} shapes" if name == "shapes" else f"{label}={'|'.join(map(str, values))}"
 
 
 def _phrases(cause: Cause, chosen: Sequence[str]) -> dict[str, str]:

@@ -17,7 +17,7 @@ from reference.dtypes import (
     spacing,
 )
 from reference.kit.operator import Plain
-from reference.ops.cast import E8M0
+from reference.ops.cast import E8M0, needless_attributes
 from strategies.choices import Choices
 from strategies.generic import contents, reals, tables, types
 from strategies.plans import Knobs, Plan
@@ -28,7 +28,6 @@ from strategies.values import STYLES, Filling, placeholder, values
 _KNOBS: Knobs = {
     "size": {"tiny": 20, "small": 60, "medium": 16, "large": 3, "long": 1},
     "values": {"near the output's": 3, "any": 2},
-    "saturate": {1: 2, 0: 1},
 }
 # Shares of the step from one value to the next: ties, and what a narrower type takes for ties.
 _BETWEEN = (0, 0.25, 0.5, 0.5, 0.75, 0.5 + 2**-8, 0.5 - 2**-8, 0.5 + 2**-20, 0.5 - 2**-20, 0.999, 1)
@@ -67,11 +66,14 @@ def _fill(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
 
 
 def _like(plan: Plan, case: Case, choices: Choices) -> Case:
-    if case.op == "Cast":
-        return case
-    case = types.assigned(case, choices, one_in=1)
-    shape = choices.pick(((), (1,), (2, 3), (0,)))
-    return case.with_inputs({1: placeholder(case.tensor(1).dtype, shape)})
+    if case.op == "CastLike":
+        case, shape = (
+            types.assigned(case, choices, one_in=1),
+            choices.pick(((), (1,), (2, 3), (0,))),
+        )
+        case = case.with_inputs({1: placeholder(case.tensor(1).dtype, shape)})
+    needless = [] if plan.knobs["kind"] == "unspecified" else needless_attributes(case)
+    return case.with_attributes(**dict.fromkeys(needless))
 
 
 def _of_every_value(plan: Plan, choices: Choices) -> Case:

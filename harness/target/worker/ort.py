@@ -189,9 +189,9 @@ class _Runner:
         # A compiling provider runs even a lone node under a name of its own.
         nodes = onnx.load_model_from_string(request.model).graph.node
         is_lone = sum(node.op_type != "Constant" for node in nodes) == 1
-        return not (
-            is_lone and any(not onnx.defs.has(op) for _, op, _ in placement if op not in _COPIES)
-        )
+        others = [op for _, op, _ in placement if op not in _COPIES]
+        is_compiled = not all(map(onnx.defs.has, others))
+        return not (is_lone and others and (is_compiled or _is_a_function(request.op)))
 
     def _time(self, request: Request, session: Any, feeds: Feeds) -> Reply:
         """Inputs and output stay on the device, or the copies would be all that is timed.
@@ -241,6 +241,12 @@ class _Runner:
 def _assigned(session: Any) -> Placement:
     parts = session.get_provider_graph_assignment_info()
     return [(node.name, node.op_type, part.ep_name) for part in parts for node in part.get_nodes()]
+
+
+def _is_a_function(op: str) -> bool:
+    """Without a kernel for such an operator, ONNX Runtime runs the nodes of its body."""
+    schema = onnx.defs.get_schema(op) if onnx.defs.has(op) else None
+    return bool(schema and (schema.has_function or schema.has_context_dependent_function))  # type: ignore[attr-defined]
 
 
 def _providers(placement: Placement, name: str, op: str) -> set[str]:
