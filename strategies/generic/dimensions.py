@@ -12,6 +12,7 @@ from reference.dtypes import Array
 from reference.kit import dimensions
 from reference.kit.dimensions import BATCH, Count, Dimensions, Listed, Shaped
 from reference.kit.operator import Node
+from reference.kit.roles import Number
 from reference.registry import OPERATORS
 from reference.schema import input_name, schema
 from reference.traits import Checklist
@@ -242,6 +243,11 @@ def flawed(case: Case, choices: Choices) -> Case:
             entries = [entry for each in role.names for entry in node.dimensions.lists[each]]
             last = choices.pick(([role.least - 1], [], [entries[-1]] * 2, [entries[-1] + 1]))
             wrong.append(case.with_attributes(**{name: [*entries[:-1], *last]}))
+    wrong.append(case.with_inputs({case.given()[-1][0]: None}) if case.inputs[1:] else case)
+    for place in list(schema(case.op).optional_outputs)[:1]:
+        wrong.append(replace(case, optional_outputs=(place,)))
+    for name, number in operator.named(Number).items():
+        wrong.append(case.with_attributes(**{name: -2 * (number.usual[-1] or 1)}))
     wrong += [*invalid.wrong_attributes(case, choices), *invalid.wrong_types(case, choices)]
     return choices.pick(wrong)
 

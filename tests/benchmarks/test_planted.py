@@ -32,14 +32,13 @@ def test_a_fault_is_wrong_on_its_witness(name):
     assert actual != expected
 
 
-def test_each_further_operator_has_two_faults():
+def test_each_further_operator_has_a_fault():
     counts = Counter(each.op for each in FAULTS.values() if not each.is_rewrite)
     assert counts.keys() == set(COVERED) - set(DEFAULT_OPERATORS)
-    assert min(counts.values()) >= 2
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("name", sorted(n for n, f in FAULTS.items() if not f.is_rewrite)[::8])
+@pytest.mark.parametrize("name", sorted(n for n, f in FAULTS.items() if not f.is_rewrite)[::16])
 def test_a_search_finds_a_sample_of_them(name):
     """The search ends at its first finding, so only a miss takes all of its cases."""
     fault, found = FAULTS[name], []

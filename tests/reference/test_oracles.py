@@ -13,8 +13,9 @@ from harness.api import judge
 from reference import Case, evaluate, from_model, to_model
 from reference.case import OPSETS
 from reference.compare import fits
-from reference.dtypes import identical, is_integer
+from reference.dtypes import identical
 from reference.kit.roles import UNKNOWN_MODE
+from reference.ops.cast import NO_VALUE
 from reference.registry import COVERED, OPERATORS
 from reference.schema import schema, violation
 from tests.known_cases import KNOWN, array_of, case_of
@@ -22,7 +23,8 @@ from tests.known_cases import KNOWN, array_of, case_of
 
 def official_tests():
     """Those of one node. Importing a module registers its tests, and the loader imports 200."""
-    wanted = {op.lower() for op in COVERED}
+    wanted = {op.lower() for op in COVERED} | {"batchnorm", "instancenorm", "greaterequal"}
+    wanted |= {"lessequal"}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for module in pkgutil.iter_modules(official.__path__):
@@ -37,7 +39,7 @@ def official_case(test, inputs):
     only the types, attributes and modes decide, and never the reference's answer."""
     (node,), opset = test.model.graph.node, test.model.opset_import[0].version
     operator, moved = OPERATORS[node.op_type], min(max(opset, OPSETS[0]), OPSETS[-1])
-    if operator.only_integers and not is_integer(inputs[0].dtype):
+    if any(each.name == "training_mode" and each.i for each in node.attribute):
         return None
     if node.op_type == "Split" and opset < 18 and len(inputs) == 1:
         return None  # A Split into equal parts did not yet name their number.
@@ -47,26 +49,33 @@ def official_case(test, inputs):
     names = [each.name for each in model.graph.input]
     case = from_model(model, dict(zip(names, inputs, strict=True)))
     is_newer = schema(case.op, opset).version > schema(case.op, moved).version
-    return None if is_newer and (violation(case) or operator.read(case) is UNKNOWN_MODE) else case
+    # Gemm has taken any rank since opset 29, and Mod floats without fmod since 28.
+    is_wider = node.op_type in ("Gemm", "Mod") and evaluate(case).kind == "invalid"
+    is_new = violation(case) or operator.read(case) is UNKNOWN_MODE or is_wider
+    return None if is_newer and is_new else case
 
 
 def test_official_node_tests():
     """What an official test does is defined."""
     passed = set()
     for test in official_tests():
+        if not all(each.type.HasField("tensor_type") for each in test.model.graph.input):
+            continue
         inputs, outputs = ([as_array(each) for each in some] for some in test.data_sets[0])
         if (case := official_case(test, inputs)) is None:
             continue
         answer = evaluate(case)
-        assert answer.kind == "defined", test.name
+        # The official casts to 4 and 2 bits have values that the text leaves undefined.
+        assert answer.kind == "defined" or answer.rule is NO_VALUE, test.name
         assert fits(answer.outputs, outputs), test.name
-        if case.op == "GridSample":  # Its official outputs are printed to four decimals.
+        if case.op == "GridSample" or "last_window_starts_on_pad" in test.name:
+            # These official outputs are printed to four decimals.
             np.testing.assert_allclose(answer.output, outputs[0], test.rtol, test.atol)
         elif not all(map(identical, answer.outputs, outputs)):
             assert answer.tolerance and judge(case, outputs) != "mismatch", test.name
         passed.add((case.op, test.name))
-    # All tests of ReduceSum are on floats.
-    assert set(COVERED) - {op for op, _ in passed} == {"ReduceSum"} and len(passed) >= 250
+    # Which of the newest operators have tests depends on the release of onnx.
+    assert len(set(COVERED) - {op for op, _ in passed}) <= 2 and len(passed) >= 800
 
 
 def as_array(value):

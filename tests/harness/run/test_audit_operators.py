@@ -40,6 +40,8 @@ def cases_of(node):
 @pytest.mark.parametrize("op", COVERED)
 def test_a_node_is_taken_as_it_is_and_what_is_open_is_guessed(tmp_path, op):
     case = RECIPES[op].plainest(usual_cell(op))
+    for index, _, _ in OPERATORS[op].inputs(case, Integers):
+        case = case.with_source(index, "initializer")
     model, _ = to_model(case)
     (first, *_), notes = cases_of(*nodes_in(tmp_path, model))
     assert not notes and first.attributes == case.attributes
@@ -53,6 +55,10 @@ def test_a_node_is_taken_as_it_is_and_what_is_open_is_guessed(tmp_path, op):
     for value in model.graph.input:
         for dim in value.type.tensor_type.shape.dim:
             dim.dim_param = "N"
+    if op in ("RotaryEmbedding", "Resize", "Range", "Reshape", "Unsqueeze", "ConstantOfShape"):
+        with pytest.raises(CaseError, match="no guess"):
+            cases_of(*nodes_in(tmp_path, model))
+        return
     cases, notes = cases_of(*nodes_in(tmp_path, model))
     assert notes and evaluate(cases[0]).kind == "defined"
 

@@ -50,12 +50,12 @@ def test_only_a_group_widens_the_default():
 
 def test_a_group_loses_the_members_that_a_name_would_insist_on():
     selection = select(["all"], types=["float32"])
-    assert "Slice" in selection.operators and not {"Div", "BitwiseOr"} & {*selection.operators}
-    assert "Div" in selection.uncovered[scope.ONLY_INTEGERS]
+    assert "Div" in selection.operators and "BitwiseOr" not in selection.operators
+    assert select(["all"], types=["string"]).uncovered["not covered on string"] == ("Cast", "CastLike")
     with pytest.raises(SelectionError, match="BitwiseOr has none"):
         select(["all", "BitwiseOr"], types=["float32"])
-    with pytest.raises(SelectionError, match="Div is not covered on types other than integers"):
-        select(["all", "Div"], types=["float32"])
+    with pytest.raises(SelectionError, match="Cast is not covered on string"):
+        select(["all", "Cast"], types=["string"])
 
 
 def test_a_type_that_is_not_covered_is_not_judged():
@@ -170,7 +170,7 @@ def test_the_list_of_operators(capsys):
     assert commands.operators(Flags()) == 0
     text = " ".join(capsys.readouterr().out.split())
     assert all(f" {op} opsets" in text for op in COVERED)
-    assert "versions 11, 13, 18, 19" in text and scope.ONLY_INTEGERS in text
+    assert "versions 11, 13, 18, 19" in text and "not covered on string" in text
 
 
 @pytest.mark.slow

@@ -96,6 +96,20 @@ def test_a_step_holds_whatever_its_operands_may_be(dtype, step, epsilons, ends, 
         (functions.exp, mpmath.exp, lambda x: 3 + 2 * abs(x), numbers(80)),
         (functions.sqrt, mpmath.sqrt, lambda x: 3, st.floats(1e-6, 1e6)),
         (functions.square, lambda x: x * x, lambda x: 0, numbers()),
+        (functions.log, mpmath.log, lambda x: 3, st.floats(1e-6, 1e6)),
+        (functions.erf, mpmath.erf, lambda x: 16, numbers(7)),
+        (functions.sin, mpmath.sin, lambda x: 4, numbers()),
+        (functions.cos, mpmath.cos, lambda x: 4, numbers()),
+        (functions.tan, mpmath.tan, lambda x: 5, numbers()),
+        (functions.asin, mpmath.asin, lambda x: 4, numbers(1)),
+        (functions.acos, mpmath.acos, lambda x: 4, numbers(1)),
+        (functions.atan, mpmath.atan, lambda x: 5, numbers()),
+        (functions.sinh, mpmath.sinh, lambda x: 4, numbers(80)),
+        (functions.cosh, mpmath.cosh, lambda x: 4, numbers(80)),
+        (functions.tanh, mpmath.tanh, lambda x: 5, numbers(30)),
+        (functions.asinh, mpmath.asinh, lambda x: 4, numbers()),
+        (functions.acosh, mpmath.acosh, lambda x: 4, st.floats(1, 1e6)),
+        (functions.atanh, mpmath.atanh, lambda x: 5, numbers(0.999)),
     ],
 )
 @seeded
@@ -108,8 +122,28 @@ def test_a_function_may_be_as_far_off_as_its_standard_says(
     error = allowed(x) * mpf(eps(dtype))
     assert all(holds(found, rounded(exact * (1 + s * error * 0.999), dtype)) for s in (-1, 0, 1))
     doubled = 2 if dtype == np.float64 else 1
-    most = doubled * (error + eps(dtype)) * exact + float(float_info(dtype).smallest_normal)
+    most = doubled * (error + eps(dtype)) * abs(exact) + float(float_info(dtype).smallest_normal)
     assert half_width(found) <= most * 1.001
+
+
+@pytest.mark.parametrize("name", ["sin", "cos", "tan", "acos", "cosh", "erf", "log", "atanh"])
+@seeded
+@given(numbers(8), st.floats(1e-9, 4), st.floats(0, 1))
+def test_a_function_holds_whatever_its_operand_may_be(name, low, width, share):
+    found = getattr(functions, name)(given_as(WIDE[1], low, low, low + width))
+    exact = getattr(mpmath, name)(mpf(low) + share * (mpf(low + width) - low))
+    assert holds(found, exact) if isinstance(exact, mpf) else found.interval.may_be_nan
+
+
+@pytest.mark.parametrize("dtype", WIDE)
+@seeded
+@given(st.lists(numbers(30), min_size=1, max_size=5), st.randoms(use_true_random=False))
+def test_a_product_in_any_order(dtype, factors, order):
+    x = np.array(factors, dtype)
+    found, product = sums.product(given_as(dtype, x), [0]).moved(np.squeeze), mpf(1)
+    for each in order.sample(x.tolist(), len(x)):
+        product = rounded(product * each, dtype)
+    assert holds(found, product) and half_width(found) <= (len(x) + 2) * eps(dtype) * abs(product)
 
 
 def added(terms, dtype, order, rounding="n"):
