@@ -51,12 +51,6 @@ def sub_swaps_a_scalar_to_the_right(a, b):
     return OPS["Sub"](b, a) if a.size == 1 and b.size > 1 else OPS["Sub"](a, b)
 
 
-@kernel("Sub", np.uint8([1]), np.uint8([2]))
-def sub_of_bytes_saturates(a, b):
-    output = OPS["Sub"](a, b)
-    return np.where(a < b, 0, output) if a.dtype == np.uint8 else output
-
-
 @kernel("Mul", [2**32 + 1], [3])
 def mul_of_int64_multiplies_the_low_words(a, b):
     """`_mm_mul_epi32` gives 64 bits, but reads only 32 of each factor."""

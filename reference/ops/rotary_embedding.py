@@ -81,7 +81,11 @@ def rotary_embedding(node: Node[None]) -> Answer:
         pieces = (slice(0, 2 * pairs, 2), slice(1, 2 * pairs, 2)) if is_interleaved else halves
         a, b, rest = (x.moved(partial(part, each)) for each in (*pieces, slice(2 * pairs, None)))
         cos, sin = cos.moved(angles), sin.moved(angles)
-        return joined(whole, [a * cos - b * sin, a * sin + b * cos, rest])
+        # The function body keeps each product in the type of X, where it may overflow.
+        a_cos, b_sin, a_sin, b_cos = (
+            each.converted(node.data.dtype) for each in (a * cos, b * sin, a * sin, b * cos)
+        )
+        return joined(whole, [a_cos - b_sin, a_sin + b_cos, rest])
 
     is_odd = head % 2 or not head * lengths["heads"]
     return may_be_refused(computed(node, ROTATED, formula), NO_HEAD, is_odd)

@@ -243,7 +243,9 @@ def flawed(case: Case, choices: Choices) -> Case:
             entries = [entry for each in role.names for entry in node.dimensions.lists[each]]
             last = choices.pick(([role.least - 1], [], [entries[-1]] * 2, [entries[-1] + 1]))
             wrong.append(case.with_attributes(**{name: [*entries[:-1], *last]}))
-    wrong.append(case.with_inputs({case.given()[-1][0]: None}) if case.inputs[1:] else case)
+    last_given = case.given()[-1][0]
+    if (parameter := schema(case.op).input(last_given)) and not parameter.is_required:
+        wrong.append(case.with_inputs({last_given: None}))
     for place in list(schema(case.op).optional_outputs)[:1]:
         wrong.append(replace(case, optional_outputs=(place,)))
     for name, number in operator.named(Number).items():
