@@ -99,7 +99,7 @@ def test_the_reference_and_the_judge():
     omitted = Case(op="Pad", opset=18, inputs=(np.ones(1), np.array([-2, 0]), None, np.array([0])))
     assert evaluate(omitted).output is None
     with pytest.raises(CaseError):
-        evaluate(Case("Relu", 19, (np.ones(1),)))
+        evaluate(Case("Det", 19, (np.ones((1, 1)),)))
     with pytest.raises(AssertionError, match="mismatch"):
         assert_conforms(case, lambda model, feeds: [feeds["data"]], exact=True)
 

@@ -290,11 +290,13 @@ def add(groups: Groups, new: Finding, grouping: Grouping = "regroup") -> list[st
 
 
 def _regroup(groups: Groups, new: Finding) -> list[str]:
+    # A fault has one operator, and grouping takes time by the square of the findings.
+    own = {name: group for name, group in groups.items() if group[0].op == new.op}
+    old = own.values()
     # The findings that gave their ids come first, so that the ids last.
-    old = groups.values()
     faults = _faults([*(group[0] for group in old), *(f for group in old for f in group[1:]), new])
     changed = [fault for fault in faults if fault not in old]
-    for name in [name for name, group in groups.items() if group not in faults]:
+    for name in [name for name, group in own.items() if group not in faults]:
         del groups[name]
     return _name(groups, changed)
 

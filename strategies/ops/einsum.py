@@ -67,7 +67,7 @@ def _build(plan: Plan, choices: Choices, long: str = "", length: int = 0) -> Cas
         at = choices.pick((0, 0, len(term), len(term) // 2))
         own = [1 if number and choices.one_in(3) else lengths[n] for n in spare * has_ellipsis]
         shape = [lengths[label] for label in term]
-        if len(set(term)) < len(term) and math.prod(shape) > shapes.BANDS["large"]:
+        if len(set(term)) < len(term) and math.prod(filter(None, shape)) > shapes.BANDS["large"]:
             return _build(plan.with_knobs(operands="as in models"), choices, long, length)
         inputs.append(placeholder(dtype, [*shape[:at], *own, *shape[at:]]))
         terms[number] = term[:at] + ELLIPSIS * has_ellipsis + term[at:]

@@ -9,7 +9,6 @@ from reference import Case, CaseError, evaluate, from_model, to_model
 from reference.case import OPSETS, fingerprint
 from reference.cells import cells, data_of
 from reference.dtypes import bits
-from reference.registry import COVERED
 from reference.schema import schema
 from tests.sampling import EVERY_OPERATOR, sample
 
@@ -27,20 +26,17 @@ def sampled(x, coordinates, opset=22, grid_type=np.float32, **attributes):
 
 
 def test_versions_and_types_come_out_as_documented():
-    versions = {op: sorted({schema(op, n).version for n in OPSETS}) for op in COVERED}
-    assert (
-        versions.items()
-        >= {
-            "Pad": [18, 19, 21, 23, 24, 25],
-            "GridSample": [16, 20, 22],
-            "BitwiseXor": [18],
-            "Slice": [13],
-            "GatherElements": [13],
-            "TopK": [11, 24],
-            "Transpose": [13, 21, 23, 24, 25],
-            "ReduceMax": [18, 20],
-        }.items()
-    )
+    documented = {
+        "Pad": [18, 19, 21, 23, 24, 25],
+        "GridSample": [16, 20, 22],
+        "BitwiseXor": [18],
+        "Slice": [13],
+        "GatherElements": [13],
+        "TopK": [11, 24],
+        "Transpose": [13, 21, 23, 24, 25],
+        "ReduceMax": [18, 20],
+    }
+    assert {op: sorted({schema(op, n).version for n in OPSETS}) for op in documented} == documented
     counts = [len({c.type for c in cells("Pad") if c.opset == n}) for n in OPSETS]
     assert counts == [16, 16, 16, 22, 22, 23, 24, 26]
 
@@ -136,7 +132,7 @@ def test_xor_before_opset_18_is_invalid():
         Case("Pad", 19, (np.zeros((1,) * 9), np.zeros(18, np.int64))),
         Case("BitwiseXor", 18, (np.zeros((2**20, 1), np.int8), np.zeros(2**20, np.int8))),
         Case("Pad", 10, (ROW, np.array([1, 0]))),
-        Case("AveragePool", 19, (ROW.reshape(1, 1, 4) / 3,), {"kernel_shape": [2]}),
+        Case("Cast", 19, (ROW,), {"to": 8}),
     ],
 )
 def test_what_cannot_be_judged_is_refused(case):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from harness.api import judge
-from reference import Case, CaseError, evaluate
+from reference import Case, evaluate
 from reference.dtypes import dtype_of
 
 ROW = np.arange(4, dtype=np.float32)
@@ -258,8 +258,3 @@ def test_an_unsigned_divisor_that_broadcasts(op, result):
     """NumPy before 2.2.2 crashed on this. CI runs these tests on the lowest versions too."""
     case = node(op, np.full((300, 300), 7, np.uint32), np.full((300, 1), 2, np.uint32))
     assert (evaluate(case).output == result).all()
-
-
-def test_a_type_that_is_not_covered_is_not_judged():
-    with pytest.raises(CaseError, match="integers"):
-        evaluate(node("Div", [1.0], [2.0]))

@@ -73,15 +73,14 @@ def test_windows(node, expected):
 @pytest.mark.parametrize(
     ("node", "opset"),
     [
-        ("MaxPool<kernel_shape = [1], strides = [3], ceil_mode = 1>(t)", 22),
+        ("MaxPool<kernel_shape = [1], strides = [3], ceil_mode = 1>(t)", 19),
         ('MaxPool<kernel_shape = [2], strides = [2], ceil_mode = 1, auto_pad = "VALID">(t)', 19),
         ('AveragePool<kernel_shape = [2], strides = [2], auto_pad = "SAME_UPPER">(t)', 18),
-        ("AveragePool<kernel_shape=[2], strides=[2], ceil_mode=1, count_include_pad=1>(t)", 19),
     ],
 )
-def test_windows_that_the_text_leaves_open_are_refused(node, opset):
-    with pytest.raises(CaseError, match=r"leaves open|only padding"):
-        pooled(node, opset)
+def test_windows_that_the_text_leaves_open_are_unspecified(node, opset):
+    case = case_of(f"t = Pad(x, p) y = {node}", LINE, "y", opset, p=[0] * 6)
+    assert evaluate(case).kind == "unspecified"
 
 
 def test_same_with_a_negative_padding_is_unspecified():
@@ -97,21 +96,18 @@ def test_an_average_of_three_may_round_but_not_be_wrong():
 
 
 @pytest.mark.parametrize(
-    ("node", "value"),
+    ("node", "value", "right", "wrong"),
     [
-        ("Cast<to = 6>(t)", 0.5),
-        ("Cast<to = 2>(t)", -1),
-        ("Cast<to = 10>(t)", 2049),
-        ("Cast<to = 11>(t)", -0.0),
-        ("QuantizeLinear(t, s, z)", 0.25),
-        ("QuantizeLinear(t, s, z)", 64),
-        ("QuantizeLinear(t, third, z)", 0),
+        ("Cast<to = 6>(t)", 1.75, np.int32(1), np.int32(2)),
+        ("Cast<to = 10>(t)", 2049, np.float16(2048), np.float16(2050)),
+        ("QuantizeLinear(t, s, z)", 0.25, np.uint8(128), np.uint8(129)),
+        ("QuantizeLinear(t, s, z)", 64, np.uint8(255), np.uint8(0)),
     ],
 )
-def test_a_conversion_that_is_not_exact_is_refused(node, value):
-    constants = {"p": [0, 0], "s": HALF, "z": MIDDLE, "third": np.float32(1 / 3)}
-    with pytest.raises(CaseError, match="judged only"):
-        outputs_of(f"t = Pad(x, p) y = {node}", np.array([value], np.float32), **constants)
+def test_a_conversion_rounds_and_saturates_in_a_graph_too(node, value, right, wrong):
+    x = np.array([value], np.float32)
+    case = case_of(f"t = Pad(x, p) y = {node}", x, p=[0, 0], s=HALF, z=MIDDLE)
+    assert [judge(case, np.array([each])) for each in (right, wrong)] == ["pass", "mismatch"]
 
 
 IMAGE = {

@@ -54,7 +54,7 @@ def refuses(template, tmp_path, monkeypatch, capsys):
     ("line", "words"),
     [
         ("check --target tensorflow", "choose from cupy, host"),
-        ("check --op MaxPool", "choose from Pad, GridSample, BitwiseXor"),
+        ("check --op LSTM", "choose from Pad, GridSample, BitwiseXor"),
         ("check --precision fp8", "choose from tf32, 16-bit-sums"),
         ("check --opset 10", "from 11 up to"),
         ("check --opset 99", "the newest that the installed onnx knows"),

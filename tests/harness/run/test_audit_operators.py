@@ -107,10 +107,10 @@ def test_quantising_is_one_neighbour(tmp_path):
         d = DequantizeLinear(q, s, z)
         y = Pad<mode = "edge">(d, p, v)
     }"""
-    for scale, changes in (("0.5", ()), ("0.013", ("other constants",))):
-        found = surround(*nodes_in(tmp_path, text.replace("0.5", scale)))
+    for scale in ("0.5", "0.013"):
+        found = surround(nodes_in(tmp_path, text.replace("0.5", scale))[-1])
         assert [case.graph.subject for case in found.cases[:1]] == [2]
-        assert found.changes == changes
+        assert found.changes == ()
 
 
 MODEL = """g (float[1, 1, 4] x) => (float[?, ?, ?] a, float[?, ?, ?] b, float[?, ?, ?] shared)
@@ -135,9 +135,11 @@ def test_a_node_is_judged_beside_its_neighbours(tmp_path):
     record = recorder.finish(is_complete=True)
     assert [(names, node.status, node.detail[:21]) for node, names in record.nodes] == [
         (["fused"], "wrong", "beside MaxPool, it re"),
+        (["MaxPool(a)"], "wrong", "beside Pad, it return"),
         (["kept"], "right on the device", "alone, and beside Max"),
+        (["MaxPool(b)"], "right on the device", "alone, and beside Pad"),
         (["first", "second"], "right on the device", ""),
-        (["ratio"], "not tested", "not covered on types "),
+        (["ratio"], "right under assumptions", ""),
         (["folded"], "right under assumptions", ""),
     ]
 
@@ -146,6 +148,6 @@ def test_a_node_is_judged_beside_its_neighbours(tmp_path):
 def test_by_default_it_counts_the_further_nodes(tmp_path):
     nodes_in(tmp_path, MODEL, opset=15)
     ran = parity(tmp_path / "out", "audit", "m.onnx", "--target", faulty("correct"))
-    assert ran.status == 0 and "--op all would test 3 more nodes" in ran.text, ran.text
+    assert ran.status == 0 and "--op all would test 6 more nodes" in ran.text, ran.text
     assert "fused and 1 more (Pad): right under assumptions" in ran.text
     assert "Pad-opset15-float32-constant pass" in ran.record.tally.cells

@@ -51,7 +51,10 @@ def test_only_a_group_widens_the_default():
 def test_a_group_loses_the_members_that_a_name_would_insist_on():
     selection = select(["all"], types=["float32"])
     assert "Div" in selection.operators and "BitwiseOr" not in selection.operators
-    assert select(["all"], types=["string"]).uncovered["not covered on string"] == ("Cast", "CastLike")
+    assert select(["all"], types=["string"]).uncovered["not covered on string"] == (
+        "Cast",
+        "CastLike",
+    )
     with pytest.raises(SelectionError, match="BitwiseOr has none"):
         select(["all", "BitwiseOr"], types=["float32"])
     with pytest.raises(SelectionError, match="Cast is not covered on string"):
@@ -59,9 +62,9 @@ def test_a_group_loses_the_members_that_a_name_would_insist_on():
 
 
 def test_a_type_that_is_not_covered_is_not_judged():
-    assert {cell.type for cell in cells("Div")} == {cell.type for cell in cells("BitwiseXor")}
-    with pytest.raises(CaseError, match="float32"):
-        evaluate(Case("Div", 18, (np.ones(2, np.float32),) * 2))
+    assert "string" not in {cell.type for cell in cells("Cast")}
+    with pytest.raises(CaseError, match="string"):
+        evaluate(Case("Cast", 18, (np.array(["1"], object),), {"to": 1}))
 
 
 @needs_opset_28
@@ -73,7 +76,7 @@ def test_a_newer_version_is_not_covered_and_never_passes():
     record = checked(target=faulty("correct"), op=["Mod"], opset=["27-28"], type=["int8"])
     found = {cell[1:3]: each.status for cell, each in support.standings(record).items()}
     assert (found[27, "int8"], found[25, "int8"]) == ("pass", "not tried")
-    assert found[28, "int8"] == found[27, "float32"] == "not covered"
+    assert found[28, "int8"] == "not covered"
     assert "Mod: not covered from opset 28 on" in " ".join(results.closing_lines(record))
     table = support_table(record)
     assert table.index("| Mod | integer | pass |") < table.index("| pass | not covered |")
@@ -167,7 +170,7 @@ def test_our_kernels_take_their_part_of_a_group():
 
 
 def test_the_list_of_operators(capsys):
-    assert commands.operators(Flags()) == 0
+    assert commands.operators(Flags(), None) == 0
     text = " ".join(capsys.readouterr().out.split())
     assert all(f" {op} opsets" in text for op in COVERED)
     assert "versions 11, 13, 18, 19" in text and "not covered on string" in text

@@ -4,6 +4,7 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
+import onnx
 import pytest
 
 from harness.target import supervisor as supervising
@@ -11,9 +12,9 @@ from harness.target.targets import Target, make_target
 from harness.target.worker import ort, ort_cuda
 from harness.target.worker.ort_provider import Provider
 from harness.verdict.result import Batch
-from reference import Case
+from reference import Case, to_model
 from reference.cells import usual_cell
-from reference.registry import COVERED
+from reference.registry import COVERED, DEFAULT_OPERATORS, GROUPS
 from strategies.graphs.templates import WINDOW_OPS
 from strategies.ops import RECIPES
 
@@ -24,8 +25,23 @@ def test_cudnn_stays_on_for_the_operators_that_use_it():
     models = {op: Batch([RECIPES[op].plainest(usual_cell(op))]).runs[0].model for op in COVERED}
     using = {op for op, each in models.items() if ort_cuda.may_use_cudnn(each.SerializeToString())}
     reductions = {"ReduceSum", "ReduceMin", "ReduceMax", "ArgMin", "ArgMax"}
-    assert using == {*reductions, "Softmax", "LayerNormalization", "Conv"}
+    assert using >= {*reductions, *GROUPS["normalization"], "Softmax", "Conv", "Einsum"}
+    assert using.isdisjoint([*DEFAULT_OPERATORS, *GROUPS["movement"], *GROUPS["math"]])
     assert all(ort_cuda.may_use_cudnn(op.encode()) for op in WINDOW_OPS)
+
+
+@pytest.mark.parametrize("op", COVERED)
+def test_cudnn_stays_on_where_a_function_body_uses_it(op):
+    """The provider expands a node for which it has no kernel."""
+    model = to_model(RECIPES[op].plainest(usual_cell(op)))[0]
+    (node,), found = model.graph.node, onnx.defs.get_schema(op, model.opset_import[0].version)
+    types = [each.type.SerializeToString() for each in model.graph.input]
+    body = found.function_body.SerializeToString() if found.has_function else b""
+    if found.has_context_dependent_function:
+        body = found.get_context_dependent_function(node.SerializeToString(), types)
+    steps = {each.op_type for each in onnx.FunctionProto.FromString(body).node}
+    if any(ort_cuda.may_use_cudnn(each.encode()) for each in steps):
+        assert ort_cuda.may_use_cudnn(op.encode())
 
 
 def test_the_users_option_holds():

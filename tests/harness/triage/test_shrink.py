@@ -29,7 +29,9 @@ def test_the_result_still_fails_and_is_no_larger(op):
         examiner = faulty(fails)
         starts = (examiner.examine(case) for case in cases[number :: len(FAULTS)])
         for start in [each for each in starts if each.fails][:4]:
-            result = shrink(Trial(examiner, start), start, seconds=600)
+            # A fault without a pattern can lead on for long, through cases of one size.
+            seconds = 2 if name == "no pattern" else 600
+            result = shrink(Trial(examiner, start), start, seconds)
             assert fails(result.case, evaluate(result.case))
             assert size_of(result.case) <= size_of(start.case)
             assert cell_of(result.case) == cell_of(start.case)
