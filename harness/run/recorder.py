@@ -22,6 +22,9 @@ from reports.render import titles
 from strategies import coverage
 
 _SUMMARY_SECONDS = 5
+# The summary of a long run is large, and jobs wait while it is written. Once that has taken a
+# second, it may take only this share of the run's time.
+_SUMMARY_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,9 @@ class Recorder:
         self.findings: dict[str, Finding] = {}
         self._run: Run | None = None
         self._began = self._written = time.monotonic()
+        self._seconds_of_writing = 0.0
+        # Findings that the written summary may still list.
+        self._removed: dict[str, Finding] = {}
         self._groups: identity.Groups = {}
         self._pending: dict[Hashable, _Held] = {}
         self._by_cause: dict[str, str] = {}
@@ -97,7 +103,7 @@ class Recorder:
                 self._passing.update(passing)
                 self._hits.update(hits)
                 if time.monotonic() > self._written + _SUMMARY_SECONDS:
-                    self._write_summary()
+                    self._write_summary_if_cheap()
             case events.Pending(finding):
                 stale = self._pending.pop(runner, None)
                 if finding is not None:
@@ -160,20 +166,28 @@ class Recorder:
 
     def _keep(self, finding: Finding) -> None:
         self.findings[finding.id] = finding
+        self._removed.pop(finding.id, None)
         if self.heading.out:
             run_directory.put(self.heading.out, finding)
 
     def _remove(self, name: str | None) -> None:
-        """The summary never lists a finding whose folder is gone."""
-        removed = self.findings.pop(name, None) if name else None
-        self._write_summary()
-        if removed and self.heading.out:
-            run_directory.take_out(self.heading.out, removed)
+        if name and name in self.findings:
+            self._removed[name] = self.findings.pop(name)
+        self._write_summary_if_cheap()
+
+    def _write_summary_if_cheap(self) -> None:
+        if self._seconds_of_writing < 1 + _SUMMARY_SHARE * (time.monotonic() - self._began):
+            self._write_summary()
 
     def _write_summary(self) -> None:
+        """The summary never lists a finding whose folder is gone."""
         self._written = time.monotonic()
         if self.heading.out:
             run_directory.write_summary(self.heading.out, self.record())
+            self._seconds_of_writing += time.monotonic() - self._written
+            for finding in self._removed.values():
+                run_directory.take_out(self.heading.out, finding)
+        self._removed.clear()
 
     def finding_for(self, cause: str) -> Finding:
         return self.findings[self._by_cause[cause]]
@@ -199,6 +213,7 @@ class Recorder:
 
     def finish(self, *, is_complete: bool) -> Record:
         assert self._run is not None
+        self._write_summary()
         if self._is_search:
             # A runtime may lack some operators of a group, as it may lack some types.
             needed = self._gaps.keys() - self._selection.optional

@@ -26,6 +26,7 @@ _SHORT = (2, 3, 1, 2, 3, 4, 5, 7)
 # Kernels work in tiles, and have other code for a length that fills one.
 _TILES = (4, 16, 64)
 _MOST_FORMS = 7
+_MOST_GROWN = 2**20
 
 
 def _roles(op: str) -> dict[int, Shaped]:
@@ -118,9 +119,15 @@ def plain_case(cell: Cell, found: Dimensions) -> Case:
 
 
 def rewritten(node: Node[Any], **changes: Mapping[Any, Any]) -> Case:
-    """The node with other entries in its `lengths`, `lists`, `batches` or `forms`."""
+    """The node with other entries in its `lengths`, `lists`, `batches` or `forms`.
+
+    It stays as it is if an input would grow large, as lengths multiply.
+    """
     old = node.dimensions
     found = replace(old, **{name: {**getattr(old, name), **new} for name, new in changes.items()})
+    for index, role, array in node.operator.inputs(node.case, Shaped):
+        if nominal_size(role.shape(found, index)) > max(nominal_size(array.shape), _MOST_GROWN):
+            return node.case
 
     def data(index: int, array: Array, shape: list[int]) -> Array:
         base = plain(array.dtype, shape, index)

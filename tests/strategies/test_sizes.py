@@ -2,9 +2,10 @@
 
 import math
 
+import numpy as np
 import pytest
 
-from reference import evaluate
+from reference import Case, evaluate
 from reference.case import MAX_ELEMENTS
 from reference.cells import cells
 from reference.registry import COVERED
@@ -26,3 +27,9 @@ def test_the_largest_forms_stay_far_below_the_limit(op):
         case = draw_form(Plan(choices.pick(numeric), knobs), choices).blank
         for array in [*(each for _, each in case.given()), *evaluate(case).outputs]:
             assert math.prod(filter(None, array.shape)) <= MAX_ELEMENTS // 16, knobs
+
+
+def test_a_step_from_a_long_case_stays_within_the_limits():
+    x, w = np.zeros((1, 1, 1, 1, 70_000, 4), np.float32), np.zeros((1,) * 6, np.float32)
+    sizes = [each.tensor(0).size for each in RECIPES["Conv"].nearby(Case("Conv", 22, (x, w)))]
+    assert x.size < max(sizes) <= MAX_ELEMENTS // 16
