@@ -4,7 +4,7 @@ import numpy as np
 
 from reference.answer import SILENCE, Answer, Rule
 from reference.case import CaseError
-from reference.dtypes import Array, integer_range, is_float
+from reference.dtypes import Array, float_info, integer_range, is_float
 from reference.intervals.arithmetic import Computed
 from reference.intervals.functions import power
 from reference.kit.corners import Corner, comparable, with_corners
@@ -25,8 +25,22 @@ FRACTIONAL_POWER = Rule(
     "Such a power may have any value. The case may be refused; if it runs, the others are exact.",
     SILENCE,
 )
+ROUNDED_POWER = Rule(
+    "unspecified",
+    "an integer to a float power, beyond 2^53",
+    "With a float exponent, a kernel may compute in float64, so such a power may have any value. "
+    "The others are exact.",
+    SILENCE,
+)
 # No type holds 2 to this power.
 _LARGEST_EXPONENT = 64
+
+
+def _is_signalling(x: Array) -> Array:
+    if not is_float(x.dtype):
+        return np.zeros(x.shape, bool)
+    quiet_bit = x.view(f"u{x.itemsize}") >> (float_info(x.dtype).nmant - 1) & 1
+    return np.asarray(np.isnan(x) & (quiet_bit == 0))
 
 
 @np.errstate(all="ignore")
@@ -36,16 +50,20 @@ def _apply(node: Node[Span]) -> Answer:
     if not is_float(base.dtype):
         if node.intervals:
             raise CaseError("the reference cannot follow several right exponents of an integer")
-        return _of_integers(base, exponent.astype(np.float64), is_odd)
+        return _of_integers(base, exponent, is_odd)
 
     def formula(x: Computed, y: Computed | Array) -> Computed:
         y = y if isinstance(y, Computed) else x.constant(y)
-        return power(x, y.beside(x), is_odd)
+        result = power(x, y.beside(x), is_odd)
+        # IEEE 754 makes 1 to any power, and any power of 0, a 1 only for a quiet NaN.
+        signals = _is_signalling(base) | _is_signalling(exponent)
+        return result.replaced(signals, result.hull(x.constant(np.nan)))
 
     return computed(node, POWER, formula, scale=1)
 
 
 def _of_integers(base: Array, exponent: Array, is_odd: Array) -> Answer:
+    is_of_floats, exponent = is_float(exponent.dtype), exponent.astype(np.float64)
     is_unit = (base == 1) | (base == -1)
     is_whole = (exponent % 1 == 0) & ((exponent >= 0) | is_unit)
     # A larger exponent overflows, or else only its parity counts.
@@ -55,7 +73,8 @@ def _of_integers(base: Array, exponent: Array, is_odd: Array) -> Answer:
     low, high = integer_range(base.dtype)
     overflows = np.abs(base.astype(np.float64) ** steps - output) > (high - low) / 2
     corners = Corner(np.asarray(~is_whole), FRACTIONAL_POWER), Corner(overflows, OVERFLOW)
-    return with_corners(POWER, output, *corners)
+    may_round = np.asarray(is_of_floats & (np.abs(output.astype(np.float64)) >= 2**53))
+    return with_corners(POWER, output, *corners, Corner(may_round, ROUNDED_POWER))
 
 
 pow_ = on_each_element("Pow", _apply)

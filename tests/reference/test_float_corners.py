@@ -333,3 +333,24 @@ def test_what_the_text_rules_out_is_invalid(case):
 def test_what_is_not_covered_is_refused_and_never_judged(case, words):
     with pytest.raises(CaseError, match=words):
         evaluate(case)
+
+
+def test_a_signalling_nan_to_the_power_of_0_may_stay_nan():
+    signalling = np.array([0x7FA00000], np.uint32).view(np.float32)
+    case = node("Pow", signalling, f(0))
+    assert [judge(case, each) for each in (f(1), f(NAN), f(0))] == ["pass", "pass", "mismatch"]
+
+
+def test_a_large_power_of_an_integer_is_exact_only_with_an_integer_exponent():
+    rounded = i(int(43959.0**4))
+    assert judge(node("Pow", i(43959), i(4)), rounded) == "mismatch"
+    assert judge(node("Pow", i(43959), f(4)), rounded) != "mismatch"
+
+
+def test_a_rotation_may_overflow_in_its_products_as_its_function_body_does():
+    x, angle = np.float16([[[[300, 73]]]]), np.float16([[[300]]])
+    right = evaluate(case := Case("RotaryEmbedding", 23, (x, angle / 2, angle))).output
+    assert np.isfinite(right[..., 0]) and np.isinf(right[..., 1])
+    case = case.with_inputs({1: angle, 2: angle * 2})
+    assert judge(case, np.float16([[[[np.inf, np.inf]]]])) == "pass"
+    assert judge(case, np.float16([[[[0, np.inf]]]])) == "mismatch"

@@ -186,10 +186,11 @@ class _Runner:
             raise Fallback(f"{request.op} ran on {', '.join(sorted(elsewhere))}")
         if own:
             return False
-        # A compiling provider runs even a lone node under a name of its own.
+        # A compiling provider runs even a lone node under a name of its own, and a function runs
+        # as its body. That of CastLike is one Cast, which is then no mere copy.
         nodes = onnx.load_model_from_string(request.model).graph.node
         is_lone = sum(node.op_type != "Constant" for node in nodes) == 1
-        others = [op for _, op, _ in placement if op not in _COPIES]
+        others = [op for _, op, _ in placement if op not in _COPIES or request.op == "CastLike"]
         is_compiled = not all(map(onnx.defs.has, others))
         return not (is_lone and others and (is_compiled or _is_a_function(request.op)))
 
