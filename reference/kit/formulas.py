@@ -145,7 +145,9 @@ def _tolerating(strict: Computed, wider: Computed, scale: float) -> Computed:
     both = strict.interval.hull(wider.interval)
     has_lost_its_number = both.may_be_nan & ~strict.interval.may_be_nan
     is_loose = _is_loose(output, both, scale) | has_lost_its_number
-    near = strict.interval.widened(_HARMLESS * _largest(output, scale))
+    # A few steps in 16 bits are already off by more than the harmless share.
+    share = max(_HARMLESS, 2 * float(float_info(output.dtype).eps))
+    near = strict.interval.widened(share * _largest(output, scale))
     low, high = np.maximum(both.low, near.low), np.minimum(both.high, near.high)
     return replace(strict, interval=both.replaced(is_loose, Interval(low, high, near.may_be_nan)))
 
