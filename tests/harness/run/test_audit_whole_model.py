@@ -35,14 +35,14 @@ def graph(nodes, inputs="float[4] x"):
 EVERY_KIND = graph(
     """
     [constant] one = Constant<value_ints = [1]>()
-    [folded] minus = Neg(one)
+    [folded] minus = Det(one)
     [unselected] t = Transpose(x)
     [right] u = Pad(t, pads)
-    [foreign] v = vendor.Gelu(u)
+    [foreign] v = vendor.Other(u)
     [call] w = local.Outer(x)
     [choice] y = If(flag) <
-        then_branch = yes () => (float[?] a) { [first] a = Hardmax(w) },
-        else_branch = no () => (float[?] b) { [second] b = Hardmax(v) }
+        then_branch = yes () => (float[?] a) { [first] a = Det(w) },
+        else_branch = no () => (float[?] b) { [second] b = Det(v) }
     >""",
     "float[4] x, bool flag",
 ) + (
@@ -73,7 +73,7 @@ def test_every_node_is_listed_and_the_counts_lead(tmp_path):
     }
     counts = "2 of 13 nodes judged: 1 right, 1 wrong, 11 not judged."
     assert ran.status == 1 and counts in ran.text.partition("severity:")[0], ran.text
-    assert "and 1 more (Hardmax): not tested" in ran.text
+    assert "and 2 more (Det): not tested" in ran.text
     assert (ran.out / "summary.md").read_text().splitlines()[2].startswith(f"**{counts}")
     page = (ran.out / "index.html").read_text()
     assert f"<h1>{counts}" in page and all(each["name"] in page for each in nodes)
@@ -82,7 +82,7 @@ def test_every_node_is_listed_and_the_counts_lead(tmp_path):
 @pytest.mark.thorough
 @pytest.mark.parametrize(
     "nodes",
-    ["y = Hardmax(x)", 'p = Constant<value_ints = [9, 0]>() y = Pad<mode = "reflect">(x, p)'],
+    ["y = Det(x)", 'p = Constant<value_ints = [9, 0]>() y = Pad<mode = "reflect">(x, p)'],
     ids=["uncovered", "unspecified"],
 )
 def test_a_model_of_which_no_node_was_judged_is_not_green(tmp_path, nodes):

@@ -200,7 +200,8 @@ def accepted(ran):
 
 
 def test_a_search_that_time_ends_keeps_witnesses_of_every_operator(tmp_path):
-    words = ("fuzz", "--target", faulty("correct"), "--op", "all", "--time", 25, "-j", 1)
+    groups = [f"--op={each}" for each in ("movement", "indexing", "integer", "order")]
+    words = ("fuzz", "--target", faulty("correct"), *groups, "--time", 25, "-j", 1)
     ran = parity(tmp_path / "out", *words)
     kept = {json.loads(each)[0] for each in ran.record.evidence.witnesses}
     assert (
