@@ -8,6 +8,7 @@ from reference.case import OPSETS, SOURCES, Case, fingerprint
 from reference.cells import rank_of, with_mode, with_opset
 from reference.dtypes import Array, DType, bit_width, dtype_of, identical
 from reference.kit import roles
+from reference.kit.dimensions import Shaped
 from reference.registry import OPERATORS
 from reference.schema import exists, input_name, schema
 from strategies.choices import Choices
@@ -37,8 +38,9 @@ def smaller(case: Case) -> Iterator[Case]:
     operator = OPERATORS[case.op]
     yield with_plain_data(case)
     yield from RECIPES[case.op].smaller(case)
-    own = _own_data(case)
-    for index in dict.fromkeys([*own, *(i for i, _, _ in operator.inputs(case, roles.Tensor))]):
+    # A recipe edits any other tensor, such as a grid, itself. Two edits would undo each other.
+    tabled = [i for kind in (roles.Data, Shaped) for i, _, _ in operator.inputs(case, kind)]
+    for index in dict.fromkeys([*_own_data(case), *tabled]):
         is_count = isinstance(operator.role(index), roles.Indices | roles.Shift)
         ladder = _SIMPLE_INDICES if is_count else tensors.ODD_VALUES
         for simpler in tensors.simpler_values(case.tensor(index), plain_input(case, index), ladder):

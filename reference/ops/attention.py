@@ -79,6 +79,11 @@ _SHORT_MASKS = [each.replace("past+keys", "masked keys") for each in _MASKS if "
 _WINDOW = Number((-1, 0, 1, 2, 5, 40))
 
 
+def _window(node: Node[None], side: str) -> int:
+    """An older onnx has no such attribute in its schema, and so no default."""
+    return int(node.case.attributes.get(f"{side}_window_size", -1))
+
+
 def _obstacle(node: Node[None]) -> Rule | None:
     case, lengths, wanted = node.case, node.dimensions.lengths, set(node.case.optional_outputs)
     mask, past, valid = map(case.optional, (MASK, PAST_KEY, NONPAD))
@@ -90,7 +95,7 @@ def _obstacle(node: Node[None]) -> Rule | None:
         return HALF_A_CACHE
     if masked not in (1, keys) and (masked > keys or case.opset < _PADS_MASKS):
         return UNEQUAL_SHAPES
-    windows = map(node.attribute, ("left_window_size", "right_window_size"))
+    windows = [_window(node, side) for side in ("left", "right")]
     if min(windows) < -1 or node.attribute("softmax_precision") not in (None, *STASHES):
         return UNKNOWN_OPTION
     if not all(lengths[name] for name in ("query heads", "key heads", "head")):
@@ -116,9 +121,9 @@ def _is_seen(node: Node[None], keys: int) -> Array:
     offset = lengths.get("past", 0) if valid is None else ends - lengths["queries"]
     ahead = np.arange(keys) - (np.arange(lengths["queries"])[:, None] + offset)
     is_seen = (np.arange(keys) < ends) & ~((ahead > 0) & bool(node.attribute("is_causal")))
-    for name, sign in (("left_window_size", -1), ("right_window_size", 1)):
-        if node.attribute(name) >= 0:
-            is_seen = is_seen & (sign * ahead <= node.attribute(name))
+    for side, sign in (("left", -1), ("right", 1)):
+        if _window(node, side) >= 0:
+            is_seen = is_seen & (sign * ahead <= _window(node, side))
     return np.asarray(is_seen)
 
 

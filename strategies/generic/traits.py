@@ -52,7 +52,8 @@ def of_roles(node: Node[Any]) -> list[Checklist]:
     places = [axis % rank for axis in node.axes]
     found = [Checklist({name: node.attribute(name) for name in operator.named(roles.Flag)})]
     for name in operator.named(roles.Number):
-        if not (attribute := schema(case.op).attributes[name]).is_required:
+        attribute = schema(case.op).attributes.get(name)  # An older onnx may lack it.
+        if attribute and not attribute.is_required:
             is_other = node.attribute(name) != attribute.default
             found.append(Checklist(notable={f"another {name} than the default": is_other}))
     is_along_one = operator.is_along_one_axis

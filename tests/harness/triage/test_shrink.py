@@ -1,6 +1,7 @@
 """Properties of the shrinker, against made-up faults that need no target."""
 
 import zlib
+from functools import partial
 
 import numpy as np
 import pytest
@@ -22,6 +23,12 @@ FAULTS = {
 }
 
 
+def is_lost(steps, result):
+    """Edits that undo each other lead through every mix of their values."""
+    steps.add(result.case)
+    return len(steps) > 500
+
+
 @pytest.mark.parametrize("op", EVERY_OPERATOR)
 def test_the_result_still_fails_and_is_no_larger(op):
     cases, shrunk = [each for each in sample(op, 400) if data_elements(each) < 300], 0
@@ -29,9 +36,9 @@ def test_the_result_still_fails_and_is_no_larger(op):
         examiner = faulty(fails)
         starts = (examiner.examine(case) for case in cases[number :: len(FAULTS)])
         for start in [each for each in starts if each.fails][:4]:
-            # A fault without a pattern can lead on for long, through cases of one size.
-            seconds = 2 if name == "no pattern" else 600
-            result = shrink(Trial(examiner, start), start, seconds)
+            steps = set()
+            result = shrink(Trial(examiner, start), start, 600, partial(is_lost, steps))
+            assert not is_lost(steps, result)
             assert fails(result.case, evaluate(result.case))
             assert size_of(result.case) <= size_of(start.case)
             assert cell_of(result.case) == cell_of(start.case)
