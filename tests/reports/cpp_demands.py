@@ -125,10 +125,11 @@ def declared_model(played):
     """The model that OpTester builds, and its feeds."""
     ((op, opset),) = played.all("op")
     operands = [e for e in played.events if e[0] in ("input", "initializer", "omitted")]
+    results = [e for e in played.events if e[0] in ("output", "omitted-output")]
     node = helper.make_node(
-        op, [each[1] if each[1:] else "" for each in operands], list(dict(played.all("output")))
+        op, *([each[1] if each[1:] else "" for each in some] for some in (operands, results))
     )
-    for kind, code in (("int", "INT"), ("ints", "INTS"), ("text", "STRING")):
+    for kind, code in (("int", "INT"), ("float", "FLOAT"), ("ints", "INTS"), ("text", "STRING")):
         node.attribute.extend(
             helper.make_attribute(*each, attr_type=getattr(onnx.AttributeProto, code))
             for each in played.all(kind)

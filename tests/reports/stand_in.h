@@ -293,6 +293,11 @@ class OpTester {
 
   OpTester(const std::string& op, int opset) { stand_in::Log("op", op, opset); }
   void AddAttribute(std::string name, int64_t value) { stand_in::Log("int", name, value); }
+  void AddAttribute(std::string name, float value) {
+    int32_t bits;
+    __builtin_memcpy(&bits, &value, sizeof bits);
+    stand_in::Log("float", name, int64_t{bits});
+  }
   void AddAttribute(std::string name, std::string value) { stand_in::Log("text", name, value); }
   void AddAttribute(std::string name, stand_in::Dims value) { stand_in::Log("ints", name, value); }
 
@@ -301,6 +306,7 @@ class OpTester {
     Add(is_initializer ? "initializer" : "input", name, kType<T>, dims, values.begin(), values.size());
   }
   template <class T> void AddOptionalInputEdge() { stand_in::Log("omitted"); }
+  template <class T> void AddOptionalOutputEdge() { stand_in::Log("omitted-output"); }
   template <class T> void AddOutput(const char* name, Lengths dims, std::initializer_list<T> values) {
     expected_.push_back(Add("output", name, kType<T>, dims, values.begin(), values.size()));
   }

@@ -5,6 +5,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from onnx import TensorProto, numpy_helper
 
 MAIN = """
@@ -79,6 +80,8 @@ def _values(event, words):
         else:
             (proto.raw_data,) = parts
         return name.decode(), numpy_helper.to_array(proto)
+    if event == "float":
+        return values[0].decode(), float(np.int32(values[1]).view(np.float32))
     if event == "ints":
         return values[0].decode(), values[2:]
     return [x.decode() if isinstance(x, bytes) and event != "model" else x for x in values]
