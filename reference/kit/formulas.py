@@ -85,8 +85,9 @@ def computed(
     """The formula's results, under `rule` unless some are open or most intervals are too wide.
 
     Widths are measured against the largest output, or against `scale` if that is larger. A
-    function such as Sigmoid has a scale of its own, however small its outputs happen to be. The
-    allowances in `always`, and flushing, hold however wide they make an interval.
+    function such as Sigmoid has a scale of its own, however small its outputs happen to be, and a
+    normalization has that of its weights. The allowances in `always`, and flushing, hold however
+    wide they make an interval.
     """
     granted = node.profile.declared | (node.profile.tolerated & {FLUSH_IN_16_BITS, *always})
     permissions = Permissions(granted)
@@ -118,9 +119,10 @@ def within(rule: Rule, outputs: Outputs, intervals: Sequence[Interval], scale: f
     """The answer whose real outputs may lie anywhere in these intervals."""
     pairs = zip(intervals, outputs, strict=True)
     intervals = [each.moved(partial(np.broadcast_to, shape=y.shape)) for each, y in pairs]
+    loose = (_is_loose(y, each, scale) for y, each in zip(outputs, intervals, strict=True))
     if any(each.is_open.any() for each in intervals):
         rule = replace(OPEN_OUTPUTS, text=f"{OPEN_OUTPUTS.text} {rule.text}")
-    elif 2 * np.count_nonzero(_is_loose(outputs[0], intervals[0], scale)) > outputs[0].size:
+    elif any(2 * np.count_nonzero(each) > each.size for each in loose):
         rule = TOO_WIDE
     is_exact = all((each.is_point & ~each.may_be_nan).all() for each in intervals)
     tolerance = Within(outputs, tuple(each.moved(components) for each in intervals), is_exact)
@@ -147,7 +149,7 @@ def _tolerating(strict: Computed, wider: Computed, scale: float) -> Computed:
     is_loose = _is_loose(output, both, scale) | has_lost_its_number
     # A few steps in 16 bits are already off by more than the harmless share.
     share = max(_HARMLESS, 2 * float(float_info(output.dtype).eps))
-    near = strict.interval.widened(share * _largest(output, scale))
+    near = strict.interval.widened(share * largest(output, scale))
     low, high = np.maximum(both.low, near.low), np.minimum(both.high, near.high)
     return replace(strict, interval=both.replaced(is_loose, Interval(low, high, near.may_be_nan)))
 
@@ -159,10 +161,12 @@ def _is_loose(output: Array, interval: Interval, scale: float) -> Array:
         ends, info = interval.rounded_to(output.dtype), float_info(output.dtype)
         low, high = (np.clip(x, -float(info.max), float(info.max)) for x in (ends.low, ends.high))
         least = max(float(info.smallest_normal), _NEGLIGIBLE)
-    return np.asarray(high / 2 - low / 2 > max(LOOSE * _largest(output, scale), least))
+    return np.asarray(high / 2 - low / 2 > max(LOOSE * largest(output, scale), least))
 
 
-def _largest(output: Array, scale: float) -> float:
+@np.errstate(invalid="ignore")
+def largest(output: Array, scale: float = 0) -> float:
+    """The largest finite magnitude, or `scale` if that is larger."""
     sizes = np.abs(output.astype(np.float64))
     return float(sizes.max(initial=scale, where=np.isfinite(sizes)))
 

@@ -8,7 +8,7 @@ from reference.dtypes import dtype_of, onnx_code
 from reference.intervals.arithmetic import Arithmetic, Computed
 from reference.intervals.functions import sqrt, square
 from reference.intervals.sums import mean, moments
-from reference.kit.formulas import computed, may_be_refused
+from reference.kit.formulas import computed, largest, may_be_refused
 from reference.kit.operator import Flow, Node, Span, operator
 from reference.kit.roles import Axis, Broadcast, Number, Option
 
@@ -88,7 +88,7 @@ def layer_normalization(node: Node[Span]) -> Answer:
         y = scaled(deviation, inverse, scale, bias, x.arithmetic)
         return [y, *((centre, inverse)[place - 1].converted(stash) for place in wanted)]
 
-    answer = computed(node, NORMALIZED, formula, scale=1)
+    answer = computed(node, NORMALIZED, formula, scale=largest(node.case.tensor(1)))
     answer = may_be_refused(answer, OF_NOTHING, 0 in node.data.shape[node.axis :])
     return may_be_refused(answer, OTHER_STASH, code not in _OF_STATISTICS)
 

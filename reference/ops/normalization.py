@@ -13,7 +13,7 @@ from reference.intervals.arithmetic import Computed, roundoff
 from reference.intervals.functions import literal, power, sqrt, square
 from reference.intervals.sums import growth, moments, summed, total
 from reference.kit.dimensions import TOO_SMALL, Count, Shaped
-from reference.kit.formulas import computed, may_be_refused
+from reference.kit.formulas import computed, largest, may_be_refused
 from reference.kit.operator import Flow, Node, Plain, operator
 from reference.kit.roles import UNEQUAL_SHAPES, Axis, Data, Number, Option, Role
 from reference.ops.layer_normalization import (
@@ -74,7 +74,8 @@ def _by_group(node: Node[None], groups: int, channels: int) -> Answer:
         y = _affine(x, centre, inverse_deviation(node, variance), scale, bias)
         return y.moved(lambda each: each.reshape(shape))
 
-    return may_be_refused(computed(node, BY_GROUP, formula, scale=1), OF_NOTHING, 0 in shape[1:])
+    answer = computed(node, BY_GROUP, formula, scale=largest(node.case.tensor(1)))
+    return may_be_refused(answer, OF_NOTHING, 0 in shape[1:])
 
 
 @operator(

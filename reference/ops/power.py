@@ -1,5 +1,7 @@
 """Pow."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from reference.answer import SILENCE, Answer, Rule
@@ -7,8 +9,9 @@ from reference.case import CaseError
 from reference.dtypes import Array, float_info, integer_range, is_float
 from reference.intervals.arithmetic import Computed
 from reference.intervals.functions import power
+from reference.intervals.interval import Interval
 from reference.kit.corners import Corner, comparable, with_corners
-from reference.kit.formulas import computed
+from reference.kit.formulas import computed, within
 from reference.kit.operator import Node, Span, operands
 from reference.kit.overflow import OVERFLOW
 from reference.ops.elementwise import on_each_element
@@ -28,12 +31,13 @@ FRACTIONAL_POWER = Rule(
 ROUNDED_POWER = Rule(
     "unspecified",
     "an integer to a float power, beyond 2^53",
-    "With a float exponent, a kernel may compute in float64, so such a power may have any value. "
-    "The others are exact.",
+    "With a float exponent, a kernel may compute in float64, so such a power may be off by 3 "
+    "of its epsilons. The others are exact.",
     SILENCE,
 )
 # No type holds 2 to this power.
 _LARGEST_EXPONENT = 64
+_ERROR_IN_FLOAT64 = 3 * float(np.finfo(np.float64).eps)
 
 
 def _is_signalling(x: Array) -> Array:
@@ -73,8 +77,14 @@ def _of_integers(base: Array, exponent: Array, is_odd: Array) -> Answer:
     low, high = integer_range(base.dtype)
     overflows = np.abs(base.astype(np.float64) ** steps - output) > (high - low) / 2
     corners = Corner(np.asarray(~is_whole), FRACTIONAL_POWER), Corner(overflows, OVERFLOW)
-    may_round = np.asarray(is_of_floats & (np.abs(output.astype(np.float64)) >= 2**53))
-    return with_corners(POWER, output, *corners, Corner(may_round, ROUNDED_POWER))
+    answer = with_corners(POWER, output, *corners)
+    may_round = is_of_floats & (np.abs(output.astype(np.float64)) >= 2**53)
+    if not may_round.any():
+        return answer
+    allowed = Interval.exactly(output).scaled(may_round * _ERROR_IN_FLOAT64)
+    allowed = allowed.opened(~is_whole | overflows | (allowed.high >= high + 1))
+    rule = ROUNDED_POWER if answer.rule is POWER else answer.rule
+    return replace(within(rule, (output,), [allowed]), rule=rule)
 
 
 pow_ = on_each_element("Pow", _apply)

@@ -345,6 +345,7 @@ def test_a_large_power_of_an_integer_is_exact_only_with_an_integer_exponent():
     rounded = i(int(43959.0**4))
     assert judge(node("Pow", i(43959), i(4)), rounded) == "mismatch"
     assert judge(node("Pow", i(43959), f(4)), rounded) != "mismatch"
+    assert judge(node("Pow", i(43959), f(4)), i(int(np.float32(43959.0**4)))) == "mismatch"
 
 
 def test_a_rotation_may_overflow_in_its_products_as_its_function_body_does():

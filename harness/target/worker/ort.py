@@ -41,7 +41,8 @@ _NUMPY_LACKS = re.compile(r"bfloat16|float[48]|int[24]")
 _NO_KERNEL = re.compile(
     "Could not find an implementation|Failed to find kernel for|Provider type for .* is not set"
 )
-_COPIES = {"MemcpyFromHost", "MemcpyToHost", "Cast"}
+_TRANSFERS = {"MemcpyFromHost", "MemcpyToHost"}
+_COPIES = {*_TRANSFERS, "Cast"}
 # A thread pool costs more than a small case does, but a large one should meet the parallel paths.
 _PARALLEL_BYTES = 2**15
 
@@ -180,17 +181,19 @@ class _Runner:
         # A neighbour may be of the same operator. The optimiser may also have renamed the node.
         own = {provider for name, _, provider in placement if name == f"{request.op}_result"}
         own = own or {provider for _, op, provider in placement if op == request.op}
-        rest = {provider for _, op, provider in placement if op not in _COPIES}
+        # The runtime puts Casts around a kernel, but those of a function's body are its work.
+        copies = _TRANSFERS if _is_a_function(request.op) else _COPIES
+        rest = {provider for _, op, provider in placement if op not in copies}
         elsewhere = (own or rest or {CPU}) - {self.provider.name}
         if elsewhere:
             raise Fallback(f"{request.op} ran on {', '.join(sorted(elsewhere))}")
         if own:
             return False
         # A compiling provider runs even a lone node under a name of its own, and a function runs
-        # as its body. That of CastLike is one Cast, which is then no mere copy.
+        # as its body.
         nodes = onnx.load_model_from_string(request.model).graph.node
         is_lone = sum(node.op_type != "Constant" for node in nodes) == 1
-        others = [op for _, op, _ in placement if op not in _COPIES or request.op == "CastLike"]
+        others = [op for _, op, _ in placement if op not in copies]
         is_compiled = not all(map(onnx.defs.has, others))
         return not (is_lone and others and (is_compiled or _is_a_function(request.op)))
 

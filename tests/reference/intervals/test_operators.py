@@ -8,7 +8,10 @@ from harness.target.outcome import Outcome
 from harness.verdict import judge as judging
 from reference import Case, CaseError, evaluate, from_model, to_model
 from reference.case import fingerprint
+from reference.graph.evaluation import GRAPH
+from reference.intervals.interval import Interval
 from reference.intervals.precision import profile_of
+from reference.kit.formulas import TOO_WIDE, within
 from tests.graphs import case_of
 
 RNG = np.random.default_rng(0)
@@ -105,6 +108,18 @@ def test_an_interval_too_wide_to_tell_is_no_pass_but_can_still_fail():
     case = Case("LayerNormalization", 21, (x, np.ones(64, "f")))
     right = evaluate(case).output
     assert (judge(case, right), judge(case, right + 1000)) == ("inconclusive", "mismatch")
+
+
+def test_small_weights_do_not_make_a_wide_interval_look_narrow():
+    x = normal(2, 64) + np.float32(1e5)
+    case = Case("LayerNormalization", 21, (x, np.full(64, 1e-4, "f")))
+    assert judge(case, evaluate(case).output) == "inconclusive"
+
+
+def test_a_further_output_that_is_too_wide_to_tell_is_no_pass():
+    outputs, narrow = (np.ones(2, "f"), np.ones(2, "f")), Interval.exactly(np.ones(2))
+    assert within(GRAPH, outputs, [narrow, narrow]).rule is GRAPH
+    assert within(GRAPH, outputs, [narrow, narrow.widened(0.5)]).rule is TOO_WIDE
 
 
 def test_whole_numbers_leave_no_room_at_any_length():
