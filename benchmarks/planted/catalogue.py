@@ -5,6 +5,7 @@ from benchmarks.planted import (
     conversion,
     convolutions,
     floats,
+    fusions,
     indexing,
     integer,
     logic,
@@ -19,6 +20,7 @@ from benchmarks.planted import (
     reshaping,
     resize,
     rewrites,
+    simplifications,
     stale,
     transformer,
 )
@@ -28,6 +30,7 @@ _MODULES = (
     *(movement, indexing, integer, order, floats, remainders, stale, rewrites),
     *(transformer, convolutions, pools, resize, matrices, normalization, reduction),
     *(activation, mathematics, logic, conversion, reshaping),
+    *(fusions, simplifications),
 )
 FAULTS = {
     each.name: each
