@@ -160,8 +160,11 @@ class Computed:
         return self._with(self.value * other.value, interval)
 
     def __truediv__(self, other: "Computed") -> "Computed":
-        exact = at_the_corners(np.divide, self.interval, other.interval)
-        rounded = self.arithmetic.rounded(exact, _DIVISION_EPSILONS)
+        """A fast division multiplies by the reciprocal, which may be flushed or have 16 bits."""
+        own, exact = self.arithmetic, at_the_corners(np.divide, self.interval, other.interval)
+        is_flushed = other.interval.magnitude * float(float_info(own.working).smallest_normal) > 1
+        exact = exact.scaled(roundoff(own.step)) if own.step.itemsize == 2 else exact
+        rounded = own.rounded(exact, _DIVISION_EPSILONS).with_zero(is_flushed & exact.is_finite)
         return self._with(self.value / other.value, rounded.opened(other.interval.holds_zero))
 
     def _rounded_once(self, exact: Interval, other: "Computed") -> Interval:

@@ -137,8 +137,10 @@ mish = _of("Mish", lambda x: _gated(x, tanh(functions.softplus(x))), "x * tanh(s
 def _gelu(node: Node[Plain]) -> Answer:
     def formula(x: Computed) -> Computed:
         if node.attribute("approximate") == "tanh":
-            inner = x + literal(x, 0.044715) * x * functions.square(x)
-            wave = tanh(sqrt(literal(x, 2 / math.pi)) * inner)
+            square, root = functions.square(x), math.sqrt(2 / math.pi)
+            inner = sqrt(literal(x, 2 / math.pi)) * (x + literal(x, 0.044715) * x * square)
+            # Kernels also multiply the constants out.
+            wave = tanh(inner.hull(x * (literal(x, root) + literal(x, 0.044715 * root) * square)))
         else:
             wave = erf(x / sqrt(x.constant(2)))
         return _gated(x, x.constant(0.5) * (x.constant(1) + wave))

@@ -348,6 +348,32 @@ def test_a_large_power_of_an_integer_is_exact_only_with_an_integer_exponent():
     assert judge(node("Pow", i(43959), f(4)), i(int(np.float32(43959.0**4)))) == "mismatch"
 
 
+@pytest.mark.parametrize(
+    ("case", "allowed", "wrong"),
+    [
+        (node("Div", f(300), f(-2.7e38)), f(0), f(1e-36)),
+        (node("Div", f(300, 300), f(2.7e38, 8e37)), f(0, 300 / 8e37), f(0, 0)),
+        (
+            node("Div", f(29, dtype="float16"), f(464, dtype="float16")),
+            f(29, dtype="float16") * f(1 / 464, dtype="float16") - f(2**-15, dtype="float16"),
+            f(0.0623, dtype="float16"),
+        ),
+        (
+            node("Gelu", f(1, dtype="float64"), approximate="tanh"),
+            f(0.8411919963447934, dtype="float64"),
+            f(0.8411921, dtype="float64"),
+        ),
+        (
+            node("Resize", line(0.1), None, None, i(1, 1, 1), mode="linear"),
+            line(0.10000001),
+            line(0.1000002),
+        ),
+    ],
+)
+def test_what_fast_kernels_do_is_allowed_and_no_more(case, allowed, wrong):
+    assert (judge(case, allowed), judge(case, wrong)) == ("pass", "mismatch")
+
+
 def test_a_rotation_may_overflow_in_its_products_as_its_function_body_does():
     x, angle = np.float16([[[[300, 73]]]]), np.float16([[[300]]])
     right = evaluate(case := Case("RotaryEmbedding", 23, (x, angle / 2, angle))).output

@@ -79,6 +79,8 @@ _TRANSFORMATIONS = (
 )
 # Kernels for 8 bits keep their weights in fixed point, with 10 bits or more.
 _FIXED_POINT = 2.0**-10
+# Where no axis changes, a kernel may still add up eight eighths of each pixel.
+_EPSILONS_OF_A_COPY = 3
 _MODES = {name: name for name in ("nearest", "linear", "cubic")}
 
 
@@ -186,6 +188,8 @@ def _interpolated(node: Node[Any], reading: Reading, x: Computed, *_: object) ->
             weights, interval.widened(_FIXED_POINT * (weights != 0) * (dtype.itemsize == 1))
         )
         x = dot(partial(contract, axis, pixels), pixels.shape[1], x, factors)
+    if not found and not is_integer(dtype):
+        x = replace(x, interval=x.arithmetic.rounded(x.interval, _EPSILONS_OF_A_COPY))
     sure, maybe = _outside(found, rank)
     fill = x.constant(node.attribute("extrapolation_value"))
     return (

@@ -50,7 +50,11 @@ def positions(axis: Axis, mode: str, working: DType) -> Positions:
         if mode == "pytorch_half_pixel" and axis.size == 1:
             exact, reach = x, x
         elif mode == SYMMETRIC:
-            reach = np.maximum(reach, axis.length)
+            # Its offset of 0 comes from size / size, which a fast division may not make 1.
+            reach, is_exact = (
+                np.maximum(reach, axis.length),
+                is_exact & (axis.size.bit_count() == 1),
+            )
     slack = np.where(is_exact, 0, _EPSILONS_OF_A_POSITION * float(float_info(working).eps) * reach)
     beyond = np.maximum(-exact, exact - last) if mode == CROP else np.full(axis.size, -np.inf)
     inside = np.clip(exact, 0, last) if mode == CROP else exact
