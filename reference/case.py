@@ -26,16 +26,36 @@ class CaseError(ValueError):
 
 
 @dataclass(frozen=True)
+class Branch:
+    """The branch that an If takes. `number` tells a graph's blocks apart."""
+
+    number: int
+    condition: bool
+    is_fed: bool
+
+
+@dataclass(frozen=True)
+class Call:
+    """The body of a local function. Its nodes have their `attributes` inside it, or refer to
+    those that the call has passed, or to the function's defaults."""
+
+    number: int
+    attributes: Literal["inside", "passed", "default"]
+
+
+@dataclass(frozen=True)
 class GraphNode:
     """It names its tensors, as in ONNX, with "" for one that is omitted.
 
-    `op` begins with the operator's domain and a dot, unless that is ONNX's own.
+    `op` begins with the operator's domain and a dot, unless that is ONNX's own. In a model,
+    consecutive nodes with the same `block` stand in it together, which does not change a result.
     """
 
     op: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     attributes: Mapping[str, Any] = field(default_factory=dict)
+    block: Branch | Call | None = None
 
     @property
     def results(self) -> tuple[str, ...]:
@@ -51,7 +71,8 @@ class Leaf(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """`subject` is the place in `nodes` of the node under test."""
+    """`subject` is the place in `nodes` of the node under test. `pattern` is the name of the one
+    that it was drawn from, for a run's counts."""
 
     opset: int
     nodes: tuple[GraphNode, ...]
@@ -59,10 +80,15 @@ class Graph:
     outputs: tuple[str, ...]
     subject: int = 0
     symbolic: bool = False
+    pattern: str = ""
 
     @property
     def neighbours(self) -> tuple[GraphNode, ...]:
         return (*self.nodes[: self.subject], *self.nodes[self.subject + 1 :])
+
+    @property
+    def is_nested(self) -> bool:
+        return any(node.block for node in self.nodes)
 
     def producer(self, name: str) -> GraphNode | None:
         return next((node for node in self.nodes if name in node.results), None)
@@ -215,6 +241,7 @@ def fingerprint(case: Case, ignoring: Sequence[int] = ()) -> str:
         kinds = [(name, source, x.shape, type_name(x.dtype)) for name, (x, source) in leaves]
         whole = (graph.opset, graph.subject, graph.symbolic, graph.outputs)
         text = repr((whole, nodes, kinds))
+        text += repr([node.block for node in graph.nodes]) if graph.is_nested else ""
         arrays = [] if ignoring else [leaf.array for _, leaf in leaves]
     else:
         tensors = [(i, case.source(i), x.shape, type_name(x.dtype)) for i, x in case.given()]

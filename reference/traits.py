@@ -52,6 +52,7 @@ Setting = str | int
 LARGE_VALUE = "a value beyond 2^24"
 USED_TWICE = "a tensor used twice"
 INNER_OUTPUT, UNUSED_OUTPUT = "an inner tensor as an output", "an unused output"
+IN_A_BRANCH, IN_A_FUNCTION = "a node inside an If", "a node inside a function"
 WINDOW_WITH = {name: f"a window with {name}" for name in ("auto_pad", "ceil_mode", "dilations")}
 ELEMENTS = {least: f"{least:,} elements or more" for least in (16, 64, 256, 1024)}
 
@@ -94,6 +95,7 @@ def _declared() -> Iterator[Trait]:
     optional = {p.name for op in OPERATORS for p in schema(op).inputs if not p.is_required}
     yield from map(optional_input, optional)
     wiring = (USED_TWICE, INNER_OUTPUT, UNUSED_OUTPUT, *WINDOW_WITH.values())
+    wiring += (IN_A_BRANCH, IN_A_FUNCTION)
     for about, ids in {
         About.WIRING: wiring,
         About.SIZE: ELEMENTS.values(),

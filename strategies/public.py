@@ -15,6 +15,8 @@ from strategies.choices import Drawn, Seeded
 from strategies.forms import forms
 from strategies.graphs.growing import any_graph
 from strategies.ops import RECIPES
+from strategies.patterns import PATTERNS
+from strategies.patterns.drawing import draw_pattern
 from strategies.plans import Plan, in_proportion
 from strategies.selection import Selection, select
 
@@ -38,7 +40,7 @@ def cases(
 
     A minority are invalid or unspecified, unless `defined` is set, and a minority are graphs,
     unless `single_node` is. With `small`, no input or output has more than 256 elements. With
-    `graphs`, or a group for `op`, about a third are grown from several operators.
+    `graphs`, or a group for `op`, about a third are graphs of several operators.
     """
     selection = select(_listed(op or ()), _listed(opsets), _listed(types), _listed(modes))
     selection = replace(selection, graphs=(graphs or selection.graphs) and not single_node)
@@ -72,8 +74,13 @@ def _cases(draw: st.DrawFn, selection: Selection, size: str, defined: bool) -> C
     if selection.graphs and Drawn(draw).one_in(3):
         # Growing a graph takes many tries, whose draws would swamp Hypothesis.
         choices = Seeded(draw(st.integers(0, 2**31)))
-        if grown := any_graph(candidates[0], choices):
-            return grown
+        patterns = [each for each in PATTERNS.values() if op in each.ops]
+        if choices.one_in(2):
+            graph = draw_pattern(choices.pick(patterns), candidates[0], choices)
+        else:
+            graph = any_graph(candidates[0], choices)
+        if graph and graph.op == op:
+            return graph
     knobs = {knob: draw(_options(op, knob)) for knob in RECIPES[op].all_knobs if knob != "size"}
     if defined and knobs["kind"] in ("invalid", "unspecified"):
         knobs["kind"] = "defined"

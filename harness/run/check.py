@@ -14,6 +14,7 @@ from reports.record import upgrade
 from reports.record.evidence import Evidence
 from strategies import matrix
 from strategies.graphs import growing
+from strategies.patterns import drawing
 from strategies.selection import Selection
 
 Batches = Iterable[Sequence[Case]]
@@ -55,8 +56,7 @@ class Check:
     def _visit(self, cell: Cell) -> _Visit:
         runner = self._runner
         ordinary, scenarios, graphs = (
-            tee(each(cell))
-            for each in (matrix.ordinary_batches, matrix.scenario_batches, growing.batches)
+            tee(each(cell)) for each in (matrix.ordinary_batches, matrix.scenario_batches, _graphs)
         )
         line = runner.options.baseline.checked.get(str(cell))
         before = _passed_in(line, ordinary[1], scenarios[1], graphs[1]) if line else {}
@@ -89,6 +89,10 @@ class Check:
                         each.passes and each.verdict.name != "accepted-invalid"
                     )
             self._runner.deadline.check()
+
+
+def _graphs(cell: Cell) -> Iterator[list[Case]]:
+    return chain(growing.batches(cell), drawing.batches(cell))
 
 
 @cache

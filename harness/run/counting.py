@@ -13,7 +13,7 @@ from reference.dtypes import is_float
 from reference.kit.operator import Flow
 from reference.kit.roles import Integers
 from reference.registry import OPERATORS
-from reports.record.run import ERROR, Tally
+from reports.record.run import ERROR, FIRED, UNCHANGED, Tally
 from reports.record.status import INCONCLUSIVE
 from strategies import coverage
 
@@ -52,6 +52,10 @@ class Counting:
             tally.verdicts[verdict] += 1
             counts["invalid refused"] += verdict == "pass" and answer.kind == "invalid"
             counts["rewritten"] += result.outcome.rewritten
+            if result.has_fired is not None and result.case.graph:
+                counts[
+                    f"{FIRED if result.has_fired else UNCHANGED} {result.case.graph.pattern}"
+                ] += 1
             if answer.tolerance and result.outcome.outputs and not self._exact:
                 counts["bounded"] += 1
                 counts["bounded identical"] += result.verdict.is_identical

@@ -161,6 +161,8 @@ class Runner:
                 wanted.append(case)
         to_run = Batch(wanted) if reasons else batch
         found = self._examine(to_run, setup, passed_before) if wanted else []
+        if count and (graph := batch.cases[0].graph) and graph.pattern:
+            found = [self.examiner.with_rewriting(each, batch.runs[0]) for each in found]
         # A hang ends its model's run, so the cases after it share its fate.
         last = found[-1].verdict.name if found else ""
         rest = {"timeout": SKIPPED, TOO_SLOW: TOO_SLOW}.get(last, OUT_OF_TIME)

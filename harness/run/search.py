@@ -3,8 +3,9 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import hypothesis
 import numpy as np
@@ -20,6 +21,8 @@ from strategies.choices import Seeded
 from strategies.forms import Form, draw_form, forms
 from strategies.graphs.growing import draw_graph
 from strategies.ops import RECIPES
+from strategies.patterns.drawing import draw_pattern
+from strategies.patterns.steering import PatternSteering
 from strategies.plans import Plan
 from strategies.steering import Steering
 
@@ -31,8 +34,8 @@ _CASES_PER_PACKED_FORM = {"tiny": 10, "small": 9, "medium": 3}
 _ROUNDS_PER_HYPOTHESIS = 4
 _PLANS_PER_STEERING, _FORMS_PER_EXAMPLE = 120, 30
 _FORMS_PER_SIBLING = 6
-# A graph has only one case, but takes about as long as a form.
-_MODELS_PER_GRAPH = 3
+# With graphs, the shares of a search's models. A graph has one case, but takes as long as a form.
+_KINDS_OF_MODEL = ("form",) * 4 + ("grown",) + ("pattern",) * 2
 _MOST_IDLE_FORMS = 1000
 # A pack has one opset, so it takes this many to fill eight.
 _MODELS_AT_ONCE = 256
@@ -60,15 +63,15 @@ class Budget:
 
 @dataclass(frozen=True)
 class _Drawn:
-    """The cases of one model, and where they came from."""
+    """The cases of one model, and what tells their steering how they fared."""
 
-    steering: Steering
-    plan: Plan
     batch: Batch
+    observe: Callable[[Sequence[Result]], None]
 
-    def observe(self, results: Sequence[Result]) -> None:
-        is_gap = bool(results) and all(each.is_gap for each in results)
-        self.steering.observe(self.plan, useful=any(r.passes for r in results), is_gap=is_gap)
+
+def _observe(steering: Steering, plan: Plan, results: Sequence[Result]) -> None:
+    is_gap = bool(results) and all(each.is_gap for each in results)
+    steering.observe(plan, useful=any(each.passes for each in results), is_gap=is_gap)
 
 
 def _evaluated(drawn: Iterable[_Drawn]) -> Iterator[object]:
@@ -107,9 +110,10 @@ class Search:
         self._rng = np.random.default_rng(list(seed))
         self._steering = self._steered(graphs=False)
         self._graph_steering = self._steered(graphs=True) if self._selection.graphs else {}
+        self._patterns = PatternSteering(self._selection.cells)
         self._choices = Seeded(int(self._rng.integers(2**31)))
         self._forms = self._endless_forms()
-        self._chain_plans = self._endless_chain_plans()
+        self._graph_plans = self._endless_graph_plans()
         self._unvisited = list(self._selection.operators)
         self._round, self._packs = 1, runner.options.target.pack_size > 1
         self._now, self._next_check = runner.deadline.now, 0.0
@@ -191,10 +195,13 @@ class Search:
         """
         count, enough = 0, self._now() + seconds / 3
         while most > 0 and (not count or (count < self._round and self._now() < enough)):
-            is_grown = self._graph_steering and self._choices.one_in(_MODELS_PER_GRAPH)
-            for each in self._draw_graph() if is_grown else [self._draw_form(most, seconds)]:
-                count, most = count + 1, most - len(each.batch.cases)
-                yield each
+            kind = self._choices.pick(_KINDS_OF_MODEL) if self._selection.graphs else "form"
+            drawn = self._draw_form(most, seconds) if kind == "form" else self._draw_graph(kind)
+            if drawn.batch.cases:
+                count, most = count + 1, most - len(drawn.batch.cases)
+                yield drawn
+            else:
+                drawn.observe([])
         if self._packs:
             self._round = min(2 * self._round, _MODELS_AT_ONCE)
 
@@ -208,15 +215,26 @@ class Search:
         if not steering.lacking.is_likely_to_run(form.plan.cell) or seconds < count * pace:
             count = 1
         cases = form.cases(int(count), int(self._rng.integers(2**31)))
-        return _Drawn(steering, form.plan, Batch(cases))
+        return _Drawn(Batch(cases), partial(_observe, steering, form.plan))
 
-    def _draw_graph(self) -> list[_Drawn]:
-        plan = next(self._chain_plans)
-        case = draw_graph(plan, self._choices)
-        drawn = _Drawn(self._graph_steering[plan.cell.op], plan, Batch([case] if case else []))
-        if case is None:
-            drawn.observe([])
-        return [drawn] if case else []
+    def _draw_graph(self, kind: str) -> _Drawn:
+        """It has no case if none could be drawn."""
+        if kind == "grown":
+            plan = next(self._graph_plans)
+            case = draw_graph(plan, self._choices)
+            observe = partial(_observe, self._graph_steering[plan.cell.op], plan)
+            return _Drawn(Batch([case] if case else []), observe)
+        pattern, cell = self._patterns.plan(self._rng)
+        case = draw_pattern(pattern, cell, self._choices)
+
+        def observe_pattern(results: Sequence[Result]) -> None:
+            passes = any(each.passes for each in results)
+            is_unchanged = any(each.has_fired is False for each in results)
+            self._patterns.observe(pattern, cell, passes=passes, is_unchanged=is_unchanged)
+
+        return _Drawn(
+            Batch([case] if case and self._selection.admits(case) else []), observe_pattern
+        )
 
     def _plans(self, steerings: Mapping[str, Steering]) -> list[Plan]:
         shares = {op: RECIPES[op].share * each.reach() for op, each in steerings.items()}
@@ -225,7 +243,7 @@ class Search:
             plans += steering.plans(math.ceil(_PLANS_PER_STEERING * shares[op] / total), self._rng)
         return [plans[number] for number in self._rng.permutation(len(plans))]
 
-    def _endless_chain_plans(self) -> Iterator[Plan]:
+    def _endless_graph_plans(self) -> Iterator[Plan]:
         while True:
             yield from self._plans(self._graph_steering)
 

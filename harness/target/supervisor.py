@@ -227,6 +227,12 @@ class Supervisor:
         (outcome,) = self._exchange(request, self.seconds_per_case)
         return dict(json.loads(outcome.message)) if outcome.status == "output" else {}
 
+    def rewrites(self, op: str, run: StoredModel) -> bool | None:
+        """The same for whether its optimiser rewrites a model."""
+        request = replace(_request(op, [replace(run, feeds={})]), asks_rewrites=True)
+        (outcome,) = self._exchange(request, self.seconds_per_case)
+        return json.loads(outcome.message) if outcome.status == "output" else None
+
     def load_whole(self, model: Path) -> Outcome | None:
         """How loading a user's file went, or None if the target has no such step.
 

@@ -141,6 +141,21 @@ def isolated(examiner: Examiner, result: Result) -> Result:
     return replace(path[-1], setup=result.setup)
 
 
+def generalised(examiner: Examiner, result: Result) -> Result:
+    """The graph with a stand-in for each node whose operator does not matter to its failure."""
+    setup, path = replace(result.setup, passed_before=False), [result]
+
+    def still_fails(case: Case) -> bool:
+        other = examiner.examine(case, setup)
+        if is_alike := other.verdict == result.verdict and not other.culprit:
+            examiner.withdraw(path[-1])
+            path.append(other)
+        return is_alike
+
+    reduce(result.case, cutting.with_stand_ins, still_fails, fingerprint)
+    return isolated(examiner, replace(path[-1], setup=result.setup)) if path[1:] else result
+
+
 def unpacked(examiner: Examiner, result: Result) -> Result:
     """For a failure that showed only in a pack: the fewest of its members that fail as a graph.
 

@@ -20,7 +20,7 @@ from harness.triage.ledger import Ledger
 from harness.triage.levels import least_level, shown_level
 from harness.triage.past import diagnose_sequence, shrink_sequence
 from harness.triage.reproduce import FEW, MANY, MOST, repeat, reproduce
-from harness.triage.shrink import Trial, isolated, shrink, size_of, unpacked
+from harness.triage.shrink import Trial, generalised, isolated, shrink, size_of, unpacked
 from harness.triage.witnesses import Witnesses
 from harness.verdict.examiner import Examiner
 from harness.verdict.result import Result
@@ -93,6 +93,8 @@ class Triage:
             is_accounted_for = result.is_gap or self.known.account_for(result)
             if result.case.is_graph and not (is_accounted_for or result.setup.past):
                 result = isolated(self._examiner, result)
+                if not self.known.match(result):
+                    result = generalised(self._examiner, result)
             if (cause := self._in_turn(result, wait=wait)) is None:
                 self._deferred.append((result, is_counted))
         except OutOfTime:

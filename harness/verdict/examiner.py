@@ -8,6 +8,7 @@ from functools import lru_cache
 from harness.deadline import OutOfTime
 from harness.target.outcome import Outcome
 from harness.target.supervisor import Supervisor
+from harness.target.worker.runtime import NO_SUBJECT
 from harness.verdict.allowances import can_follow
 from harness.verdict.judge import Facts, Policy, judge
 from harness.verdict.probe import Probe
@@ -22,7 +23,7 @@ from reference.graph.side_by_side import prefix, side_by_side
 from reference.registry import COVERED
 from reports.record import severity
 from reports.record.onnx_folder import loads
-from reports.record.symptom import AFTER_OTHER_MODEL, AFTER_RERUN
+from reports.record.symptom import AFTER_OTHER_MODEL, AFTER_RERUN, REWRITTEN_WRONGLY
 from strategies.graphs import cutting
 
 _RERUNS, _TRIES_OF_A_FLAKY_NODE = 12, 40
@@ -155,16 +156,40 @@ class Examiner:
             result = given(replace(facts, unoptimised=self._again(result, unoptimised).outcome))
         nodes = self._by_its_nodes(result)
         lacks_a_node = any(each.is_gap and each.outcome.status != "fallback" for each in nodes)
-        if lacks_a_node and result.verdict.name == "refused":
+        if result.verdict.name == "refused" and (lacks_a_node or self._lacks_a_block(case)):
             return given(replace(facts, is_absent=True))
         if culprit := next((each for each in nodes if is_as_grave(each, result)), None):
             self.withdraw(result)
             return replace(result, culprit=culprit)
+        if elsewhere := next((x for x in nodes if self._fails_elsewhere(x, result)), None):
+            outcome = elsewhere.outcome
+            return given(facts)
         is_allowed = any(each.verdict.allowances for each in nodes)
         if is_allowed and case.graph and not can_follow(case.graph, self.policy.profile):
             result = given(facts := replace(facts, is_inexact=True))
         if may_be_rewritten and result.fails and outcome.status in ("output", "error"):
             return given(replace(facts, unoptimised=self._again(result, unoptimised).outcome))
+        return result
+
+    def _lacks_a_block(self, case: Case) -> bool:
+        return any(self._probed(each).is_gap for each in cutting.plainest_blocks(case))
+
+    def _fails_elsewhere(self, node: Result, graph: Result) -> bool:
+        """Whether a node that falls back explains the graph by how it runs on the other device.
+
+        That device is not under test, so its failure is not written down.
+        """
+        if node.outcome.status != "fallback":
+            return False
+        (outcome,) = self.supervisor.run(NO_SUBJECT, Batch([node.case]).runs)
+        return is_as_grave(self._plainly(node.case, node.answer, outcome), graph)
+
+    def with_rewriting(self, result: Result, run: StoredModel) -> Result:
+        """The result with `has_fired`. For that, a graph that passed is loaded again."""
+        if result.verdict.symptom == REWRITTEN_WRONGLY:
+            return replace(result, has_fired=True)
+        if self.has_optimiser and result.passes:
+            return replace(result, has_fired=self.supervisor.rewrites(result.case.op, run))
         return result
 
     def _again(self, result: Result, setup: Setup) -> Result:

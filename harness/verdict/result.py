@@ -73,6 +73,7 @@ class Result:
     """For a failure, `earlier` is what its worker had run before, as far as that is remembered.
 
     `culprit` is a part of the case that fails by itself too, and `pack` is the one that it ran in.
+    For a graph from a pattern, `has_fired` says whether the optimiser rewrote it, if that is known.
     """
 
     case: Case
@@ -83,6 +84,7 @@ class Result:
     earlier: Past = ()
     culprit: "Result | None" = None
     pack: Pack = ()
+    has_fired: bool | None = None
 
     @property
     def fails(self) -> bool:

@@ -8,10 +8,11 @@ import numpy as np
 
 from reference.answer import OWN_CHOICE, Answer, Outputs, Rule
 from reference.case import Case, CaseError, Graph, check_limits
+from reference.dtypes import float_info, is_float
 from reference.graph.carrying import Carrying, moved_inputs
 from reference.graph.structure import Tensors, look_up, node_alone
 from reference.intervals.interval import Interval
-from reference.intervals.precision import STRICT, Allowance, Profile
+from reference.intervals.precision import REGROUPING, STRICT, Allowance, Profile
 from reference.kit.formulas import within
 from reference.kit.operator import Flow
 from reference.registry import OPERATORS
@@ -33,6 +34,12 @@ FLUSHING_IN_A_GRAPH = Rule(
     "another node computes, the graph's result is not judged.",
     OWN_CHOICE,
 )
+# Optimisers move constant factors and terms among these operators.
+_REGROUPED = (
+    *("Add", "Sub", "Mul", "Div", "Sum", "Reciprocal", "BatchNormalization"),
+    *("MatMul", "Gemm", "Einsum", "Conv", "ConvTranspose"),
+)
+_EPSILONS_OF_A_REGROUPING = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +93,19 @@ def _between_the_ends(case: Case, answer: Answer, intervals: Mapping[int, Interv
     return within(answer.rule, answer.outputs, [found])
 
 
+@np.errstate(all="ignore")
+def _regrouped(node: Case, intervals: Mapping[int, Interval]) -> dict[int, Interval]:
+    """A weight that has absorbed a scale was rounded again, and so was a sum of two biases. The
+    result is that of the nodes as written, on operands that are a few roundings off."""
+    return {
+        index: (intervals.get(index) or Interval.exactly(array)).scaled(
+            _EPSILONS_OF_A_REGROUPING * float(float_info(array.dtype).eps)
+        )
+        for index, array in node.given()
+        if is_float(array.dtype)
+    }
+
+
 def trace(
     graph: Graph, profile: Profile = STRICT, reading: Outputs = (), *, may_flush: bool = False
 ) -> Trace:
@@ -99,10 +119,14 @@ def trace(
     has_window = any("kernel_shape" in OPERATORS[node.op].roles for node in graph.nodes)
     rule, readings = WINDOWED if has_window else GRAPH, list[Outputs]()
     carrying, allowances, inexact = Carrying(), set[Allowance](), list[str]()
-    following = []
+    following, may_regroup = [], sum(node.op in _REGROUPED for node in graph.nodes) > 1
     for at, node in enumerate(graph.nodes):
         alone = node_alone(graph, node, tensors)
         intervals = carrying.intervals(node, alone)
+        if node.op in _REGROUPED and may_regroup and is_float(alone.tensor(0).dtype):
+            allowances.add(REGROUPING)
+            if REGROUPING in profile.allowances:
+                intervals = _regrouped(alone, intervals)
         answer = _evaluate_node(alone, profile, intervals)
         may_be_open = at == graph.subject or intervals or OPERATORS[node.op].flow is Flow.FORMULA
         if not answer.outputs or not (answer.kind == "defined" or may_be_open):

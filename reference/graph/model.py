@@ -12,7 +12,8 @@ from reference.answer import Outputs
 from reference.case import Case, CaseError, GraphNode
 from reference.cells import rank_of
 from reference.dtypes import Array, DType, dtype_of, onnx_code
-from reference.graph.evaluation import evaluate
+from reference.graph import nesting
+from reference.graph.evaluation import evaluate, trace
 from reference.graph.structure import RESULT, graph_of, uses
 from reference.kit.roles import Tensor
 from reference.registry import OPERATORS
@@ -42,8 +43,9 @@ def subject_name(op: str) -> str:
 
 
 def feeds_of(case: Case) -> dict[str, Array]:
-    leaves = graph_of(case).leaves
-    return {name: array for name, (array, source) in leaves.items() if source == "feed"}
+    graph = graph_of(case)
+    fed = {name: array for name, (array, source) in graph.leaves.items() if source == "feed"}
+    return fed | nesting.fed_conditions(graph)
 
 
 def to_model(case: Case) -> tuple[onnx.ModelProto, dict[str, Array]]:
@@ -81,6 +83,11 @@ def model_of(case: Case, outputs: Outputs) -> onnx.ModelProto:
     # The outputs' lengths stay open: a runtime must work them out, not read them off the model.
     for name, (dtype, rank) in zip(graph.outputs, declared_outputs(case, outputs), strict=False):
         _declare(proto.output.add(), name, dtype, _symbols(name, rank))
+    if graph.is_nested:
+        tensors = trace(graph).tensors
+        if not all(name in tensors for node in graph.nodes for name in node.results):
+            raise CaseError("every node in a branch or a function must have a result")
+        nesting.nest(model, graph, tensors)
     return model
 
 

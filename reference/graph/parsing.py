@@ -1,18 +1,32 @@
-"""An ONNX model as a Case."""
+"""An ONNX model as a Case. Its functions are inlined, and so is the branch that each If takes."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count, zip_longest
 from typing import Any
 
 import numpy as np
 import onnx
 
-from reference.case import Case, CaseError, Graph, GraphNode, Leaf, read_tensor
+from reference.case import (
+    Branch,
+    Call,
+    Case,
+    CaseError,
+    Graph,
+    GraphNode,
+    Leaf,
+    read_tensor,
+)
 from reference.dtypes import Array
+from reference.graph.evaluation import trace
 from reference.graph.model import subject_name
 from reference.graph.subject import case_of, with_usual_subject
 from reference.registry import OPERATORS
-from reference.schema import ONNX_DOMAINS, attribute_value, op_of
+from reference.schema import ONNX_DOMAINS, attribute_value, exists, op_of, schema
+
+# Functions may call each other without end, or each call the next many times.
+_DEEPEST, _MOST_INNER_NODES = 32, 10_000
 
 
 def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
@@ -42,48 +56,174 @@ def opset_of(imports: Sequence[onnx.OperatorSetIdProto]) -> int:
 
 def from_model(model: onnx.ModelProto, feeds: Mapping[str, Array]) -> Case:
     """The case that a model and its feeds stand for. Raises CaseError for any other model."""
-    graph = with_usual_subject(read_graph(model, feeds))
-    nodes = enumerate(node for node in model.graph.node if node.op_type != "Constant")
-    marked = (at for at, node in nodes if node.name == subject_name(op_of(node)))
-    return case_of(replace(graph, subject=next(marked, graph.subject)))
+    reader = _Reader(model, feeds)
+    graph = with_usual_subject(reader.graph())
+    return case_of(graph if reader.marked is None else replace(graph, subject=reader.marked))
 
 
 def read_graph(model: onnx.ModelProto, feeds: Mapping[str, Array]) -> Graph:
-    proto = model.graph
-    leaves = {each.name: Leaf(read_tensor(each)) for each in proto.initializer}
-    for node in proto.node:
-        if node.op_type == "Constant" and node.output:
-            leaves[node.output[0]] = Leaf(constant_of(node), "constant")
-    leaves |= {name: Leaf(np.asarray(array), "feed") for name, array in feeds.items()}
-    nodes = tuple(_graph_node(node) for node in proto.node if node.op_type != "Constant")
-    read = {name for node in nodes for name in node.inputs}
-    is_symbolic = any(
-        not dim.HasField("dim_value")
-        for each in proto.input
-        for dim in each.type.tensor_type.shape.dim
-    )
-    outputs, opset = tuple(each.name for each in proto.output), opset_of(model.opset_import)
-    graph = Graph(opset, nodes, leaves, outputs, symbolic=is_symbolic)
-    _check_names(graph)
-    return replace(graph, leaves={name: leaf for name, leaf in leaves.items() if name in read})
+    return _Reader(model, feeds).graph()
 
 
-def _graph_node(node: onnx.NodeProto) -> GraphNode:
-    if op_of(node) not in OPERATORS or not node.output:
-        raise CaseError(
-            f"the model has a {node.op_type} node, which the reference does not know; "
-            "for a whole model, use `onnx-parity audit`"
+@dataclass(frozen=True)
+class _Scope:
+    """`names` has the flat graph's name for each tensor that is visible. `opset` is that of the
+    function that the nodes are in, and `attributes` are those of its call."""
+
+    names: dict[str, str]
+    opset: int
+    attributes: Mapping[str, onnx.AttributeProto] = field(default_factory=dict)
+    block: Branch | Call | None = None
+    depth: int = 0
+
+
+class _Reader:
+    """`marked` is the place of the node whose name makes it the subject."""
+
+    def __init__(self, model: onnx.ModelProto, feeds: Mapping[str, Array]) -> None:
+        self._proto, self._opset = model.graph, opset_of(model.opset_import)
+        self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+        self._leaves = {each.name: Leaf(read_tensor(each)) for each in model.graph.initializer}
+        self._leaves |= {name: Leaf(np.asarray(array), "feed") for name, array in feeds.items()}
+        self._nodes: list[GraphNode] = []
+        self._taken = {*self._leaves, *(x for node in model.graph.node for x in node.output)}
+        self._blocks, self._inner_nodes = count(), 0
+        self.marked: int | None = None
+
+    def graph(self) -> Graph:
+        self._read(self._proto.node, _Scope({name: name for name in self._leaves}, self._opset))
+        dims = (dim for each in self._proto.input for dim in each.type.tensor_type.shape.dim)
+        read = {name for node in self._nodes for name in node.inputs}
+        graph = Graph(
+            self._opset,
+            tuple(self._nodes),
+            {name: leaf for name, leaf in self._leaves.items() if name in read},
+            tuple(each.name for each in self._proto.output),
+            symbolic=not all(dim.HasField("dim_value") for dim in dims),
         )
-    return GraphNode(op_of(node), tuple(node.input), tuple(node.output), attributes_of(node))
+        if not graph.outputs or not all(map(graph.producer, graph.outputs)):
+            raise CaseError("the model must return what its nodes compute")
+        return graph
+
+    def _read(
+        self, nodes: Iterable[onnx.NodeProto], scope: _Scope, wanted: Mapping[str, str] = {}
+    ) -> None:
+        """`wanted` are the names that some of the nodes' outputs have in the scope around them."""
+        for node in (_resolved(each, scope.attributes) for each in nodes):
+            self._inner_nodes += scope.depth > 0
+            if scope.depth > _DEEPEST or self._inner_nodes > _MOST_INNER_NODES:
+                raise CaseError(
+                    f"the model's functions and branches are past the limit of {_DEEPEST} levels "
+                    f"or {_MOST_INNER_NODES:,} nodes"
+                )
+            inputs = tuple(_visible(name, scope) for name in node.input)
+            inner = replace(scope, names=dict(scope.names)) if op_of(node) == "If" else scope
+            outputs = tuple(self._declared(name, scope, wanted) for name in node.output)
+            if function := self._functions.get((node.domain, node.op_type, node.overload)):
+                self._call(node, function, inputs, outputs, scope)
+            elif op_of(node) == "If":
+                self._branch(node, inputs, outputs, inner)
+            elif op_of(node) == "Constant" and outputs:
+                self._leaves[outputs[0]] = Leaf(constant_of(node), "constant")
+            else:
+                self._add(node, inputs, outputs, scope)
+
+    def _declared(self, name: str, scope: _Scope, wanted: Mapping[str, str]) -> str:
+        if name in scope.names:
+            raise CaseError(f"the output {name!r} has the name of another tensor")
+        if name:
+            scope.names[name] = wanted.get(name) or (self._fresh(name) if scope.depth else name)
+        return scope.names.get(name, "")
+
+    def _fresh(self, stem: str) -> str:
+        name = next(x for n in count() if (x := f"{stem}_{n}" if n else stem) not in self._taken)
+        self._taken.add(name)
+        return name
+
+    def _add(
+        self, node: onnx.NodeProto, inputs: tuple[str, ...], outputs: tuple[str, ...], scope: _Scope
+    ) -> None:
+        if (op := op_of(node)) not in OPERATORS or not outputs:
+            raise CaseError(
+                f"the model has a {node.op_type} node, which the reference does not know; "
+                "for a whole model, use `onnx-parity audit`"
+            )
+        if len({exists(op, n) and schema(op, n).version for n in (scope.opset, self._opset)}) > 1:
+            raise CaseError(f"a function imports another version of {op} than its model does")
+        if node.name == subject_name(op) and self.marked is None:
+            self.marked = len(self._nodes)
+        self._nodes.append(GraphNode(op, inputs, outputs, attributes_of(node), scope.block))
+
+    def _call(
+        self,
+        node: onnx.NodeProto,
+        function: onnx.FunctionProto,
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        scope: _Scope,
+    ) -> None:
+        if len(inputs) > len(function.input):
+            raise CaseError(f"the function {function.name} is called with too many inputs")
+        number = next(self._blocks)
+        unpassed = Call(number, "default" if function.attribute_proto else "inside")
+        inner = _Scope(
+            dict(zip_longest(function.input, inputs, fillvalue="")),
+            opset_of([*function.opset_import, onnx.OperatorSetIdProto(version=self._opset)]),
+            {each.name: each for each in (*function.attribute_proto, *node.attribute)},
+            scope.block or (Call(number, "passed") if node.attribute else unpassed),
+            scope.depth + 1,
+        )
+        self._inline(function.node, function.output, outputs, inner)
+
+    def _branch(
+        self, node: onnx.NodeProto, inputs: Sequence[str], outputs: Sequence[str], scope: _Scope
+    ) -> None:
+        found = trace(Graph(self._opset, tuple(self._nodes), self._leaves, tuple(inputs))).answer
+        if found.kind != "defined" or [(x.dtype.kind, x.size) for x in found.outputs] != [("b", 1)]:
+            raise CaseError("the condition of an If must be one boolean, from defined nodes")
+        condition, leaf = bool(found.outputs[0].item()), self._leaves.get(inputs[0])
+        body = attributes_of(node).get("then_branch" if condition else "else_branch")
+        if not isinstance(body, onnx.GraphProto):
+            raise CaseError("an If must have both of its branches")
+        branch = Branch(next(self._blocks), condition, is_fed=not leaf or leaf.source == "feed")
+        inner = replace(scope, block=scope.block or branch, depth=scope.depth + 1)
+        for each in body.initializer:
+            self._leaves[self._declared(each.name, inner, {})] = Leaf(read_tensor(each))
+        self._inline(body.node, [each.name for each in body.output], outputs, inner)
+
+    def _inline(
+        self,
+        nodes: Sequence[onnx.NodeProto],
+        results: Sequence[str],
+        outputs: Sequence[str],
+        scope: _Scope,
+    ) -> None:
+        """The body's `results` become the `outputs` of the node that it stands for."""
+        if len(outputs) > len(results):
+            raise CaseError("a node has more outputs than its function or branch returns")
+        pairs = [pair for pair in zip(results, outputs, strict=False) if pair[1]]
+        made = {name for node in nodes if op_of(node) != "Constant" for name in node.output}
+        self._read(nodes, scope, {result: output for result, output in pairs if result in made})
+        for result, output in pairs:
+            if (name := _visible(result, scope)) != output:
+                self._nodes.append(GraphNode("Identity", (name,), (output,), {}, scope.block))
 
 
-def _check_names(graph: Graph) -> None:
-    known = {"", *graph.leaves}
-    for node in graph.nodes:
-        for name in (each for each in node.inputs if each not in known):
-            raise CaseError(f"{name!r} has no value: it must be a feed, initializer or Constant")
-        if not known.isdisjoint(node.results):
-            raise CaseError(f"an output of {node.op} has the name of another tensor")
-        known.update(node.outputs)
-    if not graph.outputs or not all(map(graph.producer, graph.outputs)):
-        raise CaseError("the model must return what its nodes compute")
+def _visible(name: str, scope: _Scope) -> str:
+    if name and name not in scope.names:
+        raise CaseError(f"{name!r} has no value: it must be a feed, initializer or Constant")
+    return scope.names.get(name, "")
+
+
+def _resolved(node: onnx.NodeProto, given: Mapping[str, onnx.AttributeProto]) -> onnx.NodeProto:
+    """The node with its function's attributes in place of references. One that is not given is
+    omitted."""
+    if not any(each.ref_attr_name for each in node.attribute):
+        return node
+    copy = onnx.NodeProto.FromString(node.SerializeToString())
+    del copy.attribute[:]
+    for each in node.attribute:
+        if (value := given.get(each.ref_attr_name) if each.ref_attr_name else each) is not None:
+            copy.attribute.append(value)
+            copy.attribute[-1].name = each.name
+    return copy

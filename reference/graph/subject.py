@@ -14,13 +14,17 @@ from reference.registry import OPERATORS, REGISTRATIONS
 # It gets a tensor that a case is given, with the role and the place of the first input to read it.
 Change = Callable[[Array, Role | None, int], Array]
 
+# Where a failure needs some node but not its operator, it is shown with the first of these that
+# will do. So one rewrite has one finding, whatever it was met with.
+STAND_INS = ("Neg", "Relu", "Transpose", "Add")
+
 
 def with_usual_subject(graph: Graph) -> Graph:
     """The subject follows from the nodes alone, so that one fault of a graph has one operator.
 
     It is from the earliest pool, so that a new operator takes no finding from an older one. Of
     those, it is the first in the registry that works on fed values. Optimisers move a Transpose
-    across any operator, so that says least.
+    across any operator, so that says least, like the others that may stand for any.
     """
     fed = {name for name, leaf in graph.leaves.items() if leaf.source == "feed"}
     ranks, order = {}, list(OPERATORS)
@@ -29,7 +33,7 @@ def with_usual_subject(graph: Graph) -> Graph:
         fed.update(node.results if is_fed else ())
         if node.inputs:
             pool = REGISTRATIONS[node.op].pool
-            ranks[at] = (pool, not is_fed, node.op == "Transpose", order.index(node.op))
+            ranks[at] = (pool, not is_fed, node.op in STAND_INS, order.index(node.op))
     if not ranks:
         raise CaseError("the model must have a node with an input")
     return replace(graph, subject=min(ranks, key=ranks.__getitem__))
@@ -52,7 +56,7 @@ def case_of(graph: Graph) -> Case:
 def _is_one_node(graph: Graph) -> bool:
     """Whether a Case can say all of it. It has no way to feed one tensor to two inputs."""
     node, *others = graph.nodes
-    if others or graph.outputs != node.results:
+    if others or node.block or graph.outputs != node.results:
         return False
     fed = [name for name in node.inputs if name and graph.leaves[name].source == "feed"]
     return len(set(fed)) == len(fed)

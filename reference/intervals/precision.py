@@ -17,6 +17,7 @@ TRANSFORMS = Allowance("transforms", "a convolution by Winograd's method or by F
 APPROXIMATION = Allowance("absolute-error", "a function that is only accurate near 1")
 LATE_SHIFT = Allowance("late-shift", "LogSoftmax as x - (max + log of the sum)")
 RUNNING_SUM = Allowance("running-sum", "a window's sum from the one before it")
+REGROUPING = Allowance("regrouping", "scales and biases moved between nodes")
 STEPS_IN_16_BITS = Allowance("16-bit-steps", "each step rounded to 16 bits")
 FLUSH_IN_16_BITS = Allowance("16-bit-flush", "float16 subnormals as zero")
 TF32 = Allowance("tf32", "float32 factors cut to TF32")
@@ -33,6 +34,7 @@ ALGORITHMS = (
     APPROXIMATION,
     LATE_SHIFT,
     RUNNING_SUM,
+    REGROUPING,
 )
 NARROWER = (TF32, SUMS_IN_16_BITS, FLOAT64_AS_FLOAT32)
 ALLOWANCES = {each.id: each for each in (*ALGORITHMS, *NARROWER)}

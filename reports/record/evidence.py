@@ -109,7 +109,10 @@ def periodic(case: Case) -> Case:
 
 
 def can_keep(case: Case) -> bool:
-    """A graph may not be defined on other values, and JSON cannot hold a tensor as an attribute."""
+    """A graph may not be defined on other values, and a witness holds neither a block nor a tensor
+    as an attribute."""
+    if graph_of(case).is_nested:
+        return False
     attributes = (value for node in graph_of(case).nodes for value in node.attributes.values())
     try:
         is_judged = not case.graph or evaluate(periodic(case)).kind == "defined"

@@ -18,6 +18,8 @@ FORMAT = 3
 NOT_RUN = "not run"
 # Begins the counts that are named "error OP TYPE PERCENT".
 ERROR = "error"
+# Each is followed by the name of a pattern, whose graphs the optimiser rewrote or did not.
+FIRED, UNCHANGED = "fired", "unchanged"
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,14 @@ class Tally:
                 by_type = found.setdefault(own[1], {})
                 by_type[own[2]] = max(by_type.get(own[2], 0), int(own[3]))
         return found
+
+    @property
+    def patterns(self) -> dict[str, tuple[int, int]]:
+        """By name: how many of a pattern's graphs the optimiser rewrote, and of how many."""
+        parts = (each.partition(" ") for each in self.counts)
+        names = sorted({name for fate, _, name in parts if fate in (FIRED, UNCHANGED)})
+        fired = {name: self.counts[f"{FIRED} {name}"] for name in names}
+        return {name: (n, n + self.counts[f"{UNCHANGED} {name}"]) for name, n in fired.items()}
 
     def add(self, other: "Tally") -> None:
         for each in fields(self):

@@ -56,6 +56,12 @@ def caveats(record: Record) -> list[str]:
     needed = {each.text: counts[f"allowance {each.id}"] for each in ALLOWANCES.values()}
     if some := [f"{text} ({number:,})" for text, number in needed.items() if number]:
         lines.append(f"Some passes needed an allowance: {listing(some)}.")
+    if patterns := record.tally.patterns.values():
+        fired, drawn = (sum(each) for each in zip(*patterns, strict=True))
+        lines.append(
+            f"The optimiser rewrote {fired:,} of {count(drawn, 'graph')} from patterns. "
+            f"{sum(bool(n) for n, _ in patterns)} of {count(len(patterns), 'pattern')} fired."
+        )
     lines += [f"{huge_line(each)}." for each in record.huge if not is_judged(each.status)]
     lines += [f"{listing(ops)}: {reason}." for reason, ops in record.left_out.items()]
     for label, part in record.by_target().items():

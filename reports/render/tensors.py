@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from reference.answer import Answer, Outputs
-from reference.case import Case, read_tensor
+from reference.case import Branch, Call, Case, GraphNode, read_tensor
 from reference.compare import errors, fits, wrong_elements
 from reference.dtypes import Array, bit_width, bits, components, element_at, is_float, type_name
 from reference.graph.structure import graph_of
@@ -50,6 +50,19 @@ def _show_attributes(attributes: Mapping[str, Any]) -> list[str]:
     ]
 
 
+def _place(node: GraphNode) -> str:
+    if isinstance(block := node.block, Branch):
+        branch, source = (
+            "then" if block.condition else "else",
+            "fed" if block.is_fed else "constant",
+        )
+        return f", in the {branch} branch of If {block.number}, whose condition is {source}"
+    if isinstance(block, Call):
+        how = {"passed": ", which passes the attributes", "default": ", with default attributes"}
+        return f", in function call {block.number}{how.get(block.attributes, '')}"
+    return ""
+
+
 def show_graph(case: Case) -> list[str]:
     """The subject in a line, and then any graph that it stands in."""
     outputs = schema(case.op).optional_outputs
@@ -61,7 +74,7 @@ def show_graph(case: Case) -> list[str]:
         return lines
     for node in graph.nodes:
         arguments = [*node.inputs, *_show_attributes(node.attributes)]
-        lines.append(f"{', '.join(node.outputs)} = {node.op}({', '.join(arguments)})")
+        lines.append(f"{', '.join(node.outputs)} = {node.op}({', '.join(arguments)}){_place(node)}")
     lines.append(f"the graph returns {', '.join(graph.outputs)}")
     others = (
         each for each in graph.leaves.items() if each[0] not in graph.nodes[graph.subject].inputs

@@ -1,15 +1,18 @@
 """A graph with fewer nodes, outputs or shared tensors."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from reference.case import Case, CaseError, Graph, GraphNode, Leaf, Source
+import numpy as np
+
+from reference.case import Call, Case, CaseError, Graph, GraphNode, Leaf, Source
 from reference.graph.evaluation import trace
 from reference.graph.structure import graph_of, node_alone
-from reference.graph.subject import case_of, with_usual_subject
+from reference.graph.subject import STAND_INS, case_of, with_usual_subject
 from reference.kit.operator import Flow
 from reference.registry import OPERATORS
+from reference.schema import schema
 from strategies.graphs import wiring
 from strategies.graphs.wiring import tensors_of
 
@@ -35,9 +38,19 @@ def _without(graph: Graph, gone: list[GraphNode]) -> Graph:
     return wiring.pruned(replace(rest, outputs=tuple(dict.fromkeys([*graph.outputs, *freed]))))
 
 
+def _less_nested(graph: Graph) -> Iterator[Graph]:
+    yield replace(graph, nodes=tuple(replace(node, block=None) for node in graph.nodes))
+    for at, node in enumerate(graph.nodes):
+        yield graph.with_node(at, replace(node, block=None))
+        if isinstance(node.block, Call):
+            yield graph.with_node(at, replace(node, block=replace(node.block, attributes="inside")))
+
+
 def _parts(graph: Graph) -> Iterator[Graph]:
     tensors = tensors_of(graph)
     yield graph
+    if graph.is_nested:
+        yield from _less_nested(graph)
     for name in graph.outputs:
         rest = replace(graph, outputs=tuple(each for each in graph.outputs if each != name))
         # An output that no node reads goes only with its node.
@@ -47,7 +60,7 @@ def _parts(graph: Graph) -> Iterator[Graph]:
         # This also cuts off all that only the node needs, which may be a whole side branch.
         yield from (_given(graph, [node], source) for source in ("feed", "initializer"))
         yield _without(graph, [node])
-        for place in wiring.data_places(graph, node)[:2]:
+        for place in wiring.data_places(node)[:2]:
             yield wiring.redirected(graph, dict.fromkeys(node.results, node.inputs[place]))
     for at, node in enumerate(graph.nodes):
         for place, name in enumerate(node.inputs):
@@ -63,7 +76,34 @@ def _parts(graph: Graph) -> Iterator[Graph]:
 
 def parts(case: Case) -> Iterator[Case]:
     """Defined cases with less wiring, each with its usual subject. Some may be the same."""
-    for each in _parts(case.graph) if case.graph and wiring.is_defined(case.graph) else ():
+    return _cases(case, _parts)
+
+
+def with_stand_ins(case: Case) -> Iterator[Case]:
+    """Defined cases in which a node has given way to one of an operator that says less."""
+    return _cases(case, _with_stand_ins)
+
+
+def _with_stand_ins(graph: Graph) -> Iterator[Graph]:
+    for at, node in enumerate(graph.nodes):
+        earlier = STAND_INS[: STAND_INS.index(node.op)] if node.op in STAND_INS else STAND_INS
+        data = tuple(node.inputs[place] for place in wiring.data_places(node))
+        for op in earlier if len(node.results) == 1 else ():
+            inputs = data[: len(schema(op).inputs)]
+            yield graph.with_node(at, GraphNode(op, inputs, node.results, {}, node.block))
+
+
+def plainest_blocks(case: Case) -> list[Case]:
+    """One ordinary node in each kind of block that the case has."""
+    graph = graph_of(case)
+    blocks = {type(node.block): node.block for node in graph.nodes if node.block}.values()
+    leaves = {"x": Leaf(np.ones(2, np.float32), "feed")}
+    nodes = (GraphNode("Neg", ("x",), ("y",), {}, block) for block in blocks)
+    return [case_of(Graph(graph.opset, (node,), leaves, ("y",))) for node in nodes]
+
+
+def _cases(case: Case, edits: Callable[[Graph], Iterator[Graph]]) -> Iterator[Case]:
+    for each in edits(case.graph) if case.graph and wiring.is_defined(case.graph) else ():
         with contextlib.suppress(CaseError):
             if wiring.is_defined(part := with_usual_subject(wiring.pruned(each))):
                 yield case_of(part)

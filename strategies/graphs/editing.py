@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from reference.case import Case, CaseError, Graph, GraphNode, Leaf
+from reference.case import Case, CaseError, Graph, Leaf
 from reference.dtypes import Array, identical
 from reference.graph.evaluation import evaluate
 from reference.graph.structure import Tensors, node_alone, placed_outputs
@@ -40,7 +40,8 @@ def edited(graph: Graph, at: int, node: Case) -> Iterator[Graph]:
 
 def with_shorter_axes(graph: Graph) -> Iterator[Graph]:
     """All axes of one length are cut together, since nodes and failures often need them equal."""
-    leaves = {name: graph.leaves[name] for name in wiring.data_leaves(graph)}
+    read = (node.inputs[at] for node in graph.nodes for at in wiring.data_places(node))
+    leaves = {name: graph.leaves[name] for name in read if name in graph.leaves}
     for length in sorted({n for leaf in leaves.values() for n in leaf.array.shape}, reverse=True):
         for piece in tensors.cuts(length):
             cut = {}
@@ -74,7 +75,9 @@ def _put(graph: Graph, at: int, old: Case, new: Case) -> Graph:
     kept = [name for name in node.results if name not in dropped]
     kept = kept[: OPERATORS[new.op].output_count(new)]
     outputs = placed_outputs(new, kept)
-    graph = graph.with_node(at, GraphNode(node.op, tuple(inputs), outputs, new.attributes))
+    graph = graph.with_node(
+        at, replace(node, inputs=tuple(inputs), outputs=outputs, attributes=new.attributes)
+    )
     return replace(_forgetting(graph, {*node.results} - {*kept}), symbolic=new.symbolic)
 
 

@@ -83,7 +83,7 @@ def preceded(plan: Plan, choices: Choices) -> Graph:
 def forked(graph: Graph, choices: Choices) -> Graph:
     """A second reader of a tensor, often of the first one's operator."""
     node = choices.pick(graph.nodes)
-    name = node.inputs[choices.pick(wiring.data_places(graph, node) or [0])]
+    name = node.inputs[choices.pick(wiring.places_to_grow(graph, node) or [0])]
     is_same = node.op in wiring.pool(graph) and choices.one_in(2)
     return _read_by(graph, name, choices, node.op if is_same else "")
 
@@ -110,7 +110,7 @@ def joined(graph: Graph, choices: Choices) -> Graph:
     """One operand becomes a tensor that the graph has already, maybe the node's other operand."""
     tensors, earlier, options = tensors_of(graph), wiring.data_leaves(graph), []
     for at, node in enumerate(graph.nodes):
-        for place in wiring.data_places(graph, node):
+        for place in wiring.places_to_grow(graph, node):
             own = node.inputs[place]
             alike = (n for n in earlier if n != own and tensors[n].dtype == tensors[own].dtype)
             options += [(at, place, name) for name in alike if own in graph.leaves]

@@ -1,7 +1,7 @@
 """The traits that a graph gives its subject."""
 
 from reference import traits
-from reference.case import Graph
+from reference.case import Branch, Call, Graph
 from reference.kit.operator import Flow
 from reference.registry import OPERATORS
 from reference.traits import Checklist
@@ -14,6 +14,8 @@ def of_graph(graph: Graph) -> Checklist:
         traits.USED_TWICE: _uses_twice(graph),
         traits.INNER_OUTPUT: any(map(graph.readers, graph.outputs)),
         traits.UNUSED_OUTPUT: any(x not in graph.outputs and not graph.readers(x) for x in results),
+        traits.IN_A_BRANCH: any(isinstance(node.block, Branch) for node in graph.nodes),
+        traits.IN_A_FUNCTION: any(isinstance(node.block, Call) for node in graph.nodes),
     }
     for attribute, trait in traits.WINDOW_WITH.items():
         structural[trait] = any(attribute in node.attributes for node in graph.neighbours)

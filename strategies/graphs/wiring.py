@@ -56,20 +56,20 @@ def pool(graph: Graph) -> tuple[str, ...]:
     return pool_of(graph.nodes[graph.subject].op)
 
 
-def data_places(graph: Graph, node: GraphNode) -> list[int]:
-    """The inputs of a node that are tensors of data. Indices count only if it has no others.
-
-    A node from outside the subject's pool is there for its first input alone.
-    """
-    if node.op not in pool(graph):
-        return [0]
+def data_places(node: GraphNode) -> list[int]:
+    """The inputs of a node that are tensors of data. Indices count only if it has no others."""
     role = OPERATORS[node.op].role
     places = [at for at, name in enumerate(node.inputs) if name and isinstance(role(at), Tensor)]
     return [at for at in places if not isinstance(role(at), Indices)] or places
 
 
+def places_to_grow(graph: Graph, node: GraphNode) -> list[int]:
+    """A node from outside the subject's pool is there for its first input alone."""
+    return data_places(node) if node.op in pool(graph) else [0]
+
+
 def data_leaves(graph: Graph) -> list[str]:
-    read = (node.inputs[at] for node in graph.nodes for at in data_places(graph, node))
+    read = (node.inputs[at] for node in graph.nodes for at in places_to_grow(graph, node))
     return [name for name in dict.fromkeys(read) if name in graph.leaves]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from reference.case import Case
-from reference.cells import mode_of
+from reference.cells import Cell, mode_of
 from reference.dtypes import Array, components, integer_range, is_integer
 from reference.kit.operator import Node
 from reference.ops.gather_elements import Pick
@@ -22,7 +22,7 @@ from strategies.generic import contents, long_axes, numbers, tables
 from strategies.ops import gather_elements, gather_nd
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe
-from strategies.scenario import Scenario
+from strategies.scenario import Build, Groups, Scenario
 from strategies.values import Filling, values
 
 KNOBS: Knobs = {
@@ -32,6 +32,8 @@ KNOBS: Knobs = {
 }
 # On a long axis so many places get no update, at each end in turn, and must be copied.
 _SPARE = 2
+# ONNX Runtime splits a scatter among threads from about half as many elements of updates on.
+_ENOUGH_FOR_THREADS = 2**18
 
 
 def _settled(plan: Plan) -> Plan:
@@ -74,6 +76,31 @@ def build_without_indices(plan: Plan, choices: Choices) -> Case:
     count = 1 if plan.cell.mode == "none" else choices.integer(1, 3)
     listed = choices.pick(([], [count], [1, count]))
     return tables.assembled(plan, gather_nd.grouped(lengths, 0, 0, listed), choices)
+
+
+def _contended(plan: Plan, choices: Choices) -> tuple[int, int, int]:
+    """So many updates of so many elements each meet in so many rows. Without a reduction, each
+    must have a row of its own."""
+    width = choices.pick((4, 16, 64, 512))
+    count = choices.integer(_ENOUGH_FOR_THREADS, 2 * _ENOUGH_FOR_THREADS) // width
+    return count, width, count if plan.cell.mode == "none" else choices.integer(1, 4)
+
+
+def build_contended_elements(plan: Plan, choices: Choices) -> Case:
+    count, width, rows = _contended(plan, choices)
+    return tables.assembled(plan, [Pick(rows, count), Pick(width, width)], choices, 0)
+
+
+def build_contended_nd(plan: Plan, choices: Choices) -> Case:
+    count, width, rows = _contended(plan, choices)
+    return tables.assembled(plan, gather_nd.grouped([rows, width], 0, 1, [count]), choices)
+
+
+def _for_threads(build: Build) -> dict[str, Scenario]:
+    def groups(cell: Cell) -> Groups:
+        return [[{"terms": "whole"}] * 2] if cell.type in ("float32", "int32") else []
+
+    return {"contended": Scenario(build, fill, weight=1, groups=groups)}
 
 
 def fill_along(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
@@ -126,9 +153,10 @@ RECIPES = (
         lambda cell: tables.plain_case(cell, gather_elements.PLAINEST),
         partial(_traits, gather_elements.traits),
         own_knobs={**gather_elements.KNOBS, **KNOBS},
-        scenarios=long_axes.scenarios(
-            partial(gather_elements.build_along, spare=_SPARE), fill_along
-        ),
+        scenarios={
+            **long_axes.scenarios(partial(gather_elements.build_along, spare=_SPARE), fill_along),
+            **_for_threads(build_contended_elements),
+        },
         fill=fill,
         is_impossible=_is_impossible,
     ),
@@ -141,6 +169,7 @@ RECIPES = (
         scenarios={
             **long_axes.scenarios(partial(gather_nd.build_along, spare=_SPARE), fill_along),
             "tuples of no index": Scenario(build_without_indices, fill),
+            **_for_threads(build_contended_nd),
         },
         fill=fill,
         is_impossible=_is_impossible,

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -55,7 +56,13 @@ def start(settings: dict[str, Any]) -> Runtime:
     # Only the first worker is asked, since naming a GPU takes a while.
     description = provider.description() if settings["is_first"] else {}
     runner = _Runner(provider, settings)
-    return Runtime(description, runner.load, gaps=runner.gaps, load_file=runner.load_file)
+    return Runtime(
+        description,
+        runner.load,
+        gaps=runner.gaps,
+        rewrites=runner.rewrites,
+        load_file=runner.load_file,
+    )
 
 
 class _Runner:
@@ -105,6 +112,18 @@ class _Runner:
             for name, providers in where.items()
             if self.provider.name not in providers
         }
+
+    def rewrites(self, request: Request) -> bool | None:
+        """This takes a session of its own, since one that saves its model keeps more in memory."""
+        options = self._options(request)
+        options.optimized_model_filepath = os.path.join(self.settings["scratch"], "optimised.onnx")
+        try:
+            self.provider.session(request.model, options)
+        except Exception:  # Compiled nodes cannot be saved.
+            return None
+        written = onnx.load_model_from_string(request.model)
+        optimised = onnx.load(options.optimized_model_filepath)
+        return bool(_operators(written.graph) - _operators(optimised.graph))
 
     def load_file(self, path: str) -> Any:
         """By its path, as external data lies beside it, and with the runtime's usual settings."""
@@ -245,6 +264,13 @@ class _Runner:
 def _assigned(session: Any) -> Placement:
     parts = session.get_provider_graph_assignment_info()
     return [(node.name, node.op_type, part.ep_name) for part in parts for node in part.get_nodes()]
+
+
+def _operators(graph: onnx.GraphProto) -> Counter[tuple[str, str]]:
+    """Those in its branches too. A Constant only becomes an initializer."""
+    own = Counter((node.domain, node.op_type) for node in graph.node if node.op_type != "Constant")
+    branches = (each.g for node in graph.node for each in node.attribute if each.HasField("g"))
+    return sum(map(_operators, branches), own)
 
 
 def _is_a_function(op: str) -> bool:

@@ -48,6 +48,8 @@ class Request:
     subjects: Sequence[tuple[str, str]] = ()
     # Whether the pack is not to run, and the one reply is to have the Runtime's `gaps`.
     asks_gaps: bool = False
+    # The same for the Runtime's `rewrites`.
+    asks_rewrites: bool = False
     # For a huge case: the shape that each feed repeats to fill, and the flat places of each output
     # that are wanted.
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
@@ -79,6 +81,7 @@ class Runtime:
 
     `prepare` does an operator's one-time work, such as compiling, outside any case's time limit.
     `gaps` says "fallback" or "unsupported" for each of a pack's subjects of which that is certain.
+    `rewrites` says whether the optimiser replaces a node of a model, or None if it cannot tell.
     `load_file` makes a user's whole model ready to run, if the target has such a step.
     """
 
@@ -86,6 +89,7 @@ class Runtime:
     load: Callable[[Request], Callable[[Feeds], Reply]]
     prepare: Callable[[str], None] = field(default=lambda op: None)
     gaps: Callable[[Request], dict[str, str]] = field(default=lambda request: {})
+    rewrites: Callable[[Request], bool | None] = field(default=lambda request: None)
     load_file: Callable[[str], object] | None = None
 
 

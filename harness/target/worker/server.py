@@ -107,6 +107,8 @@ def _serve(start: Start, channel: Channel) -> None:
                 channel.send({})
             elif (request := Request(**message)).asks_gaps:
                 channel.send({"status": "output", "message": json.dumps(runtime.gaps(request))})
+            elif request.asks_rewrites:
+                channel.send({"status": "output", "message": json.dumps(runtime.rewrites(request))})
             elif request.file:
                 channel.send(_load_file(runtime, request.file))
             else:

@@ -1,0 +1,79 @@
+"""From a pattern to a case: the pattern as it is, or with a near miss or two."""
+
+import contextlib
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from reference.case import Case, CaseError, Graph
+from reference.cells import Cell, usual_cell
+from reference.graph.subject import case_of, with_usual_subject
+from reference.registry import OPERATORS
+from strategies.choices import Choices, Seeded
+from strategies.graphs import nodes, wiring
+from strategies.patterns import PATTERNS, near_misses
+from strategies.patterns.near_misses import Edit
+from strategies.patterns.sketch import Pattern, Sketch
+
+_MISSES = (0, 1, 1, 1, 1, 1, 2, 2)
+_TRIES, _MOST_ELEMENTS = 4, 4096
+# `check` has so many graphs of a pattern in an operator's usual type, and one in these others.
+_IN_THE_USUAL_TYPE, _OTHER_TYPES = 4, ("float16", "float64", "int32", "int8")
+
+
+@np.errstate(all="ignore")
+def draw_pattern(pattern: Pattern, cell: Cell, choices: Choices) -> Case | None:
+    """A defined graph, if a few tries give one. Its subject is of the cell's operator, unless the
+    graph spells that out."""
+    for _ in range(_TRIES):
+        with contextlib.suppress(CaseError):
+            graph = _varied(_sketched(pattern, cell, choices), choices)
+            own = (at for at, node in enumerate(graph.nodes) if node.op == cell.op)
+            subject = next(own, with_usual_subject(graph).subject)
+            return case_of(replace(graph, subject=subject, pattern=pattern.name))
+    return None
+
+
+def _sketched(pattern: Pattern, cell: Cell, choices: Choices) -> Graph:
+    sketch = Sketch(cell, cell.type if cell.type in pattern.types else pattern.types[0], choices)
+    pattern.draw(sketch)
+    graph = sketch.finished()
+    if choices.one_in(5):
+        constants = {n: x for n, x in graph.leaves.items() if x.source == "initializer"}
+        graph = graph.with_leaves({n: x._replace(source="constant") for n, x in constants.items()})
+    return _checked(replace(graph, symbolic=choices.one_in(5)))
+
+
+def _varied(graph: Graph, choices: Choices) -> Graph:
+    for _ in range(choices.pick(_MISSES)):
+        edits = (nodes.weighted(choices, near_misses.WEIGHTS) for _ in range(2 * _TRIES))
+        graph = next(filter(None, (_edited(graph, each, choices) for each in edits)), graph)
+    if choices.one_in(3 if graph.nodes[2:] else 2):
+        graph = _edited(graph, near_misses.followed, choices) or graph
+    return near_misses.nested(graph, choices) if choices.one_in(12) else graph
+
+
+def _edited(graph: Graph, edit: Edit, choices: Choices) -> Graph | None:
+    try:
+        return _checked(edit(graph, choices))
+    except CaseError:
+        return None
+
+
+def _checked(graph: Graph) -> Graph:
+    if any(each.size > _MOST_ELEMENTS for each in wiring.tensors_of(graph).values()):
+        raise CaseError("the graph is too large")
+    return graph
+
+
+def batches(cell: Cell) -> Iterator[list[Case]]:
+    """The fixed ones of `check`. Of an operator's modes, only the first has them."""
+    is_first = cell.mode == next(iter(OPERATORS[cell.op].modes(cell.opset)), "")
+    for pattern in (each for each in PATTERNS.values() if cell.op in each.ops and is_first):
+        choices = Seeded(zlib.crc32(f"{pattern.name} in {cell}".encode()))
+        is_other = cell.type in _OTHER_TYPES and cell.type in pattern.types
+        count = _IN_THE_USUAL_TYPE if cell.type == usual_cell(cell.op).type else int(is_other)
+        for case in filter(None, (draw_pattern(pattern, cell, choices) for _ in range(count))):
+            yield [case]
