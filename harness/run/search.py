@@ -35,7 +35,7 @@ _ROUNDS_PER_HYPOTHESIS = 4
 _PLANS_PER_STEERING, _FORMS_PER_EXAMPLE = 120, 30
 _FORMS_PER_SIBLING = 6
 # With graphs, the shares of a search's models. A graph has one case, but takes as long as a form.
-_KINDS_OF_MODEL = ("form",) * 4 + ("grown",) + ("pattern",) * 2
+_KINDS_OF_MODEL = ("form",) * 4 + ("grown",) + ("pattern",) * 3
 _MOST_IDLE_FORMS = 1000
 # A pack has one opset, so it takes this many to fill eight.
 _MODELS_AT_ONCE = 256

@@ -37,10 +37,10 @@ def nest(model: onnx.ModelProto, graph: Graph, tensors: Mapping[str, Array]) -> 
         if block is None:
             outer += inner
             continue
-        outside = {*graph.outputs, *(x for node in own if node not in inner for x in node.input)}
+        outside = [*graph.outputs, *(x for node in own if node not in inner for x in node.input)]
         made = [name for node in inner for name in node.output if name]
-        results = [name for name in made if name in outside] or made
-        private = {name for node in inner for name in node.input} - outside
+        results = [name for name in dict.fromkeys(outside) if name in made] or made
+        private = {name for node in inner for name in node.input} - {*outside}
         inner = [node for node in constants if node.output[0] in private] + inner
         constants = [node for node in constants if node not in inner]
         if isinstance(block, Branch):

@@ -2,7 +2,7 @@
 
 import contextlib
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,11 +13,26 @@ from reference.graph.subject import case_of, with_usual_subject
 from reference.registry import OPERATORS
 from strategies.choices import Choices, Seeded
 from strategies.graphs import nodes, wiring
-from strategies.patterns import PATTERNS, near_misses
-from strategies.patterns.near_misses import Edit
+from strategies.patterns import PATTERNS, near_misses, rewiring
 from strategies.patterns.sketch import Pattern, Sketch
 
-_MISSES = (0, 1, 1, 1, 1, 1, 2, 2)
+Edit = Callable[[Graph, Choices], Graph]
+
+_NEAR_MISSES: dict[Edit, float] = {
+    near_misses.another_constant: 5,
+    near_misses.another_attribute: 4,
+    near_misses.constant_of_another_shape: 5,
+    near_misses.data_of_another_shape: 4,
+    near_misses.other_values: 2,
+    near_misses.another_source: 1.5,
+    near_misses.another_operator: 1.5,
+    rewiring.needed_elsewhere: 3,
+    rewiring.operands_swapped: 3,
+    rewiring.not_shared: 2,
+    rewiring.node_in_between: 1.5,
+    rewiring.shared: 1,
+}
+_MISSES_IN_A_GRAPH = (0, 1, 1, 1, 1, 1, 2, 2)
 _TRIES, _MOST_ELEMENTS = 4, 4096
 # `check` has so many graphs of a pattern in an operator's usual type, and one in these others.
 _IN_THE_USUAL_TYPE, _OTHER_TYPES = 4, ("float16", "float64", "int32", "int8")
@@ -47,12 +62,13 @@ def _sketched(pattern: Pattern, cell: Cell, choices: Choices) -> Graph:
 
 
 def _varied(graph: Graph, choices: Choices) -> Graph:
-    for _ in range(choices.pick(_MISSES)):
-        edits = (nodes.weighted(choices, near_misses.WEIGHTS) for _ in range(2 * _TRIES))
+    for _ in range(choices.pick(_MISSES_IN_A_GRAPH)):
+        edits = (nodes.weighted(choices, _NEAR_MISSES) for _ in range(2 * _TRIES))
         graph = next(filter(None, (_edited(graph, each, choices) for each in edits)), graph)
     if choices.one_in(3 if graph.nodes[2:] else 2):
-        graph = _edited(graph, near_misses.followed, choices) or graph
-    return near_misses.nested(graph, choices) if choices.one_in(12) else graph
+        graph = _edited(graph, rewiring.followed, choices) or graph
+    graph = rewiring.reordered(graph, choices) if choices.one_in(2) else graph
+    return rewiring.nested(graph, choices) if choices.one_in(12) else graph
 
 
 def _edited(graph: Graph, edit: Edit, choices: Choices) -> Graph | None:

@@ -14,7 +14,7 @@ _REDUCES = "ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL2"
 
 @pattern(ANY, NUMBERS)
 def between_transposes(g: Sketch) -> None:
-    node = g.any_node()
+    node = g.any_node("Transpose")
     perm = g.choices.shuffled(range(node.tensor(0).ndim))
     inverse = np.argsort(perm).tolist()
     x = g("Transpose", g.leaf(node.tensor(0).transpose(inverse).copy(), "feed"), perm=perm)
@@ -24,7 +24,7 @@ def between_transposes(g: Sketch) -> None:
 
 @pattern(ANY, NUMBERS)
 def between_reshapes(g: Sketch) -> None:
-    node = g.any_node()
+    node = g.any_node("Reshape")
     own = list(node.tensor(0).shape)
     outer = parts.other_shape(g, own)
     y = g.add(node, g("Reshape", g.leaf(node.tensor(0).reshape(outer), "feed"), own))
@@ -34,7 +34,7 @@ def between_reshapes(g: Sketch) -> None:
 @pattern(ANY, NUMBERS)
 def between_casts(g: Sketch) -> None:
     """The outer type has values that the inner one cannot hold."""
-    node, outer = g.any_node(), dtype_of(g.pick("float32", "float32", "float64", "float16"))
+    node, outer = g.any_node("Cast"), dtype_of(g.pick("float32", "float32", "float64", "float16"))
     own = node.tensor(0)
     if own.dtype.name not in NUMBERS:
         raise CaseError("only numbers are cast")

@@ -21,8 +21,8 @@ def activation(g: Sketch, x: str, ops: str = ACTIVATIONS) -> str:
 
 def image(g: Sketch, channels: int = 0) -> str:
     """Layouts in blocks need a multiple of 8 or 16 channels."""
-    batch, own = g.lengths(2)
-    pixels = [length + 1 for length in g.lengths(2, 2, 2, 2, 1)]
+    (batch, own), more = g.lengths(2), g.pick(0, 1)
+    pixels = [length + more for length in g.lengths(2, 2, 2, 2, 1)]
     return g.fed(min(batch, 2), channels or g.pick(own, own, own, 16), *pixels)
 
 

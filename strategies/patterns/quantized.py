@@ -49,7 +49,7 @@ def _quantized(g: Sketch, x: str, steps: Steps) -> str:
 
 @pattern(ANY, _TYPES)
 def between_quantizations(g: Sketch) -> None:
-    node, stored = g.any_node(), _stored(g)
+    node, stored = g.any_node(_BOTH), _stored(g)
     if node.tensor(0).dtype != np.float32:
         raise CaseError("only float32 is quantized")
     largest = g.pick(24, 3)

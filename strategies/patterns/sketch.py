@@ -11,12 +11,15 @@ from reference.cells import Cell
 from reference.dtypes import Array, DType, dtype_of, is_float
 from reference.graph.evaluation import evaluate
 from reference.graph.structure import Tensors
-from reference.registry import COVERED
+from reference.kit.operator import Flow
+from reference.registry import COVERED, OPERATORS, pool_of
 from reference.schema import exists
 from strategies.choices import Choices
 from strategies.graphs import nodes, wiring
 
 ANY = " ".join(COVERED)
+# The operators that a pattern may bring in by chance. A later one would change `check`'s graphs.
+POOL = pool_of("Add")
 FLOATS = ("float32", "float16", "float64", "bfloat16")
 # A tensor's name, a number of the data's type, a list of int64, a constant, or an omitted input.
 Operand = str | float | Sequence[int] | Array | None
@@ -126,9 +129,15 @@ class Sketch:
             operand if isinstance(operand, np.ndarray) else np.array(operand, np.int64)
         )
 
-    def any_node(self) -> Case:
-        """A node of the cell from the operator's own recipe. It is not added."""
+    def any_node(self, around: str = "") -> Case:
+        """A node of the cell from the operator's own recipe. It is not added.
+
+        If the cell's operator is among those that the pattern puts `around` it, it may be any.
+        """
         op, opset, type_, mode = self.cell
+        if op in around.split() and not self.choices.one_in(4):
+            moving = [x for x in POOL if OPERATORS[x].flow is Flow.MOVES]
+            op, mode = self.choices.pick(self.pick(POOL, moving)), ""
         type_ = self.dtype.name if nodes.has_type(op, opset, self.dtype.name) else type_
         return nodes.any_node(op, opset, type_, self.choices, mode)
 

@@ -8,7 +8,7 @@ import numpy as np
 from reference.dtypes import dtype_of, onnx_code
 from strategies import node_vicinity
 from strategies.graphs.nodes import NUMBERS
-from strategies.patterns import near_misses, parts
+from strategies.patterns import parts, rewiring
 from strategies.patterns.sketch import ANY, Sketch, pattern
 
 
@@ -142,4 +142,4 @@ def node_of_constants(g: Sketch) -> None:
 @pattern(ANY, NUMBERS)
 def inside_a_branch_or_function(g: Sketch) -> None:
     g.pick(lambda g: g.add(g.any_node()), twins.draw)(g)
-    g.graph = near_misses.nested(g.graph, g.choices)
+    g.graph = rewiring.nested(g.graph, g.choices)
