@@ -12,6 +12,8 @@ from pathlib import Path
 from benchmarks.planted.catalogue import FAULTS
 from benchmarks.planting import ROOT, Copy, on_each_core
 from reference.cells import data_elements
+from reference.graph.parsing import read_graph
+from reference.graph.structure import graph_of
 from reports import run_directory
 
 # The search goes on for this long after its first finding, to show whether it reports more.
@@ -28,6 +30,8 @@ class Search:
     reported: float = math.inf
     findings: int = 0
     elements: int = 0
+    # The fewest in a finding, and those of the fault's witness.
+    nodes: tuple[int, int] = (0, 0)
     error: str = ""
 
 
@@ -56,7 +60,8 @@ def _search(fault, core, seed, seconds):
         return Search(fault.name)
     elements = min(data_elements(f.case) for f in found)
     reported = float(_FINDING_LINE.search(ended.text)[1])
-    return Search(fault.name, ended.seconds, reported, len(found), elements)
+    nodes = min(len(graph_of(f.case).nodes) for f in found), len(read_graph(*fault.witness()).nodes)
+    return Search(fault.name, ended.seconds, reported, len(found), elements, nodes)
 
 
 def _row(search):
@@ -64,8 +69,9 @@ def _row(search):
         return f"{search.name:<52}did not run, {search.error}"
     if search.seconds == math.inf:
         return f"{search.name:<52}{'missed':>10}"
+    nodes = "{} of {}".format(*search.nodes)
     times = f"{search.seconds:8.1f} s{search.reported:8.1f} s"
-    return f"{search.name:<52}{times}{search.findings:10}{search.elements:10,}"
+    return f"{search.name:<52}{times}{search.findings:10}{search.elements:10,}{nodes:>10}"
 
 
 def _summary(searches):
@@ -97,7 +103,8 @@ def main():
         print(_row(search), flush=True)
         return search
 
-    print(f"{'fault':<52}{'from start':>10}{'reported':>10}{'findings':>10}{'elements':>10}")
+    columns = ("from start", "reported", "findings", "elements", "nodes")
+    print(f"{'fault':<52}", *(f"{each:>10}" for each in columns), sep="")
     chosen = [each for each in FAULTS.values() if not names or {each.name, each.op} & names]
     searches = on_each_core(measure, chosen)
     print(*_summary(searches), sep="\n")

@@ -63,7 +63,7 @@ def _sketched(pattern: Pattern, cell: Cell, choices: Choices) -> Graph:
 
 def _varied(graph: Graph, choices: Choices) -> Graph:
     for _ in range(choices.pick(_MISSES_IN_A_GRAPH)):
-        edits = (nodes.weighted(choices, _NEAR_MISSES) for _ in range(2 * _TRIES))
+        edits = (nodes.weighted(choices, _NEAR_MISSES) for _ in range(_TRIES))
         graph = next(filter(None, (_edited(graph, each, choices) for each in edits)), graph)
     if choices.one_in(3 if graph.nodes[2:] else 2):
         graph = _edited(graph, rewiring.followed, choices) or graph
@@ -72,10 +72,10 @@ def _varied(graph: Graph, choices: Choices) -> Graph:
 
 
 def _edited(graph: Graph, edit: Edit, choices: Choices) -> Graph | None:
-    try:
-        return _checked(edit(graph, choices))
-    except CaseError:
-        return None
+    for _ in range(_TRIES):
+        with contextlib.suppress(CaseError):
+            return _checked(edit(graph, choices))
+    return None
 
 
 def _checked(graph: Graph) -> Graph:

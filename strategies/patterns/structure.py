@@ -87,8 +87,8 @@ def _length(g: Sketch, x: str, axis: int) -> str:
 @pattern("Shape Gather Slice Unsqueeze Concat Reshape Expand ConstantOfShape", NUMBERS)
 def shape_from_lengths(g: Sketch) -> None:
     x, op = g.data(2, 3, 3, 4), g.one_of("Reshape Reshape Reshape Expand ConstantOfShape")
-    shape = g.shape(x)
-    measured = g.pick(x, x, g.fed(*shape))
+    measured = g.pick(x, g.fed(*g.shape(x)), g.fed(*parts.other_shape(g, g.shape(x))))
+    shape = g.shape(measured)
     axes = g.pick(list(range(len(shape))), g.choices.shuffled(range(len(shape))))
     entries = [
         _length(g, measured, axis - len(shape) * g.pick(0, 0, 1))
