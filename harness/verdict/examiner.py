@@ -20,6 +20,7 @@ from reference.graph.evaluation import evaluate
 from reference.graph.model import StoredModel, subject_name
 from reference.graph.parsing import from_model
 from reference.graph.side_by_side import prefix, side_by_side
+from reference.intervals.precision import EXCESS_PRECISION
 from reference.registry import COVERED
 from reports.record import severity
 from reports.record.onnx_folder import loads
@@ -164,7 +165,9 @@ class Examiner:
         if elsewhere := next((x for x in nodes if self._fails_elsewhere(x, result)), None):
             outcome = elsewhere.outcome
             return given(facts)
-        is_allowed = any(each.verdict.allowances for each in nodes)
+        # No node shows by itself whether the target skips the rounding between two.
+        may_skip = result.is_wrong and EXCESS_PRECISION in answer.allowances
+        is_allowed = may_skip or any(each.verdict.allowances for each in nodes)
         if is_allowed and case.graph and not can_follow(case.graph, self.policy.profile):
             result = given(facts := replace(facts, is_inexact=True))
         if may_be_rewritten and result.fails and outcome.status in ("output", "error"):

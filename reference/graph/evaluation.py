@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from reference.answer import OWN_CHOICE, Answer, Outputs, Rule
-from reference.case import Case, CaseError, Graph, check_limits
-from reference.dtypes import float_info, is_float
+from reference.case import Case, CaseError, Graph, GraphNode, check_limits
+from reference.graph import fusing
 from reference.graph.carrying import Carrying, moved_inputs
 from reference.graph.structure import Tensors, look_up, node_alone
 from reference.intervals.interval import Interval
-from reference.intervals.precision import REGROUPING, STRICT, Allowance, Profile
+from reference.intervals.precision import EXCESS_PRECISION, REGROUPING, STRICT, Allowance, Profile
 from reference.kit.formulas import within
 from reference.kit.operator import Flow
 from reference.registry import OPERATORS
@@ -34,12 +34,6 @@ FLUSHING_IN_A_GRAPH = Rule(
     "another node computes, the graph's result is not judged.",
     OWN_CHOICE,
 )
-# Optimisers move constant factors and terms among these operators.
-_REGROUPED = (
-    *("Add", "Sub", "Mul", "Div", "Sum", "Reciprocal", "BatchNormalization"),
-    *("MatMul", "Gemm", "Einsum", "Conv", "ConvTranspose"),
-)
-_EPSILONS_OF_A_REGROUPING = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,17 +87,19 @@ def _between_the_ends(case: Case, answer: Answer, intervals: Mapping[int, Interv
     return within(answer.rule, answer.outputs, [found])
 
 
-@np.errstate(all="ignore")
-def _regrouped(node: Case, intervals: Mapping[int, Interval]) -> dict[int, Interval]:
-    """A weight that has absorbed a scale was rounded again, and so was a sum of two biases. The
-    result is that of the nodes as written, on operands that are a few roundings off."""
-    return {
-        index: (intervals.get(index) or Interval.exactly(array)).scaled(
-            _EPSILONS_OF_A_REGROUPING * float(float_info(array.dtype).eps)
-        )
-        for index, array in node.given()
-        if is_float(array.dtype)
-    }
+def _evaluate_in(
+    graph: Graph, node: GraphNode, alone: Case, profile: Profile, intervals: fusing.Intervals
+) -> tuple[Answer, fusing.Intervals]:
+    """The node's answer under the allowances for fused nodes, and the intervals that it read."""
+    asked = set()
+    if wider := fusing.regrouped(graph, alone, intervals):
+        asked.add(REGROUPING)
+        intervals = wider if REGROUPING in profile.allowances else intervals
+    answer = _evaluate_node(alone, profile, intervals)
+    if answer.outputs and (other := fusing.unrounded(graph, node, alone, answer, intervals)):
+        asked.add(EXCESS_PRECISION)
+        answer = other if EXCESS_PRECISION in profile.allowances else answer
+    return replace(answer, allowances=answer.allowances | asked), intervals
 
 
 def trace(
@@ -119,15 +115,12 @@ def trace(
     has_window = any("kernel_shape" in OPERATORS[node.op].roles for node in graph.nodes)
     rule, readings = WINDOWED if has_window else GRAPH, list[Outputs]()
     carrying, allowances, inexact = Carrying(), set[Allowance](), list[str]()
-    following, may_regroup = [], sum(node.op in _REGROUPED for node in graph.nodes) > 1
+    following = []
     for at, node in enumerate(graph.nodes):
         alone = node_alone(graph, node, tensors)
-        intervals = carrying.intervals(node, alone)
-        if node.op in _REGROUPED and may_regroup and is_float(alone.tensor(0).dtype):
-            allowances.add(REGROUPING)
-            if REGROUPING in profile.allowances:
-                intervals = _regrouped(alone, intervals)
-        answer = _evaluate_node(alone, profile, intervals)
+        answer, intervals = _evaluate_in(
+            graph, node, alone, profile, carrying.intervals(node, alone)
+        )
         may_be_open = at == graph.subject or intervals or OPERATORS[node.op].flow is Flow.FORMULA
         if not answer.outputs or not (answer.kind == "defined" or may_be_open):
             return Trace(Answer(answer.rule), tensors)

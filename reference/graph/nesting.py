@@ -21,7 +21,9 @@ def fed_conditions(graph: Graph) -> dict[str, Array]:
 
 
 def _condition(branch: Branch) -> str:
-    return f"condition{branch.number}"
+    return (
+        f"{'fed' if branch.is_fed else 'constant'}_{str(branch.condition).lower()}{branch.number}"
+    )
 
 
 def nest(model: onnx.ModelProto, graph: Graph, tensors: Mapping[str, Array]) -> None:

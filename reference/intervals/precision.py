@@ -18,6 +18,7 @@ APPROXIMATION = Allowance("absolute-error", "a function that is only accurate ne
 LATE_SHIFT = Allowance("late-shift", "LogSoftmax as x - (max + log of the sum)")
 RUNNING_SUM = Allowance("running-sum", "a window's sum from the one before it")
 REGROUPING = Allowance("regrouping", "scales and biases moved between nodes")
+EXCESS_PRECISION = Allowance("excess-precision", "the rounding of a Cast to 16 bits left out")
 STEPS_IN_16_BITS = Allowance("16-bit-steps", "each step rounded to 16 bits")
 FLUSH_IN_16_BITS = Allowance("16-bit-flush", "float16 subnormals as zero")
 TF32 = Allowance("tf32", "float32 factors cut to TF32")
@@ -35,6 +36,7 @@ ALGORITHMS = (
     LATE_SHIFT,
     RUNNING_SUM,
     REGROUPING,
+    EXCESS_PRECISION,
 )
 NARROWER = (TF32, SUMS_IN_16_BITS, FLOAT64_AS_FLOAT32)
 ALLOWANCES = {each.id: each for each in (*ALGORITHMS, *NARROWER)}

@@ -130,7 +130,7 @@ _OF_THE_OUTPUT: dict[str, Any] = {"y_scale": _SINGLE, "y_zero_point": _SINGLE}
 @np.errstate(all="ignore")
 def q_linear_mat_mul(node: Node[None]) -> Answer:
     tensor = node.case.tensor
-    if any(tensor(index).shape != tensor(index + 1).shape for index in (1, 4)):
+    if any(tensor(index).shape != tensor(index + 1).shape for index in (1, 4, 6)):
         return Answer(UNEQUAL_SHAPES)
     if isinstance(fit := _layout_of_matrices(node, {1: 0, 2: 0, 4: 3, 5: 3}), Rule):
         return Answer(fit)
@@ -183,7 +183,7 @@ def conv_integer(node: Node[None]) -> Answer:
 )
 def q_linear_conv(node: Node[None]) -> Answer:
     tensor, bias, fit = node.case.tensor, node.case.optional(8), _by_filter(node, 3)
-    if any(tensor(index).shape != tensor(index + 1).shape for index in (1, 4)):
+    if any(tensor(index).shape != tensor(index + 1).shape for index in (1, 4, 6)):
         return Answer(UNEQUAL_SHAPES)
     if isinstance(convolve := conv.convolution(node), Rule):
         return Answer(convolve)

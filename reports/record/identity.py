@@ -12,7 +12,7 @@ from reports.record import severity
 from reports.record.cause import GAPS, Cause, digest
 from reports.record.finding import Finding, TargetInfo
 from reports.record.specificity import bits, in_common
-from reports.record.symptom import NONE, VARIES, Symptom
+from reports.record.symptom import NONE, REWRITTEN_WRONGLY, VARIES, Symptom
 
 # Two causes are one fault if they have this share of what they say in common.
 _ALIKE = 0.6
@@ -100,10 +100,18 @@ def _telling(cause: Cause) -> Cause:
     return replace(cause, where={n: some for n, some in cause.where.items() if n not in moot})
 
 
+def _is_one_rewrite(a: Cause, b: Cause) -> bool:
+    """A wrong rewrite of the same nodes gives wrong values in one case, and an error in another."""
+    own, other = (of_weight(each.needs, Weight.STRUCTURAL) for each in (a, b))
+    return own == other and a.symptom == b.symptom == REWRITTEN_WRONGLY
+
+
 def _likeness(a: Cause, b: Cause) -> float:
     """The share of what two causes say that they have in common."""
     wide, narrow = sorted([a, b], key=bits)
     common = in_common(wide, narrow)
+    if a.verdict != b.verdict and _is_one_rewrite(a, b):
+        return 1
     # A misread parameter gives wrong values in some cases, and misleads a later check in others.
     verdicts = {wide.verdict, narrow.verdict}
     is_misread = verdicts in ({"mismatch", "refused"}, {"mismatch", "accepted-invalid"})
