@@ -6,14 +6,16 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from benchmarks import mutation, throughput, together
+from benchmarks import mutation, throughput, together, transformers
 from benchmarks.mutants import MUTANTS
 from harness.errors import UsageError
 
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("benchmark", choices=("fuzzer", "mutants", "pairs", "groups"))
+    parser.add_argument(
+        "benchmark", choices=("fuzzer", "mutants", "pairs", "groups", "transformers")
+    )
     parser.add_argument("--match", default="", help="only mutants that have this in their name")
     parser.add_argument("--time", type=float, help="seconds for each search")
     parser.add_argument("--seed", type=int, action="append", help="repeatable; default: 1, 2, 3")
@@ -25,6 +27,8 @@ def _arguments() -> argparse.Namespace:
 def _measure(asked: argparse.Namespace) -> dict[str, Any]:
     if asked.benchmark == "fuzzer":
         return throughput.run(asked.time or 60)
+    if asked.benchmark == "transformers":
+        return transformers.run((asked.seed or [1])[0])
     mutants, seeds = [each for each in MUTANTS if asked.match in each.name], asked.seed or [1, 2, 3]
     if not mutants:
         raise UsageError(f"no mutant has {asked.match!r} in its name; shorten --match")

@@ -3,11 +3,12 @@ on its concrete arrays."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from harness.triage.levels import is_milder
 from harness.triage.reduce import reduce, with_fewer
 from harness.verdict.examiner import Examiner, is_as_grave, runs_of
-from harness.verdict.result import Batch, Pack, Past, Result, traits_of
+from harness.verdict.result import Batch, Pack, Past, Result, Setup, traits_of
 from reference.case import Case, CaseError, fingerprint, nominal_size
 from reference.graph.evaluation import evaluate
 from reference.graph.parsing import from_model
@@ -122,6 +123,14 @@ def shrink(
     return path[-1]
 
 
+def _examined(examiner: Examiner, case: Case, setup: Setup) -> Result:
+    """If the subject falls back, the graph is judged with another node that is on the device."""
+    for each in chain([case], cutting.with_other_subjects(case)):
+        if (result := examiner.examine(each, setup)).outcome.status != "fallback":
+            break
+    return result
+
+
 def isolated(examiner: Examiner, result: Result) -> Result:
     """The least part of a graph that fails as gravely, in whatever way. It may be any one node.
 
@@ -131,7 +140,7 @@ def isolated(examiner: Examiner, result: Result) -> Result:
     setup, path = replace(result.setup, passed_before=False), [result]
 
     def still_fails(case: Case) -> bool:
-        part = examiner.examine(case, setup)
+        part = _examined(examiner, case, setup)
         if is_failing := is_as_grave(part, result):
             examiner.withdraw(path[-1])
             path.append(part.culprit or part)
@@ -146,7 +155,7 @@ def generalised(examiner: Examiner, result: Result) -> Result:
     setup, path = replace(result.setup, passed_before=False), [result]
 
     def still_fails(case: Case) -> bool:
-        other = examiner.examine(case, setup)
+        other = _examined(examiner, case, setup)
         if is_alike := other.verdict == result.verdict and not other.culprit:
             examiner.withdraw(path[-1])
             path.append(other)

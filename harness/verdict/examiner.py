@@ -8,7 +8,6 @@ from functools import lru_cache
 from harness.deadline import OutOfTime
 from harness.target.outcome import Outcome
 from harness.target.supervisor import Supervisor
-from harness.target.worker.runtime import NO_SUBJECT
 from harness.verdict.allowances import can_follow
 from harness.verdict.judge import Facts, Policy, judge
 from harness.verdict.probe import Probe
@@ -162,9 +161,6 @@ class Examiner:
         if culprit := next((each for each in nodes if is_as_grave(each, result)), None):
             self.withdraw(result)
             return replace(result, culprit=culprit)
-        if elsewhere := next((x for x in nodes if self._fails_elsewhere(x, result)), None):
-            outcome = elsewhere.outcome
-            return given(facts)
         # No node shows by itself whether the target skips the rounding between two.
         may_skip = result.is_wrong and EXCESS_PRECISION in answer.allowances
         is_allowed = may_skip or any(each.verdict.allowances for each in nodes)
@@ -176,16 +172,6 @@ class Examiner:
 
     def _lacks_a_block(self, case: Case) -> bool:
         return any(self._probed(each).is_gap for each in cutting.plainest_blocks(case))
-
-    def _fails_elsewhere(self, node: Result, graph: Result) -> bool:
-        """Whether a node that falls back explains the graph by how it runs on the other device.
-
-        That device is not under test, so its failure is not written down.
-        """
-        if node.outcome.status != "fallback":
-            return False
-        (outcome,) = self.supervisor.run(NO_SUBJECT, Batch([node.case]).runs)
-        return is_as_grave(self._plainly(node.case, node.answer, outcome), graph)
 
     def with_rewriting(self, result: Result, run: StoredModel) -> Result:
         """The result with `has_fired`. For that, a graph that passed is loaded again."""

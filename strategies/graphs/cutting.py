@@ -93,6 +93,12 @@ def _with_stand_ins(graph: Graph) -> Iterator[Graph]:
             yield graph.with_node(at, GraphNode(op, inputs, node.results, {}, node.block))
 
 
+def with_other_subjects(case: Case) -> Iterator[Case]:
+    graph = graph_of(case)
+    others = (at for at in range(len(graph.nodes)) if at != graph.subject)
+    return (case_of(replace(graph, subject=at)) for at in others)
+
+
 def plainest_blocks(case: Case) -> list[Case]:
     """One ordinary node in each kind of block that the case has."""
     graph = graph_of(case)

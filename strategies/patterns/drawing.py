@@ -87,9 +87,10 @@ def _checked(graph: Graph) -> Graph:
 def batches(cell: Cell) -> Iterator[list[Case]]:
     """The fixed ones of `check`. Of an operator's modes, only the first has them."""
     is_first = cell.mode == next(iter(OPERATORS[cell.op].modes(cell.opset)), "")
+    is_usual = is_first and cell.type == usual_cell(cell.op).type
     for pattern in (each for each in PATTERNS.values() if cell.op in each.ops and is_first):
         choices = Seeded(zlib.crc32(f"{pattern.name} in {cell}".encode()))
         is_other = cell.type in _OTHER_TYPES and cell.type in pattern.types
-        count = _IN_THE_USUAL_TYPE if cell.type == usual_cell(cell.op).type else int(is_other)
+        count = _IN_THE_USUAL_TYPE if is_usual else int(is_other)
         for case in filter(None, (draw_pattern(pattern, cell, choices) for _ in range(count))):
             yield [case]

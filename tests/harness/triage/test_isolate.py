@@ -1,6 +1,7 @@
 """Who is blamed for a failing chain, and how small it gets."""
 
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,9 @@ from harness.run.search import Budget, Search
 from harness.target.worker.runtime import Fallback
 from harness.triage.known import KnownCauses
 from reference import Case
+from reference.case import Branch, Call
 from reference.cells import Cell
+from reference.graph import subject
 from reports.record import identity
 from reports.record.baseline import Baseline
 from reports.record.cause import Cause
@@ -134,10 +137,67 @@ def test_a_templates_graph_is_its_pools_fault_only_if_that_is_wrong_alone(start,
     assert {each.op for each in findings} == {op}
 
 
-def test_a_fault_of_a_node_on_another_device_is_a_finding_of_the_graph(start):
+def test_a_fault_of_a_node_on_another_device_is_one_finding_of_the_graph(start):
     running, findings = start(rewriting.wrong_tile, elsewhere=["Tile"])
     (result,) = running.run(graph("a = Pad(x, p) y = Tile(a, twice)"))
-    assert result.is_wrong and list(map(ops_of, findings)) == [["Pad", "Tile"]]
+    running.run(graph("a = Slice(x, one, end, last) y = Tile(a, twice)"))
+    assert result.is_wrong and list(map(ops_of, findings)) == [["Neg", "Tile"]]
+
+
+def test_a_rewrite_that_is_wrong_for_any_operator_is_one_finding(start):
+    def drops_the_last_cast(model, feeds):
+        outputs, nodes = rewriting.correct(model, feeds), model.graph.node
+        is_rewritten = len(nodes) > 2 and nodes[0].op_type == nodes[-1].op_type == "Cast"
+        return [each.astype(np.float64) for each in outputs] if is_rewritten else outputs
+
+    running, findings = start(drops_the_last_cast)
+    for node in ("Pad(a, p)", "Softmax(a)", "Max(a, a)"):
+        running.run(graph(f"a = Cast<to = 11>(x) b = {node} y = Cast<to = 1>(b)"))
+    assert list(map(ops_of, findings)) == [["Cast", "Neg", "Cast"]]
+
+
+def test_a_rewrite_that_is_wrong_here_and_fails_there_is_one_finding(start):
+    def optimised(model, feeds):
+        slices = [node for node in model.graph.node if node.op_type == "Slice"]
+        if slices[1:] and feeds["x"].dtype.kind == "i":
+            raise ValueError("the fused node does not load")
+        return rewriting.merges_slices(model, feeds)
+
+    running, findings = start(optimised, rewriting.correct)
+    for x in (BOX, BOX.astype(np.int32)):
+        running.run([case_of(SLICES.replace("(a", "(x"), x, "c", **BOUNDS)])
+    (finding,) = findings
+    assert {each.verdict for each in finding.causes} == {"mismatch", "refused"}
+
+
+def nested(block):
+    own = graph(f"a = Pad(x, p) {SLICES}", "c")[0].graph
+    nodes = tuple(replace(node, block=block) for node in own.nodes)
+    return [subject.case_of(replace(own, nodes=nodes))]
+
+
+@pytest.mark.parametrize("block", [Branch(0, False, is_fed=True), Call(0, "default")])
+def test_a_block_stays_only_if_the_failure_needs_it(start, block):
+    def wrong_in_a_block(model, feeds):
+        is_nested = model.functions or model.graph.node[-1].op_type == "If"
+        return [each + 1 if is_nested else each for each in rewriting.correct(model, feeds)]
+
+    for backend, blocks in ((rewriting.merges_slices, [None, None]), (wrong_in_a_block, [block])):
+        running, findings = start(backend)
+        running.run(nested(block))
+        (finding,) = findings
+        assert [type(node.block) for node in finding.case.graph.nodes] == list(map(type, blocks))
+
+
+def test_a_target_without_if_has_a_gap(start):
+    def flat_only(model, feeds):
+        if any(node.op_type == "If" for node in model.graph.node):
+            raise ValueError("bad model")
+        return rewriting.correct(model, feeds)
+
+    running, findings = start(flat_only)
+    (result,) = running.run(nested(Branch(0, True, is_fed=False)))
+    assert result.is_gap and not findings
 
 
 def test_a_node_on_another_device_does_not_excuse_a_wrong_rewrite(start):

@@ -1,0 +1,45 @@
+"""What a fusion may do, and what it may not."""
+
+import numpy as np
+import pytest
+
+from harness.api import judge
+from tests.graphs import case_of
+
+RNG = np.random.default_rng(1)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_a_scale_may_be_folded_into_the_weights(dtype):
+    x, w = (RNG.integers(-3, 4, shape).astype(dtype) for shape in ((16, 4), (4, 16)))
+    scale = dtype(0.3)
+    case = case_of("t = MatMul(x, w) y = Mul(t, scale)", x, w=w, scale=scale)
+    folded = (x.astype("f") @ (w * scale).astype("f")).astype(dtype)
+    assert judge(case, folded) == "pass"
+    assert judge(case, folded * dtype(1 + 32 * np.finfo(dtype).eps)) == "mismatch"
+
+
+def test_a_lone_node_gets_no_room_from_that():
+    x = np.float32([1, 2])
+    case = case_of("t = Add(x, x) y = Neg(t)", x)
+    assert judge(case, np.nextafter(-2 * x, np.float32(0))) == "mismatch"
+
+
+def test_a_cast_to_16_bits_may_skip_its_rounding_but_not_its_overflow():
+    x = np.float32([0.1, 70000])
+    case = case_of("a = Cast<to = 10>(x) b = Neg(a) y = Cast<to = 1>(b)", x)
+    assert judge(case, np.float32([-0.1, -np.inf])) == "pass"
+    assert judge(case, -x) == "mismatch"
+
+
+def test_a_cast_there_and_back_may_not_be_skipped():
+    x = np.float32([0.1])
+    assert judge(case_of("a = Cast<to = 10>(x) y = Cast<to = 1>(a)", x), x) == "mismatch"
+
+
+def test_a_fused_quantization_may_round_a_tie_either_way_but_may_not_be_skipped():
+    steps = {"one": np.float32(1), "two": np.float32(2), "zero": np.uint8(1)}
+    body = "a = DequantizeLinear(x, one) b = QuantizeLinear(a, two, zero)"
+    case = case_of(body, np.uint8([1, 4]), "b", **steps)
+    results = ([1, 3], [2, 3], [1, 4])
+    assert [judge(case, np.uint8(each)) for each in results] == ["pass", "pass", "mismatch"]
