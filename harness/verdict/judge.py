@@ -153,12 +153,12 @@ def _compared(case: Case, answer: Answer, actual: Outputs, policy: Policy) -> Ve
         return _mismatch(Symptom("returns the wrong type" if has_shapes else WRONG_SHAPE))
     if not any(mask.any() for mask in wrong):
         return replace(_passed(answer), error=_error(answer, actual))
-    if policy.exact or answer.tolerance is None:
+    if policy.exact:
         return _mismatch(WRONG_VALUES)
     if allowed := allowances.allowed(case, answer, actual, policy.profile):
         error = _error(allowed.answer, actual)
         return replace(_passed(allowed.answer), allowances=allowed.needed, error=error)
-    if deviation := answer.tolerance.deviation(actual):
+    if answer.tolerance and (deviation := answer.tolerance.deviation(actual)):
         return _mismatch(Symptom(deviation))
     return _mismatch(
         PRECISION_ONLY if allowances.is_imprecise(case, answer, actual) else WRONG_VALUES

@@ -9,6 +9,7 @@ from strategies.patterns import parts
 from strategies.patterns.sketch import ANY, FLOATS, Sketch, pattern
 
 _RESHAPES = "Reshape Flatten Squeeze Unsqueeze"
+_CLIPS = "Clip Clip Relu Relu Min Max"
 _REDUCES = "ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL2"
 
 
@@ -121,11 +122,11 @@ def cuts_and_pads_in_a_row(g: Sketch) -> None:
             x = g(op, x, g.choices.shuffled(range(length))[: g.pick(length, 2)], axis=axis)
 
 
-@pattern("Clip Relu Min Max", NUMBERS)
+@pattern(_CLIPS, NUMBERS)
 def clips_in_a_row(g: Sketch) -> None:
     x, bounds = g.data(), (0, 1, 2, 4, *(() if g.dtype.kind == "u" else (-1, -3)))
     for _ in range(g.pick(2, 2, 3)):
-        op = g.pick(g.one_of("Clip Relu Min Max"), g.pick("Clip", "Relu", "Min", "Max"))
+        op = g.pick(g.one_of(_CLIPS), g.choices.pick(_CLIPS.split()))
         if op == "Clip":
             low, high = sorted(g.pick(*bounds) for _ in range(2))
             x = g(op, x, g.pick(low, low, None), g.pick(high, high, None))

@@ -1,6 +1,5 @@
 """Choosing the next pattern and its cell: mostly those that the target's optimiser rewrites."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -12,8 +11,10 @@ from strategies.patterns import PATTERNS
 from strategies.patterns.sketch import Pattern
 
 # Most rewrites are for float32, and the rest forget one of the other types.
-_TYPE_WEIGHTS = {"float32": 30, "float16": 6, "float64": 6, "int32": 4, "int64": 4}
-_TYPE_WEIGHTS |= {"uint8": 2, "int8": 2}
+_TYPE_WEIGHTS = {"float32": 24, "float16": 6, "float64": 6, "int32": 6, "int64": 4}
+_TYPE_WEIGHTS |= {"uint8": 3, "int8": 3}
+# A pattern that serves 16 of the selected operators gets twice the share of one that serves one.
+_GROWTH_OF_A_SHARE = 0.25
 # A graph that is left as it is still tests its nodes together, and its next near miss may fire.
 _WORTH_UNCHANGED, _LEAST_YIELD = 0.3, 0.1
 
@@ -30,8 +31,9 @@ class PatternSteering:
         self._worth: dict[tuple[str, str], float] = defaultdict(float)
 
     def plan(self, rng: np.random.Generator) -> tuple[Pattern, Cell]:
-        """A pattern that serves many operators gets more, though not as much for each."""
-        shares = [math.sqrt(len(ops)) * self._yield(x.name, "") for x, ops in self._ops.items()]
+        shares = [
+            len(ops) ** _GROWTH_OF_A_SHARE * self._yield(x.name, "") for x, ops in self._ops.items()
+        ]
         pattern = list(self._ops)[_sample(shares, rng)]
         by_type = self._cells[self._ops[pattern][rng.integers(len(self._ops[pattern]))]]
         types = [each for each in by_type if each in pattern.types] or list(by_type)

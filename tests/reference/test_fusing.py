@@ -25,11 +25,12 @@ def test_a_lone_node_gets_no_room_from_that():
     assert judge(case, np.nextafter(-2 * x, np.float32(0))) == "mismatch"
 
 
-def test_a_cast_to_16_bits_may_skip_its_rounding_but_not_its_overflow():
+@pytest.mark.parametrize("op", ["Abs", "Transpose"])
+def test_a_cast_to_16_bits_may_skip_its_rounding_but_not_its_overflow(op):
     x = np.float32([0.1, 70000])
-    case = case_of("a = Cast<to = 10>(x) b = Neg(a) y = Cast<to = 1>(b)", x)
-    assert judge(case, np.float32([-0.1, -np.inf])) == "pass"
-    assert judge(case, -x) == "mismatch"
+    case = case_of(f"a = Cast<to = 10>(x) b = {op}(a) y = Cast<to = 1>(b)", x)
+    assert judge(case, np.float32([0.1, np.inf])) == "pass"
+    assert judge(case, x) == "mismatch"
 
 
 def test_a_cast_there_and_back_may_not_be_skipped():

@@ -51,7 +51,7 @@ PINNED = {
     "Div-opset18-uint8": 0x40DC0E21,
     "CumSum-opset18-uint32": 0xFD5B4594,
     "ReduceSum-opset18-uint32": 0xE9FD15E1,
-    "Min-opset18-float16": 0x232F4DA2,
+    "Min-opset18-float16": 0xB2233DE5,
     "Max-opset18-float16": 0xED3BD81F,
     "Clip-opset18-float16": 0xA92DC689,
     "ReduceMin-opset18-float16": 0x6F81E175,
