@@ -10,7 +10,7 @@ import numpy as np
 from reference.case import Case, CaseError, Graph
 from reference.cells import Cell, usual_cell
 from reference.graph.subject import case_of, with_usual_subject
-from reference.registry import OPERATORS
+from reference.registry import COVERED, OPERATORS
 from strategies.choices import Choices, Seeded
 from strategies.graphs import nodes, wiring
 from strategies.patterns import PATTERNS, near_misses, rewiring
@@ -34,8 +34,10 @@ _NEAR_MISSES: dict[Edit, float] = {
 }
 _MISSES_IN_A_GRAPH = (0, 1, 1, 1, 1, 1, 2, 2)
 _TRIES, _MOST_ELEMENTS = 4, 4096
-# `check` has so many graphs of a pattern in an operator's usual type, and one in these others.
-_IN_THE_USUAL_TYPE, _OTHER_TYPES = 4, ("float16", "float64", "int32", "int8")
+# How many graphs `check` has of a pattern in each type, with "" for the operator's usual one. A
+# pattern that goes around any operator has many more cells.
+_IN_CHECK = {"": 10, "float16": 2, "float64": 3, "int32": 3, "int8": 2}
+_AROUND_ANY_IN_CHECK = {"": 1, "float16": 1}
 
 
 @np.errstate(all="ignore")
@@ -65,8 +67,9 @@ def _varied(graph: Graph, choices: Choices) -> Graph:
     for _ in range(choices.pick(_MISSES_IN_A_GRAPH)):
         edits = (nodes.weighted(choices, _NEAR_MISSES) for _ in range(_TRIES))
         graph = next(filter(None, (_edited(graph, each, choices) for each in edits)), graph)
-    if choices.one_in(3 if graph.nodes[2:] else 2):
-        graph = _edited(graph, rewiring.followed, choices) or graph
+    for edit in (rewiring.preceded, rewiring.followed):
+        if choices.one_in(4 if graph.nodes[4:] else 2):
+            graph = _edited(graph, edit, choices) or graph
     graph = rewiring.reordered(graph, choices) if choices.one_in(2) else graph
     return rewiring.nested(graph, choices) if choices.one_in(12) else graph
 
@@ -90,7 +93,7 @@ def batches(cell: Cell) -> Iterator[list[Case]]:
     is_usual = is_first and cell.type == usual_cell(cell.op).type
     for pattern in (each for each in PATTERNS.values() if cell.op in each.ops and is_first):
         choices = Seeded(zlib.crc32(f"{pattern.name} in {cell}".encode()))
-        is_other = cell.type in _OTHER_TYPES and cell.type in pattern.types
-        count = _IN_THE_USUAL_TYPE if is_usual else int(is_other)
+        counts = _AROUND_ANY_IN_CHECK if pattern.ops == COVERED else _IN_CHECK
+        count = counts[""] if is_usual else counts.get(cell.type, 0) * (cell.type in pattern.types)
         for case in filter(None, (draw_pattern(pattern, cell, choices) for _ in range(count))):
             yield [case]

@@ -76,6 +76,17 @@ def node_in_between(graph: Graph, choices: Choices) -> Graph:
     return wiring.with_input(graph, at + 1, place, own)
 
 
+def preceded(graph: Graph, choices: Choices) -> Graph:
+    """In a real model the operands come from other nodes, whose edges a rewrite must move."""
+    op = choices.pick(("Identity", "Neg"))
+    for name, (array, source) in graph.leaves.items():
+        if source == "feed" and array.dtype.name in NUMBERS:
+            is_negated = op == "Neg" and array.dtype.kind != "u"
+            leaf = Leaf(np.asarray(-array) if is_negated else array, source)
+            graph = wiring.computed(graph, name, op if is_negated else "Identity", [leaf], {})
+    return graph
+
+
 def followed(graph: Graph, choices: Choices) -> Graph:
     """Many rewrites leave a node alone whose output is the graph's."""
     tensors = tensors_of(graph)
