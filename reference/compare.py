@@ -38,11 +38,16 @@ def wrong_elements(answer: Answer, actual: Outputs, *, exact: bool) -> Outputs |
 @dataclass(frozen=True, eq=False)
 class Errors:
     """For each real part of an output: how far it is from the reference's, how far its interval
-    reaches on that side, and the ULP there. `size` is 0 where it is not finite."""
+    reaches on that side, and the reference's own. `size` is 0 where it is not finite."""
 
     size: Array
     allowed: Array
-    ulp: Array
+    right: Array
+
+    @property
+    @np.errstate(all="ignore")
+    def ulp(self) -> Array:
+        return spacing(self.right.astype(np.float64), self.right.dtype)
 
     @property
     @np.errstate(all="ignore")
@@ -57,8 +62,6 @@ def errors(answer: Answer, actual: Outputs, output: int) -> Errors | None:
         return None
     parts = components(answer.outputs[output])
     right, got = parts.astype(np.float64), components(actual[output]).astype(np.float64)
-    size, allowed = (
-        np.abs(got - right),
-        np.where(got > right, limits.high - right, right - limits.low),
-    )
-    return Errors(np.where(np.isfinite(size), size, 0), allowed, spacing(right, parts.dtype))
+    size = np.abs(got - right)
+    allowed = np.where(got > right, limits.high - right, right - limits.low)
+    return Errors(np.where(np.isfinite(size), size, 0), allowed, parts)

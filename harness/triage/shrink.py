@@ -8,9 +8,8 @@ from itertools import chain
 from harness.triage.levels import is_milder
 from harness.triage.reduce import reduce, with_fewer
 from harness.verdict.examiner import Examiner, is_as_grave, runs_of
-from harness.verdict.result import Batch, Pack, Past, Result, Setup, traits_of
+from harness.verdict.result import Batch, Pack, Past, Result, Setup, answer_of, traits_of
 from reference.case import Case, CaseError, fingerprint, nominal_size
-from reference.graph.evaluation import evaluate
 from reference.graph.parsing import from_model
 from reference.graph.subject import given_tensors
 from reference.kit.roles import Tensor
@@ -52,7 +51,7 @@ class Trial:
     def traits(self, case: Case) -> Traits | None:
         """None for a case that would say nothing about this failure."""
         try:
-            traits = traits_of(case, evaluate(case))
+            traits = traits_of(case, answer_of(case))
         except CaseError:
             return None
         is_foreign = not of_weight(traits, Weight.STRUCTURAL) <= self.start.traits.keys()

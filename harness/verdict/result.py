@@ -19,7 +19,8 @@ from strategies import profile
 # Earlier runs, in order. Neighbours with equal models share one load.
 Past = tuple[StoredModel, ...]
 
-# A case's traits are costly, and are wanted before it runs as well as afterwards.
+# A case's answer and traits are costly, and are wanted before it runs as well as afterwards.
+answer_of = lru_cache(maxsize=4)(evaluate)
 traits_of = lru_cache(maxsize=64)(profile.traits)
 
 
@@ -51,7 +52,7 @@ class Batch:
 
     @cached_property
     def answers(self) -> Sequence[Answer]:
-        return [evaluate(case) for case in self.cases]
+        return [answer_of(case) for case in self.cases]
 
     @cached_property
     def runs(self) -> Sequence[StoredModel]:
