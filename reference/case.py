@@ -248,7 +248,9 @@ def fingerprint(case: Case, ignoring: Sequence[int] = ()) -> str:
         subject = (case.op, case.opset, sorted(case.attributes.items()), case.symbolic)
         text = repr((subject, tensors, list(case.optional_outputs), {}))
         arrays = []
-    arrays += [array for index, array in case.given() if index not in ignoring]
+    # What a graph computes follows from its leaves, but its last bits may differ between machines.
+    if ignoring or not graph:
+        arrays += [array for index, array in case.given() if index not in ignoring]
     hashed = hashlib.sha256(text.encode())
     for array in arrays:
         hashed.update(contents(array))

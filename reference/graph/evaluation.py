@@ -118,9 +118,8 @@ def trace(
     following = []
     for at, node in enumerate(graph.nodes):
         alone = node_alone(graph, node, tensors)
-        answer, intervals = _evaluate_in(
-            graph, node, alone, profile, carrying.intervals(node, alone)
-        )
+        intervals = carrying.intervals(node, alone)
+        answer, intervals = _evaluate_in(graph, node, alone, profile, intervals)
         may_be_open = at == graph.subject or intervals or OPERATORS[node.op].flow is Flow.FORMULA
         if not answer.outputs or not (answer.kind == "defined" or may_be_open):
             return Trace(Answer(answer.rule), tensors)

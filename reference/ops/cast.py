@@ -20,6 +20,7 @@ from reference.dtypes import (
     same_elements,
     spacing,
 )
+from reference.intervals.arithmetic import FLOAT32
 from reference.intervals.interval import Interval
 from reference.kit.corners import Corner, is_subnormal, with_corners
 from reference.kit.formulas import may_be_refused, within
@@ -63,7 +64,7 @@ NEEDLESS = Rule(
     OWN_CHOICE,
 )
 
-E8M0, FLOAT32 = dtype_of("float8e8m0"), np.dtype(np.float32)
+E8M0 = dtype_of("float8e8m0")
 # The types that opset 28 adds.
 FLOAT6 = ("float6_e2m3fn", "float6_e3m2fn")
 SATURATE = Option((1, 0))

@@ -15,6 +15,7 @@ from strategies.choices import Choices, Seeded
 from strategies.graphs import nodes, wiring
 from strategies.patterns import PATTERNS, near_misses, rewiring
 from strategies.patterns.sketch import Pattern, Sketch
+from strategies.patterns.spelled import function_body
 
 Edit = Callable[[Graph, Choices], Graph]
 
@@ -91,7 +92,9 @@ def batches(cell: Cell) -> Iterator[list[Case]]:
     """The fixed ones of `check`. Of an operator's modes, only the first has them."""
     is_first = cell.mode == next(iter(OPERATORS[cell.op].modes(cell.opset)), "")
     is_usual = is_first and cell.type == usual_cell(cell.op).type
-    for pattern in (each for each in PATTERNS.values() if cell.op in each.ops and is_first):
+    # The function bodies would make these graphs depend on the version of onnx.
+    fixed = (each for each in PATTERNS.values() if each is not function_body)
+    for pattern in (each for each in fixed if cell.op in each.ops and is_first):
         choices = Seeded(zlib.crc32(f"{pattern.name} in {cell}".encode()))
         counts = _AROUND_ANY_IN_CHECK if pattern.ops == COVERED else _IN_CHECK
         count = counts[""] if is_usual else counts.get(cell.type, 0) * (cell.type in pattern.types)

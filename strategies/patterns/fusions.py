@@ -33,13 +33,9 @@ def convolution_with_an_activation(g: Sketch) -> None:
 
 @pattern(f"Conv {_POOLS} Concat Resize BatchNormalization Add Mul Transpose")
 def layers_in_another_layout(g: Sketch) -> None:
-    first = parts.image(g, g.pick(3, 16))
-    x = parts.convolution(g, first)
+    x = parts.convolution(g, parts.image(g, g.pick(3, 16)))
     for _ in range(g.pick(1, 2)):
-        op, rank = (
-            g.one_of(f"{_POOLS} Conv Concat Resize BatchNormalization Add Mul Relu"),
-            len(g.shape(x)),
-        )
+        op = g.one_of(f"{_POOLS} Conv Concat Resize BatchNormalization Add Mul Relu")
         if op in _POOLS.split():
             x = parts.pool(g, x, op)
         elif op == "Conv":
@@ -47,7 +43,7 @@ def layers_in_another_layout(g: Sketch) -> None:
         elif op == "Concat":
             x = g(op, x, g("Relu", x), axis=1)
         elif op == "Resize":
-            scales = np.array([1, 1, *[2] * (rank - 2)], np.float32)
+            scales = np.array([1, 1, *[2] * (len(g.shape(x)) - 2)], np.float32)
             mode = g.pick("nearest", "linear")
             x = g(op, x, None, scales, mode=mode, coordinate_transformation_mode="asymmetric")
         elif op == "BatchNormalization":
@@ -122,10 +118,8 @@ def product_between_reshapes(g: Sketch) -> None:
 
 @pattern("Add MatMul LayerNormalization RMSNormalization Softmax Gelu")
 def sum_before_a_normalization_or_activation(g: Sketch) -> None:
-    x, op = (
-        g.data(3, 3, 2),
-        g.one_of("LayerNormalization LayerNormalization RMSNormalization Softmax Gelu"),
-    )
+    x = g.data(3, 3, 2)
+    op = g.one_of("LayerNormalization LayerNormalization RMSNormalization Softmax Gelu")
     x = parts.product(g, x) if g.cell.op == "MatMul" or g.choices.one_in(4) else x
     has_bias = op == "Gelu" or g.choices.one_in(3)
     x = parts.biased(g, x) if has_bias else x

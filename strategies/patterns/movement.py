@@ -62,12 +62,10 @@ def _reshaped(g: Sketch, x: str, op: str) -> str:
         target = parts.other_shape(g, shape)
         if target and g.pick(True, False):
             target[g.choices.integer(0, len(target) - 1)] = -1
-        # A 0 copies a length, and so means something else once a node before it has gone.
-        is_same = [own == other for own, other in zip(target, shape + [None] * 2, strict=False)]
-        copies = g.pick(True, False)
-        return g(
-            op, x, [0 if same and copies else n for n, same in zip(target, is_same, strict=True)]
-        )
+        if g.pick(True, False):
+            # A 0 copies a length, and so means something else once a node before it has gone.
+            target = [0 if shape[at : at + 1] == [n] else n for at, n in enumerate(target)]
+        return g(op, x, target)
     if op == "Flatten":
         return g(op, x, axis=g.choices.integer(-len(shape), len(shape)))
     if op == "Transpose":
@@ -105,16 +103,13 @@ def cuts_and_pads_in_a_row(g: Sketch) -> None:
         op, axis = g.one_of("Slice Slice Slice Pad Concat Gather"), g.pick(axis, axis, g.axis(x))
         length = g.shape(x)[axis]
         if op == "Slice":
-            ends, step = (
-                [g.pick(0, 1, 2, -3), g.pick(length, 2**63 - 1, -1, 3)],
-                g.pick(1, 1, 2, -1),
-            )
+            ends = [g.pick(0, 1, 2, -3), g.pick(length, 2**63 - 1, -1, 3)]
+            step = g.pick(1, 1, 2, -1)
             start, end = ends if step > 0 else ends[::-1]
             x = g(op, x, [start], [min(end, length) if step < 0 else end], [axis], [step])
         elif op == "Pad":
-            pads = [
-                g.pick(0, 1, 2, -1) * (n == axis % len(g.shape(x))) for n in range(len(g.shape(x)))
-            ]
+            pads = [0] * len(g.shape(x))
+            pads[axis] = g.pick(0, 1, 2, -1)
             x = g(op, x, pads + [g.pick(n, 0) for n in pads], g.pick(None, 0, 3))
         elif op == "Concat":
             x = g(op, *g.choices.shuffled([x, g.fed(*g.shape(x))]), axis=axis)

@@ -46,7 +46,7 @@ class Sketch:
         return self.choices.pick(options)
 
     def one_of(self, ops: str) -> str:
-        """Mostly the cell's operator, if it is among these."""
+        """Mostly the cell's operator, if it is among these. One that is named twice is likelier."""
         known = [op for op in ops.split() if exists(op, self.cell.opset)]
         is_own = self.cell.op in known and not self.choices.one_in(4)
         return self.cell.op if is_own else self.choices.pick(known)
@@ -56,7 +56,7 @@ class Sketch:
         return self.cell.op in ops.split() or self.choices.one_in(2)
 
     def lengths(self, *ranks: int) -> list[int]:
-        """A shape of one of these ranks."""
+        """A shape of one of these ranks, each as likely as it is often given."""
         return [self.choices.pick(self._lengths) for _ in range(self.choices.pick(ranks))]
 
     def shape(self, name: str) -> list[int]:

@@ -1,20 +1,14 @@
 """Operators as exporters spell them out, which optimisers put together again."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
-from onnx import defs, helper
 
-from reference.case import CaseError
-from reference.dtypes import onnx_code
-from reference.graph.model import to_model
-from reference.graph.nesting import DOMAIN
-from reference.graph.parsing import read_graph
+from reference.graph.function_bodies import body_of, has_body
 from reference.registry import COVERED
 from strategies.graphs.nodes import NUMBERS
 from strategies.patterns import parts
-from strategies.patterns.sketch import Sketch, pattern
+from strategies.patterns.sketch import Operand, Sketch, pattern
 
 _STEPS = "ReduceMean Sub Pow Mul Add Sqrt Div"
 
@@ -49,9 +43,8 @@ def spelled_out_group_normalization(g: Sketch) -> None:
     groups = g.pick(1, 2, 3)
     x = parts.image(g, groups * g.pick(1, 2))
     unit = (np.full(groups, number, g.dtype) for number in (1, 0))
-    y = g(
-        "Reshape", g("InstanceNormalization", g("Reshape", x, [0, groups, -1]), *unit), g.shape(x)
-    )
+    normalized = g("InstanceNormalization", g("Reshape", x, [0, groups, -1]), *unit)
+    y = g("Reshape", normalized, g.shape(x))
     parts.per_channel(g, parts.per_channel(g, y, "Mul"), "Add")
 
 
@@ -71,9 +64,8 @@ def spelled_out_gelu(g: Sketch) -> None:
     else:
         inner = g.either_way("Add", x, g.either_way("Mul", g("Pow", x, 3), 0.044715))
         wave = g("Tanh", g.either_way("Mul", inner, math.sqrt(2 / math.pi)))
-    first, second, third = g.choices.shuffled(
-        [x, g.either_way("Add", wave, 1), g.leaf(np.array(0.5, g.dtype))]
-    )
+    factors: list[Operand] = [x, g.either_way("Add", wave, 1), 0.5]
+    first, second, third = g.choices.shuffled(factors)
     g.either_way("Mul", g("Mul", first, second), third)
 
 
@@ -111,10 +103,8 @@ def spelled_out_gate(g: Sketch) -> None:
 
 @pattern("HardSwish HardSigmoid Clip Relu Min Add Mul Div")
 def spelled_out_hard_gate(g: Sketch) -> None:
-    x, op = (
-        g.leaf(g.values(g.lengths(1, 2, 3)) * 2, "feed"),
-        g.one_of("Clip Clip Relu Min HardSigmoid"),
-    )
+    x = g.leaf(g.values(g.lengths(1, 2, 3)) * 2, "feed")
+    op = g.one_of("Clip Clip Relu Min HardSigmoid")
     if op == "HardSigmoid":
         g.either_way("Mul", x, g(op, x, alpha=1 / 6, beta=0.5))
         return
@@ -149,34 +139,6 @@ def spelled_out_rotation(g: Sketch) -> None:
     g("Add", g("Mul", x, g("Cos", angles)), turned)
 
 
-def _function_versions(schema: defs.OpSchema) -> list[int]:
-    return [*schema.function_opset_versions, *schema.context_dependent_function_opset_versions]  # type: ignore[attr-defined]
-
-
-@pattern(" ".join(op for op in COVERED if _function_versions(defs.get_schema(op))), NUMBERS)
+@pattern(" ".join(filter(has_body, COVERED)), NUMBERS)
 def function_body(g: Sketch) -> None:
-    """The operator as ONNX itself spells it out."""
-    node = g.any_node()
-    model, feeds = to_model(node)
-    call, schema = model.graph.node[-1], defs.get_schema(node.op, node.opset)
-    if not (versions := [each for each in _function_versions(schema) if each <= node.opset]):
-        raise CaseError(f"{node.op} has no body at this opset")
-    if schema.has_function:  # type: ignore[attr-defined]
-        body = schema.get_function_with_opset_version(max(versions))  # type: ignore[attr-defined]
-    else:
-        types = [
-            b""
-            if x is None
-            else helper.make_tensor_type_proto(onnx_code(x.dtype), x.shape).SerializeToString()
-            for x in node.inputs
-        ]
-        arguments = (max(versions), call.SerializeToString(), types)
-        body = schema.get_context_dependent_function_with_opset_version(*arguments)  # type: ignore[attr-defined]
-    function = model.functions.add()
-    function.ParseFromString(body)
-    function.name, function.domain, call.domain = node.op, DOMAIN, DOMAIN
-    del function.opset_import[:]  # The nodes stand in the model itself, at its opset.
-    defaults = (each.default_value for each in schema.attributes.values())
-    function.attribute_proto.extend(each for each in defaults if each.name)
-    graph = read_graph(model, feeds)
-    g.graph = replace(graph, nodes=tuple(replace(each, block=None) for each in graph.nodes))
+    g.graph = body_of(g.any_node())

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from reference.dtypes import dtype_of, onnx_code
+from reference.dtypes import onnx_code
 from strategies import node_vicinity
 from strategies.graphs.nodes import NUMBERS
 from strategies.patterns import parts, rewiring
-from strategies.patterns.sketch import ANY, Sketch, pattern
+from strategies.patterns.sketch import ANY, Operand, Sketch, pattern
 
 
 @pattern("Gather Slice Split Concat", NUMBERS)
@@ -32,13 +32,11 @@ def parts_of_one_axis(g: Sketch) -> None:
 
 @pattern(ANY, NUMBERS)
 def twins(g: Sketch) -> None:
-    """Two nodes on one tensor, whose constants are equal or nearly so."""
+    """Two nodes on one tensor, with equal constants and maybe another attribute."""
     node = g.any_node()
     x = g.leaf(node.tensor(0), "feed")
-    others = (
-        each for _, each in node_vicinity.variations(node) if each.attributes != node.attributes
-    )
-    twin = g.choices.pick([node, *(each for each in others if each.opset == node.opset)])
+    varied = (each for _, each in node_vicinity.variations(node) if each.opset == node.opset)
+    twin = g.choices.pick([node, *(each for each in varied if each.attributes != node.attributes)])
     first, second = g.add(node, x), g.add(g.pick(node, twin), x)
     if g.tensors[first].ndim:  # An optimiser leaves a node alone whose output is the graph's.
         g("Concat", g("Flatten", first, axis=0), g("Flatten", second, axis=0), axis=1)
@@ -65,12 +63,8 @@ def indices_from_a_range(g: Sketch) -> None:
     length, step = g.shape(x)[axis], g.pick(1, 1, 1, 2, -1)
     ends = sorted(g.choices.integer(g.pick(0, 0, -length), length - 1) for _ in range(2))
     start, limit = ends if step > 0 else ends[::-1]
-    g(
-        "Gather",
-        x,
-        g("Range", scalar(start), scalar(limit + np.sign(step)), scalar(step)),
-        axis=axis,
-    )
+    indices = g("Range", scalar(start), scalar(limit + np.sign(step)), scalar(step))
+    g("Gather", x, indices, axis=axis)
 
 
 def _length(g: Sketch, x: str, axis: int) -> str:
@@ -90,12 +84,10 @@ def shape_from_lengths(g: Sketch) -> None:
     measured = g.pick(x, g.fed(*g.shape(x)), g.fed(*parts.other_shape(g, g.shape(x))))
     shape = g.shape(measured)
     axes = g.pick(list(range(len(shape))), g.choices.shuffled(range(len(shape))))
-    entries = [
-        _length(g, measured, axis - len(shape) * g.pick(0, 0, 1))
-        if g.pick(1, 1, 0)
-        else [shape[axis]]
-        for axis in axes
-    ]
+    entries: list[Operand] = []
+    for axis in axes:
+        counted = g.pick(axis, axis, axis - len(shape))
+        entries.append([shape[axis]] if g.choices.one_in(3) else _length(g, measured, counted))
     if op == "Reshape":
         kept = g.choices.integer(1, len(entries))
         g(op, x, g("Concat", *entries[:kept], *([[-1]] if entries[kept:] else []), axis=0))
@@ -107,16 +99,10 @@ def shape_from_lengths(g: Sketch) -> None:
 def values_from_a_shape(g: Sketch) -> None:
     x, op = g.data(2, 3, 4), g.one_of("Gather Gather Slice Range Size Cast")
     shape = g("Shape", x, start=g.pick(None, None, 1, -2), end=g.pick(None, None, None, -1))
-    if op == "Gather":
-        is_indices = g.choices.one_in(4)
-        g(
-            op,
-            *(
-                (g.fed(9), shape)
-                if is_indices
-                else (shape, np.full(g.pick((), (1,)), g.pick(0, -1, 1)))
-            ),
-        )
+    if op == "Gather" and g.choices.one_in(4):
+        g(op, g.fed(9), shape)
+    elif op == "Gather":
+        g(op, shape, np.full(g.pick((), (1,)), g.pick(0, -1, 1)))
     elif op == "Slice":
         g(op, shape, [g.pick(0, 1, -1)], [g.pick(2, -1, 2**63 - 1)], [0], [g.pick(1, 1, 2, -1)])
     elif op == "Range":
@@ -129,7 +115,7 @@ def values_from_a_shape(g: Sketch) -> None:
 def shape_of_a_result(g: Sketch) -> None:
     """Shape inference may answer without running the node."""
     shape = g("Shape", g.add(g.any_node()))
-    g("Add", shape, g.leaf(np.ones((), dtype_of("int64")), "feed"))
+    g("Add", shape, g.leaf(np.ones((), np.int64), "feed"))
 
 
 @pattern(ANY, NUMBERS)
@@ -141,5 +127,8 @@ def node_of_constants(g: Sketch) -> None:
 
 @pattern(ANY, NUMBERS)
 def inside_a_branch_or_function(g: Sketch) -> None:
-    g.pick(lambda g: g.add(g.any_node()), twins.draw)(g)
+    if g.choices.one_in(2):
+        twins.draw(g)
+    else:
+        g.add(g.any_node())
     g.graph = rewiring.nested(g.graph, g.choices)
