@@ -118,8 +118,8 @@ def trace(
     following = []
     for at, node in enumerate(graph.nodes):
         alone = node_alone(graph, node, tensors)
-        intervals = carrying.intervals(node, alone)
-        answer, intervals = _evaluate_in(graph, node, alone, profile, intervals)
+        carried = carrying.intervals(node, alone)
+        answer, intervals = _evaluate_in(graph, node, alone, profile, carried)
         may_be_open = at == graph.subject or intervals or OPERATORS[node.op].flow is Flow.FORMULA
         if not answer.outputs or not (answer.kind == "defined" or may_be_open):
             return Trace(Answer(answer.rule), tensors)

@@ -131,7 +131,8 @@ def constant_of_another_shape(graph: Graph, choices: Choices) -> Graph:
     """It adds an axis, lies along another one, or varies where it did not."""
     name, array = any_leaf(graph, choices, is_fed=False)
     operands = (x for node in graph.readers(name) for x in node.inputs if x and x != name)
-    other = list(max((tensors_of(graph)[x].shape for x in operands), key=len, default=()))
+    shapes = [list(tensors_of(graph)[each].shape) for each in operands]
+    other = max(shapes, key=len, default=[])
     own, varied = list(array.shape), [choices.pick((length, 1)) for length in other]
     missing = [1] * (len(other) - len(own))
     wider = [[1, *missing, *own], [1, *missing, *own], [*missing, *own], [2, *varied]]
