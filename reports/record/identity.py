@@ -7,7 +7,9 @@ from typing import Any, Literal
 
 from reference.answer import Answer
 from reference.dtypes import width_of
-from reference.traits import Traits, Weight, is_size, of_weight
+from reference.graph.subject import STAND_INS
+from reference.registry import REGISTRATIONS
+from reference.traits import About, Traits, Weight, is_size, of_weight, trait
 from reports.record import severity
 from reports.record.cause import GAPS, Cause, digest
 from reports.record.finding import Finding, TargetInfo
@@ -46,7 +48,10 @@ def kind(cause: Cause) -> tuple[str, str, Symptom, str]:
 
 
 def _is_vague(cause: Cause) -> bool:
-    """Many faults give wrong values or crash, while an error message is all but a name."""
+    """Many faults give wrong values or crash, and many rewrites go wrong, while an error message
+    is all but a name."""
+    if cause.symptom == REWRITTEN_WRONGLY:
+        return True
     return cause.verdict in ("mismatch", "crash", "timeout") and not cause.symptom.names_its_fault
 
 
@@ -100,6 +105,13 @@ def _telling(cause: Cause) -> Cause:
     return replace(cause, where={n: some for n, some in cause.where.items() if n not in moot})
 
 
+def _groups_beside(cause: Cause) -> set[str]:
+    """A graph is cut down to the nodes that it needs, so other nodes mean another rewrite. One
+    rewrite may take relatives, such as any pool, and a stand-in says nothing."""
+    ops = (each.name for each in map(trait, cause.needs) if each.about is About.NEIGHBOUR)
+    return {REGISTRATIONS[op].group for op in ops if op not in STAND_INS}
+
+
 def _is_one_rewrite(a: Cause, b: Cause) -> bool:
     """A wrong rewrite of the same nodes gives wrong values in one case, and an error in another."""
     own, other = (of_weight(each.needs, Weight.STRUCTURAL) for each in (a, b))
@@ -110,6 +122,8 @@ def _likeness(a: Cause, b: Cause) -> float:
     """The share of what two causes say that they have in common."""
     wide, narrow = sorted([a, b], key=bits)
     common = in_common(wide, narrow)
+    if _groups_beside(a) != _groups_beside(b):
+        return 0
     if a.verdict != b.verdict and _is_one_rewrite(a, b):
         return 1
     # A misread parameter gives wrong values in some cases, and misleads a later check in others.

@@ -170,6 +170,19 @@ def test_a_rewrite_that_is_wrong_here_and_fails_there_is_one_finding(start):
     assert {each.verdict for each in finding.causes} == {"mismatch", "refused"}
 
 
+def test_a_rewrite_of_more_nodes_is_not_taken_for_one_of_fewer(start):
+    def two_rewrites(model, feeds):
+        ops = [node.op_type for node in model.graph.node]
+        is_rewritten = ops in (["Div", "Mul"], ["Softmax", "Mul", "Sqrt", "Div"])
+        outputs = rewriting.correct(model, feeds)
+        return [each + 1 for each in outputs] if is_rewritten else outputs
+
+    running, findings = start(two_rewrites, rewriting.correct)
+    running.run(graph("a = Div(x, x) y = Mul(a, x)"))
+    running.run(graph("b = Softmax(x) c = Mul(b, x) d = Sqrt(c) y = Div(d, x)"))
+    assert sorted(len(ops_of(each)) for each in findings) == [2, 4]
+
+
 def nested(block):
     own = graph(f"a = Pad(x, p) {SLICES}", "c")[0].graph
     nodes = tuple(replace(node, block=block) for node in own.nodes)
