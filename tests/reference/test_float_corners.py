@@ -368,6 +368,20 @@ def test_a_large_power_of_an_integer_is_exact_only_with_an_integer_exponent():
             line(0.10000001),
             line(0.1000002),
         ),
+        (
+            node(
+                "Resize",
+                np.arange(6, dtype="f").reshape(3, 2),
+                None,
+                None,
+                i(1, 1),
+                mode="linear",
+                coordinate_transformation_mode="half_pixel_symmetric",
+                keep_aspect_ratio_policy="not_smaller",
+            ),
+            f(1, 4).reshape(2, 1),
+            f(1.5, 4.5).reshape(2, 1),
+        ),
     ],
 )
 def test_what_fast_kernels_do_is_allowed_and_no_more(case, allowed, wrong):

@@ -92,7 +92,8 @@ def readings(case: Case) -> list[Reading] | Rule:
         counts = np.clip(each, 0, 2 * MAX_ELEMENTS).astype(np.int64)
         ratios = np.where(counts * lengths > 0, counts / np.maximum(lengths, 1), 1)
         # The text defines the scale as the ratio of the lengths. Runtimes take the one given.
-        for own in [factors] if mode == SYMMETRIC else [factors, ratios]:
+        # half_pixel_symmetric makes up for the difference, and so needs a scale that was given.
+        for own in [factors] if mode == SYMMETRIC and sizes is None else [factors, ratios]:
             rows = [Axis(length, length) for length in shape]
             for at, axis in enumerate(axes):
                 scale = float(own[at]) if lengths[at] else 1

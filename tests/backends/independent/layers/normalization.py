@@ -105,10 +105,13 @@ def lp_normalization(x, axis=-1, p=2):
 
 
 def lrn(x, size, alpha=1e-4, beta=0.75, bias=1.0):
-    """It divides by the power, or multiplies by the power of the opposite exponent."""
+    """It divides by the power, or multiplies by the power of the opposite exponent.
+
+    Steps of 16 bits are not accurate where the bias and the squares may cancel.
+    """
     require(x.ndim >= 2 and size > 0, "impossible region")
     choose = chooser(x)
-    step = stepper(choose, x.dtype)
+    step = stepper(choose, x.dtype) if bias * alpha >= 0 else np.asarray
     (x,), store = working(choose, x)
     if x.size == 0:
         return store(x)
