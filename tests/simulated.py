@@ -83,7 +83,7 @@ class Process:
     def receive(self, seconds):
         if self.request is None:
             return dict(self.description)
-        if self.request.asks_gaps:
+        if self.request.question == "gaps":
             return {"status": "output", "message": "{}"}
         if self.request.file:
             return {"status": "unsupported", "message": NO_LOADING}

@@ -53,7 +53,7 @@ class Supervisor:
         self._prepared: set[str] = set()
         self._harmless: set[str] = set()
         self._canary: tuple[str, StoredModel, Outcome] | None = None
-        # Runs that only checked the worker's health, but ended unlike before. They need a verdict.
+        # Runs that only checked the worker's health or asked a question, and yet need a verdict.
         self.surprises: list[tuple[StoredModel, Outcome]] = []
         self._history: deque[StoredModel] = deque()
         self._history_bytes = 0
@@ -220,17 +220,18 @@ class Supervisor:
         with self.wary():
             return self._checked(request, seconds)[0]
 
-    def gaps(self, run: StoredModel, subjects: Sequence[tuple[str, str]]) -> dict[str, str]:
-        """What the worker's Runtime says of a pack, which is only loaded."""
-        unfed = _request(subjects[0][1], [replace(run, feeds={})])
-        request = replace(unfed, subjects=subjects, asks_gaps=True)
-        (outcome,) = self._exchange(request, self.seconds_per_case)
-        return dict(json.loads(outcome.message)) if outcome.status == "output" else {}
+    def ask(
+        self, question: str, op: str, run: StoredModel, subjects: Sequence[tuple[str, str]] = ()
+    ) -> Any:
+        """The answer to one of the Runtime's `questions` about a model, or None if it has none.
 
-    def rewrites(self, op: str, run: StoredModel) -> bool | None:
-        """The same for whether its optimiser rewrites a model."""
-        request = replace(_request(op, [replace(run, feeds={})]), asks_rewrites=True)
+        If the worker dies of it, so may it of the model. A pack's members then each run alone.
+        """
+        unfed = _request(op, [replace(run, feeds={})])
+        request = replace(unfed, subjects=subjects, question=question)
         (outcome,) = self._exchange(request, self.seconds_per_case)
+        if outcome.status in ("crash", "timeout") and not subjects:
+            self.surprises.append((run, outcome))
         return json.loads(outcome.message) if outcome.status == "output" else None
 
     def load_whole(self, model: Path) -> Outcome | None:

@@ -130,38 +130,43 @@ def _examined(examiner: Examiner, case: Case, setup: Setup) -> Result:
     return result
 
 
+def _reduced(
+    examiner: Examiner,
+    result: Result,
+    edits: Callable[[Case], Iterable[Case]],
+    still_fails: Callable[[Result], bool],
+) -> Result:
+    """Each failure that is taken stands for the one before it."""
+    setup, path = replace(result.setup, passed_before=False), [result]
+
+    def is_taken(case: Case) -> bool:
+        other = _examined(examiner, case, setup)
+        if taken := still_fails(other):
+            examiner.withdraw(path[-1])
+            path.append(other.culprit or other)
+        return taken
+
+    reduce(result.case, lambda _: edits(path[-1].case), is_taken, fingerprint)
+    return replace(path[-1], setup=result.setup)
+
+
 def isolated(examiner: Examiner, result: Result) -> Result:
     """The least part of a graph that fails as gravely, in whatever way. It may be any one node.
 
     This comes before a failure is looked up, since any operator may have been the subject of a
     graph that happened to hold a known fault.
     """
-    setup, path = replace(result.setup, passed_before=False), [result]
-
-    def still_fails(case: Case) -> bool:
-        part = _examined(examiner, case, setup)
-        if is_failing := is_as_grave(part, result):
-            examiner.withdraw(path[-1])
-            path.append(part.culprit or part)
-        return is_failing
-
-    reduce(result.case, lambda _: cutting.parts(path[-1].case), still_fails, fingerprint)
-    return replace(path[-1], setup=result.setup)
+    return _reduced(examiner, result, cutting.parts, lambda part: is_as_grave(part, result))
 
 
 def generalised(examiner: Examiner, result: Result) -> Result:
     """The graph with a stand-in for each node whose operator does not matter to its failure."""
-    setup, path = replace(result.setup, passed_before=False), [result]
 
-    def still_fails(case: Case) -> bool:
-        other = _examined(examiner, case, setup)
-        if is_alike := other.verdict == result.verdict and not other.culprit:
-            examiner.withdraw(path[-1])
-            path.append(other)
-        return is_alike
+    def is_alike(other: Result) -> bool:
+        return other.verdict == result.verdict and not other.culprit
 
-    reduce(result.case, cutting.with_stand_ins, still_fails, fingerprint)
-    return isolated(examiner, replace(path[-1], setup=result.setup)) if path[1:] else result
+    general = _reduced(examiner, result, cutting.with_stand_ins, is_alike)
+    return result if general.case is result.case else isolated(examiner, general)
 
 
 def unpacked(examiner: Examiner, result: Result) -> Result:

@@ -1,12 +1,19 @@
 """Judging a result that lies outside the strict intervals of its case."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from reference.answer import Answer, Outputs
 from reference.case import Case, CaseError, Graph
 from reference.compare import wrong_elements
+from reference.dtypes import Array, dtype_of, identical, is_float
 from reference.graph.evaluation import evaluate, trace
-from reference.intervals.precision import NARROWEST, Profile
+from reference.graph.subject import with_tensors
+from reference.intervals.precision import ALLOWANCES, NARROWEST, Profile
+from reference.kit.roles import Role, Values
+from strategies.graphs.wiring import pruned
 
 
 @dataclass(frozen=True)
@@ -33,13 +40,35 @@ def allowed(case: Case, strict: Answer, actual: Outputs, profile: Profile) -> Al
     return Allowed(answer, tuple(each.id for each in relevant)) if answer else None
 
 
-def can_follow(graph: Graph, profile: Profile) -> bool:
-    """False if an allowance makes a result inexact where the next node needs an exact one."""
+def may_hide(graph: Graph, strict: Answer, actual: Outputs, used: Collection[str]) -> bool:
+    """Whether each wrong output lies behind a result that the `used` allowances make inexact, and
+    that the next node needs exactly. The reference cannot say what such an output may be."""
+    profile = Profile(declared=frozenset(ALLOWANCES[each] for each in used))
+    masks = wrong_elements(strict, actual, exact=False) or ()
+    wrong = [name for name, mask in zip(graph.outputs, masks, strict=False) if mask.any()]
+    parts = (pruned(replace(graph, outputs=(name,))) for name in wrong)
+    return bool(used and wrong) and not any(_can_follow(each, profile) for each in parts)
+
+
+def _can_follow(graph: Graph, profile: Profile) -> bool:
     try:
-        trace(graph, profile, may_flush=True)
+        trace(replace(graph, outputs=()), profile, may_flush=True)
     except CaseError:
         return False
     return True
+
+
+def with_short_mantissas(case: Case) -> Case:
+    """The case on values that neither a 16-bit type nor TF32 has to round. Raises CaseError."""
+
+    def shortened(array: Array, role: Role | None, place: int) -> Array:
+        if not (isinstance(role, Values) and is_float(array.dtype)):
+            return array
+        with np.errstate(all="ignore"):
+            short = np.asarray(array.astype(dtype_of("bfloat16")).astype(array.dtype))
+        return array if identical(short, array) else short
+
+    return with_tensors(case, shortened)
 
 
 def is_imprecise(case: Case, strict: Answer, actual: Outputs) -> bool:

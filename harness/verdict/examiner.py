@@ -8,7 +8,7 @@ from functools import lru_cache
 from harness.deadline import OutOfTime
 from harness.target.outcome import Outcome
 from harness.target.supervisor import Supervisor
-from harness.verdict.allowances import can_follow
+from harness.verdict.allowances import may_hide, with_short_mantissas
 from harness.verdict.judge import Facts, Policy, judge
 from harness.verdict.probe import Probe
 from harness.verdict.result import AS_USUAL, Batch, Pack, Past, Result, Setup
@@ -82,9 +82,12 @@ class Examiner:
             if result.fails:
                 result = replace(result, earlier=(*earlier, *runs[: len(results)]))
             results.append(self._entered(result))
-        while self.supervisor.surprises:
-            self._judge_stored(*self.supervisor.surprises.pop(), (*earlier, *runs))
+        self._judge_surprises((*earlier, *runs))
         return results
+
+    def _judge_surprises(self, earlier: Past) -> None:
+        while self.supervisor.surprises:
+            self._judge_stored(*self.supervisor.surprises.pop(), earlier)
 
     def _run(self, op: str, runs: Sequence[StoredModel], setup: Setup) -> list[Outcome]:
         """The outcomes of `runs`. Those of the past that comes first are judged here."""
@@ -148,7 +151,7 @@ class Examiner:
         if setup.passed_before and answer.kind == "defined":
             facts = replace(facts, is_lost=True)
         result = given(facts)
-        if not case.is_graph or setup.past:
+        if (graph := case.graph) is None or setup.past:
             return result
         may_be_rewritten = setup.optimise and self.has_optimiser
         unoptimised = replace(setup, optimise=False)
@@ -162,13 +165,23 @@ class Examiner:
             self.withdraw(result)
             return replace(result, culprit=culprit)
         # No node shows by itself whether the target skips the rounding between two.
-        may_skip = result.is_wrong and EXCESS_PRECISION in answer.allowances
-        is_allowed = may_skip or any(each.verdict.allowances for each in nodes)
-        if is_allowed and case.graph and not can_follow(case.graph, self.policy.profile):
+        used = {each.id for each in answer.allowances & {EXCESS_PRECISION}}
+        used.update(name for each in nodes for name in each.verdict.allowances)
+        if result.is_wrong and may_hide(graph, answer, outcome.outputs, used):
+            if (exact := self._on_exact_values(result)) and is_as_grave(exact, result):
+                return replace(result, culprit=exact.culprit or exact)
             result = given(facts := replace(facts, is_inexact=True))
         if may_be_rewritten and result.fails and outcome.status in ("output", "error"):
             return given(replace(facts, unoptimised=self._again(result, unoptimised).outcome))
         return result
+
+    def _on_exact_values(self, graph: Result) -> Result | None:
+        """The same graph on values that leave the allowances nothing to round."""
+        with contextlib.suppress(CaseError):
+            if (case := with_short_mantissas(graph.case)) is not graph.case:
+                setup = replace(graph.setup, stored=None, passed_before=False)
+                return next(iter(self.examine_batch(Batch([case]), setup)), None)
+        return None
 
     def _lacks_a_block(self, case: Case) -> bool:
         return any(self._probed(each).is_gap for each in cutting.plainest_blocks(case))
@@ -178,7 +191,10 @@ class Examiner:
         if result.verdict.symptom == REWRITTEN_WRONGLY:
             return replace(result, has_fired=True)
         if self.has_optimiser and result.passes:
-            return replace(result, has_fired=self.supervisor.rewrites(result.case.op, run))
+            earlier = self.supervisor.history()
+            has_fired = self.supervisor.ask("rewrites", result.case.op, run)
+            self._judge_surprises(earlier)
+            return replace(result, has_fired=has_fired)
         return result
 
     def _again(self, result: Result, setup: Setup) -> Result:
@@ -241,7 +257,7 @@ class Examiner:
         The pack is only loaded.
         """
         pack, results = list(expected), {}
-        found = self.supervisor.gaps(runs_of(pack)[0], _subjects(pack))
+        found = self.supervisor.ask("gaps", pack[0].op, runs_of(pack)[0], _subjects(pack)) or {}
         for (member, outcome), (name, _) in zip(expected.items(), _subjects(pack), strict=True):
             if found.get(name) == outcome.status:
                 facts = self.probe.facts(member.cases[0], member.answers[0], outcome)

@@ -51,7 +51,7 @@ class Facts:
     unoptimised: Outcome | None = None
     # It was run after others, without which it passes: AFTER_RERUN or AFTER_OTHER_MODEL.
     after: Symptom | None = None
-    # Alone, a node of the graph is only right with an allowance that the reference cannot follow.
+    # The graph's wrong outputs lie behind an allowance that the reference cannot follow.
     is_inexact: bool = False
 
 
@@ -100,7 +100,7 @@ def judge(
     else:
         verdict = _result(case, answer, outcome, policy)
     if facts.is_inexact and verdict.symptom in (WRONG_VALUES, PRECISION_ONLY):
-        return Verdict("unspecified")
+        return Verdict(INCONCLUSIVE)
     # Stale state, or one bad rewrite, gives all sorts of errors and results. They share a symptom.
     if verdict.fails and facts.after:
         return Verdict(verdict.name, facts.after, fails=True)

@@ -91,7 +91,7 @@ def _evaluate_in(
     graph: Graph, node: GraphNode, alone: Case, profile: Profile, intervals: fusing.Intervals
 ) -> tuple[Answer, fusing.Intervals]:
     """The node's answer under the allowances for fused nodes, and the intervals that it read."""
-    asked = set()
+    asked, intervals = set(), fusing.as_cast(graph, node, alone, intervals)
     if wider := fusing.regrouped(graph, alone, intervals):
         asked.add(REGROUPING)
         intervals = wider if REGROUPING in profile.allowances else intervals

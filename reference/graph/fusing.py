@@ -52,6 +52,14 @@ def regrouped(graph: Graph, node: Case, intervals: Intervals) -> Intervals | Non
     return {**intervals, 0: own[0].scaled(error).widened(error * offset)}
 
 
+def as_cast(graph: Graph, node: GraphNode, alone: Case, intervals: Intervals) -> Intervals:
+    """What a Cast reads of another Cast is rounded, though other nodes may read the wider value."""
+    producer = graph.producer(node.inputs[0]) if node.op in _CASTS and 0 in intervals else None
+    if producer is None or producer.op not in _CASTS:
+        return intervals
+    return {**intervals, 0: intervals[0].rounded_to(alone.tensor(0).dtype)}
+
+
 @np.errstate(all="ignore")
 def unrounded(
     graph: Graph, node: GraphNode, alone: Case, answer: Answer, intervals: Intervals

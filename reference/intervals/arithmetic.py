@@ -160,9 +160,11 @@ class Computed:
         return self._with(self.value * other.value, interval)
 
     def __truediv__(self, other: "Computed") -> "Computed":
-        """A fast division multiplies by the reciprocal, which may be flushed or have 16 bits."""
+        """A fast division multiplies by a float32 reciprocal, which may be flushed, or by one of
+        16 bits."""
         own, exact = self.arithmetic, at_the_corners(np.divide, self.interval, other.interval)
-        is_flushed = other.interval.magnitude * float(float_info(own.working).smallest_normal) > 1
+        least = float(float_info(FLOAT32).smallest_normal)
+        is_flushed = (other.interval.magnitude * least > 1) & (own.working == FLOAT32)
         exact = exact.scaled(roundoff(own.step)) if own.step.itemsize == 2 else exact
         rounded = own.rounded(exact, _DIVISION_EPSILONS).with_zero(is_flushed & exact.is_finite)
         return self._with(self.value / other.value, rounded.opened(other.interval.holds_zero))

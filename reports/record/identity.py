@@ -50,9 +50,8 @@ def kind(cause: Cause) -> tuple[str, str, Symptom, str]:
 def _is_vague(cause: Cause) -> bool:
     """Many faults give wrong values or crash, and many rewrites go wrong, while an error message
     is all but a name."""
-    if cause.symptom == REWRITTEN_WRONGLY:
-        return True
-    return cause.verdict in ("mismatch", "crash", "timeout") and not cause.symptom.names_its_fault
+    is_plain = cause.verdict in ("mismatch", "crash", "timeout") and not cause.symptom.needs_a_past
+    return is_plain or cause.symptom == REWRITTEN_WRONGLY
 
 
 def extras(cause: Cause, traits: Traits, implies: Mapping[str, Sequence[str]]) -> frozenset[str]:

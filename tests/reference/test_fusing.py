@@ -44,3 +44,11 @@ def test_a_fused_quantization_may_round_a_tie_either_way_but_may_not_be_skipped(
     case = case_of(body, np.uint8([1, 4]), "b", **steps)
     results = ([1, 3], [2, 3], [1, 4])
     assert [judge(case, np.uint8(each)) for each in results] == ["pass", "pass", "mismatch"]
+
+
+def test_a_cast_back_is_rounded_even_if_another_node_may_read_the_wider_value():
+    x = np.float32([0.1])
+    body = "a = Cast<to = 10>(x) y = Cast<to = 1>(a) z = Abs(a)"
+    case, short = case_of(body, x, "y z"), x.astype(np.float16)
+    assert judge(case, [short.astype(np.float32), short]) == "pass"
+    assert judge(case, [x, short]) == "mismatch"

@@ -56,13 +56,8 @@ def start(settings: dict[str, Any]) -> Runtime:
     # Only the first worker is asked, since naming a GPU takes a while.
     description = provider.description() if settings["is_first"] else {}
     runner = _Runner(provider, settings)
-    return Runtime(
-        description,
-        runner.load,
-        gaps=runner.gaps,
-        rewrites=runner.rewrites,
-        load_file=runner.load_file,
-    )
+    questions = {"gaps": runner.gaps, "rewrites": runner.rewrites}
+    return Runtime(description, runner.load, questions=questions, load_file=runner.load_file)
 
 
 class _Runner:

@@ -7,7 +7,7 @@ import platform
 import re
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -46,10 +46,8 @@ class Request:
     is_continued: bool = False
     # For a pack: the name and operator of each node that must be on the device.
     subjects: Sequence[tuple[str, str]] = ()
-    # Whether the pack is not to run, and the one reply is to have the Runtime's `gaps`.
-    asks_gaps: bool = False
-    # The same for the Runtime's `rewrites`.
-    asks_rewrites: bool = False
+    # If the model is not to run: the one of the Runtime's `questions` that the reply answers.
+    question: str = ""
     # For a huge case: the shape that each feed repeats to fill, and the flat places of each output
     # that are wanted.
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
@@ -80,16 +78,17 @@ class Runtime:
     """`load` and what it returns raise NotImplementedError for what the target says it lacks.
 
     `prepare` does an operator's one-time work, such as compiling, outside any case's time limit.
-    `gaps` says "fallback" or "unsupported" for each of a pack's subjects of which that is certain.
-    `rewrites` says whether the optimiser replaces a node of a model, or None if it cannot tell.
     `load_file` makes a user's whole model ready to run, if the target has such a step.
+
+    `questions` are what the target can tell of a model without running it:
+    - "gaps": "fallback" or "unsupported" for each of a pack's subjects of which that is certain;
+    - "rewrites": whether the optimiser replaces a node, or None if it cannot tell.
     """
 
     description: dict[str, Any]
     load: Callable[[Request], Callable[[Feeds], Reply]]
     prepare: Callable[[str], None] = field(default=lambda op: None)
-    gaps: Callable[[Request], dict[str, str]] = field(default=lambda request: {})
-    rewrites: Callable[[Request], bool | None] = field(default=lambda request: None)
+    questions: Mapping[str, Callable[[Request], object]] = field(default_factory=dict)
     load_file: Callable[[str], object] | None = None
 
 

@@ -105,10 +105,9 @@ def _serve(start: Start, channel: Channel) -> None:
             if isinstance(message, str):
                 runtime.prepare(message)
                 channel.send({})
-            elif (request := Request(**message)).asks_gaps:
-                channel.send({"status": "output", "message": json.dumps(runtime.gaps(request))})
-            elif request.asks_rewrites:
-                channel.send({"status": "output", "message": json.dumps(runtime.rewrites(request))})
+            elif (request := Request(**message)).question:
+                answer = runtime.questions.get(request.question, lambda _: None)(request)
+                channel.send({"status": "output", "message": json.dumps(answer)})
             elif request.file:
                 channel.send(_load_file(runtime, request.file))
             else:

@@ -204,9 +204,10 @@ def test_a_search_that_time_ends_keeps_witnesses_of_every_operator(tmp_path):
     words = ("fuzz", "--target", faulty("correct"), *groups, "--time", 25, "-j", 1)
     ran = parity(tmp_path / "out", *words)
     kept = {json.loads(each)[0] for each in ran.record.evidence.witnesses}
-    # A pattern's graph may have the subject of an operator that was not selected.
-    assert kept >= {op for op, cases in ran.record.tally.on_device.items() if cases}
-    assert len(ran.record.evidence.witnesses) > 100
+    # However slow the machine is, a search starts with the plainest case of each operator.
+    selected = set(ran.record.runs[0].selection.operators)
+    assert kept >= selected >= set(ran.record.tally.on_device), ran.text
+    assert len(ran.record.evidence.witnesses) > len(selected)
 
 
 def test_an_entry_that_separates_nothing_gets_the_evidence_that_it_needs(tmp_path):

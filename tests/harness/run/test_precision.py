@@ -26,6 +26,27 @@ def tf32(model, feeds):
         cut = (each.copy().view(np.uint32) & np.uint32(0xFFFFE000) for each in factors)
         return independent.OPS["MatMul"](*(each.view(np.float32) for each in cut))
     return independent.run(model, feeds, MatMul=mat_mul)
+
+def fused(change):
+    def run(model, feeds):
+        outputs = [each.copy() for each in independent.run(model, feeds)]
+        names = [each.name for each in model.graph.output]
+        if {"Cast", "TopK"} <= {node.op_type for node in model.graph.node}:
+            change(dict(zip(names, outputs)), *feeds.values())
+        return outputs
+    return run
+
+@fused
+def skips_rounding(outputs, x, *_):
+    outputs.get("places", np.zeros(2))[:] = np.argsort(-x, kind="stable")[:2]
+
+@fused
+def wrong_places(outputs, *_):
+    outputs.get("places", np.zeros(2))[:] = 2
+
+@fused
+def wrong_elsewhere(outputs, x, *_):
+    outputs.get("other", np.zeros(3))[:] = -x.astype(np.float16)
 """
 MAT_MUL = ("--op", "MatMul", "--type", "float32", "--opset", 21)
 
@@ -76,7 +97,21 @@ def test_a_declared_allowance_is_no_fault_where_the_next_node_needs_exact_values
     replay = ("replay", "case", "--target", backend("tf32"))
     assert parity(tmp_path / "out", *replay).status == 1
     ran = parity(tmp_path / "declared", *replay, "--precision", "tf32")
-    assert (ran.status, ran.summary["verdicts"]) == (0, {"unspecified": 1}), ran.text
+    assert (ran.status, ran.summary["verdicts"]) == (2, {"inconclusive": 1}), ran.text
     # Where each node is right alone, the graph is still held to every bit.
     replay = ("replay", "case", "--target", backend("slightly_off"), "--precision", "tf32")
     assert parity(tmp_path / "off", *replay).status == 1
+
+
+ROUNDED_THEN_SORTED = "a = Cast<to = 10>(x) y, places = TopK(a, k) other = Neg(x)"
+
+
+@pytest.mark.parametrize(
+    ("name", "status"), [("skips_rounding", 2), ("wrong_places", 1), ("wrong_elsewhere", 1)]
+)
+def test_a_rounding_that_may_be_skipped_excuses_no_other_fault(tmp_path, backend, name, status):
+    x = np.float32([1.0001, 1.0002, 0.3])
+    case = case_of(ROUNDED_THEN_SORTED, x, "y places other", k=np.array([2]))
+    save_case(tmp_path / "case", case)
+    ran = parity(tmp_path / "out", "replay", "case", "--target", backend(name))
+    assert ran.status == status, ran.text
