@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
+from reference import older
 from reference.dtypes import Array, type_name
 
 OPSETS = tuple(range(18, 26))
@@ -115,6 +116,8 @@ class Case:
     `symbolic`, the model does not declare the lengths of its data. `optional_outputs` are the
     places of those that the node asks for.
 
+    At opsets 11-17, an attribute that later became an input is kept as that input.
+
     With a `graph`, the other fields describe its subject, with the tensors that it reads there.
     Such a case comes from `case_of`, and is changed by editing its graph.
     """
@@ -134,6 +137,11 @@ class Case:
             plain = {name: _plain_attribute(value) for name, value in self.attributes.items()}
             object.__setattr__(self, "attributes", plain)
         object.__setattr__(self, "inputs", tuple(map(_plain_input, self.inputs)))
+        if self.opset < OPSETS[0] and len(self.inputs) == 1:
+            name, rest = older.attribute_for_input(self.op, self.opset), dict(self.attributes)
+            if name in rest:
+                object.__setattr__(self, "inputs", (*self.inputs, as_axes(rest.pop(name))))
+                object.__setattr__(self, "attributes", rest)
 
     @property
     def is_graph(self) -> bool:
@@ -156,7 +164,22 @@ class Case:
     def given(self) -> list[tuple[int, Array]]:
         return [(index, array) for index, array in enumerate(self.inputs) if array is not None]
 
+    @property
+    def is_writable(self) -> bool:
+        """False for an invalid case that its opset has no way to spell."""
+        array = self.optional(1) if older.attribute_for_input(self.op, self.opset) else None
+        if array is not None and (array.ndim != 1 or array.dtype != np.int64):
+            return False
+        # The number of outputs says either how long the list is, or else the count.
+        count = older.implied_count(self.op, self.opset)
+        has_list = self.optional(1) is not None
+        return not count or (
+            count not in self.attributes if has_list else self.attributes.get(count, 0) > 0
+        )
+
     def source(self, index: int) -> Source:
+        if index == 1 and older.attribute_for_input(self.op, self.opset):
+            return "initializer"
         return self.sources[index] if index < len(self.sources) else "feed"
 
     def with_inputs(self, changes: Mapping[int, Array | None]) -> "Case":
@@ -190,6 +213,13 @@ def _plain_attribute(value: Any) -> Any:
         with np.errstate(over="ignore"):
             return float(np.float32(value))
     return int(value) if isinstance(value, bool) else value
+
+
+def as_axes(value: Any) -> Array:
+    """An attribute that later became an input, as that input."""
+    if not (isinstance(value, list) and all(type(each) is int for each in value)):
+        raise CaseError(f"{value!r} is not the list of integers that the attribute must be")
+    return np.array(value, np.int64)
 
 
 def _plain_input(value: Any) -> Array | None:

@@ -91,6 +91,12 @@ def mode_of(case: Case) -> str:
 def with_mode(case: Case, mode: str) -> Case:
     operator = OPERATORS[case.op]
     spelled = operator.modes(case.opset).get(mode, mode)
+    is_default = mode == next(iter(operator.modes(case.opset)), "")
+    # An old version may lack the attribute, and have only what later became its default.
+    if is_default and case.opset < OPSETS[0] and exists(case.op, case.opset):
+        spelled = (
+            spelled if operator.mode_attribute in schema(case.op, case.opset).attributes else None
+        )
     return case.with_attributes(**{operator.mode_attribute: spelled}) if mode else case
 
 

@@ -1,13 +1,14 @@
 """Versions, inputs, outputs, types and attributes, read from onnx.defs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
 import onnx
 from onnx import defs, helper
 
+from reference import older
 from reference.answer import SCHEMA, Rule
 from reference.case import OPSETS, Case, CaseError
 from reference.dtypes import dtype_of, type_name
@@ -133,7 +134,19 @@ def schema(op: str, opset: int = OPSETS[-1]) -> Schema:
         for name, each in found.attributes.items()
     }
     inputs, outputs = tuple(map(parameter, found.inputs)), tuple(map(parameter, found.outputs))
-    return Schema(found.since_version, inputs, outputs, attributes)
+    own = Schema(found.since_version, inputs, outputs, attributes)
+    return own if opset >= OPSETS[0] else _as_later_spelled(op, opset, own)
+
+
+def _as_later_spelled(op: str, opset: int, own: Schema) -> Schema:
+    inputs, attributes = list(own.inputs), dict(own.attributes)
+    if attributes.pop(older.attribute_for_input(op, opset), None):
+        inputs.append(schema(op).inputs[1])
+    if count := older.implied_count(op, opset):
+        attributes[count] = schema(op).attributes[count]
+    for place in older.empty_if_omitted(op, opset):
+        inputs[place] = replace(inputs[place], is_required=False)
+    return replace(own, inputs=tuple(inputs), attributes=attributes)
 
 
 def check_known(opset: int) -> None:
@@ -149,11 +162,6 @@ def exists(op: str, opset: int) -> bool:
     """ONNX's checker refuses a version that is deprecated."""
     name = _as_onnx_names_it(op, opset)
     return bool(defs.has(*name)) and not defs.get_schema(*name).deprecated
-
-
-def versions_from_11(op: str) -> tuple[int, ...]:
-    """Those before opset 18, for an operator whose versions differ only in their types."""
-    return tuple({schema(op, n).version for n in range(11, OPSETS[0]) if exists(op, n)})
 
 
 @cache

@@ -19,8 +19,10 @@ def version(op: str, opset: int) -> int:
 @cache
 def versions(op: str) -> tuple[int, ...]:
     """The schema versions that the reference judges, at whichever opset they are in force."""
-    in_force = {version(op, opset) for opset in OPSETS if exists(op, opset)}
-    return tuple(sorted({*OPERATORS[op].other_versions, *in_force}))
+    in_force = {
+        version(op, opset) for opset in ALL_OPSETS if opset <= OPSETS[-1] and exists(op, opset)
+    }
+    return tuple(sorted({*OPERATORS[op].later_versions, *in_force}))
 
 
 @cache
@@ -34,7 +36,7 @@ def opset_obstacle(op: str, opset: int) -> str:
     if not exists(op, opset) or version(op, opset) in versions(op):
         return ""
     if opset < OPSETS[0]:
-        return f"not covered before opset {versions(op)[0]}, as the reference lacks that version"
+        return f"not covered before opset {ALL_OPSETS[0]}, as the reference lacks that version"
     first = next(each for each in ALL_OPSETS if each > OPSETS[-1] and version(op, each) == each)
     return f"not covered from opset {first} on, as that version is newer than the reference"
 

@@ -37,9 +37,9 @@ class Selection:
         return all(not some or value in some for value, some in zip(cell, wanted, strict=True))
 
     def admits(self, case: Case) -> bool:
-        """False for an invalid case whose flaw is a type or mode that the user left out, and for
-        a pattern that has come down to one node of another operator."""
-        if not (case.is_graph or case.op in self.operators):
+        """False for an invalid case whose flaw is a type or mode that the user left out, or that
+        its opset cannot spell. A pattern may also come down to one node of another operator."""
+        if not (case.is_graph or case.op in self.operators) or not case.is_writable:
             return False
         return not (self.types or self.modes) or self.has(cell_of(case))
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from reference.answer import OWN_CHOICE, Answer, Outputs, Rule
-from reference.case import Case, CaseError, Graph, GraphNode, check_limits
+from reference.case import OPSETS, Case, CaseError, Graph, GraphNode, check_limits
 from reference.graph import fusing
 from reference.graph.carrying import Carrying, moved_inputs
+from reference.graph.spelling import as_written
 from reference.graph.structure import Tensors, look_up, node_alone
 from reference.intervals.interval import Interval
 from reference.intervals.precision import EXCESS_PRECISION, REGROUPING, STRICT, Allowance, Profile
@@ -68,6 +69,8 @@ def _evaluate_node(case: Case, profile: Profile, intervals: Mapping[int, Interva
         check_limits(array.shape, f"input {index} of {case.op}")
     if broken := violation(case):
         return Answer(broken)
+    if case.opset < OPSETS[0] and not case.is_writable:
+        raise CaseError(f"opset {case.opset} has no way to write this {case.op}")
     operator = OPERATORS[case.op]
     answer = operator.evaluate(case, profile, intervals)
     is_monotonic = intervals and answer.outputs and operator.flow is Flow.MONOTONIC
@@ -111,6 +114,7 @@ def trace(
     which keeps the subnormals that it compares. It says whether the graph is sound, and only the
     answer of `evaluate` is fit to judge a runtime.
     """
+    as_written(graph)  # This raises if the graph's opset cannot spell it.
     tensors = {name: leaf.array for name, leaf in graph.leaves.items()}
     has_window = any("kernel_shape" in OPERATORS[node.op].roles for node in graph.nodes)
     rule, readings = WINDOWED if has_window else GRAPH, list[Outputs]()

@@ -14,6 +14,7 @@ from reference.cells import rank_of
 from reference.dtypes import Array, DType, dtype_of, onnx_code
 from reference.graph import nesting
 from reference.graph.evaluation import evaluate, trace
+from reference.graph.spelling import as_written
 from reference.graph.structure import RESULT, graph_of, uses
 from reference.kit.roles import Tensor
 from reference.registry import OPERATORS
@@ -43,7 +44,7 @@ def subject_name(op: str) -> str:
 
 
 def feeds_of(case: Case) -> dict[str, Array]:
-    graph = graph_of(case)
+    graph = as_written(graph_of(case))
     fed = {name: array for name, (array, source) in graph.leaves.items() if source == "feed"}
     return fed | nesting.fed_conditions(graph)
 
@@ -58,7 +59,7 @@ def to_model(case: Case) -> tuple[onnx.ModelProto, dict[str, Array]]:
 
 def model_of(case: Case, outputs: Outputs) -> onnx.ModelProto:
     """`outputs` are the reference's. The model declares their types and ranks."""
-    graph = graph_of(case, OUTPUT)
+    graph = as_written(graph_of(case, OUTPUT))
     model = onnx.ModelProto(ir_version=lowest_ir_version(case.opset), producer_name="onnx-parity")
     model.opset_import.add(domain="", version=case.opset)
     for domain in sorted({domain_and_type(node.op)[0] for node in graph.nodes} - {""}):
@@ -84,7 +85,7 @@ def model_of(case: Case, outputs: Outputs) -> onnx.ModelProto:
     for name, (dtype, rank) in zip(graph.outputs, declared_outputs(case, outputs), strict=False):
         _declare(proto.output.add(), name, dtype, _symbols(name, rank))
     if graph.is_nested:
-        tensors = trace(graph).tensors
+        tensors = trace(graph_of(case)).tensors
         if not all(name in tensors for node in graph.nodes for name in node.results):
             raise CaseError("every node in a branch or a function must have a result")
         nesting.nest(model, graph, tensors)

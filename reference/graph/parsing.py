@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from reference.answer import Answer
 from reference.case import (
     Branch,
     Call,
@@ -21,6 +22,7 @@ from reference.case import (
 from reference.dtypes import Array
 from reference.graph.evaluation import trace
 from reference.graph.model import subject_name
+from reference.graph.spelling import as_read
 from reference.graph.subject import case_of, with_usual_subject
 from reference.registry import OPERATORS
 from reference.schema import ONNX_DOMAINS, attribute_value, exists, op_of, schema
@@ -103,7 +105,7 @@ class _Reader:
         )
         if not graph.outputs or not all(map(graph.producer, graph.outputs)):
             raise CaseError("the model must return what its nodes compute")
-        return graph
+        return as_read(graph)
 
     def _read(
         self, nodes: Iterable[onnx.NodeProto], scope: _Scope, wanted: Mapping[str, str] = {}
@@ -178,7 +180,7 @@ class _Reader:
     def _branch(
         self, node: onnx.NodeProto, inputs: Sequence[str], outputs: Sequence[str], scope: _Scope
     ) -> None:
-        found = trace(Graph(self._opset, tuple(self._nodes), self._leaves, tuple(inputs))).answer
+        found = self._computed(inputs)
         if found.kind != "defined" or [(x.dtype.kind, x.size) for x in found.outputs] != [("b", 1)]:
             raise CaseError("the condition of an If must be one boolean, from defined nodes")
         condition, leaf = bool(found.outputs[0].item()), self._leaves.get(inputs[0])
@@ -190,6 +192,11 @@ class _Reader:
         for each in body.initializer:
             self._leaves[self._declared(each.name, inner, {})] = Leaf(read_tensor(each))
         self._inline(body.node, [each.name for each in body.output], outputs, inner)
+
+    def _computed(self, names: Sequence[str]) -> Answer:
+        """What the nodes so far give for these tensors."""
+        graph = Graph(self._opset, tuple(self._nodes), self._leaves, tuple(names))
+        return trace(as_read(graph)).answer
 
     def _inline(
         self,

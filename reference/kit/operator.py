@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from reference.answer import Answer, Rule
-from reference.case import Case, CaseError, check_limits
+from reference.case import OPSETS, Case, CaseError, check_limits
 from reference.dtypes import Array, type_name
 from reference.intervals.interval import Interval
 from reference.intervals.precision import STRICT, Profile
@@ -17,7 +17,7 @@ from reference.kit import dimensions, roles
 from reference.kit.dimensions import Count, Dimensions, Listed, Shaped
 from reference.kit.lazy import Formula, Lazy
 from reference.kit.roles import Option, Role, Row, Table
-from reference.schema import input_name, schema
+from reference.schema import exists, input_name, schema
 
 R = TypeVar("R", bound=Role)
 
@@ -82,8 +82,12 @@ Pointwise = Callable[[Node[Any], Mapping[int, Formula]], Sequence[Lazy]]
 
 
 def attribute_of(case: Case, name: str) -> Any:
-    """An attribute's value, or the schema's default."""
-    return case.attributes.get(name, schema(case.op).attributes[name].default)
+    """An attribute's value, or its default. Softmax's axis had another before opset 13."""
+    if name in case.attributes:
+        return case.attributes[name]
+    is_older = case.opset < OPSETS[0] and exists(case.op, case.opset)
+    own = schema(case.op, case.opset).attributes.get(name) if is_older else None
+    return (own or schema(case.op).attributes[name]).default
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +97,7 @@ class Operator:
     `row` makes the row that does nothing to an axis of some length; None means no table.
     `typed_by` is the input whose type is the cell's. `deviations` are the mistakes that the
     operator's tolerance can name. `uncovered_types` are those of the schema that the rule lacks.
-    `other_versions` are those outside opsets 18-25 for which the rule also holds.
+    `later_versions` are those after opset 25 for which the rule also holds.
     `layout` reads the table of an operator whose inputs do not each have an axis for each row.
     `outputs` counts a node's outputs, where the schema leaves their number open.
     `pointwise` gives single elements of a defined case that is too large for `rule`.
@@ -108,7 +112,7 @@ class Operator:
     typed_by: int = 0
     deviations: tuple[str, ...] = ()
     uncovered_types: tuple[str, ...] = ()
-    other_versions: tuple[int, ...] = ()
+    later_versions: tuple[int, ...] = ()
     layout: Callable[[Case], Table[Any] | Rule] | None = None
     outputs: Callable[[Case], int] | None = None
     pointwise: Pointwise | None = None
@@ -199,7 +203,7 @@ class Operator:
             role = self.roles.get(name)
             if isinstance(role, roles.Mode) and value not in role.at(case.opset).values():
                 return roles.UNKNOWN_MODE
-            if isinstance(role, roles.Option) and value not in role.values:
+            if isinstance(role, roles.Option) and value not in (*role.values, *role.former):
                 return role.unknown
         if self.has_dimensions:
             found = self._dimensions(case)
@@ -306,7 +310,7 @@ def operator(
     deviations: tuple[str, ...] = (),
     *,
     uncovered_types: tuple[str, ...] = (),
-    other_versions: tuple[int, ...] = (),
+    later_versions: tuple[int, ...] = (),
     layout: Callable[[Case], Table[Any] | Rule] | None = None,
     outputs: Callable[[Case], int] | None = None,
     pointwise: Pointwise | None = None,
@@ -322,7 +326,7 @@ def operator(
         typed_by,
         deviations,
         uncovered_types,
-        other_versions,
+        later_versions,
         layout,
         outputs,
         pointwise,

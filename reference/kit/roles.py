@@ -293,10 +293,14 @@ class Axis(Derived):
 
 @dataclass(frozen=True)
 class Option(Role):
-    """An attribute with a few values, the default first. Any other breaks the rule `unknown`."""
+    """An attribute with a few values, the default first. Any other breaks the rule `unknown`.
+
+    The `former` ones are only in older versions. They are judged, but not drawn.
+    """
 
     values: tuple[str | int, ...]
     unknown: Rule = field(default=UNKNOWN_OPTION, kw_only=True)
+    former: tuple[str, ...] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -172,7 +172,7 @@ def _formula(node: Node[None], *inputs: Computed) -> list[Computed]:
     bias = _bias(node, raw, mask)
     biased, best = capped + bias, bias.interval.high.max(-1, keepdims=True, initial=-np.inf)
     stash = STASHES.get(node.attribute("softmax_precision"), dtype)
-    weights = shares(biased if stash == dtype else biased.stashed(stash), -1)
+    weights = shares(biased if stash == dtype else biased.stashed(stash), [-1])
     weights = replace(weights, arithmetic=q.arithmetic).converted(dtype)
     # Runtimes put the lowest finite value for -inf, so a row of only that may count as masked.
     lowest = float(float_info(dtype).min)

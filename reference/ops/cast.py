@@ -203,5 +203,5 @@ _ROLES: dict[str, Any] = {
 }
 
 
-cast = operator("Cast", Plain, other_versions=(9, 28), to=output_type("Cast"), **_ROLES)(_converted)
+cast = operator("Cast", Plain, later_versions=(28,), to=output_type("Cast"), **_ROLES)(_converted)
 cast_like = operator("CastLike", Plain, target_type=Tensor(), **_ROLES)(_converted)

@@ -18,7 +18,7 @@ from reference.kit.corners import MAY_FLUSH, Corner, with_corners
 from reference.kit.formulas import computed
 from reference.kit.operator import Flow, Node, Operator, Plain, Span, operands
 from reference.kit.roles import Broadcast, Data, Number, Role
-from reference.schema import schema, versions_from_11
+from reference.schema import schema
 
 ROUNDED = f"rounded as IEEE 754 says. A zero may have either sign. {MAY_FLUSH}"
 EXACTLY = f"exactly. A zero may have either sign. {MAY_FLUSH}"
@@ -29,8 +29,8 @@ def on_each_element(name: str, rule: Callable[[Node[Any]], Answer], **others: Ro
     inputs = schema(name).inputs
     is_unary = len(inputs) == 1 and not inputs[0].is_variadic
     roles = {each.name: Data() if is_unary else Broadcast() for each in inputs} | others
-    row, older = Plain if is_unary else Span, versions_from_11(name)
-    return Operator(name, rule, row, roles, other_versions=older, flow=Flow.FORMULA)
+    row = Plain if is_unary else Span
+    return Operator(name, rule, row, roles, flow=Flow.FORMULA)
 
 
 def of_formula(
@@ -90,7 +90,9 @@ exp = of_formula("Exp", functions.exp, "e to the power of its input x", "within 
 reciprocal = of_formula("Reciprocal", lambda x: x.constant(1) / x, "1 / x", "within 2 epsilons.")
 sqrt = _function("Sqrt", functions.sqrt, "square root", 3)
 log = _function("Log", functions.log, "natural logarithm", 3)
-erf = _function("Erf", functions.erf, "error function", 16)
+# Before opset 13, its schema also lists integers, for which the text has no result.
+_INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
+erf = replace(_function("Erf", functions.erf, "error function", 16), uncovered_types=_INTEGERS)
 sin = _function("Sin", functions.sin, "sine", 4)
 cos = _function("Cos", functions.cos, "cosine", 4)
 tan = _function("Tan", functions.tan, "tangent", 5)

@@ -46,7 +46,7 @@ def check_size(node: Node[None]) -> None:
     check_work(shape, lengths["inner"], node.case.op)
 
 
-@operator("MatMul", None, flow=Flow.FORMULA, other_versions=(9,), A=LEFT, B=RIGHT)
+@operator("MatMul", None, flow=Flow.FORMULA, A=LEFT, B=RIGHT)
 def mat_mul(node: Node[None]) -> Answer:
     a, b, lengths = node.data, node.case.tensor(1), node.dimensions.lengths
     check_size(node)
@@ -60,7 +60,6 @@ def mat_mul(node: Node[None]) -> Answer:
     "Gemm",
     None,
     flow=Flow.FORMULA,
-    other_versions=(11,),
     A=Shaped("rows, inner", "inner, rows", by="transA"),
     B=Shaped("inner, columns", "columns, inner", by="transB"),
     C=Shaped(*broadcasting_to("rows, columns")),

@@ -122,7 +122,8 @@ _PER_CHANNEL: dict[str, Any] = dict.fromkeys(
     **_PER_CHANNEL,
 )
 def batch_normalization(node: Node[None]) -> Answer:
-    if node.attribute("training_mode"):
+    # Before opset 14, to ask for the statistics was to train.
+    if node.attribute("training_mode") or (node.case.optional_outputs and node.case.opset < 14):
         raise CaseError("BatchNormalization is covered for inference only")
     if node.case.optional_outputs:
         return Answer(INFERENCE)

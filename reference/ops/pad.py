@@ -98,7 +98,6 @@ def _pointwise(node: Node[Extent], inputs: Mapping[int, Formula]) -> list[Lazy]:
     "Pad",
     Extent,
     flow=Flow.MOVES,
-    other_versions=(11, 13),
     pointwise=_pointwise,
     data=Data(),
     pads=PerAxis("begin", "end"),

@@ -142,9 +142,7 @@ def _pool(name: str, flow: Flow, **roles: Role) -> Callable[[Callable[..., Answe
         return windows.unless_empty(node, answer)
 
     every = {"X": _IMAGE, "ceil_mode": Flag(), **windows.ROLES, **roles}
-    return lambda rule: Operator(
-        name, partial(apply, rule), None, every, other_versions=(11,), flow=flow
-    )
+    return lambda rule: Operator(name, partial(apply, rule), None, every, flow=flow)
 
 
 @dataclass(frozen=True, eq=False)

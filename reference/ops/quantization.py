@@ -132,6 +132,8 @@ def _layout(case: Case) -> Table[Plain] | Rule:
         return BAD_SCALE
     if is_single and not block:
         return Table(tuple(map(Plain, x.shape)), ())
+    if case.opset < 13:  # There was no axis yet.
+        return BAD_SCALE
     if isinstance(table := along(x.shape, attribute_of(case, "axis")), Rule):
         return BAD_AXES
     wanted = [x.shape[table.axis]]
@@ -168,7 +170,7 @@ def _operand(node: Node[Plain], index: int) -> Interval:
 
 _ROLES: dict[str, Any] = {
     "layout": _layout,
-    "other_versions": (10, 28),
+    "later_versions": (28,),
     "uncovered_types": FLOAT6,
     "x": Data(),
     "axis": Derived(lambda table: table.axes[0] if table.axes else 1),

@@ -31,6 +31,13 @@ EXTREME = Rule(
     f"-0.0, either may be chosen. {MAY_FLUSH} {_AXES}",
 )
 MEAN_OF_NOTHING = Rule("unspecified", "a mean of nothing", "The mean of no elements is undefined.")
+EARLY_EMPTY = Rule(
+    "unspecified",
+    "nothing to reduce before opset 13",
+    "The text of those versions has no result for it, so it may be refused. A result must be that "
+    "of the later ones.",
+    OWN_CHOICE,
+)
 INEXACT_MEAN = Rule(
     "defined",
     "a mean of integers",
@@ -66,6 +73,10 @@ def terms_of(node: Node[Plain]) -> int:
     return math.prod(node.rows[axis].length for axis in reduced_axes(node))
 
 
+def _unless_early_and_empty(node: Node[Plain], answer: Answer) -> Answer:
+    return may_be_refused(answer, EARLY_EMPTY, node.case.opset < 13 and not node.data.size)
+
+
 def _of(
     name: str,
     noun: str,
@@ -88,6 +99,7 @@ def _of(
             answer = exactly(node, rule)
         else:
             answer = computed_on_integers(node.data, rule, reduced)
+        answer = _unless_early_and_empty(node, answer)
         return may_be_refused(answer, MEAN_OF_NOTHING, formula is mean and not terms_of(node))
 
     return Operator(name, apply, Plain, _ROLES, flow=Flow.FORMULA)
@@ -182,7 +194,7 @@ def _extreme(node: Node[Plain], function: np.ufunc, initial: float) -> Answer:
     corners = order_corners(
         output, [node.data], lambda test: _reduce(node, np.logical_or, test(keys))
     )
-    return with_corners(EXTREME, output, *corners)
+    return _unless_early_and_empty(node, with_corners(EXTREME, output, *corners))
 
 
 @operator("ReduceMin", Plain, flow=Flow.MONOTONIC, **_ROLES)

@@ -21,7 +21,7 @@ from reference.kit.roles import (
     Role,
     Tensor,
 )
-from reference.schema import schema, versions_from_11
+from reference.schema import schema
 
 RESHAPED = Rule("defined", "a shape", "The result is what the operator's text says, bit for bit.")
 BAD_SHAPE = Rule(
@@ -62,9 +62,7 @@ def _of(
                 return found
             return Answer(found) if isinstance(found, Rule) else Answer(RESHAPED, (found,))
 
-        # Before opset 13, the axes were an attribute.
-        older = () if "axes" in roles else versions_from_11(name)
-        return Operator(name, rule, row, roles, other_versions=older, flow=flow)
+        return Operator(name, rule, row, roles, flow=flow)
 
     return decorate
 

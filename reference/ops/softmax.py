@@ -1,5 +1,6 @@
 """Softmax, LogSoftmax and Hardmax."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -40,21 +41,26 @@ def maximum(x: Computed, axes: Sequence[int]) -> Computed:
     return x.constant(np.max(x.value, tuple(axes), keepdims=True, initial=-np.inf))
 
 
-def shares(x: Computed, axis: int) -> Computed:
-    powers = exp(x - maximum(x, [axis]))
-    return powers / total(powers, [axis])
+def axes_of(node: Node[Plain]) -> list[int]:
+    """Before opset 13, the axis and all that follow it were flattened into one."""
+    return list(range(node.axis, len(node.rows))) if node.case.opset < 13 else [node.axis]
+
+
+def shares(x: Computed, axes: Sequence[int]) -> Computed:
+    powers = exp(x - maximum(x, axes))
+    return powers / total(powers, axes)
 
 
 @operator("Softmax", Plain, flow=Flow.FORMULA, input=Data(), axis=Axis())
 def softmax(node: Node[Plain]) -> Answer:
-    return computed(node, SHARES, lambda x: shares(x, node.axis))
+    return computed(node, SHARES, lambda x: shares(x, axes_of(node)))
 
 
 @operator("LogSoftmax", Plain, flow=Flow.FORMULA, input=Data(), axis=Axis())
 def log_softmax(node: Node[Plain]) -> Answer:
     def formula(x: Computed) -> Computed:
-        shift = maximum(x, [node.axis])
-        logarithm = log(total(exp(x - shift), [node.axis]))
+        shift = maximum(x, axes_of(node))
+        logarithm = log(total(exp(x - shift), axes_of(node)))
         y = x - shift - logarithm
         return y.hull(x - (shift + logarithm)) if x.arithmetic.permits(precision.LATE_SHIFT) else y
 
@@ -66,10 +72,13 @@ def log_softmax(node: Node[Plain]) -> Answer:
 def hardmax(node: Node[Plain]) -> Answer:
     def marked(keys: Array) -> Array:
         is_most = keys == keys.max(node.axis, keepdims=True, initial=-np.inf)
-        return np.asarray(is_most & (is_most.cumsum(node.axis) == 1), node.data.dtype)
+        is_first = is_most & (is_most.cumsum(node.axis) == 1)
+        return np.asarray(is_first, node.data.dtype).reshape(shape)
 
-    keys = comparable(node.data)
+    shape, last = node.data.shape, axes_of(node)[-1]
+    flat = (*shape[: node.axis], math.prod(shape[node.axis : last + 1]), *shape[last + 1 :])
+    keys = comparable(node.data).reshape(flat)
     output, flushed = marked(keys), marked(np.where(is_subnormal(keys, node.data.dtype), 0, keys))
-    has_nan = np.broadcast_to(np.isnan(keys).any(node.axis, keepdims=True), keys.shape)
+    has_nan = np.broadcast_to(np.isnan(keys).any(node.axis, keepdims=True), flat).reshape(shape)
     flushing = Corner(output != flushed, other=flushed, is_flushing=True)
     return with_corners(FIRST_MAXIMUM, output, Corner(has_nan, NAN), flushing)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from reference import older
 from reference.answer import OWN_CHOICE, SILENCE, Answer, Rule
 from reference.case import Case, CaseError
 from reference.kit.lazy import Formula, Lazy, with_position
@@ -24,6 +25,9 @@ BAD_PARTS = Rule(
     "invalid",
     "parts that do not fit",
     "Either split lists lengths that add up to the axis, or num_outputs is at least 1; not both.",
+)
+UNEVEN = Rule(
+    "invalid", "parts that are not equal", "Before opset 18, only split can give unequal parts."
 )
 EMPTY_LAST = Rule(
     "unspecified",
@@ -63,6 +67,8 @@ def _layout(case: Case) -> Table[Plain] | Rule:
         return along(shape, axis, parts) if fits else BAD_PARTS
     if count is None or count < 1:
         return BAD_PARTS
+    if shape[axis] % count and older.implied_count(case.op, case.opset):
+        return UNEVEN
     size, others = -(-shape[axis] // count), min(count, MOST_OUTPUTS + 1) - 1
     return along(shape, axis, [*[size] * others, shape[axis] - size * others])
 

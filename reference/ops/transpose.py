@@ -49,7 +49,6 @@ def _pointwise(node: Node[Plain], inputs: Mapping[int, Formula]) -> list[Lazy]:
     "Transpose",
     Plain,
     flow=Flow.MOVES,
-    other_versions=(1,),
     layout=_layout,
     pointwise=_pointwise,
     data=Data(),

@@ -9,6 +9,8 @@ import numpy as np
 import onnx
 from onnx import shape_inference
 
+from reference import older
+from reference.case import Case
 from reference.dtypes import Array, float_info, type_name
 from reference.graph.structure import graph_of
 from reference.graph.subject import given_tensors
@@ -110,6 +112,7 @@ def _obstacle(finding: Finding, wanted: Expectation) -> str:
         "cannot leave the outcome open, and counts a graph that does not resolve as refused": (
             finding.answer.kind != "defined"
         ),
+        "is not exported for this old version of the operator": _is_respelled(case),
         "cannot declare these symbolic shapes": case.symbolic,
         "checks only the last of several runs, and this fault shows now and then": finding.is_flaky,
         "does not look at the feeds after a run": wanted.watches_feeds,
@@ -127,6 +130,11 @@ def _obstacle(finding: Finding, wanted: Expectation) -> str:
     if found := next((text for text, applies in obstacles.items() if applies), ""):
         return found
     return "" if _resolves(finding) else "infers shapes strictly, and onnx's inference fails here"
+
+
+def _is_respelled(case: Case) -> bool:
+    spellings = (older.attribute_for_input, older.implied_count, older.empty_if_omitted)
+    return any(each(case.op, case.opset) for each in spellings)
 
 
 def _resolves(finding: Finding) -> bool:

@@ -121,8 +121,7 @@ def with_options(plan: Plan, case: Case, choices: Choices) -> Case:
     if wanted := tuple(place for place, name in optional if plan.knobs[name] == "given"):
         case = replace(case, optional_outputs=wanted)
     if case.attributes and choices.integer(0, 2) == 0:
-        needless = [
-            name for name, value in case.attributes.items() if value == defaults[name].default
-        ]
+        known = {name: value for name, value in case.attributes.items() if name in defaults}
+        needless = [name for name, value in known.items() if value == defaults[name].default]
         return case.with_attributes(**dict.fromkeys(needless))
     return case

@@ -33,7 +33,7 @@ KNOBS: Knobs = {
 
 def rows_of(plan: Plan, choices: Choices) -> list[Grouped]:
     lengths, knobs = shapes.planned(plan, choices) or [1], plan.knobs
-    batch = min(knobs.get("batch", 0), len(lengths) - 1)
+    batch = min(_batch_axes(plan), len(lengths) - 1)
     most = len(lengths) - batch
     end = batch + {"whole": most, "one index": 1, "some": choices.integer(1, most)}[knobs["tuples"]]
     unlisted = lengths[:batch] + lengths[end:]
@@ -46,6 +46,11 @@ def rows_of(plan: Plan, choices: Choices) -> list[Grouped]:
     if listed and (knobs["empty"] == "indices" or 0 in lengths[batch:end]):
         listed[choices.integer(0, rank - 1)] = 0
     return grouped(lengths, batch, end, listed)
+
+
+def _batch_axes(plan: Plan) -> int:
+    """Opset 11 has none."""
+    return int(plan.knobs.get("batch", 0)) if plan.cell.opset > 11 else 0
 
 
 def grouped(lengths: Sequence[int], batch: int, end: int, listed: Sequence[int]) -> list[Grouped]:
@@ -62,7 +67,7 @@ def grouped(lengths: Sequence[int], batch: int, end: int, listed: Sequence[int])
 def build_along(plan: Plan, table: Table[Plain], choices: Choices, spare: int = 0) -> Case:
     """The table's axis is the last that is indexed. It has `spare` places that no tuple needs."""
     lengths, end = [row.length for row in table.rows], table.axis + 1
-    batch = min(plan.knobs.get("batch", 0), table.axis)
+    batch = min(_batch_axes(plan), table.axis)
     listed = lengths[batch:end]
     lengths[table.axis] += spare
     return tables.assembled(plan, grouped(lengths, batch, end, listed), choices)

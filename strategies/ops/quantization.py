@@ -57,6 +57,7 @@ def _build(plan: Plan, choices: Choices) -> Case:
         tables.assembled(plan, list(map(Plain, lengths)), choices), choices, one_in=2
     )
     granularity, axis = plan.knobs["granularity"], shapes.axis_of(choices, lengths or [1])
+    granularity = granularity if "axis" in own.attributes else "tensor"
     attributes = {
         "axis": axis - len(lengths) * choices.one_in(3),
         "precision": plan.knobs.get("precision") or None,
@@ -70,7 +71,8 @@ def _build(plan: Plan, choices: Choices) -> Case:
         attributes["output_dtype"] = onnx_code(dtype)
     case = case.with_attributes(**{k: v for k, v in attributes.items() if k in own.attributes})
     if granularity == "tensor":
-        case = case.with_attributes(axis=None) if choices.one_in(2) else case
+        has_axis = "axis" in own.attributes and not choices.one_in(2)
+        case = case if has_axis else case.with_attributes(axis=None)
         case = case.with_inputs(
             {_SCALE: placeholder(case.tensor(_SCALE).dtype, [1] * choices.one_in(6))}
         )

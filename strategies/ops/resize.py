@@ -107,6 +107,8 @@ def _resized_axes(plan: Plan, rank: int, choices: Choices) -> list[int]:
 
 
 def _build(plan: Plan, choices: Choices) -> Case:
+    if plan.cell.opset < 18:
+        plan = plan.with_knobs(axes="omitted", keep_aspect_ratio_policy="stretch")
     knobs, lengths = plan.knobs, shapes.planned(plan, choices)
     if knobs[_TRANSFORMATION] == SYMMETRIC and plan.cell.opset < 19:
         plan = plan.with_knobs(**{_TRANSFORMATION: "half_pixel"})

@@ -18,7 +18,7 @@ def build(plan: Plan, choices: Choices) -> Case:
     if not is_listed and plan.knobs["kind"] != "unspecified":
         # Only such a length leaves something for the last part.
         size = max(-(-sum(pieces) // len(pieces)), 1)
-        shortfall = choices.integer(0, min(size, len(pieces)) - 1)
+        shortfall = choices.integer(0, min(size, len(pieces)) - 1) * (plan.cell.opset >= 18)
         pieces = [size] * (len(pieces) - 1) + [size - shortfall]
     lengths[axis] = sum(pieces)
     lengths = shapes.fit(lengths, 4 * shapes.BANDS["large"], keep=[axis])

@@ -11,7 +11,7 @@ from reference.kit.operator import attribute_of
 from reference.kit.roles import BAD_AXES, REPEATED_AXIS
 
 ROI, SCALES, SIZES = 1, 2, 3
-CROP, SYMMETRIC = "tf_crop_and_resize", "half_pixel_symmetric"
+CROP, SYMMETRIC, SHIFTED = "tf_crop_and_resize", "half_pixel_symmetric", "tf_half_pixel_for_nn"
 
 BAD_TARGET = Rule(
     "invalid",

@@ -20,7 +20,7 @@ from reference.kit.formulas import Within, computed, computed_on_integers, may_b
 from reference.kit.operator import Flow, Node, attribute_of, operator
 from reference.kit.roles import UNKNOWN_OPTION, Flag, Mode, Number, Option, Role, Tensor
 from reference.ops.resize import lengths, sampling
-from reference.ops.resize.lengths import CROP, SYMMETRIC, Reading
+from reference.ops.resize.lengths import CROP, SHIFTED, SYMMETRIC, Reading
 
 _POSITIONS = (
     "Positions follow coordinate_transformation_mode, with the scale that was given or with the "
@@ -124,10 +124,8 @@ def _outside(found: dict[int, sampling.Positions], rank: int) -> tuple[Array, Ar
 
 def _positions(node: Node[Any], reading: Reading, working: DType) -> dict[int, sampling.Positions]:
     """Axes that shrink come first, which keeps the tensors in between small."""
-    mode, moved = (
-        node.attribute(_TRANSFORMATION),
-        [n for n, x in enumerate(reading) if not x.is_idle],
-    )
+    mode = node.attribute(_TRANSFORMATION)
+    moved = [number for number, axis in enumerate(reading) if not axis.is_idle]
     moved.sort(key=lambda number: reading[number].size / reading[number].length)
     return {number: sampling.positions(reading[number], mode, working) for number in moved}
 
@@ -248,7 +246,7 @@ def needless_attributes(case: Case) -> list[str]:
     sizes=Role(),
     axes=Role(),
     mode=Mode(lambda opset: _MODES),
-    coordinate_transformation_mode=Option(_TRANSFORMATIONS),
+    coordinate_transformation_mode=Option(_TRANSFORMATIONS, former=(SHIFTED,)),
     nearest_mode=Option(("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")),
     keep_aspect_ratio_policy=Option(("stretch", "not_larger", "not_smaller")),
     antialias=Flag(),
@@ -259,7 +257,8 @@ def needless_attributes(case: Case) -> list[str]:
 @np.errstate(all="ignore")
 def resize(node: Node[None]) -> Answer:
     is_nearest = node.attribute("mode") == "nearest"
-    if node.attribute(_TRANSFORMATION) == SYMMETRIC and node.case.opset < 19:
+    mode, opset = node.attribute(_TRANSFORMATION), node.case.opset
+    if (mode == SYMMETRIC and opset < 19) or (mode == SHIFTED and opset >= 13):
         return Answer(UNKNOWN_OPTION)
     if isinstance(readings := lengths.readings(node.case), Rule):
         return Answer(readings)

@@ -9,7 +9,7 @@ import numpy as np
 from reference.dtypes import Array, DType, float_info
 from reference.intervals.interval import Interval
 from reference.kit.operator import Node
-from reference.ops.resize.lengths import CROP, SYMMETRIC, Axis
+from reference.ops.resize.lengths import CROP, SHIFTED, SYMMETRIC, Axis
 
 # A position takes a rounded scale, its reciprocal or a fast division, a product and a sum.
 _EPSILONS_OF_A_POSITION = 4
@@ -40,10 +40,11 @@ def positions(axis: Axis, mode: str, working: DType) -> Positions:
         is_exact = np.array(not np.any(numbers % 1) and axis.size * axis.length < 2**16)
     else:
         half = 0 if mode == "asymmetric" else 0.5
-        exact, reach = (x + half) / axis.scale - half, (x + half) / axis.scale + half
+        back = 0 if mode == SHIFTED else half
+        exact, reach = (x + half) / axis.scale - back, (x + half) / axis.scale + half
         # It must be exact both by a division and by a product with the reciprocal, fused or not.
         products = (x + half) * float(np.float32(1 / axis.scale))
-        is_exact = (np.float32(products) - half == exact) & (np.float32(products - half) == exact)
+        is_exact = (np.float32(products) - back == exact) & (np.float32(products - back) == exact)
         is_exact &= float(np.float32(axis.scale)) == axis.scale
         if mode == SYMMETRIC and (offset := (axis.length - axis.size / axis.scale) / 2):
             exact, reach, is_exact = exact + offset, reach + axis.length, np.array(False)
@@ -51,10 +52,8 @@ def positions(axis: Axis, mode: str, working: DType) -> Positions:
             exact, reach = x, x
         elif mode == SYMMETRIC:
             # Its offset of 0 comes from size / size, which a fast division may not make 1.
-            reach, is_exact = (
-                np.maximum(reach, axis.length),
-                is_exact & (axis.size.bit_count() == 1),
-            )
+            reach = np.maximum(reach, axis.length)
+            is_exact = is_exact & (axis.size.bit_count() == 1)
     slack = np.where(is_exact, 0, _EPSILONS_OF_A_POSITION * float(float_info(working).eps) * reach)
     beyond = np.maximum(-exact, exact - last) if mode == CROP else np.full(axis.size, -np.inf)
     inside = np.clip(exact, 0, last) if mode == CROP else exact

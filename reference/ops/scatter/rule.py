@@ -14,7 +14,11 @@ from reference.ops.gather_elements import BAD_PICK, EMPTY_BUT_LONGER, Pick, is_l
 from reference.ops.gather_nd import DATA, LISTED, SLICE, TUPLES, Grouped
 from reference.ops.scatter.updating import REDUCTIONS, Updates, updated
 
-_REDUCTION = Mode(lambda opset: {name: name for name in ("none", *REDUCTIONS)})
+# The opset that brought each reduction.
+_SINCE = {"add": 16, "mul": 16, "max": 18, "min": 18}
+_REDUCTION = Mode(
+    lambda opset: {name: name for name in ("none", *REDUCTIONS) if _SINCE.get(name, 0) <= opset}
+)
 _INDICES, _UPDATES = Indices("picked"), Part(groups=(LISTED, SLICE))
 
 

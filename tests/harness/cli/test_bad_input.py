@@ -58,7 +58,7 @@ def refuses(template, tmp_path, monkeypatch, capsys):
         ("check --precision fp8", "choose from tf32, 16-bit-sums"),
         ("check --opset 10", "from 11 up to"),
         ("check --opset 99", "the newest that the installed onnx knows"),
-        ("check --op Slice --opset 12", "Slice is not covered before opset 13"),
+        ("check --op Mod --opset 28", "Mod is not covered from opset 28 on"),
         ("check --op order --target host", "no kernel"),
         ("check --opset 25-18", "18-25"),
         ("check --type float128", "float32"),
