@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from reports.record.audited import AuditedNode
 from reports.record.builds import Origin
 from reports.record.evidence import Evidence
 from reports.record.finding import Finding, TargetInfo
-from reports.record.run import AuditedNode, HugeRun, Tally
+from reports.record.run import HugeRun, Tally
 
 
 @dataclass(frozen=True)
@@ -54,10 +55,20 @@ class Gap:
 
 @dataclass(frozen=True)
 class Audited:
-    """`causes` are the keys of the faults that the node's cases met."""
+    """`causes` are the keys of the faults that the node's cases met. A later event for the same
+    `place` in the model replaces this one, unless only one of them is on generated values."""
 
+    place: int
     node: AuditedNode
     causes: tuple[str, ...]
+    is_generated: bool = False
+
+
+@dataclass(frozen=True)
+class Noted:
+    """A sentence on what the run did, which every report shows."""
+
+    text: str
 
 
 @dataclass(frozen=True)
@@ -76,7 +87,7 @@ class Unproven:
 
 @dataclass(frozen=True)
 class Objected:
-    """A replayed folder's own output disagrees with the reference, as this text says."""
+    """A fault that can have no finding, such as a stored output that the reference rejects."""
 
     text: str
 
@@ -122,6 +133,6 @@ class SupportChanged:
 
 
 Event = (Started | Progress | Pending | Found | Gap | Audited | Tried | Unproven | Said) | (
-    Objected | OfBuild | Replayed | Excused | SupportChanged
+    Noted | Objected | OfBuild | Replayed | Excused | SupportChanged
 )
 Emit = Callable[[Event], None]

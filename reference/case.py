@@ -26,6 +26,10 @@ class CaseError(ValueError):
     """The reference cannot judge this: it is past a limit, or not a graph that it knows."""
 
 
+class CannotFollow(CaseError):
+    """In a graph, a result with several right values reaches a node that needs just one."""
+
+
 @dataclass(frozen=True)
 class Branch:
     """The branch that an If takes. `number` tells a graph's blocks apart."""

@@ -95,9 +95,17 @@ def replay(paths: Annotated[list[Path], Argument(metavar="PATH...")]) -> None:
     """Run findings again, or any folder in ONNX's test-data layout."""
 
 
-@command("op", "graphs", "huge", *RUNNING)
-def audit(model: Path) -> None:
-    """Test a model's nodes, each as it is configured. With --op, also beside their neighbours."""
+@command("op", "graphs", "huge", "time", "shrink_time", *RUNNING)
+def audit(
+    model: Path,
+    inputs: Annotated[Path | None, flag("PATH", "An .npz file, or ONNX test data.")] = None,
+    dim: Annotated[Texts, flag("NAME=N", "The length of a free axis. Repeatable.")] = None,
+    jobs: Jobs = None,
+) -> None:
+    """Run a model node by node and in one piece, and say which nodes are wrong.
+
+    Without --op, every covered operator is judged. Inputs that are not given are generated.
+    """
 
 
 @command("fail_on")

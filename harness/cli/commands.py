@@ -1,14 +1,16 @@
 """What each command does. Each returns its exit status."""
 
 import json
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from harness.cli.display import show_record
-from harness.cli.execution import execute, run_huge, run_matrix, run_search
+from harness.cli.execution import default_jobs, execute, run_huge, run_matrix, run_search
 from harness.cli.flags import DEFAULT_OUT, SEARCHING, Flags
 from harness.cli.options import (
+    parse_budget,
     parse_builds,
     parse_fail_on,
     parse_options,
@@ -19,7 +21,6 @@ from harness.errors import UsageError
 from harness.run import replay as replaying
 from harness.run.accepting import accepted
 from harness.run.recorder import Heading
-from harness.run.runner import Runner
 from harness.target.supervisor import Supervisor
 from harness.target.targets import BUILT_IN, Target, default_name, make_target
 from reference.cells import Cell
@@ -33,6 +34,9 @@ from reports.render import reach, titles, wording
 from reports.render.catalogue import catalogue
 from strategies.corners import rules_of
 from strategies.selection import select
+
+# A job takes longer to start than a few nodes do.
+_NODES_PER_JOB = 32
 
 
 def check(flags: Flags, jobs: int | None) -> int:
@@ -150,27 +154,25 @@ def operators(flags: Flags, name: str) -> int:
     return 0
 
 
-def audit(flags: Flags, model: Path) -> int:
-    # onnx.reference, which folds the model's constants, is slow to import.
-    from harness.run.audit.auditing import audit_nodes, check_loading
-    from harness.run.audit.nodes import find_nodes
+def audit(
+    flags: Flags, model: Path, inputs: Path | None, dim: Sequence[str] | None, jobs: int | None
+) -> int:
+    # onnx.reference, which stands in where a target lacks a node, is slow to import.
+    from harness.run.audit import loading
+    from harness.run.audit.auditing import Audit
+    from harness.run.audit.inputs import feeds_for
+    from harness.run.audit.store import Store
 
-    options, (every, rest) = parse_options(flags, is_audit=True), find_nodes(model)
-    ops = (*options.selection.operators, *options.lacking)
-    nodes = [
-        each if each.op in ops or each.obstacle else replace(each, obstacle="it was not selected")
-        for each in every
-    ]
-    others = [each.op for each in every if each.op not in ops and not each.obstacle]
-    hint = f"not selected; --op all would test {wording.count(len(others), 'more node')}"
-    left_out = {hint: tuple(dict.fromkeys(others))} if others else {}
-    heading = Heading("audit", flags.out or DEFAULT_OUT, left_out=left_out)
-
-    def work(runner: Runner, number: int) -> None:
-        audit_nodes(runner, nodes, rest, graphs=flags.graphs or bool(flags.op))
-        check_loading(runner, model)
-
-    return execute(heading, [options], work, 1, [model])
+    options, loaded = parse_options(flags, is_audit=True), loading.load(model)
+    seconds = None if flags.time is None else parse_budget(flags).seconds
+    feeds, generated = feeds_for(loaded, inputs, dim or ())
+    ops = (*options.selection.operators, *options.lacking) if flags.op else ()
+    count = sum(each.op_type != "Constant" for each in loading.all_nodes(loaded.proto.graph))
+    heading = Heading("audit", flags.out or DEFAULT_OUT, model=model.name, nodes=count)
+    with tempfile.TemporaryDirectory(prefix="onnx-parity-") as folder:
+        work = Audit(loaded, feeds, generated, ops, flags.graphs, seconds, Store(Path(folder)))
+        jobs = jobs or min(default_jobs([options]), 1 + count // _NODES_PER_JOB)
+        return execute(heading, [options], work.run, jobs, [model, *filter(None, [inputs])])
 
 
 def bench(

@@ -11,14 +11,14 @@ from harness.events import Event, Said, Started, Tried
 from harness.run.compare.recorder import ComparisonRecorder
 from harness.run.recorder import Recorder
 from reports import run_directory
-from reports.record import changes
+from reports.record import audited, changes
 from reports.record.finding import Finding
 from reports.record.run import Record
 from reports.record.status import conclude
 from reports.render import audit, comparison, results, support, titles, wording
 from reports.render.text import printable, show_finding
 
-_PLAIN_PROGRESS_SECONDS = 15
+_PLAIN_PROGRESS_SECONDS, _BAR = 15, 24
 _CHANGE_STYLES = {changes.INTRODUCED: "red", changes.LOST: "red", changes.FIXED: "green"}
 
 
@@ -56,12 +56,20 @@ class Display:
         seconds, tally = time.monotonic() - self._began, self._recorder.tally
         new = sum(not each.is_known for each in self._recorder.findings.values())
         cases = f"{wording.count(tally.cases, 'case')} ({tally.cases / seconds:,.0f}/s)"
+        if isinstance(self._recorder, Recorder) and (total := self._recorder.heading.nodes):
+            cases = _bar(sum(not is_generated for is_generated, _ in self._recorder.audited), total)
+            return f"[{seconds:.0f} s] {cases}, {wording.count(new, 'new finding')}"
         pairs = f"{len(tally.reached):,} pairs of settings"
         return f"[{seconds:.0f} s] {cases}, {pairs}, {wording.count(new, 'new finding')}"
 
     def close(self) -> None:
         if self._live.is_started:
             self._live.stop()
+
+
+def _bar(done: int, total: int) -> str:
+    filled = _BAR * done // max(done, total)
+    return f"[{'#' * filled}{'-' * (_BAR - filled)}] {done:,} of {max(done, total):,} nodes"
 
 
 def _show_overview(record: Record) -> None:
@@ -110,22 +118,25 @@ def _show_builds(record: Record, out: Path | None) -> None:
         say("")
 
 
+def _show_nodes(record: Record) -> None:
+    """Those of an audit that are not right. The report has the others."""
+    for is_generated in (False, True):
+        rows = [row for row in audit.rows(record, generated=is_generated) if not row.is_right]
+        if rows and is_generated:
+            say(f"{audit.GENERATED}:", "bold")
+        for row in rows:
+            say(row.line, "red" if row.node.status in audited.WRONG_ONES else "")
+            said = [f"the target said: {row.node.message}"] if row.node.message else []
+            for line in (*said, *(f"see {name}" for name in row.node.findings)):
+                say(f"  {line}")
+
+
 def show_record(record: Record, out: Path | None) -> int:
     """Returns the exit status."""
     for line in audit.counts(record):
         say(line, "bold")
+    _show_nodes(record)
     (_show_builds if record.builds else _show_findings)(record, out)
-    for node, names in record.nodes:
-        style = {"right on the device": "green", "wrong": "red"}.get(node.status, "")
-        say(
-            ": ".join(filter(None, [wording.nodes(node.op, names), node.status, node.detail])),
-            style,
-        )
-        for line in [
-            *(f"assumed: {a}" for a in node.assumptions),
-            *(f"see {f}" for f in node.findings),
-        ]:
-            say(f"  {line}")
     *details, result = results.closing_lines(record)
     say("\n".join(details))
     if out and (notice := run_directory.kept_notice(out)):

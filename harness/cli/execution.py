@@ -32,7 +32,7 @@ _CORES = len(os.sched_getaffinity(0))
 _MOST_JOBS_FOR_A_PROVIDER = 6
 
 
-def _default_jobs(builds: Sequence[Options]) -> int:
+def default_jobs(builds: Sequence[Options]) -> int:
     is_limited = any(each.target.is_gpu_provider for each in builds)
     most = max(_MOST_JOBS_FOR_A_PROVIDER // len(builds), 1) if is_limited else _CORES
     return min(_CORES, most)
@@ -75,7 +75,7 @@ def execute(
 
 
 def run_matrix(command: str, flags: Flags, builds: Sequence[Options], jobs: int | None) -> int:
-    most = jobs or _default_jobs(builds)
+    most = jobs or default_jobs(builds)
     is_on_a_gpu = any(each.target.is_on_a_gpu for each in builds)
     shares = share_out(builds[-1].selection.cells, most, is_on_a_gpu=is_on_a_gpu)
     count = min(most, len(shares))
@@ -105,7 +105,7 @@ def run_search(command: str, flags: Flags, builds: Sequence[Options], jobs: int 
     heading, shard = search_heading(command, flags), parse_shard(flags.shard)
     corpus = corpora.read(flags.corpus) if flags.corpus else []
     builds = [replace(each, earlier=corpus) for each in builds]
-    count = int(min(jobs or _default_jobs(builds), budget.cases))
+    count = int(min(jobs or default_jobs(builds), budget.cases))
     say(f"seed {heading.seed}, {wording.count(count, 'job')}")
 
     def work(runner: Runner, number: int) -> None:

@@ -22,9 +22,11 @@ _OP = (
     "GridSample and BitwiseXor."
 )
 _GRAPHS = Option(
-    "--graphs", help="Also grow graphs around each operator. A group in --op implies it."
+    "--graphs",
+    help="Also grow graphs around each operator; a group in --op implies it. In audit, also run "
+    "the model in stretches of 64 nodes.",
 )
-_HUGE = Option("--huge", help="Test tensors past 2^31 and 2^32 elements, or a model's real sizes.")
+_HUGE = Option("--huge", help="Test tensors past 2^31 elements, or far more of a model's outputs.")
 _TIMEOUT = "Default: 10, or 300 under a tool or with --huge."
 _MEMORY_LIMIT = "What the target may use. Default: 4096, or with --huge 3/4 of the machine's."
 _SHRINK_TIME = (

@@ -4,7 +4,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,11 +13,12 @@ from harness.run.runner import Options
 from reference.case import OPSETS
 from reference.cells import Cell
 from reports import corpus, run_directory
-from reports.record import identity
+from reports.record import identity, severity
+from reports.record.audited import AuditedNode
 from reports.record.cause import GAPS
 from reports.record.evidence import Evidence
 from reports.record.finding import UNSHRUNK, Finding
-from reports.record.run import AuditedNode, Fixed, Record, Run, Selected, Tally, in_order
+from reports.record.run import Fixed, Record, Run, Selected, Tally, in_order
 from reports.render import titles
 from strategies import coverage
 
@@ -38,8 +39,9 @@ class Heading:
     corpus: Path | None = None
     # pytest has printed the ids of earlier findings, so there none may go.
     grouping: identity.Grouping = "regroup"
-    # As in Selected, for a run that is no search.
-    left_out: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # Of an audit: its model's file, and about how many nodes that has.
+    model: str = ""
+    nodes: int = 0
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,9 @@ class _Held:
     in_corpus: Path | None
 
 
-def _selected(heading: Heading, options: Options) -> Selected:
+def _selected(options: Options) -> Selected:
     if not options.is_search:
-        return Selected(left_out=heading.left_out)
+        return Selected()
     selection, left_out = options.selection, dict(options.selection.uncovered)
     for op, reason in options.lacking.items():
         left_out[f"left out, as {reason}"] = (*left_out.get(f"left out, as {reason}", ()), op)
@@ -63,7 +65,7 @@ def _selected(heading: Heading, options: Options) -> Selected:
 class Recorder:
     def __init__(self, heading: Heading, options: Options) -> None:
         self.heading, self._selection, self._baseline = heading, options.selection, options.baseline
-        self._selected, self._fail_on = _selected(heading, options), options.fail_on
+        self._selected, self._fail_on = _selected(options), options.fail_on
         self._is_search, self.tally = options.is_search, Tally()
         self.findings: dict[str, Finding] = {}
         self._run: Run | None = None
@@ -80,7 +82,7 @@ class Recorder:
         self._claim = ExitStack()
         self._gaps: dict[str, Finding] = {}
         self._passing: set[str] = set()
-        self._audited: list[events.Audited] = []
+        self.audited: dict[tuple[bool, int], events.Audited] = {}
 
     @property
     def has_started(self) -> bool:
@@ -93,6 +95,7 @@ class Recorder:
                 now = datetime.now(UTC).isoformat(timespec="seconds")
                 heading = self.heading
                 run = Run(heading.command, target, now, seed=heading.seed, shard=heading.shard)
+                run = replace(run, model=heading.model)
                 self._run = replace(run, needs_device=self._is_search, selection=self._selected)
                 if heading.out:
                     self._claim.enter_context(run_directory.claimed(heading.out, self.record()))
@@ -129,7 +132,9 @@ class Recorder:
             case events.Tried(tried) if self._run is not None:
                 self._run = replace(self._run, huge=(*self._run.huge, tried))
             case events.Audited():
-                self._audited.append(event)
+                self.audited[event.is_generated, event.place] = event
+            case events.Noted(text) if self._run is not None:
+                self._run = replace(self._run, notes=tuple(dict.fromkeys([*self._run.notes, text])))
         return None
 
     def _hold(self, runner: Hashable, finding: Finding, stale: _Held | None) -> None:
@@ -227,8 +232,7 @@ class Recorder:
             for entry in self._baseline.entries
             if entry.id in self._passing and entry.id not in still
         )
-        nodes = tuple(map(self._node, self._audited))
-        run = replace(self._run, is_complete=is_complete, fixed=fixed, nodes=nodes)
+        run = self._with_nodes(replace(self._run, is_complete=is_complete, fixed=fixed))
         evidence = Evidence.joined(self._evidence)
         record = self.record(replace(run, unreached=self._unreached(), evidence=evidence))
         if self.heading.corpus:
@@ -238,9 +242,17 @@ class Recorder:
         self._claim.close()
         return record
 
-    def _node(self, audited: events.Audited) -> AuditedNode:
-        names = dict.fromkeys(self._by_cause[cause] for cause in audited.causes)
-        return replace(audited.node, findings=tuple(names))
+    def _with_nodes(self, run: Run) -> Run:
+        """A fault that only generated values show is not wrong on what the model computes."""
+        nodes: dict[bool, list[AuditedNode]] = {False: [], True: []}
+        for (is_generated, _), event in sorted(self.audited.items()):
+            names = dict.fromkeys(self._by_cause[cause] for cause in event.causes)
+            nodes[is_generated].append(replace(event.node, findings=tuple(names)))
+        run = replace(run, nodes=tuple(nodes[False]), on_generated=tuple(nodes[True]))
+        for name in run.only_generated:
+            if self.findings[name].severity == severity.WRONG:
+                self.findings[name] = replace(self.findings[name], level=severity.EXTREME)
+        return run
 
     def _unreached(self) -> tuple[str, ...]:
         """Pairs of settings that never ran on the device, in the cells that are not known gaps."""

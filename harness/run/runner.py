@@ -126,6 +126,14 @@ class Runner:
         self._catch_up()
         return results
 
+    def take(self, result: Result) -> Result:
+        """As `run`, for a case that the examiner has already judged."""
+        if result.hangs and not self.triage.known.match(result):
+            result = self.triage.slowness.settled(result)
+        self._take([result], count=True)
+        self._catch_up()
+        return result
+
     def run_many(
         self, models: Sequence[Batch], passed_before: Collection[Case] = (), *, count: bool = True
     ) -> Iterator[dict[Batch, list[Result]]]:

@@ -4,7 +4,7 @@ import json
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from harness.target import tools
 from harness.target.outcome import Outcome, Status
 from harness.target.process import Overrun, Process
 from harness.target.targets import Target
-from harness.target.worker.runtime import NO_LOADING, NO_SUBJECT, Feeds, Request
+from harness.target.worker.runtime import NO_SUBJECT, Feeds, Request
 from harness.target.worker.wire import pack, unpack
 from reference.dtypes import Array, identical
 from reference.graph.model import StoredModel
@@ -49,7 +49,7 @@ class Supervisor:
         self.deadline = Deadline(now)
         self._steps: Iterator[object] = iter(())
         self.busy_seconds, self._runs = 0.0, 0
-        self._process, self._make_process = process(target), process
+        self._process = process(target)
         self._prepared: set[str] = set()
         self._harmless: set[str] = set()
         self._canary: tuple[str, StoredModel, Outcome] | None = None
@@ -234,17 +234,10 @@ class Supervisor:
             self.surprises.append((run, outcome))
         return json.loads(outcome.message) if outcome.status == "output" else None
 
-    def load_whole(self, model: Path) -> Outcome | None:
-        """How loading a user's file went, or None if the target has no such step.
-
-        It gets a worker of its own, with the memory that a huge case has.
-        """
-        self.restart()
-        request = Request(NO_SUBJECT, b"", [{}], True, file=str(model.absolute()))
-        target = replace(self._target, is_huge=True)
-        with closing(Supervisor(target, self._make_process, self.deadline.now)) as roomy:
-            (outcome,) = roomy._exchange(request, max(self.seconds_per_case, _START_SECONDS))
-        return None if outcome.message == NO_LOADING else outcome
+    def run_file(self, model: Path, feeds: Mapping[str, Array]) -> Outcome:
+        """A whole model, whose nodes may run on any device. It is not remembered."""
+        request = Request(NO_SUBJECT, b"", [_feeds(feeds)], True, file=str(model.absolute()))
+        return self._checked(request, self.seconds_per_case)[0]
 
     def time(self, op: str, model: bytes, feeds: Mapping[str, Array], runs: int) -> Outcome:
         """An outcome that has the times of up to `runs` runs, and no output."""

@@ -90,8 +90,9 @@ class Triage:
             setup = replace(result.culprit.setup, passed_before=result.setup.passed_before)
             result = replace(result.culprit, setup=setup)
         try:
+            is_given = result.setup.past or result.setup.stored
             is_accounted_for = result.is_gap or self.known.account_for(result)
-            if result.case.is_graph and not (is_accounted_for or result.setup.past):
+            if result.case.is_graph and not (is_accounted_for or is_given):
                 result = isolated(self._examiner, result)
                 if not self.known.match(result):
                     result = generalised(self._examiner, result)

@@ -8,10 +8,11 @@ from functools import lru_cache
 from harness.deadline import OutOfTime
 from harness.target.outcome import Outcome
 from harness.target.supervisor import Supervisor
+from harness.target.worker.runtime import NO_SUBJECT
 from harness.verdict.allowances import may_hide, with_short_mantissas
 from harness.verdict.judge import Facts, Policy, judge
 from harness.verdict.probe import Probe
-from harness.verdict.result import AS_USUAL, Batch, Pack, Past, Result, Setup
+from harness.verdict.result import AS_USUAL, Batch, Pack, Past, Result, Setup, answer_of
 from reference.answer import Answer
 from reference.case import Case, CaseError
 from reference.cells import Cell
@@ -85,12 +86,24 @@ class Examiner:
         self._judge_surprises((*earlier, *runs))
         return results
 
+    def run_to_judge_later(self, op: str, run: StoredModel) -> Outcome:
+        """For an audit, whose next nodes need the outputs at once, and which may judge a part."""
+        return self.supervisor.run(op, [run])[0]
+
+    def judged(self, case: Case, outcome: Outcome, setup: Setup) -> Result:
+        """The outcome is that of the latest run, or the case's part of it."""
+        earlier, answer = self.supervisor.history()[:-1], answer_of(case)
+        result = self._judged(case, answer, outcome, setup, self.probe.facts(case, answer, outcome))
+        self._judge_surprises(earlier)
+        return self._entered(replace(result, earlier=earlier) if result.fails else result)
+
     def _judge_surprises(self, earlier: Past) -> None:
         while self.supervisor.surprises:
             self._judge_stored(*self.supervisor.surprises.pop(), earlier)
 
     def _run(self, op: str, runs: Sequence[StoredModel], setup: Setup) -> list[Outcome]:
         """The outcomes of `runs`. Those of the past that comes first are judged here."""
+        op = NO_SUBJECT if setup.anywhere else op
         if not setup.past:
             return self.supervisor.run(op, runs, optimise=setup.optimise, seconds=setup.seconds)
         self.supervisor.restart()

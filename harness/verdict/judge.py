@@ -152,11 +152,11 @@ def _compared(case: Case, answer: Answer, actual: Outputs, policy: Policy) -> Ve
         has_shapes = [each.shape for each in actual] == [each.shape for each in answer.outputs]
         return _mismatch(Symptom("returns the wrong type" if has_shapes else WRONG_SHAPE))
     if not any(mask.any() for mask in wrong):
-        return replace(_passed(answer), error=_error(answer, actual))
+        return replace(_passed(answer), error=worst_share(answer, actual))
     if policy.exact:
         return _mismatch(WRONG_VALUES)
     if allowed := allowances.allowed(case, answer, actual, policy.profile):
-        error = _error(allowed.answer, actual)
+        error = worst_share(allowed.answer, actual)
         return replace(_passed(allowed.answer), allowances=allowed.needed, error=error)
     if answer.tolerance and (deviation := answer.tolerance.deviation(actual)):
         return _mismatch(Symptom(deviation))
@@ -165,8 +165,10 @@ def _compared(case: Case, answer: Answer, actual: Outputs, policy: Policy) -> Ve
     )
 
 
-def _error(answer: Answer, actual: Outputs) -> float:
-    own = errors(answer, actual, 0) if answer.kind == "defined" else None
+def worst_share(answer: Answer, actual: Outputs) -> float:
+    """The worst element's error, as a share of what its interval allows."""
+    is_measured = answer.kind == "defined" and fits(actual, answer.outputs)
+    own = errors(answer, actual, 0) if is_measured else None
     return float(own.shares.max(initial=0)) if own else 0
 
 

@@ -30,7 +30,7 @@ class Setup:
 
     `stored` is run as it is, in place of our own model. With a `past`, a fresh worker runs that
     first. `passed_before` says that the baseline has the case as a pass. `seconds` and `policy`
-    take the place of the run's own.
+    take the place of the run's own. With `anywhere`, it may fall back to another device.
     """
 
     stored: StoredModel | None = None
@@ -39,6 +39,7 @@ class Setup:
     seconds: float | None = None
     passed_before: bool = False
     policy: Policy | None = None
+    anywhere: bool = False
 
 
 AS_USUAL = Setup()

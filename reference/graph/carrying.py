@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 
 from reference.answer import Answer, Outputs, Tolerance
-from reference.case import Case, CaseError, GraphNode
+from reference.case import CannotFollow, Case, CaseError, GraphNode
 from reference.dtypes import Array, components, is_float, same_elements
 from reference.intervals.interval import Interval
 from reference.kit.formulas import Within
@@ -102,7 +102,7 @@ class Carrying:
             may_follow = takes_floats or flow is Flow.DEQUANTIZES
             parts = [(each, each.tolerance.hull(each.place)) for each in origins if may_follow]
             if (interval := _gathered(values, labels, parts)) is None:
-                raise CaseError(
+                raise CannotFollow(
                     f"the reference cannot follow several right results into this {node.op}"
                 )
             found[index] = interval.moved(lambda parts: parts[..., 0])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count, zip_longest
 from typing import Any
 
@@ -21,7 +22,8 @@ from reference.case import (
 )
 from reference.dtypes import Array
 from reference.graph.evaluation import trace
-from reference.graph.model import subject_name
+from reference.graph.function_bodies import function_of, has_body
+from reference.graph.model import subject_name, to_model
 from reference.graph.spelling import as_read
 from reference.graph.subject import case_of, with_usual_subject
 from reference.registry import OPERATORS
@@ -67,6 +69,11 @@ def read_graph(model: onnx.ModelProto, feeds: Mapping[str, Array]) -> Graph:
     return _Reader(model, feeds).graph()
 
 
+def body_of(node: Case) -> Graph:
+    """The node as ONNX spells it out. Raises CaseError if it does not, at the node's opset."""
+    return _Reader(*to_model(node), spelled=node.op).graph()
+
+
 @dataclass(frozen=True)
 class _Scope:
     """`names` has the flat graph's name for each tensor that is visible. `opset` is that of the
@@ -80,9 +87,13 @@ class _Scope:
 
 
 class _Reader:
-    """`marked` is the place of the node whose name makes it the subject."""
+    """`marked` is the place of the node whose name makes it the subject. A node without a rule is
+    read as its function body, and so is one of the operator that is to be `spelled` out."""
 
-    def __init__(self, model: onnx.ModelProto, feeds: Mapping[str, Array]) -> None:
+    def __init__(
+        self, model: onnx.ModelProto, feeds: Mapping[str, Array], spelled: str = ""
+    ) -> None:
+        self._spelled = spelled
         self._proto, self._opset = model.graph, opset_of(model.opset_import)
         self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self._leaves = {each.name: Leaf(read_tensor(each)) for each in model.graph.initializer}
@@ -127,8 +138,19 @@ class _Reader:
                 self._branch(node, inputs, outputs, inner)
             elif op_of(node) == "Constant" and outputs:
                 self._leaves[outputs[0]] = Leaf(constant_of(node), "constant")
+            elif self._spells_out(op_of(node), scope):
+                body = function_of(node, self._opset, partial(self._tensors, inputs))
+                self._call(node, body, inputs, outputs, scope, is_kept=False)
             else:
                 self._add(node, inputs, outputs, scope)
+
+    def _spells_out(self, op: str, scope: _Scope) -> bool:
+        return (op not in OPERATORS and has_body(op)) or (op == self._spelled and not scope.depth)
+
+    def _tensors(self, names: Sequence[str]) -> list[Array | None]:
+        given = list(filter(None, names))
+        found = dict(zip(given, self._computed(given).outputs, strict=False))
+        return [found.get(name) for name in names]
 
     def _declared(self, name: str, scope: _Scope, wanted: Mapping[str, str]) -> str:
         if name in scope.names:
@@ -163,16 +185,20 @@ class _Reader:
         inputs: Sequence[str],
         outputs: Sequence[str],
         scope: _Scope,
+        *,
+        is_kept: bool = True,
     ) -> None:
+        """With `is_kept`, the body's nodes remember that they stood in a function."""
         if len(inputs) > len(function.input):
             raise CaseError(f"the function {function.name} is called with too many inputs")
         number = next(self._blocks)
         unpassed = Call(number, "default" if function.attribute_proto else "inside")
+        block = Call(number, "passed") if node.attribute else unpassed
         inner = _Scope(
             dict(zip_longest(function.input, inputs, fillvalue="")),
             opset_of([*function.opset_import, onnx.OperatorSetIdProto(version=self._opset)]),
             {each.name: each for each in (*function.attribute_proto, *node.attribute)},
-            scope.block or (Call(number, "passed") if node.attribute else unpassed),
+            scope.block or (block if is_kept else None),
             scope.depth + 1,
         )
         self._inline(function.node, function.output, outputs, inner)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from reference.answer import OWN_CHOICE, Answer, Rule
-from reference.case import Case, CaseError
+from reference.case import CannotFollow, Case
 from reference.dtypes import (
     STRING,
     Array,
@@ -187,7 +187,7 @@ def _following(answer: Answer, own: Interval, source: DType) -> Answer:
     """Unlike the rounding of a node's result, a Cast may not be skipped."""
     dtype = answer.outputs[0].dtype
     if not is_float(dtype) or dtype.itemsize == 1:
-        raise CaseError(f"the reference cannot follow several right results into {dtype}")
+        raise CannotFollow(f"the reference cannot follow several right results into {dtype}")
     own = own.with_zero(own.is_subnormal(source))
     found = own.rounded_to(dtype).hull(own.rounded_to(FLOAT32).rounded_to(dtype))
     found = own if dtype == np.float64 else found

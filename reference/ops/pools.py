@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from reference.answer import OWN_CHOICE, SILENCE, Answer, Outputs, Rule, Tolerance
-from reference.case import CaseError
+from reference.case import CannotFollow
 from reference.dtypes import Array, is_float
 from reference.intervals.arithmetic import Computed
 from reference.intervals.functions import clipped, literal, power
@@ -179,7 +179,9 @@ def max_pool(node: Node[None], found: _Windows) -> Answer:
     if not node.case.optional_outputs:
         return answer
     if node.intervals:
-        raise CaseError("the reference cannot follow several right results into MaxPool's indices")
+        raise CannotFollow(
+            "the reference cannot follow several right results into MaxPool's indices"
+        )
     places = found.of(_places(node), -1)
     may_win = keys == most[..., None]
     if is_float(dtype):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from reference.answer import SILENCE, Answer, Rule
-from reference.case import CaseError
+from reference.case import CannotFollow
 from reference.dtypes import Array, float_info, integer_range, is_float
 from reference.intervals.arithmetic import Computed
 from reference.intervals.functions import power
@@ -53,7 +53,7 @@ def _apply(node: Node[Span]) -> Answer:
     is_odd = comparable(exponent) % 2 == 1
     if not is_float(base.dtype):
         if node.intervals:
-            raise CaseError("the reference cannot follow several right exponents of an integer")
+            raise CannotFollow("the reference cannot follow several right exponents of an integer")
         return _of_integers(base, exponent, is_odd)
 
     def formula(x: Computed, y: Computed | Array) -> Computed:

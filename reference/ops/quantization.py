@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from reference.answer import AGREEMENT, OWN_CHOICE, SILENCE, Answer, Rule
-from reference.case import Case, CaseError
+from reference.case import CannotFollow, Case
 from reference.dtypes import (
     Array,
     DType,
@@ -164,7 +164,7 @@ def _output_type(node: Node[Plain], usual: DType) -> DType | None:
 
 def _operand(node: Node[Plain], index: int) -> Interval:
     if node.intervals.keys() - {0}:
-        raise CaseError("the reference cannot follow several right scales or zero points")
+        raise CannotFollow("the reference cannot follow several right scales or zero points")
     return node.intervals.get(index) or Interval.exactly(node.case.tensor(index))
 
 

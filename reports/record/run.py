@@ -8,6 +8,7 @@ from typing import Any
 
 from reference.cells import Cell
 from reports.record import severity
+from reports.record.audited import AuditedNode
 from reports.record.builds import COMPARE, Origin
 from reports.record.cause import GAPS
 from reports.record.evidence import Evidence
@@ -73,16 +74,6 @@ class Fixed:
 
 
 @dataclass(frozen=True)
-class AuditedNode:
-    name: str
-    op: str
-    status: str
-    detail: str = ""
-    assumptions: tuple[str, ...] = ()
-    findings: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
 class HugeRun:
     """One huge case. `status` is its verdict or NOT_RUN, and `detail` its symptom or the reason."""
 
@@ -142,13 +133,25 @@ class Run:
     gained: tuple[str, ...] = ()
     lost: tuple[str, ...] = ()
     huge: tuple[HugeRun, ...] = ()
-    # How the replayed folders' own outputs disagree with the reference.
+    # Faults that have no finding: a replayed folder's own output that the reference rejects, or
+    # nodes of an audited model that are wrong only as a whole.
     objections: tuple[str, ...] = ()
+    # Of an audit: the name of its model's file, what it says of its inputs and of the model in one
+    # piece, and the nodes that failed only in the second pass.
+    model: str = ""
+    notes: tuple[str, ...] = ()
+    on_generated: tuple[AuditedNode, ...] = ()
 
     @property
     def label(self) -> str:
         is_plain = self.build in ("", self.target.version)
         return self.target.label if is_plain else f"{self.target.label} ({self.build})"
+
+    @property
+    def only_generated(self) -> set[str]:
+        """The ids of an audit's findings that no node met on its real inputs."""
+        real = {name for node in self.nodes for name in node.findings}
+        return {name for node in self.on_generated for name in node.findings} - real
 
     def to_json(self) -> dict[str, Any]:
         plain = asdict(replace(self, tally=Tally(), evidence=Evidence()))
@@ -220,16 +223,6 @@ class Record:
     def unreached(self) -> list[str]:
         reached = self.tally.reached
         return sorted({each for run in self.runs for each in run.unreached if each not in reached})
-
-    @property
-    def nodes(self) -> list[tuple[AuditedNode, list[str]]]:
-        """Audited nodes that fared alike, as the first of them and the names of all."""
-        alike: dict[str, tuple[AuditedNode, list[str]]] = {}
-        for run in self.runs:
-            for node in run.nodes:
-                key = repr((run.label, replace(node, name="")))
-                alike.setdefault(key, (node, []))[1].append(node.name)
-        return list(alike.values())
 
     @property
     def left_out(self) -> dict[str, list[str]]:

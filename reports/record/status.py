@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reference.cells import Cell
-from reports.record import severity
+from reports.record import audited, severity
 from reports.record.cause import GAPS
 from reports.record.finding import Finding
 from reports.record.run import Record, Run, is_judged
@@ -24,7 +24,7 @@ _FAILING_VERDICTS = ("mismatch", "crash", "timeout", "refused")
 
 @dataclass(frozen=True)
 class Conclusion:
-    """`failures` are the findings that fail the run, and `objections` the stored outputs that do.
+    """`failures` are the findings that fail the run, and `objections` the other faults that do.
     `problems` say why a lack of either would prove nothing."""
 
     status: int
@@ -61,6 +61,9 @@ def _problems(record: Record) -> list[str]:
     if has_failed and not record.findings and all(run.is_complete for run in record.runs):
         found.append("cases failed, and no finding accounts for them")
     found += [f"no huge case of {op} was judged" for op in _without_huge_cases(record)]
+    audits = (run for run in record.runs if run.command == "audit" and run.is_complete)
+    if any(all(node.status not in audited.JUDGED for node in run.nodes) for run in audits):
+        found.append("no node was judged")
     if is_idle(record):
         return [*found, "no defined case ran on the device"]
     outcomes = [(Cell.parse(cell), verdict) for cell, verdict in map(str.split, tally.cells)]

@@ -15,6 +15,7 @@ from reference.graph.structure import RESULT
 from reference.registry import OPERATORS
 from reference.schema import input_name
 from reference.traits import USED_TWICE, Weight, neighbour
+from reports.record import audited
 from reports.record.cause import Cause
 from reports.record.symptom import REFUSES, WRONG_VALUES
 
@@ -28,6 +29,9 @@ _TEMPLATE_ATTRIBUTES = {"kernel_shape", "pads", "strides", "count_include_pad"}
 def summary(document: dict[str, Any]) -> None:
     for run in document["runs"]:
         run.setdefault("needs_device", run["command"] not in ("replay", "audit"))
+        # Its assumptions are listed with it.
+        for node in (x for x in run.get("nodes", ()) if x["status"] == "right under assumptions"):
+            node["status"] = audited.RIGHT
     for each in (f for f in document["findings"] if f.get("fates")):
         # Format 2 took only a case that had passed for a regression.
         last_two = each["fates"][max(each["build"] - 1, 0) : each["build"] + 1]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from reports.record import changes
 from reports.record.run import Record
-from reports.render import comparison, results, titles, wording
+from reports.render import audit, comparison, results, titles, wording
 from reports.render.markdown import block, text
 from reports.render.text import show_evidence
 
@@ -13,6 +13,7 @@ _MOST_LISTED, _MOST_CASES_SHOWN, _LONGEST_CASE = 50, 5, 4000
 
 def job_summary(record: Record) -> str:
     lines = ["## onnx-parity", "", f"**{text(results.result(record))}**", ""]
+    lines += _nodes(record)
     lines += _builds(record) if record.builds else _findings(record)
     levels = dict.fromkeys(each.severity for each in record.findings)
     lines += ["", *(f"- **{each}**: {wording.LEVELS[each]}" for each in levels)] if levels else []
@@ -28,6 +29,21 @@ def _table(head: Sequence[str], rule: str, rows: Sequence[Sequence[str]]) -> lis
     first, *lines = (f"| {' | '.join(row)} |" for row in (head, *rows[:_MOST_LISTED]))
     more = len(rows) - _MOST_LISTED
     return [first, rule, *lines, *(["", f"The report has {more} more."] if more > 0 else [])]
+
+
+def _nodes(record: Record) -> list[str]:
+    """Those of an audit that are not right."""
+    lines = []
+    for is_generated in (False, True):
+        rows = [
+            (text(row.subject), row.node.status, text(f"{row.node.detail} {row.node.message}"))
+            for row in audit.rows(record, generated=is_generated)
+            if not row.is_right
+        ]
+        if rows:
+            lines += [f"{audit.GENERATED}:", ""] if is_generated else []
+            lines += [*_table(("Node", "Result", "Why"), "|---|---|---|", rows), ""]
+    return lines
 
 
 def _findings(record: Record) -> list[str]:

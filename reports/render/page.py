@@ -16,7 +16,7 @@ from reports.record.changes import Fault
 from reports.record.finding import Finding
 from reports.record.run import Record
 from reports.record.status import conclude
-from reports.render import comparison, matrix, reach, search_terms, support, wording
+from reports.render import audit, comparison, matrix, reach, search_terms, support, wording
 from reports.render.attachments import SCRIPT, Attachment, attachments
 from reports.render.commands import replay_command
 from reports.render.illustrations import Illustration, illustrate
@@ -134,6 +134,7 @@ def page(record: Record, folder: Path) -> str:
         coverage=Counter(s.status for p in parts.values() for s in support.standings(p).values()),
         most_unreached=_MOST_UNREACHED,
         severity_signs=_SEVERITY_SIGNS,
+        audit=audit,
         builds=builds,
         comparison=comparison,
         reach=reach,

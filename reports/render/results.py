@@ -23,7 +23,9 @@ def _found(record: Record) -> str:
     parts = [count(len(record.new), "new finding")] if record.new else []
     if number := len(conclusion.objections):
         verb = "disagrees" if number == 1 else "disagree"
-        parts.append(f"{count(number, 'stored output')} {verb} with the reference")
+        stored = f"{count(number, 'stored output')} {verb} with the reference"
+        is_audit = any(run.command == "audit" and run.objections for run in record.runs)
+        parts.append(f"{count(number, 'fault')} without a reproducer" if is_audit else stored)
     found = ", and ".join(parts) or "No new finding"
     counts = {"known": len(record.known), "fixed": len(record.fixed)}
     counts[f"milder than --fail-on {record.fail_on}"] = len(record.new) - len(conclusion.failures)
@@ -48,6 +50,7 @@ def caveats(record: Record) -> list[str]:
         "witnesses guard them, until you accept a new `check`.",
     }
     lines = list(conclude(record).objections)
+    lines += dict.fromkeys(note for run in record.runs for note in run.notes)
     lines += [f"{counts[name]:,} {text}" for name, text in texts.items() if counts[name]]
     if inconclusive := record.tally.verdicts[INCONCLUSIVE]:
         lines.append(

@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+from reference.graph.function_bodies import has_body
+from reference.registry import OPERATORS
+from reference.schema import op_of
 from reports.record import severity
 from reports.record.finding import Finding, TargetInfo
 
@@ -41,11 +44,6 @@ def listing(items: Sequence[str], word: str = "and") -> str:
     return f" {word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
-def nodes(op: str, names: Sequence[str]) -> str:
-    others = f" and {len(names) - 1:,} more" if names[1:] else ""
-    return f"{names[0]}{others} ({op})"
-
-
 def looseness(finding: Finding) -> str:
     failed, passed = finding.sampled
     return (
@@ -63,6 +61,8 @@ def _how_often(failures: int, runs: int) -> str:
 
 def remarks(finding: Finding) -> list[str]:
     earlier = count(len(finding.past), "earlier run")
+    nodes = () if finding.foreign else finding.stored.model.graph.node
+    spelled = next((op for op in map(op_of, nodes) if op not in OPERATORS and has_body(op)), "")
     candidates = {
         f"Flaky: {_how_often(*finding.rate)}.": finding.is_flaky,
         "This case was not shrunk, so its conditions are those of this one case.": (
@@ -72,6 +72,7 @@ def remarks(finding: Finding) -> list[str]:
             not finding.is_diagnosed
         ),
         looseness(finding): finding.is_loose,
+        f"The model has one {spelled}, which is shown as its function body.": spelled,
         f"It passes alone, and fails after {earlier}.": finding.past,
         "It goes away with graph optimisation off.": finding.needs_optimiser is True,
         "It stays with graph optimisation off.": finding.needs_optimiser is False,

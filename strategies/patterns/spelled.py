@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from reference.graph.function_bodies import body_of, has_body
+from reference.graph.function_bodies import has_body
+from reference.graph.parsing import body_of
 from reference.registry import COVERED
 from strategies.graphs.nodes import NUMBERS
 from strategies.patterns import parts

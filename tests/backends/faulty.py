@@ -189,10 +189,6 @@ class Backend:
         return tuple(wrap_before_crop(self.model, dict(zip(names, inputs, strict=True))))
 
 
-def audited(model, feeds):
-    return (int8_falls_back if model.graph.name == "BitwiseXor" else wrap_before_crop)(model, feeds)
-
-
 wrap_and_div = partial(independent.run, Pad=wrap_before_crop_pad, Div=np.floor_divide)
 
 

@@ -9,12 +9,6 @@ def without_bitwise_or(model, feeds):
     return correct(model, feeds)
 
 
-def fusing_pad_and_pool(model, feeds):
-    outputs = correct(model, feeds)
-    is_fused = [node.op_type for node in model.graph.node] == ["Pad", "MaxPool"]
-    return [outputs[0] + 1] if is_fused and len(outputs) == 1 else outputs
-
-
 def without_pad_13(model, feeds):
     if model.opset_import[0].version == 13 and model.graph.node[-1].op_type == "Pad":
         raise NotImplementedError("Pad-13")

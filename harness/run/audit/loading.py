@@ -1,28 +1,49 @@
-"""Opening a model without its weights."""
+"""Opening a user's model, and reading its weights one at a time."""
 
 import contextlib
-import math
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import checker, defs, external_data_helper, helper, inliner, shape_inference
+from onnx import checker, defs, external_data_helper, inliner, numpy_helper, shape_inference
 
-from reference.case import CaseError, read_tensor
+from harness.errors import UsageError
+from reference.case import CaseError
 from reference.dtypes import Array
-from reference.graph.parsing import constant_of, opset_of
-from reference.registry import COVERED
+from reference.graph.parsing import opset_of
 from reference.schema import ONNX_DOMAINS, check_known
-from reports.record.run import AuditedNode
-from reports.render.audit import NOT_TESTED
+from reports.record.files import reading
 
-MOST_CONSTANT = 4096
 _MOST_INLINED, _MOST_DEPTH = 100_000, 2_500
 ONNX_ERRORS = (RuntimeError, DecodeError, checker.ValidationError, shape_inference.InferenceError)
-# Left on the declaration that stands for a large tensor.
-WAS_WEIGHT = "onnx-parity: a weight"
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """In `proto`, functions are inlined, and each node has a name that says where it is. `idle`
+    are the nodes of functions that nothing calls."""
+
+    path: Path
+    proto: onnx.ModelProto
+    opset: int
+    idle: tuple[onnx.NodeProto, ...]
+
+    @property
+    def inputs(self) -> list[onnx.ValueInfoProto]:
+        """Those that have no default."""
+        weights = {each.name for each in self.proto.graph.initializer}
+        return [each for each in self.proto.graph.input if each.name not in weights]
+
+    def array(self, tensor: onnx.TensorProto) -> Array:
+        if external_data_helper.uses_external_data(tensor):
+            tensor = _inline(tensor, self.path)
+        try:
+            return numpy_helper.to_array(tensor)
+        except (ValueError, TypeError, KeyError) as error:
+            raise UsageError(f"the model's weight {tensor.name!r} is damaged: {error}") from error
 
 
 def subgraphs(node: onnx.NodeProto) -> Iterator[tuple[str, onnx.GraphProto]]:
@@ -31,41 +52,37 @@ def subgraphs(node: onnx.NodeProto) -> Iterator[tuple[str, onnx.GraphProto]]:
             yield attribute.name, graph
 
 
-def load(path: Path) -> tuple[onnx.ModelProto, list[AuditedNode]]:
-    """The model with its functions inlined and its weights as graph inputs, and the nodes that no
-    selection can test. Every node gets a name that says where it is."""
-    model = onnx.load_model_from_string(path.read_bytes())
-    if not model.HasField("graph") or not (model.graph.node or model.graph.output):
-        raise ValueError("it has no graph")
-    opset = opset_of(model.opset_import)
-    check_known(opset)
-    _name_nodes(model.graph, "")
-    for function in model.functions:
-        _name_nodes(function, f"{function.name}/")
-        _align_opset(function, opset)
-    _shed_weights(model.graph, path, is_main=True)
+def load(path: Path) -> Model:
+    with reading(f"the model {path}", "give a whole .onnx file, with its external data beside it"):
+        model = onnx.load_model_from_string(path.read_bytes())
+        if not model.HasField("graph") or not (model.graph.node or model.graph.output):
+            raise ValueError("it has no graph")
+        check_known(opset := opset_of(model.opset_import))
+        _name_nodes(model.graph, "")
+        _check_external_data(model.graph, path)
+        for function in model.functions:
+            _name_nodes(function, f"{function.name}/")
+            _check_external_data(function, path)
+        idle = _drop_idle_functions(model)
+        for function in model.functions:
+            _align_opset(function, opset)
+        if model.functions:
+            # A function that cannot be inlined stays, and its calls run like any unknown node.
+            with contextlib.suppress(*ONNX_ERRORS):
+                model = inliner.inline_local_functions(model)
+        return Model(path, model, opset, tuple(idle))
+
+
+def _drop_idle_functions(model: onnx.ModelProto) -> list[onnx.NodeProto]:
+    """Returns their nodes."""
     functions = {(each.domain, each.name, each.overload): each for each in model.functions}
-    others, called = [], set()
-    for node in _expanded(model.graph, functions):
-        if (key := (node.domain, node.op_type, node.overload)) in functions:
-            called.add(key)
-            others.append(_untested(node, "it calls a function, whose nodes are listed"))
-        elif node.op_type not in COVERED:
-            domain = "" if node.domain in ONNX_DOMAINS else f" of the domain {node.domain}"
-            others.append(_untested(node, f"the reference does not cover this operator{domain}"))
+    called = {(n.domain, n.op_type, n.overload) for n in _expanded(model.graph, functions)}
+    idle: list[onnx.NodeProto] = []
     for number, function in reversed(list(enumerate(model.functions))):
         if (function.domain, function.name, function.overload) not in called:
-            others += [_untested(n, "its function is never called") for n in _all_nodes(function)]
+            idle += all_nodes(function)
             del model.functions[number]
-    if model.functions:
-        # A function that cannot be inlined stays, and is walked without its caller's types.
-        with contextlib.suppress(*ONNX_ERRORS):
-            model = inliner.inline_local_functions(model)
-    return model, others
-
-
-def _untested(node: onnx.NodeProto, reason: str) -> AuditedNode:
-    return AuditedNode(node.name, node.op_type, NOT_TESTED, reason)
+    return idle
 
 
 def _expanded(
@@ -99,16 +116,16 @@ def _expanded(
                 stack += [(each, depth, scope) for each in reversed(body.node)]
 
 
-def _all_nodes(scope: onnx.GraphProto | onnx.FunctionProto) -> Iterator[onnx.NodeProto]:
+def all_nodes(scope: onnx.GraphProto | onnx.FunctionProto) -> Iterator[onnx.NodeProto]:
     for node in scope.node:
         yield node
         for _, graph in subgraphs(node):
-            yield from _all_nodes(graph)
+            yield from all_nodes(graph)
 
 
 def _align_opset(function: onnx.FunctionProto, opset: int) -> None:
     """onnx's inliner skips a function of another opset, even if that makes no difference."""
-    ops = {node.op_type for node in _all_nodes(function) if node.domain in ONNX_DOMAINS}
+    ops = {node.op_type for node in all_nodes(function) if node.domain in ONNX_DOMAINS}
     for own in (each for each in function.opset_import if each.domain in ONNX_DOMAINS):
         if all(_version(op, own.version) == _version(op, opset) for op in ops):
             own.version = opset
@@ -128,55 +145,36 @@ def _name_nodes(scope: onnx.GraphProto | onnx.FunctionProto, prefix: str) -> Non
             _name_nodes(graph, f"{node.name}/{name}/")
 
 
-def _shed_weights(graph: onnx.GraphProto, path: Path, *, is_main: bool) -> None:
-    declared = {each.name for each in graph.input}
-    for number, tensor in reversed(list(enumerate(graph.initializer))):
-        if not _keep_inline(tensor, path):
-            value = helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
-            value.doc_string = WAS_WEIGHT
-            if tensor.name not in declared:
-                (graph.input if is_main else graph.value_info).append(value)
-            del graph.initializer[number]
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("t"):
-                _keep_inline(attribute.t, path)
-        for _, inner in subgraphs(node):
-            _shed_weights(inner, path, is_main=False)
+def _check_external_data(scope: onnx.GraphProto | onnx.FunctionProto, path: Path) -> None:
+    """A node's attribute is read in, since the node moves to other models."""
+    graphs = [graph for node in all_nodes(scope) for _, graph in subgraphs(node)]
+    for graph in (each for each in (scope, *graphs) if isinstance(each, onnx.GraphProto)):
+        if graph.sparse_initializer:
+            raise CaseError("it has sparse weights, which are not covered")
+        for tensor in filter(external_data_helper.uses_external_data, graph.initializer):
+            _place_of(tensor, path)
+    attributes = (each.t for node in all_nodes(scope) for each in node.attribute)
+    for tensor in filter(external_data_helper.uses_external_data, attributes):
+        tensor.CopyFrom(_inline(tensor, path))
 
 
-def _keep_inline(tensor: onnx.TensorProto, path: Path) -> bool:
-    """Whether a tensor is small and at hand. A small one in a file beside the model is read in."""
-    if math.prod(tensor.dims) > MOST_CONSTANT:
-        return False
-    if external_data_helper.uses_external_data(tensor):
-        try:
-            where = external_data_helper.ExternalDataInfo(tensor)
-            file = (path.parent / where.location).resolve()
-            size = where.length or file.stat().st_size
-            # In a Hugging Face cache, the model and its data are both links into another folder.
-            folders = (path.parent.resolve(), path.resolve().parent)
-            if not any(map(file.is_relative_to, folders)) or size > 16 * MOST_CONSTANT:
-                return False
-            with file.open("rb") as stream:
-                stream.seek(where.offset or 0)
-                tensor.raw_data = stream.read(size)
-        except (OSError, ValueError, *ONNX_ERRORS):
-            return False
-        tensor.data_location = onnx.TensorProto.DEFAULT
-        del tensor.external_data[:]
-    return True
+def _place_of(tensor: onnx.TensorProto, path: Path) -> tuple[Path, int, int]:
+    """The file with a tensor's data, and their offset and length."""
+    where = external_data_helper.ExternalDataInfo(tensor)
+    file, offset = (path.parent / where.location).resolve(), where.offset or 0
+    # In a Hugging Face cache, the model and its data are both links into another folder.
+    if not any(map(file.is_relative_to, (path.parent.resolve(), path.resolve().parent))):
+        raise CaseError(f"its data in {where.location} lie outside its folder")
+    if not file.is_file() or file.stat().st_size < offset + (where.length or 0):
+        raise CaseError(f"its data in {where.location} are missing or cut short")
+    return file, offset, where.length or file.stat().st_size - offset
 
 
-def constants_of(graph: onnx.GraphProto) -> dict[str, Array]:
-    return {each.name: read_tensor(each) for each in graph.initializer} | constant_nodes(graph)
-
-
-def constant_nodes(scope: onnx.GraphProto | onnx.FunctionProto) -> dict[str, Array]:
-    found = {}
-    for node in scope.node:
-        is_small = all(math.prod(each.t.dims) <= MOST_CONSTANT for each in node.attribute)
-        if node.op_type == "Constant" and node.output and is_small:
-            with contextlib.suppress(ValueError):  # Sparse, or in a file that is absent.
-                found[node.output[0]] = constant_of(node)
-    return found
+def _inline(tensor: onnx.TensorProto, path: Path) -> onnx.TensorProto:
+    file, offset, length = _place_of(tensor, path)
+    with file.open("rb") as stream:
+        stream.seek(offset)
+        data = stream.read(length)
+    return onnx.TensorProto(
+        name=tensor.name, data_type=tensor.data_type, dims=tensor.dims, raw_data=data
+    )

@@ -11,7 +11,16 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from .runtime import CannotStart, Feeds, Reply, Request, Runtime, arrays_of, run_on_arrays
+from .runtime import (
+    NO_LOADING,
+    CannotStart,
+    Feeds,
+    Reply,
+    Request,
+    Runtime,
+    arrays_of,
+    run_on_arrays,
+)
 from .wire import pack
 
 PRELOAD = ()
@@ -48,7 +57,9 @@ def _value(attribute: onnx.AttributeProto) -> Any:
 
 
 def _load(device: Any, kernels: Container[str], request: Request) -> Callable[[Feeds], Reply]:
-    model = onnx.load_model_from_string(request.model)
+    if request.file:
+        raise NotImplementedError(NO_LOADING)
+    model = request.parsed()
     opset = next(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
     # The harness sends a later opset only if the operator's version is still the same.
     opset = min(opset, _NEWEST_OPSET)
@@ -70,6 +81,8 @@ def _load(device: Any, kernels: Container[str], request: Request) -> Callable[[F
                 values[output] = values[inputs[0]]
                 continue
             operands = [values.get(name) for name in inputs]
+            if op == "Div" and (opset < 14 or "float" in values[inputs[0]].dtype.name):
+                raise NotImplementedError("our Div is for integers, from opset 14 on")
             result = device.run(op, opset, operands, attributes, once=bool(request.places))
             values[output] = result.output
             faults += filter(None, [result.fault])

@@ -16,15 +16,11 @@ PRELOAD = ("onnx.reference.ops",)
 
 def start(settings: dict[str, Any]) -> Runtime:
     description = {"runtime": "onnx.reference", "version": onnx.__version__, "device": cpu_name()}
-    return Runtime(description, _load, load_file=_load_file)
-
-
-def _load_file(path: str) -> ReferenceEvaluator:
-    return ReferenceEvaluator(onnx.load(path, format="protobuf"))
+    return Runtime(description, _load)
 
 
 def _load(request: Request) -> Callable[[Feeds], Reply]:
-    model = onnx.load_model_from_string(request.model)
+    model = request.parsed()
     if max(each.version for each in model.opset_import) > onnx.defs.onnx_opset_version():
         raise NotImplementedError(f"onnx {onnx.__version__} does not know this opset")
     evaluator = ReferenceEvaluator(model)

@@ -56,7 +56,9 @@ def start(settings: dict[str, Any]) -> Runtime:
 
     def load(request: Request) -> Callable[[Feeds], Reply]:
         try:
-            compiled = core.compile_model(core.read_model(request.model), device, options)
+            compiled = core.compile_model(
+                core.read_model(request.file or request.model), device, options
+            )
         except RuntimeError as error:
             if _GAP.search(str(error)):
                 raise NotImplementedError(str(error)) from error
@@ -70,7 +72,6 @@ def start(settings: dict[str, Any]) -> Runtime:
     return Runtime(
         {"runtime": "OpenVINO", "version": version, "device": f"{device} ({name})"},
         load,
-        load_file=lambda path: core.compile_model(core.read_model(path), device, options),
     )
 
 

@@ -10,6 +10,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import onnx
@@ -57,7 +58,7 @@ def start(settings: dict[str, Any]) -> Runtime:
     description = provider.description() if settings["is_first"] else {}
     runner = _Runner(provider, settings)
     questions = {"gaps": runner.gaps, "rewrites": runner.rewrites}
-    return Runtime(description, runner.load, questions=questions, load_file=runner.load_file)
+    return Runtime(description, runner.load, questions=questions)
 
 
 class _Runner:
@@ -69,14 +70,14 @@ class _Runner:
         )
 
     def _session(self, request: Request, profile: str | None = None) -> Any:
-        return self.provider.session(request.model, self._options(request, profile))
+        return self.provider.session(request.file or request.model, self._options(request, profile))
 
     def _options(self, request: Request, profile: str | None = None) -> Any:
         options = self.ort.SessionOptions()
         options.log_severity_level = 4
         sizes = [len(tensor[2]) for tensor in request.feeds[0].values()]
         size = max(sizes, default=0) if request.subjects else sum(sizes)
-        if not (request.timed_runs or request.places):
+        if not (request.timed_runs or request.places or request.file):
             options.intra_op_num_threads = 1 if size < _PARALLEL_BYTES else 3
             options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         level = _LEVELS[self.settings["optimization"] if request.optimise else "none"]
@@ -120,13 +121,6 @@ class _Runner:
         optimised = onnx.load(options.optimized_model_filepath)
         return bool(_operators(written.graph) - _operators(optimised.graph))
 
-    def load_file(self, path: str) -> Any:
-        """By its path, as external data lies beside it, and with the runtime's usual settings."""
-        options = self.ort.SessionOptions()
-        level = _LEVELS[self.settings["optimization"]]
-        options.graph_optimization_level = getattr(self.ort.GraphOptimizationLevel, level)
-        return self.provider.session(path, options)
-
     def load(self, request: Request) -> Callable[[Feeds], Reply]:
         loaded, is_spared = [self._load(request)], self.provider.spares_cudnn
 
@@ -146,6 +140,8 @@ class _Runner:
     def _load(self, request: Request) -> Callable[[Feeds], Reply]:
         kind = (request.op, *(code for code, _, _ in list(request.feeds[0].values())[:1]))
         try:
+            if request.op == NO_SUBJECT:
+                return partial(self._run, request, self._session(request))
             if not self.records_assignment or (kind in self.placed_late and not request.subjects):
                 return self._load_profiled(request)
             session = self._session(request)
@@ -189,8 +185,6 @@ class _Runner:
             # A node that is gone is left to a run of its own, which can tell what became of it.
             if absent := [n for n, op in request.subjects if _providers(placement, n, op) != ours]:
                 raise Fallback(f"not on the device: {' '.join(absent)}")
-            return False
-        if request.op == NO_SUBJECT:
             return False
         # A neighbour may be of the same operator. The optimiser may also have renamed the node.
         own = {provider for name, _, provider in placement if name == f"{request.op}_result"}

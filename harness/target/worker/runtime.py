@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 
 from . import huge_tensors
 from .wire import NATIVE_TYPES, Tensor, has_broken_text, pack, unpack
@@ -22,8 +23,8 @@ Call = Callable[[dict[str, Any]], object]
 CHANGED_INPUT = "changed its input"
 # A request's operator, if its nodes may run on any device.
 NO_SUBJECT = ""
-# The answer to a request to load a file, from a target that has no `load_file`.
-NO_LOADING = "it loads no whole model"
+# Begins the answer to a request for a file, from a target that need not take one.
+NO_LOADING = "the target does not take the model in one piece"
 
 
 class CannotStart(Exception):
@@ -54,8 +55,13 @@ class Request:
     places: Sequence[Sequence[int]] = ()
     # Every node's operator, since building its kernels must not count towards the timeout.
     operators: Sequence[str] = ()
-    # The path of a user's model, which is only to be loaded, in place of `model`.
+    # The path of a whole model, in place of `model`. Its external data lie beside it.
     file: str = ""
+
+    def parsed(self) -> onnx.ModelProto:
+        if self.file:
+            return onnx.load(self.file, format="protobuf")
+        return onnx.load_model_from_string(self.model)
 
 
 @dataclass(frozen=True)
@@ -78,7 +84,6 @@ class Runtime:
     """`load` and what it returns raise NotImplementedError for what the target says it lacks.
 
     `prepare` does an operator's one-time work, such as compiling, outside any case's time limit.
-    `load_file` makes a user's whole model ready to run, if the target has such a step.
 
     `questions` are what the target can tell of a model without running it:
     - "gaps": "fallback" or "unsupported" for each of a pack's subjects of which that is certain;
@@ -89,7 +94,6 @@ class Runtime:
     load: Callable[[Request], Callable[[Feeds], Reply]]
     prepare: Callable[[str], None] = field(default=lambda op: None)
     questions: Mapping[str, Callable[[Request], object]] = field(default_factory=dict)
-    load_file: Callable[[str], object] | None = None
 
 
 def require(module: str, remedy: str) -> Any:

@@ -22,7 +22,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .failures import failure_of
-from .runtime import NO_LOADING, CannotStart, Feeds, Reply, Request, Runtime
+from .runtime import CannotStart, Feeds, Reply, Request, Runtime
 from .wire import Channel
 
 Start = Callable[[dict[str, Any]], Runtime]
@@ -108,22 +108,10 @@ def _serve(start: Start, channel: Channel) -> None:
             elif (request := Request(**message)).question:
                 answer = runtime.questions.get(request.question, lambda _: None)(request)
                 channel.send({"status": "output", "message": json.dumps(answer)})
-            elif request.file:
-                channel.send(_load_file(runtime, request.file))
             else:
                 _run(runtime, request, channel, loaded)
     except CannotStart as error:
         channel.send(str(error))
-
-
-def _load_file(runtime: Runtime, path: str) -> dict[str, Any]:
-    if runtime.load_file is None:
-        return {"status": "unsupported", "message": NO_LOADING}
-    try:
-        runtime.load_file(path)
-    except Exception as error:
-        return failure_of(error)
-    return {"status": "output"}
 
 
 def _run(runtime: Runtime, request: Request, channel: Channel, loaded: Loaded) -> None:

@@ -15,7 +15,7 @@ import onnx
 
 from .failures import users_code
 from .fresh_memory import bypass_numpys_cache
-from .runtime import CannotStart, Feeds, Reply, Request, Runtime, run_on_arrays
+from .runtime import NO_LOADING, CannotStart, Feeds, Reply, Request, Runtime, run_on_arrays
 
 PRELOAD = ()
 
@@ -47,8 +47,12 @@ def start(settings: dict[str, Any]) -> Runtime:
         @users_code()
         def run(feeds: Feeds) -> Reply:
             # Each call gets a model of its own, in case the function changes it.
-            model = onnx.load_model_from_string(request.model)
-            return run_on_arrays(request, feeds, partial(target, model))
+            try:
+                return run_on_arrays(request, feeds, partial(target, request.parsed()))
+            except NotImplementedError as error:
+                if request.file:  # A function may well have only some operators.
+                    raise NotImplementedError(f"{NO_LOADING} ({error})") from error
+                raise
 
         return run
 
@@ -76,10 +80,6 @@ def _backend(backend: Any, device: str, description: dict[str, Any]) -> Runtime:
             raise NotImplementedError("the backend's is_compatible returned False")
         return backend.prepare(model, device)
 
-    @users_code()
-    def load_file(path: str) -> Any:
-        return prepare(onnx.load(path, format="protobuf"))
-
     def load(request: Request) -> Callable[[Feeds], Reply]:
         prepared: list[Any] = []
 
@@ -87,9 +87,9 @@ def _backend(backend: Any, device: str, description: dict[str, Any]) -> Runtime:
         def run(feeds: Feeds) -> Reply:
             # Preparing happens here so that its errors are refusals, like those of a function.
             if not prepared:
-                prepared.append(prepare(onnx.load_model_from_string(request.model)))
+                prepared.append(prepare(request.parsed()))
             return run_on_arrays(request, feeds, lambda a: prepared[0].run([*a.values()]))
 
         return run
 
-    return Runtime(description, load, load_file=load_file)
+    return Runtime(description, load)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from reference.answer import OWN_CHOICE, SILENCE, Answer, Outputs, Rule, Tolerance
-from reference.case import Case, CaseError, check_limits
+from reference.case import CannotFollow, Case, check_limits
 from reference.compare import fits, wrong_elements
 from reference.dtypes import Array, DType, integer_range, is_integer, same_elements, zeros
 from reference.intervals.arithmetic import FLOAT32, Computed
@@ -265,7 +265,7 @@ def resize(node: Node[None]) -> Answer:
     if not is_nearest and node.data.dtype.kind in "bO":
         return Answer(NO_NUMBERS)
     if node.intervals.keys() - (set() if is_nearest else {0}):
-        raise CaseError("the reference cannot follow several right results into this Resize")
+        raise CannotFollow("the reference cannot follow several right results into this Resize")
     answers = [
         may_be_refused(_by(node, x), NEEDLESS, needless_attributes(node.case)) for x in readings
     ]

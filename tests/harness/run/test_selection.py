@@ -182,3 +182,8 @@ def test_our_kernels_at_further_opsets(tmp_path):
     ran = check(tmp_path / "out", "host", *selection)
     assert ran.status == 0 and "left out, as host has no kernel" in ran.text, ran.text
     assert {"Pad-opset11-int16-edge", "Div-opset26-int16"} <= ran.record.tally.supported.keys()
+
+
+def test_our_div_lacks_floats_and_old_opsets_and_that_is_no_fault():
+    record = checked(target="host", op=["Div"], opset=["13-14"], type=["float32", "int32"])
+    assert not record.findings and record.tally.verdicts["pass"]

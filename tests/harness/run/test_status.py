@@ -128,7 +128,7 @@ def run(scene, command, backends, baseline=None):
         case = save_case(Path(folder), Case(scene.op, 21, (OWN_DATA,)))
         if command == "replay":
             return commands.replay(flags, [case])
-        return commands.audit(flags, case / "model.onnx")
+        return commands.audit(flags, case / "model.onnx", case, (), 1)
 
 
 def is_failure(scene, entry):
