@@ -28,8 +28,10 @@ from harness.conformance import transport
 from harness.conformance.session import Parity, Share
 from harness.errors import OUT_OF_MEMORY, UsageError
 from harness.events import Event, Progress
+from harness.rules import load_rules
 from harness.run.recorder import Heading, Recorder
 from harness.run.runner import Options
+from reference.declared.shapes import RuleError
 from reports import corpus, run_directory
 from reports.record import baseline_file
 from reports.record.finding import from_files, to_files
@@ -71,6 +73,7 @@ def pytest_configure(config: pytest.Config) -> None:
         flags = replace(flags, cases=_DEFAULT_CASES, seed=flags.seed or _DEFAULT_SEED)
     worker = getattr(config, "workerinput", None)
     try:
+        load_rules(flags.rules or ())
         if flags.huge and _has_budget(config):
             raise UsageError("--parity-huge runs no search; leave out the time or the cases")
         # Only the controller reads files, since its workers may be on other machines.
@@ -161,10 +164,10 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     running.emit = lambda event: _send(item, {"event": transport.encode(event)})
     try:
         return (yield)
-    except (UsageError, MemoryError) as error:
+    except (UsageError, RuleError, MemoryError) as error:
         if not _is_ours(item):
             raise
-        running.error = str(error) if isinstance(error, UsageError) else OUT_OF_MEMORY
+        running.error = OUT_OF_MEMORY if isinstance(error, MemoryError) else str(error)
     _send(item, {"error": running.error})
     pytest.fail(running.error, pytrace=False)
 

@@ -3,6 +3,7 @@
 The names listed here are the public face. Submodules are internal.
 """
 
+from reference import microsoft  # noqa: F401  (it declares its operators)
 from reference.answer import Answer
 from reference.case import Case, CaseError
 from reference.graph.evaluation import evaluate

@@ -1,7 +1,7 @@
 """Every operator that the reference knows, in one list.
 
 An operator's rule is in its module of `reference.ops`, and its recipe in the module of the same
-name in `strategies.ops`.
+name in `strategies.ops`. Those of other domains are added as they are declared.
 """
 
 from importlib import import_module
@@ -11,6 +11,8 @@ from reference.kit.operator import Operator
 
 # What a run selects without --op. This group never grows, or an upgrade would turn runs red.
 DEFAULT = "default"
+# No graphs are grown around the operators that are declared with `reference.rules`.
+_NO_POOL = 1000
 
 
 class Registration(NamedTuple):
@@ -94,7 +96,18 @@ GROUPS = {
 DEFAULT_OPERATORS = GROUPS.pop(DEFAULT)
 
 
+def add(operator: Operator) -> None:
+    """One of another domain. It is no part of `all`, and its group is its domain's last word."""
+    op, group = operator.name, operator.name.split(".")[-2].lower()
+    if group in ("all", DEFAULT) or group in (
+        x.lower() for y in _REGISTERED for x in (y.op, y.group)
+    ):
+        group = f"domain.{group}"
+    REGISTRATIONS[op], OPERATORS[op] = Registration(op, "", group, _NO_POOL), operator
+    GROUPS[group] = (*GROUPS.get(group, ()), op)
+
+
 def pool_of(op: str) -> tuple[str, ...]:
     """The operators from which the graphs around this one are grown."""
     own = REGISTRATIONS[op].pool
-    return tuple(each.op for each in REGISTRATIONS.values() if each.pool <= own)
+    return tuple(each for each in COVERED if REGISTRATIONS[each].pool <= own)

@@ -46,8 +46,6 @@ _KIND = defs.OpSchema.AttrType
 _SCALARS = {_KIND.STRING: str, _KIND.INT: int, _KIND.FLOAT: float, _KIND.TENSOR: onnx.TensorProto}
 _LISTS = {_KIND.STRINGS: str, _KIND.INTS: int, _KIND.FLOATS: float}
 ONNX_DOMAINS = ("", "ai.onnx")
-# An opset is a version of ONNX's own domain. Of any other domain, a model imports this one.
-OTHER_DOMAINS_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -93,6 +91,10 @@ class Schema:
         return {at: each.name for at, each in enumerate(self.outputs) if not each.is_required}
 
 
+# The schemas of the operators of other domains, which are the same at every opset of ONNX's own.
+DECLARED: dict[str, Schema] = {}
+
+
 def op_of(node: onnx.NodeProto) -> str:
     """The name under which the reference knows a node's operator."""
     return node.op_type if node.domain in ONNX_DOMAINS else f"{node.domain}.{node.op_type}"
@@ -103,11 +105,6 @@ def domain_and_type(op: str) -> tuple[str, str]:
     return domain, op_type
 
 
-def _as_onnx_names_it(op: str, opset: int) -> tuple[str, int, str]:
-    domain, op_type = domain_and_type(op)
-    return op_type, OTHER_DOMAINS_VERSION if domain else opset, domain
-
-
 def attribute_value(attribute: onnx.AttributeProto) -> Any:
     value = helper.get_attribute_value(attribute)
     return value.decode(errors="replace") if isinstance(value, bytes) else value
@@ -115,7 +112,9 @@ def attribute_value(attribute: onnx.AttributeProto) -> Any:
 
 @cache
 def schema(op: str, opset: int = OPSETS[-1]) -> Schema:
-    found = defs.get_schema(*_as_onnx_names_it(op, opset))
+    if op in DECLARED:
+        return DECLARED[op]
+    found = defs.get_schema(op, opset)
     allowed = {each.type_param_str: each.allowed_type_strs for each in found.type_constraints}
 
     def parameter(formal: Any) -> Parameter:
@@ -157,11 +156,14 @@ def check_known(opset: int) -> None:
         )
 
 
-@cache
 def exists(op: str, opset: int) -> bool:
+    return op in DECLARED or _is_in_onnx(op, opset)
+
+
+@cache
+def _is_in_onnx(op: str, opset: int) -> bool:
     """ONNX's checker refuses a version that is deprecated."""
-    name = _as_onnx_names_it(op, opset)
-    return bool(defs.has(*name)) and not defs.get_schema(*name).deprecated
+    return bool(defs.has(op, opset)) and not defs.get_schema(op, opset).deprecated
 
 
 @cache

@@ -5,7 +5,7 @@ from functools import cache
 from onnx import defs
 
 from reference.case import OPSETS, CaseError
-from reference.registry import COVERED, OPERATORS
+from reference.registry import OPERATORS
 from reference.schema import check_known, exists, schema
 
 # Every opset that can be asked for. A run takes those outside OPSETS only on request.
@@ -49,7 +49,7 @@ def type_obstacle(op: str, name: str) -> str:
 @cache
 def check_scope(op: str, opset: int) -> None:
     if op not in OPERATORS:
-        raise CaseError(f"{op} is not one of {', '.join(COVERED)}")
+        raise CaseError(f"{op} is not one of {', '.join(OPERATORS)}")
     check_known(opset)
     if obstacle := opset_obstacle(op, opset):
         raise CaseError(

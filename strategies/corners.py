@@ -26,7 +26,7 @@ def rules_of(op: str) -> list[Rule]:
         rule = evaluate(draw_form(small, choices).nodes(1)[0]).rule
         found.setdefault((rule.kind, rule.name), rule)
     module = REGISTRATIONS[op].module
-    if [each.module for each in REGISTRATIONS.values()].count(module) == 1:
+    if module and [each.module for each in REGISTRATIONS.values()].count(module) == 1:
         declared = vars(import_module(OPERATORS[op].rule.__module__)).values()
         for rule in (each for each in declared if isinstance(each, Rule)):
             found.setdefault((rule.kind, rule.name), rule)

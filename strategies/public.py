@@ -71,7 +71,7 @@ def _cases(draw: st.DrawFn, selection: Selection, size: str, defined: bool) -> C
     for part in ("mode", "type", "opset"):
         chosen = draw(st.sampled_from(list(dict.fromkeys(getattr(c, part) for c in candidates))))
         candidates = [cell for cell in candidates if getattr(cell, part) == chosen]
-    if selection.graphs and Drawn(draw).one_in(3):
+    if op in selection.around and Drawn(draw).one_in(3):
         # Growing a graph takes many tries, whose draws would swamp Hypothesis.
         choices = Seeded(draw(st.integers(0, 2**31)))
         patterns = [each for each in PATTERNS.values() if op in each.ops]

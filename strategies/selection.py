@@ -12,8 +12,6 @@ from reference.registry import COVERED, DEFAULT_OPERATORS, GROUPS, OPERATORS, po
 from reference.schema import schema
 from reference.scope import ALL_OPSETS
 
-_GROUPS = {**GROUPS, "all": COVERED}
-
 
 class SelectionError(ValueError):
     """An operator, opset, type or mode that does not exist, or a selection with nothing in it."""
@@ -53,10 +51,14 @@ class Selection:
         return tuple(dict.fromkeys(cell.op for cell in self.cells))
 
     @cached_property
+    def around(self) -> tuple[str, ...]:
+        """The operators around which graphs are drawn."""
+        return tuple(op for op in self.operators if self.graphs and op in COVERED)
+
+    @cached_property
     def claimed(self) -> frozenset[str]:
         """The operators of which the target must not refuse a valid case."""
-        pools = map(pool_of, self.operators) if self.graphs else ()
-        return frozenset(self.operators).union(*pools)
+        return frozenset(self.operators).union(*map(pool_of, self.around))
 
     @cached_property
     def uncovered(self) -> Mapping[str, tuple[str, ...]]:
@@ -70,7 +72,7 @@ class Selection:
 
     @property
     def _asked(self) -> list[str]:
-        return [op for op in COVERED if op in (self.ops or DEFAULT_OPERATORS)]
+        return [op for op in OPERATORS if op in (self.ops or DEFAULT_OPERATORS)]
 
 
 def select(
@@ -82,18 +84,22 @@ def select(
     graphs: bool = False,
 ) -> Selection:
     """A selection from names as users type them: in any letter case, and maybe with commas."""
-    names = _look_up("operator", ops, {name.lower(): name for name in (*COVERED, *_GROUPS)})
-    chosen = tuple(dict.fromkeys(op for name in names for op in _GROUPS.get(name, [name])))
-    known_types = {t: t for op in COVERED for t in schema(op).inputs[OPERATORS[op].typed_by].types}
+    groups = {**GROUPS, "all": COVERED}
+    known = {name.lower(): name for name in (*OPERATORS, *groups)}
+    names = _look_up("operator", ops, known, ". Declare one of your own with --rules FILE.py")
+    chosen = tuple(dict.fromkeys(op for name in names for op in groups.get(name, [name])))
+    known_types = {
+        t: t for op in OPERATORS for t in schema(op).inputs[OPERATORS[op].typed_by].types
+    }
     selection = Selection(
         chosen,
         tuple(sorted({opset for text in _split(map(str, opsets)) for opset in _opsets(text)})),
         _look_up("type", map(_numpy_name, _split(types)), known_types),
         _modes(_split(modes), chosen or DEFAULT_OPERATORS),
-        graphs=graphs or any(name in _GROUPS for name in names),
+        graphs=graphs or any(name in groups for name in names),
         optional=tuple(op for op in chosen if op not in names),
     )
-    lacking = [op for op in names if op in COVERED and op not in selection.operators]
+    lacking = [op for op in names if op in OPERATORS and op not in selection.operators]
     for obstacle, affected in selection.uncovered.items():
         if some := [op for op in affected if op in lacking or not selection.cells]:
             raise SelectionError(f"{some[0]} is {obstacle}; see `onnx-parity operators`")
@@ -119,12 +125,14 @@ def _numpy_name(text: str) -> str:
         return text
 
 
-def _look_up(what: str, texts: Iterable[str], known: Mapping[str, str]) -> tuple[str, ...]:
+def _look_up(
+    what: str, texts: Iterable[str], known: Mapping[str, str], hint: str = ""
+) -> tuple[str, ...]:
     names = _split(texts)
     for name in names:
         if name.lower() not in known:
             choices = ", ".join(dict.fromkeys(known.values()))
-            raise SelectionError(f"unknown {what} {name!r}; choose from {choices}")
+            raise SelectionError(f"unknown {what} {name!r}; choose from {choices}{hint}")
     return tuple(known[name.lower()] for name in names)
 
 

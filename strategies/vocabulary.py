@@ -12,7 +12,7 @@ from reference.cells import usual_cell
 from reference.graph.evaluation import evaluate
 from reference.graph.structure import graph_of
 from reference.huge_case import SIZE_TRAITS
-from reference.registry import COVERED, OPERATORS
+from reference.registry import OPERATORS
 from reference.traits import Setting, Vocabulary, neighbour, of_rule
 from strategies.generic import contents, traits
 from strategies.graphs.traits import of_graph
@@ -25,7 +25,7 @@ _MOST_INPUTS = _MOST_OPSETS = 100
 @cache
 def vocabulary(op: str) -> Vocabulary | None:
     """None for an operator of which there is no case to go by."""
-    return Vocabulary(_traits(op), _settings(op)) if op in COVERED else None
+    return Vocabulary(_traits(op), _settings(op)) if op in OPERATORS else None
 
 
 def _traits(op: str) -> set[str]:

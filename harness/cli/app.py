@@ -36,6 +36,7 @@ def command(*shared: str) -> Callable[[Callable[..., None]], None]:
         def run(**arguments: Any) -> None:
             flags = Flags(**{name: arguments.pop(name) for name in shared})
             work = getattr(importlib.import_module("harness.cli.commands"), declaration.__name__)
+            importlib.import_module("harness.rules").load_rules(flags.rules or ())
             raise typer.Exit(work(flags, **arguments))
 
         parameters = list(inspect.signature(declaration).parameters.values())
@@ -108,7 +109,7 @@ def audit(
     """
 
 
-@command("fail_on")
+@command("fail_on", "rules")
 def report(
     folders: Annotated[list[Path], Argument(metavar="DIR...")],
     out: Annotated[Path, flag("DIR", "Where to write the merged run.")],
@@ -117,7 +118,7 @@ def report(
     """Merge runs, and write their reports."""
 
 
-@command()
+@command("rules")
 def accept(
     folder: Annotated[Path, Argument(metavar="DIR")],
     baseline: Annotated[Path, flag("FILE", "The file to make or extend.")],
@@ -131,7 +132,7 @@ def targets() -> None:
     """List the targets, and say which of them start here."""
 
 
-@command("op")
+@command("op", "rules")
 def operators(
     name: Annotated[str, Argument(metavar="[NAME]", show_default=False)] = "",
 ) -> None:

@@ -24,6 +24,7 @@ from harness.run.recorder import Heading
 from harness.target.supervisor import Supervisor
 from harness.target.targets import BUILT_IN, Target, default_name, make_target
 from reference.cells import Cell
+from reference.registry import OPERATORS
 from reports import run_directory
 from reports.record import baseline as baselines
 from reports.record import baseline_file
@@ -148,7 +149,7 @@ def targets(flags: Flags) -> int:
 
 
 def operators(flags: Flags, name: str) -> int:
-    ops = select([name] if name else flags.op or ["all"]).operators
+    ops = select([name] if name else flags.op or OPERATORS).operators
     for line in catalogue(ops, {op: rules_of(op) for op in ops} if name else {}):
         say(line, "" if line.startswith(" ") else "bold")
     return 0

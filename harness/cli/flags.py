@@ -55,6 +55,7 @@ class Flags:
 
     target: Annotated[str | None, flag("T", _TARGETS)] = None
     op: Annotated[Texts, flag("NAME", _OP)] = None
+    rules: Annotated[Texts, flag("FILE.py", "Operators of your own. Repeatable.")] = None
     opset: Annotated[Texts, flag("N|A-B", "Default: 18-25. Repeatable.")] = None
     type: Annotated[Texts, flag("T", "An element type, such as float32. Repeatable.")] = None
     mode: Annotated[Texts, flag("M", "A mode, such as wrap or linear. Repeatable.")] = None
@@ -91,5 +92,5 @@ SEARCHING = ("time", "cases", "seed", "shard", "corpus")
 RUNNING = (
     *("target", "out", "baseline", "strict", "require_device", "python", "wrap", "option"),
     *("provider_library", "provider_device", "optimization", "timeout", "memory_limit", "fail_on"),
-    "precision",
+    *("precision", "rules"),
 )

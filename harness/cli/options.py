@@ -16,6 +16,7 @@ from harness.run.runner import Options
 from harness.run.search import Budget
 from harness.target.targets import Target, make_target
 from reference.case import CaseError
+from reference.declared.shapes import RuleError
 from reference.registry import COVERED
 from reports.record import baseline_file, severity
 from reports.record.baseline import Baseline
@@ -25,7 +26,15 @@ from strategies.selection import Selection, SelectionError, select
 from strategies.vocabulary import vocabulary
 
 # Those whose message is all that the user needs.
-USER_ERRORS = (UsageError, CaseError, FormatError, SelectionError, DeviceUnavailable, OSError)
+USER_ERRORS = (
+    UsageError,
+    RuleError,
+    CaseError,
+    FormatError,
+    SelectionError,
+    DeviceUnavailable,
+    OSError,
+)
 _DEFAULT_SECONDS = 60
 # Below these, some layouts are past the power at their smallest.
 _HUGE_POWER, _HUGE_POWERS = 31, range(15, 37)
@@ -52,6 +61,7 @@ def parse_options(flags: Flags, *, is_audit: bool = False) -> Options:
         pack=flags.pack,
         is_huge=flags.huge,
         precision=_parse_precision(flags),
+        rules=tuple(flags.rules or ()),
     )
     selection = select(
         flags.op or (), flags.opset or (), flags.type or (), flags.mode or (), graphs=flags.graphs

@@ -10,6 +10,7 @@ from harness.run.runner import Runner
 from harness.verdict.result import Batch, Result
 from reference.case import Case, fingerprint
 from reference.cells import Cell
+from reference.registry import COVERED
 from reports.record import upgrade
 from reports.record.evidence import Evidence
 from strategies import matrix
@@ -65,7 +66,7 @@ class Check:
             runner.counting.note("stale", 1)
         # Every selection runs a first part of the same list, so that evidence serves them all.
         if cell in _thorough(runner.selection):
-            has_graphs = runner.selection.graphs and self._count
+            has_graphs = cell.op in runner.selection.around and self._count
             return _Visit(cell, chain(forms, graphs[0] if has_graphs else ()), before or {})
         runner.counting.note("shallow", 1)
         return _Visit(cell, islice(forms, matrix.FEW_BATCHES), before or {})
@@ -92,7 +93,7 @@ class Check:
 
 
 def _graphs(cell: Cell) -> Iterator[list[Case]]:
-    return chain(growing.batches(cell), drawing.batches(cell))
+    return chain(growing.batches(cell), drawing.batches(cell)) if cell.op in COVERED else iter(())
 
 
 @cache

@@ -21,6 +21,7 @@ from harness.events import Emit, Event
 from harness.run.runner import Options, Runner
 from harness.target.process import ending
 from reference.cells import Cell
+from reference.declared.shapes import RuleError
 
 # What one job does, given its runner and its number.
 Work = Callable[[Runner, int], None]
@@ -159,7 +160,7 @@ def _job(
             runner.finish()
             runner.check_tool()
         writer.send(_Ended())
-    except UsageError as error:
+    except (UsageError, RuleError) as error:
         writer.send(_Ended(str(error)))
     except MemoryError:
         writer.send(_Ended(OUT_OF_MEMORY))

@@ -20,7 +20,7 @@ from harness.verdict.result import AS_USUAL, Batch, Result, Setup, not_judged
 from harness.verdict.slowness import brief_timeout
 from reference.case import OPSETS, Case
 from reference.cells import usual_cell
-from reference.registry import COVERED
+from reference.registry import OPERATORS
 from reports.record import severity
 from reports.record.baseline import Baseline
 from reports.record.cause import Cause
@@ -69,7 +69,7 @@ class Runner:
         profile = self.supervisor.info.profile
         policy = Policy(options.target.is_ours, options.strict, options.require_device, profile)
         asked = self.selection if options.is_search else None
-        known = (baseline.supported, self.selection.opsets, asked.claimed if asked else COVERED)
+        known = (baseline.supported, self.selection.opsets, asked.claimed if asked else OPERATORS)
         self.examiner = Examiner(self.supervisor, policy, *known)
         board = Board(options.board, self.deadline)
         self.triage = Triage(self.examiner, baseline, asked, options.shrink_seconds, board, emit)
@@ -103,7 +103,7 @@ class Runner:
 
     def warm_up(self, op: str) -> None:
         """Run a case by which the worker's health can be checked later."""
-        if op in COVERED:
+        if op in OPERATORS:
             self.examiner.examine(RECIPES[op].plainest(usual_cell(op, self.selection.cells)))
 
     def start_clock(self, seconds: float, since: float) -> None:

@@ -109,8 +109,9 @@ class Search:
         self._runner, self._selection = runner, runner.selection
         self._rng = np.random.default_rng(list(seed))
         self._steering = self._steered(graphs=False)
-        self._graph_steering = self._steered(graphs=True) if self._selection.graphs else {}
-        self._patterns = PatternSteering(self._selection.cells)
+        self._graph_steering = self._steered(graphs=True)
+        around = self._selection.around
+        self._patterns = PatternSteering([x for x in self._selection.cells if x.op in around])
         self._choices = Seeded(int(self._rng.integers(2**31)))
         self._forms = self._endless_forms()
         self._graph_plans = self._endless_graph_plans()
@@ -123,7 +124,7 @@ class Search:
         cells, supported = self._selection.cells, self._runner.options.baseline.supported
         return {
             op: Steering([cell for cell in cells if cell.op == op], supported, graphs=graphs)
-            for op in self._selection.operators
+            for op in (self._selection.around if graphs else self._selection.operators)
         }
 
     def run(self, budget: Budget) -> None:
@@ -195,7 +196,7 @@ class Search:
         """
         count, enough = 0, self._now() + seconds / 3
         while most > 0 and (not count or (count < self._round and self._now() < enough)):
-            kind = self._choices.pick(_KINDS_OF_MODEL) if self._selection.graphs else "form"
+            kind = self._choices.pick(_KINDS_OF_MODEL) if self._selection.around else "form"
             drawn = self._draw_form(most, seconds) if kind == "form" else self._draw_graph(kind)
             if drawn.batch.cases:
                 count, most = count + 1, most - len(drawn.batch.cases)

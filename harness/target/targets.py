@@ -53,6 +53,8 @@ class Target:
     is_huge: bool = False
     # The ids of the allowances that the user has declared, if the user has.
     precision: tuple[str, ...] | None = None
+    # The user's files of rules, without which a finding of theirs cannot be replayed.
+    rules: tuple[str, ...] = ()
 
     @property
     def adapter(self) -> str:
@@ -147,6 +149,7 @@ class Target:
         }
         pairs = [(flag, value) for flag, value in flags.items() if value]
         pairs += [("--option", f"{key}={value}") for key, value in self.options.items()]
+        pairs += [("--rules", each) for each in self.rules]
         return [str(word) for pair in pairs for word in pair]
 
 

@@ -21,7 +21,7 @@ from reference.graph.model import StoredModel, subject_name
 from reference.graph.parsing import from_model
 from reference.graph.side_by_side import prefix, side_by_side
 from reference.intervals.precision import EXCESS_PRECISION
-from reference.registry import COVERED
+from reference.registry import OPERATORS
 from reports.record import severity
 from reports.record.onnx_folder import loads
 from reports.record.symptom import AFTER_OTHER_MODEL, AFTER_RERUN, REWRITTEN_WRONGLY
@@ -43,7 +43,7 @@ class Examiner:
         policy: Policy,
         supported: Collection[Cell] = (),
         opsets: Collection[int] = (),
-        claimed: Collection[str] = COVERED,
+        claimed: Collection[str] = OPERATORS,
     ) -> None:
         self.supervisor, self.policy, self.deadline = supervisor, policy, supervisor.deadline
         self.probe = Probe(self._probed, supported, opsets, claimed)

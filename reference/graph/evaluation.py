@@ -67,6 +67,7 @@ def _evaluate_node(case: Case, profile: Profile, intervals: Mapping[int, Interva
     check_scope(case.op, case.opset)
     for index, array in case.given():
         check_limits(array.shape, f"input {index} of {case.op}")
+    OPERATORS[case.op].check_covered(case)
     if broken := violation(case):
         return Answer(broken)
     if case.opset < OPSETS[0] and not case.is_writable:

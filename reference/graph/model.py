@@ -18,7 +18,7 @@ from reference.graph.spelling import as_written
 from reference.graph.structure import RESULT, graph_of, uses
 from reference.kit.roles import Tensor
 from reference.registry import OPERATORS
-from reference.schema import OTHER_DOMAINS_VERSION, check_known, domain_and_type, schema
+from reference.schema import DECLARED, check_known, domain_and_type, schema
 
 OUTPUT = "output"
 
@@ -62,8 +62,9 @@ def model_of(case: Case, outputs: Outputs) -> onnx.ModelProto:
     graph = as_written(graph_of(case, OUTPUT))
     model = onnx.ModelProto(ir_version=lowest_ir_version(case.opset), producer_name="onnx-parity")
     model.opset_import.add(domain="", version=case.opset)
-    for domain in sorted({domain_and_type(node.op)[0] for node in graph.nodes} - {""}):
-        model.opset_import.add(domain=domain, version=OTHER_DOMAINS_VERSION)
+    others = sorted(node.op for node in graph.nodes if node.op in DECLARED)
+    for domain, version in {domain_and_type(op)[0]: schema(op).version for op in others}.items():
+        model.opset_import.add(domain=domain, version=version)
     proto = model.graph
     proto.name = case.op
     for name, (array, source) in graph.leaves.items():

@@ -170,7 +170,7 @@ class _Reader:
         if (op := op_of(node)) not in OPERATORS or not outputs:
             raise CaseError(
                 f"the model has a {node.op_type} node, which the reference does not know; "
-                "for a whole model, use `onnx-parity audit`"
+                "give its --rules, or for a whole model, use `onnx-parity audit`"
             )
         if len({exists(op, n) and schema(op, n).version for n in (scope.opset, self._opset)}) > 1:
             raise CaseError(f"a function imports another version of {op} than its model does")

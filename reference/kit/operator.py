@@ -117,6 +117,8 @@ class Operator:
     outputs: Callable[[Case], int] | None = None
     pointwise: Pointwise | None = None
     flow: Flow = Flow.NONE
+    # It raises CaseError for a node that the rule lacks, whether or not that fits the schema.
+    check_covered: Callable[[Case], None] = field(default=lambda case: None)
 
     @cache  # noqa: B019  (operators live as long as the process)
     def role(self, index: int) -> Role | None:

@@ -1,5 +1,6 @@
 """Every rule that answers "is it the same fault?", for runs, merged runs and baselines."""
 
+import re
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -32,7 +33,7 @@ def id_for(cause: Cause, target: TargetInfo) -> str:
     """The same for one fault under any seed, as long as it is diagnosed alike."""
     needs = sorted(name for name, weight in cause.needs.items() if weight > Weight.INCIDENTAL)
     mark = digest([target.name, cause.symptom.id, needs, cause.where.get("mode")])
-    return f"{cause.op.lower().replace('.', '-')}-{cause.verdict}-{mark}"
+    return f"{re.sub('[._]', '-', cause.op.lower())}-{cause.verdict}-{mark}"
 
 
 def kind(cause: Cause) -> tuple[str, str, Symptom, str]:

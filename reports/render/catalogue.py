@@ -12,7 +12,7 @@ from reference.case import OPSETS
 from reference.cells import types, uncovered
 from reference.registry import COVERED, OPERATORS
 from reports.render import wording
-from reports.render.support import GROUP_OF
+from reports.render.support import group_of
 
 _WIDTH = 100
 _FAMILIES = {
@@ -25,8 +25,8 @@ _FAMILIES = {
 
 def catalogue(ops: Collection[str], rules: Mapping[str, Sequence[Rule]]) -> Iterator[str]:
     """`rules` are those to show, by operator."""
-    indent = max(map(len, ops)) + 4
-    for group, members in groupby((op for op in GROUP_OF if op in ops), GROUP_OF.get):
+    indent, groups = max(map(len, ops)) + 4, group_of()
+    for group, members in groupby((op for op in groups if op in ops), groups.get):
         yield "Without --op" if group == "default" else f"--op {group}"
         for op in members:
             for number, fact in enumerate([*_facts(op), *map(_rule, rules.get(op, ()))]):
@@ -35,7 +35,7 @@ def catalogue(ops: Collection[str], rules: Mapping[str, Sequence[Rule]]) -> Iter
                     fact, _WIDTH, initial_indent=start, subsequent_indent=" " * (indent + 2)
                 )
     yield (
-        f"--op all selects these {len(COVERED)} operators, and no other is covered. Opsets other "
+        f"--op all selects {len(COVERED)} operators, and --rules adds your own. Opsets other "
         f"than {wording.ranges(OPSETS)} need --opset; onnx {onnx.__version__} knows up to "
         f"{scope.ALL_OPSETS[-1]}."
     )

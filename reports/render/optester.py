@@ -14,7 +14,7 @@ from reference.case import Case
 from reference.dtypes import Array, float_info, type_name
 from reference.graph.structure import graph_of
 from reference.graph.subject import given_tensors
-from reference.schema import input_name, output_name
+from reference.schema import domain_and_type, input_name, output_name, schema
 from reports.record.finding import Finding
 from reports.record.onnx_folder import loads
 from reports.render import cpp, cpp_checks, staging
@@ -49,12 +49,16 @@ def optester(finding: Finding) -> str:
     if not obstacle:
         case, outputs = finding.case, finding.answer.outputs
         (node,) = graph_of(case).nodes
+        domain, op_type = domain_and_type(case.op)
         by_name = dict(zip(node.results, outputs, strict=True))
         is_plain = not (wanted.has_tolerance or wanted.readings[1:]) and all(
             map(_is_plain, outputs)
         )
         return environment.get_template("optester.cc.jinja").render(
             shared,
+            domain=domain,
+            op_type=op_type,
+            version=schema(case.op).version if domain else case.opset,
             inputs=[(input_name(case.op, n), each) for n, each in enumerate(case.inputs)],
             outputs=[(output_name(case.op, n), by_name.get(x)) for n, x in enumerate(node.outputs)],
             type_of=lambda array: cpp.INTERNAL_TYPES[type_name(array.dtype)],

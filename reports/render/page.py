@@ -97,8 +97,9 @@ def _overview(
 ) -> dict[str, dict[str, dict[str, support.Overview]]]:
     """By group, then operator, then target."""
     found: dict[str, dict[str, dict[str, support.Overview]]] = defaultdict(dict)
+    groups = support.group_of()
     for op in support.operators_shown(record):
-        found[support.GROUP_OF[op]][op] = {}
+        found[groups[op]][op] = {}
     for target in targets:
         for each in target.overview:
             found[each.group][each.op][target.label] = each

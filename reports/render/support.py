@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from reference.case import OPSETS
 from reference.cells import Cell, cell_of, cells, uncovered
-from reference.registry import DEFAULT_OPERATORS, GROUPS
+from reference.registry import DEFAULT_OPERATORS, GROUPS, REGISTRATIONS
 from reference.scope import ALL_OPSETS
 from reports.record.cause import GAP_VERDICTS, GAPS
 from reports.record.finding import Finding
@@ -27,10 +27,12 @@ STATUSES = {
     "not covered": ("/", "the reference does not judge this version or type"),
 }
 UNTRIED = ("not tried", "not covered")
-# Each operator's group, in the order in which operators are shown.
-GROUP_OF = {
-    op: group for group, ops in {"default": DEFAULT_OPERATORS, **GROUPS}.items() for op in ops
-}
+
+
+def group_of() -> dict[str, str]:
+    """Each operator's group, in the order in which operators are shown."""
+    groups = {"default": DEFAULT_OPERATORS, **GROUPS}
+    return {op: group for group, ops in groups.items() for op in ops}
 
 
 @dataclass(frozen=True)
@@ -154,7 +156,7 @@ def operators_shown(record: Record) -> list[str]:
     """Those that were asked for or met, group by group."""
     shown = {key.partition("-")[0] for key in record.tally.cells} | {f.op for f in record.findings}
     shown.update(*(run.selection.operators for run in record.runs), *record.left_out.values())
-    return [op for op in GROUP_OF if op in shown]
+    return [op for op in group_of() if op in shown]
 
 
 def opsets_shown(record: Record) -> tuple[int, ...]:
@@ -179,7 +181,7 @@ class Overview:
 
     @property
     def group(self) -> str:
-        return GROUP_OF[self.op]
+        return REGISTRATIONS[self.op].group
 
     @property
     def status(self) -> str:

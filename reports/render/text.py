@@ -66,7 +66,7 @@ def show_past(finding: Finding) -> list[str]:
 
 def show_evidence(finding: Finding) -> str:
     if finding.foreign:
-        return f"This release does not know {finding.op}. Upgrade onnx-parity to see the case."
+        return f"This release does not know {finding.op}. Give its --rules, or upgrade."
     if finding.huge:
         lines = huge_text.show_huge(finding)
     else:

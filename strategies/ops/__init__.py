@@ -2,7 +2,8 @@
 
 from importlib import import_module
 
-from reference.registry import REGISTRATIONS, Registration
+from reference.registry import COVERED, REGISTRATIONS, Registration
+from strategies.declared import recipe_of
 from strategies.recipe import Recipe
 
 
@@ -11,4 +12,10 @@ def _recipe(registration: Registration) -> Recipe:
     return next(each for each in recipes if each.op == registration.op)
 
 
-RECIPES = {op: _recipe(each) for op, each in REGISTRATIONS.items()}
+class _Recipes(dict[str, Recipe]):
+    def __missing__(self, op: str) -> Recipe:
+        """An operator may be declared at any time."""
+        return self.setdefault(op, recipe_of(op))
+
+
+RECIPES = _Recipes({op: _recipe(REGISTRATIONS[op]) for op in COVERED})

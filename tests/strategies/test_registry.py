@@ -2,22 +2,15 @@
 
 import zlib
 
-import numpy as np
 import pytest
-from onnx import defs
 
-from reference import Answer, evaluate, from_model, registry, to_model
-from reference.answer import Rule
+from reference import registry
 from reference.case import fingerprint
-from reference.cells import Cell, cell_of
-from reference.kit.operator import Plain, operator
-from reference.kit.roles import Data
+from reference.cells import Cell
 from reports.record.upgrade import fingerprint_in_format_2
 from strategies import matrix
 from strategies.graphs import growing
-from strategies.ops import RECIPES
 from strategies.patterns import drawing
-from strategies.recipe import Recipe
 
 # A change here makes every baseline's evidence for that operator stale.
 PINNED = {
@@ -198,42 +191,3 @@ def test_they_are_those_of_the_last_release(name):
     cell = Cell.parse(name)
     batches = [*matrix.ordinary_batches(cell), *growing.batches(cell)]
     assert digest(batches, fingerprint_in_format_2) == IN_FORMAT_2[name]
-
-
-@pytest.fixture
-def twice(monkeypatch):
-    """An operator of another domain, registered in a new pool."""
-    op, parameter = "org.example.Twice", defs.OpSchema.FormalParameter
-    tensors = {"inputs": [parameter("X", "T")], "outputs": [parameter("Y", "T")]}
-    types = [("T", ["tensor(float)"], "")]
-    defs.register_schema(
-        defs.OpSchema("Twice", "org.example", 1, type_constraints=types, **tensors)
-    )
-    rule = Rule("defined", "a double", "Each output is twice its input.")
-    double = operator(op, Plain, X=Data())(lambda node: Answer(rule, (np.asarray(node.data * 2),)))
-    monkeypatch.setitem(registry.REGISTRATIONS, op, registry.Registration(op, "", "math", 9))
-    monkeypatch.setitem(registry.OPERATORS, op, double)
-    monkeypatch.setitem(RECIPES, op, Recipe(op))
-    with np.errstate(all="ignore"):
-        yield op
-    defs.deregister_schema("Twice", 1, "org.example")
-
-
-def test_registering_an_operator_changes_no_case_of_another(twice):
-    for name in PINNED:
-        if Cell.parse(name).op in ("Pad", "Slice", "Softmax"):
-            assert digest_of(name) == PINNED[name]
-
-
-def test_an_operator_of_another_domain_is_drawn_and_survives_its_model(twice):
-    cell = Cell(twice, 21, "float32", "")
-    graphs = [case for (case,) in growing.batches(cell)]
-    assert len(graphs) >= 8
-    for case in [RECIPES[twice].plainest(cell), *graphs]:
-        model, feeds = to_model(case)
-        assert {each.domain: each.version for each in model.opset_import} == {
-            "": 21,
-            "org.example": 1,
-        }
-        again = from_model(model, feeds)
-        assert cell_of(again) == cell and evaluate(again).kind == "defined"

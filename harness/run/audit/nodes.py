@@ -27,6 +27,7 @@ from reference.graph.model import StoredModel
 from reference.graph.parsing import attributes_of, from_model
 from reference.graph.structure import optional_outputs
 from reference.registry import OPERATORS
+from reference.schema import DECLARED
 from reference.scope import check_scope
 from reports.record import audited, severity
 from reports.record.audited import AuditedNode
@@ -45,6 +46,9 @@ def case_of(walk: Walk, step: Step, values: Values) -> Case:
     """For a node of a covered operator. Raises CaseError."""
     node, opset = step.node, walk.model.opset
     check_scope(step.op, opset)
+    versions = {each.domain: each.version for each in walk.model.proto.opset_import}
+    if step.op in DECLARED and versions.get(node.domain) != DECLARED[step.op].version:
+        raise CaseError(f"its rule is for version {DECLARED[step.op].version} of {node.domain}")
     if any(each.type == each.UNDEFINED for each in node.attribute):
         raise CaseError("one of its attributes has no value")
     attributes, names = attributes_of(node), list(node.input)

@@ -16,7 +16,7 @@ from reference.answer import Outputs
 from reference.dtypes import Array, components, float_info, is_float
 from reference.graph.model import StoredModel
 from reference.kit.operator import Flow
-from reference.registry import OPERATORS, REGISTRATIONS
+from reference.registry import COVERED, OPERATORS, REGISTRATIONS
 
 # A fused kernel is off by several roundings, and adds its terms in another order.
 _LEAST_JITTER, _TF32_JITTER = 4 * 2.0**-23, 2.0**-10
@@ -55,7 +55,7 @@ def measure(
             values = {x: shaken[x] if x in shaken else walk.value(x) for x in step.inputs}
             outputs = run(lone_model(walk, step, values))
         if step.op not in OPERATORS or OPERATORS[step.op].flow is Flow.FORMULA:
-            group = REGISTRATIONS[step.op].group if step.op in OPERATORS else "matrix"
+            group = REGISTRATIONS[step.op].group if step.op in COVERED else "matrix"
             is_cut = has_tf32 and group in ("matrix", "window", "transformer")
             outputs = tuple(_jittered(each, _TF32_JITTER * is_cut, rng) for each in outputs)
         distances = list(map(_distance, expected, outputs))

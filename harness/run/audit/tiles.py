@@ -10,11 +10,12 @@ import numpy as np
 
 from reference.answer import Outputs, Rule
 from reference.case import Case
+from reference.declared.operators import DECLARATIONS
 from reference.dtypes import Array, is_float
 from reference.kit.operator import Flow, Node
 from reference.ops import reduce, softmax, windows
 from reference.ops.resize import lengths as resize
-from reference.registry import OPERATORS, REGISTRATIONS
+from reference.registry import COVERED, OPERATORS, REGISTRATIONS
 from reference.schema import violation
 
 # A tile has about this many outputs. The reference takes as long for one of those as for so many
@@ -64,7 +65,7 @@ def products_of(op: str, inputs: Sequence[Any], outputs: Sequence[Any]) -> int:
         return int(size * math.prod(first.shape[-1:]))
     if op == "Attention":
         return int(2 * first.size * math.prod(largest.shape[-2:-1]))
-    is_unknown = op not in OPERATORS and first.ndim > 1 and largest.ndim > 1 and arrays[1:]
+    is_unknown = op not in COVERED and first.ndim > 1 and largest.ndim > 1 and arrays[1:]
     return int(max(size, first.size, rows * largest.size if is_unknown else 0))
 
 
@@ -128,17 +129,20 @@ def _sliced(array: Array, axis: int, start: int, stop: int) -> Array:
     return array[(slice(None),) * (axis % array.ndim) + (slice(start, stop),)]
 
 
-def _shared(case: Case, output: int, inputs: Mapping[int, int], groups: int = 0) -> _Axis:
-    """An axis that these inputs have at these places, unless they broadcast along it."""
+def _shared(
+    case: Case, output: int, inputs: Mapping[int, int], length: int = 0, counted: Sequence[str] = ()
+) -> _Axis:
+    """An axis that these inputs have at these places, unless they broadcast along it. Each has a
+    whole number of elements for each of its `length` places. The attributes `counted` give that."""
     given = [(index, array) for index, array in case.given() if index in inputs]
     lengths = {i: x.shape[inputs[i]] for i, x in given if -x.ndim <= inputs[i] < x.ndim}
-    length = groups or max(lengths.values(), default=1)
+    length = length or max(lengths.values(), default=1)
     widths = {index: own // length for index, own in lengths.items() if own >= length > 0}
 
     def take(part: Case, start: int, stop: int) -> Case:
         ends = {index: (start * width, stop * width) for index, width in widths.items()}
         part = part.with_inputs({i: _sliced(part.tensor(i), inputs[i], *ends[i]) for i in ends})
-        return part.with_attributes(group=stop - start) if groups else part
+        return part.with_attributes(**dict.fromkeys(counted, stop - start))
 
     return _Axis(output, length, take)
 
@@ -152,6 +156,8 @@ def _axes(case: Case) -> list[_Axis]:
     """Those along which the outputs do not depend on each other's inputs."""
     if violation(case) or isinstance(node := OPERATORS[case.op].read(case), Rule):
         return []
+    if case.op in DECLARATIONS:
+        return _of_a_declaration(case)
     op, rank = case.op, max(array.ndim for _, array in case.given())
     every = range(-rank, 0)
     if REGISTRATIONS[op].group in _ON_EACH_ELEMENT or op in _ALSO_ON_EACH_ELEMENT:
@@ -173,6 +179,28 @@ def _axes(case: Case) -> list[_Axis]:
     return _of_products(node) or _of_images(node)
 
 
+def _of_a_declaration(case: Case) -> list[_Axis]:
+    """A length may also be the first factor of an axis, as in weights that were flattened."""
+    own, found = DECLARATIONS[case.op], []
+    layout, outputs = own.layout(case), [own.results[name].form for name in own.wanted(case)]
+    for name in own.independent if layout else ():
+        assert layout is not None
+        terms = {
+            index: layout.forms[x].terms for index, x in enumerate(own.inputs) if x in layout.forms
+        }
+        inputs = {
+            index: at - len(some)
+            for index, some in terms.items()
+            for at, term in enumerate(some)
+            if term.partition(" * ")[0] == name
+        }
+        places = {x.terms.index(name) - len(x.terms) if name in x.terms else 0 for x in outputs}
+        counted = [key for key, term in own.counts.items() if term == name]
+        if len(places) == 1 and 0 not in places:
+            found.append(_shared(case, min(places), inputs, layout.lengths[name], counted))
+    return found
+
+
 def _of_products(node: Node[Any]) -> list[_Axis]:
     case, ranks = node.case, [array.ndim for _, array in node.case.given()]
     if case.op == "MatMul" and min(ranks) > 1:
@@ -186,7 +214,7 @@ def _of_products(node: Node[Any]) -> list[_Axis]:
     lengths, is_plain = node.dimensions.lengths, case.op == "Conv"
     filters = _shared(case, 1, {1: 0 if is_plain else 1, 2: 0})
     if lengths["groups"] > 1:
-        take = _shared(case, 1, {0: 1, 1: 0, 2: 0}, lengths["groups"]).take
+        take = _shared(case, 1, {0: 1, 1: 0, 2: 0}, lengths["groups"], ["group"]).take
         filters = _Axis(1, lengths["groups"], take, lengths["filters"])
     found = windows.axes_of(node) if is_plain else []
     image = [] if isinstance(found, Rule) else found

@@ -153,7 +153,7 @@ class _Runner:
         if request.subjects:
             if not all(_providers(placement, *each) for each in request.subjects):
                 return self._load_profiled(request)
-        elif all(op != request.op for _, op, _ in placement):
+        elif all(op != _type(request.op) for _, op, _ in placement):
             # Folded, fused, or placed late, as a float16 node between inserted Casts is.
             if kind[1:] in ((TensorProto.FLOAT16,), (TensorProto.BFLOAT16,)):
                 self.placed_late.add(kind)
@@ -188,7 +188,7 @@ class _Runner:
             return False
         # A neighbour may be of the same operator. The optimiser may also have renamed the node.
         own = {provider for name, _, provider in placement if name == f"{request.op}_result"}
-        own = own or {provider for _, op, provider in placement if op == request.op}
+        own = own or {provider for _, op, provider in placement if op == _type(request.op)}
         # The runtime puts Casts around a kernel, but those of a function's body are its work.
         copies = _TRANSFERS if _is_a_function(request.op) else _COPIES
         rest = {provider for _, op, provider in placement if op not in copies}
@@ -270,7 +270,12 @@ def _is_a_function(op: str) -> bool:
 
 def _providers(placement: Placement, name: str, op: str) -> set[str]:
     """Where a node was placed. A change of layout adds to its name."""
-    return {where for own, kind, where in placement if kind == op and own.startswith(name)}
+    return {where for own, kind, where in placement if kind == _type(op) and own.startswith(name)}
+
+
+def _type(op: str) -> str:
+    """A placement does not name the operator's domain."""
+    return op.rpartition(".")[2]
 
 
 def _packed(value: Any) -> Tensor:

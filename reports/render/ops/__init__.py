@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from reference.kit import roles
 from reference.kit.operator import Flow
 from reference.registry import OPERATORS
+from reference.schema import DECLARED
 from reports.record.finding import Finding
 from reports.render.ops import bitwise, grid_sample, origins, pad
 from reports.render.pictures import Index, Notes
@@ -22,7 +23,7 @@ _OWN: Mapping[str, Callable[[Finding, Index], Notes]] = {
 def notes_of(finding: Finding, at: Index) -> Notes:
     """An operator without a picture of its own gets the one that its roles suggest."""
     operator = OPERATORS[finding.op]
-    if finding.case.is_graph:
+    if finding.case.is_graph or finding.op in DECLARED:
         return Notes()
     if finding.op in _OWN:
         return _OWN[finding.op](finding, at)

@@ -1,0 +1,1 @@
+"""What stands behind `reference.rules`: operators that are declared in a few lines."""
