@@ -1,28 +1,17 @@
-"""The manual's examples run, and its links lead somewhere.
-
-A fence marked `file=NAME` is saved under that name, one marked `run` is run as Python, and one
-marked `exit=N` is run in a shell and must end with that status.
-"""
+"""The manual's examples run, and its links lead somewhere."""
 
 import re
-import shlex
 import sys
 
 import pytest
 
 from harness.cli.options import read_baseline
-from tests.support import ENVIRONMENT, ROOT, execute
+from tests.examples_of import FENCE
+from tests.support import ROOT, execute
 
 pytestmark = pytest.mark.thorough
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-FENCE = re.compile(r"^```\w+ (file=|exit=|run)(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-PYTHON = shlex.quote(sys.executable)
-COMMANDS = (
-    f'onnx-parity() {{ {PYTHON} -m harness "$@"; }}; pytest() {{ {PYTHON} -m pytest "$@"; }}\n'
-)
-
-
 # The examples of ci.md make whole runs, one after another.
 WITH_EXAMPLES = [
     pytest.param(each, id=each.name, marks=[pytest.mark.slow] if each.name == "ci.md" else [])
@@ -33,13 +22,8 @@ WITH_EXAMPLES = [
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES)
 def test_examples(tmp_path, page):
-    for kind, value, text in FENCE.findall(page.read_text()):
-        if kind == "file=":
-            (tmp_path / value).write_text(text)
-            continue
-        words = [sys.executable, "-c", text] if kind == "run" else ["bash", "-ec", COMMANDS + text]
-        ran = execute(words, tmp_path, environment=ENVIRONMENT)
-        assert ran.status == int(value or 0), f"{text}\n{ran.text}"
+    ran = execute([sys.executable, "-P", ROOT / "tests" / "examples_of.py", page], tmp_path)
+    assert ran.status == 0, ran.text
 
 
 def test_links():

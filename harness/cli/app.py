@@ -109,6 +109,19 @@ def audit(
     """
 
 
+@command("op", "opset", "type", "mode", "graphs", "cases", "seed", "rules")
+def export(out: Annotated[Path, flag("DIR", "A new or empty folder.")]) -> None:
+    """Write check's cases, or so many random ones, for a runner that has no Python."""
+
+
+@command("out", "baseline", "strict", "require_device", "fail_on", "precision", "rules")
+def judge(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    name: Annotated[str, flag("TEXT", "What reports and baselines call the runtime.")] = "runner",
+) -> None:
+    """Judge the actual_N.pb or error.txt that a runner has put beside each exported case."""
+
+
 @command("fail_on", "rules")
 def report(
     folders: Annotated[list[Path], Argument(metavar="DIR...")],

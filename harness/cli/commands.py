@@ -7,20 +7,24 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.cli.display import show_record
-from harness.cli.execution import default_jobs, execute, run_huge, run_matrix, run_search
+from harness.cli.execution import default_jobs, execute, run_huge, run_judge, run_matrix, run_search
 from harness.cli.flags import DEFAULT_OUT, SEARCHING, Flags
 from harness.cli.options import (
     parse_budget,
     parse_builds,
     parse_fail_on,
     parse_options,
+    parse_selection,
     read_baseline,
+    search_heading,
 )
 from harness.console import say
 from harness.errors import UsageError
 from harness.run import replay as replaying
 from harness.run.accepting import accepted
-from harness.run.recorder import Heading
+from harness.run.offline import exporting
+from harness.run.offline.answers import manifest_of
+from harness.run.recorder import Heading, selected
 from harness.target.supervisor import Supervisor
 from harness.target.targets import BUILT_IN, Target, default_name, make_target
 from reference.cells import Cell
@@ -64,6 +68,31 @@ def replay(flags: Flags, paths: Sequence[Path]) -> int:
     options = replace(options, target=replace(options.target, is_huge=is_huge), is_search=False)
     heading = Heading("replay", flags.out, grouping="alone")
     return execute(heading, [options], lambda runner, _: replaying.replay(runner, items), 1, paths)
+
+
+def export(flags: Flags, out: Path) -> int:
+    options = parse_selection(flags)
+    if flags.cases is not None:
+        seed = search_heading("export", flags).seed or 0
+        batches = exporting.of_a_search(options.selection, int(parse_budget(flags).cases), seed)
+        say(f"seed {seed}")
+    elif flags.seed is not None:
+        raise UsageError("--seed is for random cases; add --cases")
+    else:
+        batches = exporting.of_check(options.selection)
+    sets = exporting.export(batches, selected(options), out).data_sets
+    cases, models = wording.count(sum(sets.values()), "case"), wording.count(len(sets), "model")
+    say(f"{cases} of {models} are in {out}. Run them, and then `onnx-parity judge {out}`.")
+    return 0
+
+
+def judge(flags: Flags, folder: Path, name: str) -> int:
+    manifest = manifest_of(folder)
+    asked = manifest.selection
+    chosen = replace(flags, op=list(asked.operators), opset=list(map(str, asked.opsets)))
+    chosen = replace(chosen, type=list(asked.types), mode=list(asked.modes), graphs=asked.graphs)
+    options = replace(parse_selection(chosen), is_search=bool(asked.operators))
+    return run_judge(flags, options, folder, manifest, name)
 
 
 def report(flags: Flags, folders: Sequence[Path], out: Path, partial: bool) -> int:

@@ -20,11 +20,15 @@ from harness.run.compare.recorder import ComparisonRecorder
 from harness.run.guard import recheck
 from harness.run.huge_check import HugeCheck
 from harness.run.jobs import Start, Turns, Work, run_jobs, share_out
+from harness.run.offline.judging import Judging
 from harness.run.recorder import Heading, Recorder
 from harness.run.runner import Options, Runner
 from harness.run.search import Search
+from harness.verdict.judge import Policy
 from reports import corpus as corpora
 from reports import run_directory
+from reports.record.finding import RUNNER, TargetInfo
+from reports.record.manifest import Manifest
 from reports.render import wording
 
 _CORES = len(os.sched_getaffinity(0))
@@ -98,6 +102,28 @@ def run_huge(flags: Flags, options: Options) -> int:
             HugeCheck(runner).check(op)
 
     return execute(Heading("check", flags.out or DEFAULT_OUT), [options], work, 1)
+
+
+def run_judge(flags: Flags, options: Options, folder: Path, manifest: Manifest, name: str) -> int:
+    heading = Heading("judge", out := flags.out or DEFAULT_OUT)
+    run_directory.check_usable(out, [folder])
+    declared = options.target.info({}).precision
+    arguments = [word for file in options.target.rules for word in ("--rules", file)]
+    arguments += ["--precision", ",".join(declared)] if declared else []
+    target = TargetInfo(name, RUNNER, ("--name", name, *arguments), name, precision=declared)
+    policy = Policy(False, options.strict, options.require_device, target.profile)
+    recorder = Recorder(heading, options)
+    display = Display(recorder, is_search=True)
+    try:
+        Judging(target, policy, options.baseline, functools.partial(display.handle, 0)).run(
+            folder, manifest
+        )
+    except BaseException:
+        recorder.finish(is_complete=False)
+        raise
+    finally:
+        display.close()
+    return show_record(recorder.finish(is_complete=True), out)
 
 
 def run_search(command: str, flags: Flags, builds: Sequence[Options], jobs: int | None) -> int:

@@ -83,6 +83,11 @@ def parse_options(flags: Flags, *, is_audit: bool = False) -> Options:
     return replace(options, huge_power=_parse_huge_power(flags), is_search=not is_audit)
 
 
+def parse_selection(flags: Flags) -> Options:
+    """For a command that starts no target. Its cases may be any runtime's."""
+    return parse_options(replace(flags, target="onnx-reference"))
+
+
 def _parse_precision(flags: Flags) -> tuple[str, ...] | None:
     names = (name.strip().lower() for text in flags.precision or () for name in text.split(","))
     return tuple(dict.fromkeys(names)) or None

@@ -31,7 +31,10 @@ def accepted(baseline: Baseline, record: Record, *, drop_fixed: bool) -> Baselin
     regressions = [f for f in record.new if f.causes[0].symptom.is_unlike_baseline]
     faults = [each for each in record.findings if each not in regressions]
     is_replay = any(run.command == "replay" for run in record.runs)
-    if is_replay or (record.tally.supported and not record.evidence.witnesses):
+    # `judge` cannot prove a witness. Its evidence is which of the exported cases passed.
+    is_judged = all(run.command == "judge" for run in record.runs) and record.evidence.checked
+    has_evidence = record.evidence.witnesses or is_judged
+    if is_replay or (record.tally.supported and not has_evidence):
         faults = list(map(_narrowed, faults))
     for finding in faults:
         same = (e for e in entries.values() if identity.is_same_entry(e.id, e.causes, finding))

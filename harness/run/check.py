@@ -51,7 +51,8 @@ class Check:
         visits = list(map(self._visit, cells))
         self._advance(visits, _GAP_FORMS)
         self._advance(list(filter(self._is_worth_finishing, visits)), None)
-        self._runner.evidence += Evidence(checked={str(v.cell): _checked_line(v) for v in visits})
+        lines = {str(each.cell): checked_line(each.passed, each.before) for each in visits}
+        self._runner.evidence += Evidence(checked=lines)
         return [result for each in visits for result in each.results]
 
     def _visit(self, cell: Cell) -> _Visit:
@@ -60,16 +61,12 @@ class Check:
             tee(each(cell)) for each in (matrix.ordinary_batches, matrix.scenario_batches, _graphs)
         )
         line = runner.options.baseline.checked.get(str(cell))
-        before = _passed_in(line, ordinary[1], scenarios[1], graphs[1]) if line else {}
+        before = passed_in(line, ordinary[1], scenarios[1], graphs[1]) if line else {}
+        runner.counting.note("stale", before is None)
+        runner.counting.note("shallow", cell not in _thorough(runner.selection))
         forms = chain(ordinary[0], scenarios[0])
-        if before is None:
-            runner.counting.note("stale", 1)
-        # Every selection runs a first part of the same list, so that evidence serves them all.
-        if cell in _thorough(runner.selection):
-            has_graphs = cell.op in runner.selection.around and self._count
-            return _Visit(cell, chain(forms, graphs[0] if has_graphs else ()), before or {})
-        runner.counting.note("shallow", 1)
-        return _Visit(cell, islice(forms, matrix.FEW_BATCHES), before or {})
+        models = _selected(runner.selection, cell, forms, graphs[0] if self._count else ())
+        return _Visit(cell, models, before or {})
 
     def _is_worth_finishing(self, visit: _Visit) -> bool:
         has_run = not all(each.is_gap for each in visit.results)
@@ -92,6 +89,20 @@ class Check:
             self._runner.deadline.check()
 
 
+def fixed_batches(selection: Selection, cell: Cell) -> Iterator[list[Case]]:
+    batches = _selected(selection, cell, matrix.batches(cell), _graphs(cell))
+    return (each for each in batches if selection.admits(each[0]))
+
+
+def _selected(
+    selection: Selection, cell: Cell, forms: Iterable[list[Case]], graphs: Iterable[list[Case]]
+) -> Iterator[list[Case]]:
+    """Every selection runs a first part of the same list, so that evidence serves them all."""
+    if cell not in _thorough(selection):
+        return islice(forms, matrix.FEW_BATCHES)
+    return chain(forms, graphs if cell.op in selection.around else ())
+
+
 def _graphs(cell: Cell) -> Iterator[list[Case]]:
     return chain(growing.batches(cell), drawing.batches(cell)) if cell.op in COVERED else iter(())
 
@@ -101,17 +112,17 @@ def _thorough(selection: Selection) -> set[Cell]:
     return matrix.thorough(selection.cells)
 
 
-def _checked_line(visit: _Visit) -> str:
+def checked_line(now: Mapping[Case, bool], before: Mapping[Case, bool]) -> str:
     """A digest of the cases, and a bit for each that passed. It is "" if none did.
 
     What the baseline knows of the cases that this run did not reach is kept, after the others.
     """
-    passed = {**visit.passed, **visit.before, **visit.passed} if any(visit.passed.values()) else {}
+    passed = {**now, **before, **now} if any(now.values()) else {}
     bits = sum(has_passed << at for at, has_passed in enumerate(passed.values()))
     return f"{_digest(map(fingerprint, passed)):08x}:{bits:x}" if bits else ""
 
 
-def _passed_in(
+def passed_in(
     line: str, ordinary: Batches, scenarios: Batches, graphs: Batches
 ) -> dict[Case, bool] | None:
     """What such a line says of these cases, or None if it was made with others."""

@@ -37,7 +37,7 @@ class Counting:
         return tally
 
     def note(self, why: str, count: int) -> None:
-        self._tally.counts[why] += count
+        self._tally.counts.update({why: int(count)} if count else {})
 
     def add(self, results: Sequence[Result], *, is_own: bool = True) -> None:
         """The results of one model. If they only check evidence, a missing answer alone counts."""

@@ -52,7 +52,7 @@ class _Held:
     in_corpus: Path | None
 
 
-def _selected(options: Options) -> Selected:
+def selected(options: Options) -> Selected:
     if not options.is_search:
         return Selected()
     selection, left_out = options.selection, dict(options.selection.uncovered)
@@ -65,7 +65,7 @@ def _selected(options: Options) -> Selected:
 class Recorder:
     def __init__(self, heading: Heading, options: Options) -> None:
         self.heading, self._selection, self._baseline = heading, options.selection, options.baseline
-        self._selected, self._fail_on = _selected(options), options.fail_on
+        self._selected, self._fail_on = selected(options), options.fail_on
         self._is_search, self.tally = options.is_search, Tally()
         self.findings: dict[str, Finding] = {}
         self._run: Run | None = None

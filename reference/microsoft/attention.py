@@ -50,7 +50,9 @@ def _scores(q: Tensor, k: Tensor, scale: float | None) -> Tensor:
 
 
 def _padding_mask(rng: np.random.Generator, shape: tuple[int, ...], past: int, keys: int) -> Any:
-    return rng.random(shape) < 0.8 if shape[1:] else rng.integers(1, past + keys + 1, shape)
+    if shape[1:]:
+        return rng.random(shape) < 0.8
+    return rng.integers(min(past + keys, 1), past + keys + 1, shape)
 
 
 @operator(

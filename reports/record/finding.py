@@ -27,6 +27,8 @@ FORMAT = 4
 _LEAST_SAMPLE = 8
 # Ends the id of a failure that a run had no time to work out.
 UNSHRUNK = "-unshrunk"
+# The kind of a target whose answers were files. Its findings can be judged again, but not run.
+RUNNER = "runner"
 ID_PATTERN = re.compile(r"[a-z0-9][a-z0-9-]{0,99}")
 _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
 

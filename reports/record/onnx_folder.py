@@ -57,19 +57,22 @@ def to_files(
     stored: StoredModel, outputs: Outputs, past: Sequence[StoredModel] = ()
 ) -> dict[str, bytes]:
     """The case is the last data set. Other models of its past go to earlier_0, earlier_1, ..."""
-    files, found = {}, loads([*past, stored])
-    for number, load in enumerate(found):
-        prefix = "" if load is found[-1] else f"earlier_{number}/"
-        files[prefix + MODEL] = load[0].model.SerializeToString()
-        for place, run in enumerate(load):
-            folder = f"{prefix}test_data_set_{place}"
-            for index, (name, array) in enumerate(run.feeds.items()):
-                files[f"{folder}/input_{index}.pb"] = tensor_bytes(array, name)
-            expected = outputs if run is stored else _expected(run)
-            for index, (value, array) in enumerate(
-                zip(run.model.graph.output, expected, strict=False)
-            ):
-                files[f"{folder}/output_{index}.pb"] = tensor_bytes(array, value.name)
+    *earlier, last = loads([*past, stored])
+    files = of_one_model(last, [*map(_expected, last[:-1]), outputs])
+    for number, load in enumerate(earlier):
+        own = of_one_model(load, list(map(_expected, load)))
+        files |= {f"earlier_{number}/{name}": data for name, data in own.items()}
+    return files
+
+
+def of_one_model(runs: Sequence[StoredModel], outputs: Sequence[Outputs]) -> dict[str, bytes]:
+    files = {MODEL: runs[0].model.SerializeToString()}
+    for place, (run, expected) in enumerate(zip(runs, outputs, strict=True)):
+        folder = f"test_data_set_{place}"
+        for index, (name, array) in enumerate(run.feeds.items()):
+            files[f"{folder}/input_{index}.pb"] = tensor_bytes(array, name)
+        for index, (value, array) in enumerate(zip(run.model.graph.output, expected, strict=False)):
+            files[f"{folder}/output_{index}.pb"] = tensor_bytes(array, value.name)
     return files
 
 

@@ -20,7 +20,15 @@ def bug_report(finding: Finding, repro: str) -> str:
         "## What it depends on",
         "\n".join(f"- {prose(each)}" for each in titles.ways_in(finding.causes)),
         "## To reproduce",
+        *_to_reproduce(repro),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _to_reproduce(repro: str) -> list[str]:
+    if not repro:
+        return ["Attach `model.onnx` and `test_data_set_0`, which has its inputs and outputs."]
+    return [
         "This script exits non-zero while the fault is there.",
         block(repro.rstrip(), "python") if len(repro) < 20_000 else "Attach `repro.py`.",
     ]
-    return "\n\n".join(parts) + "\n"

@@ -7,7 +7,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from reports.record.finding import Finding, TargetInfo
+from reports.record.finding import RUNNER, Finding, TargetInfo
 
 _PROGRAM = "onnx-parity"
 # Without its flag, such a verdict does not fail a run. A hole is a plain gap to a replay that does
@@ -23,8 +23,9 @@ _FLAGS = {
 def replay_command(finding: Finding, folder: str) -> str:
     path = f"./{folder}" if folder.startswith("-") else folder
     flags = [*_target_arguments(finding.target), *_FLAGS.get(finding.verdict, [])]
+    command = "judge" if finding.target.kind == RUNNER else "replay"
     variables = [f"{name}={_quoted(value)}" for name, value in finding.target.environment.items()]
-    return " ".join([*variables, *map(_quoted, [*_program(), "replay", path, *flags])])
+    return " ".join([*variables, *map(_quoted, [*_program(), command, path, *flags])])
 
 
 def _program() -> list[str]:

@@ -1,6 +1,6 @@
 """The files that are made from a finding."""
 
-from reports.record.finding import Finding
+from reports.record.finding import RUNNER, Finding
 from reports.record.onnx_folder import EXPORTS
 from reports.render.bug_report import bug_report
 from reports.render.optester import optester
@@ -10,6 +10,6 @@ from reports.render.repro import repro
 def of_finding(finding: Finding) -> dict[str, bytes]:
     if finding.foreign:
         return {}
-    script = repro(finding)
+    script = "" if finding.target.kind == RUNNER else repro(finding)
     texts = (script, optester(finding), bug_report(finding, script))
-    return {name: t.encode(errors="replace") for name, t in zip(EXPORTS, texts, strict=True)}
+    return {name: t.encode(errors="replace") for name, t in zip(EXPORTS, texts, strict=True) if t}

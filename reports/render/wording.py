@@ -7,7 +7,7 @@ from reference.graph.function_bodies import has_body
 from reference.registry import OPERATORS
 from reference.schema import op_of
 from reports.record import severity
-from reports.record.finding import Finding, TargetInfo
+from reports.record.finding import RUNNER, Finding, TargetInfo
 
 HOST_NOTICE = "The host target runs the CUDA sources on the CPU. This is no evidence about a GPU."
 SOFTWARE_NOTICE = (
@@ -71,6 +71,8 @@ def remarks(finding: Finding) -> list[str]:
         "Not every setting was varied in time, so it may need less (--shrink-time).": (
             not finding.is_diagnosed
         ),
+        "It is the smallest failing case of those that were exported. To try a fix, give this "
+        "folder to your runner, and then judge it.": finding.target.kind == RUNNER,
         looseness(finding): finding.is_loose,
         f"The model has one {spelled}, which is shown as its function body.": spelled,
         f"It passes alone, and fails after {earlier}.": finding.past,

@@ -291,7 +291,7 @@ class OpTester {
  public:
   using Lengths = std::initializer_list<int64_t>;
 
-  OpTester(const std::string& op, int opset) { stand_in::Log("op", op, opset); }
+  OpTester(const std::string& op, int opset, const std::string& = "") { stand_in::Log("op", op, opset); }
   void AddAttribute(std::string name, int64_t value) { stand_in::Log("int", name, value); }
   void AddAttribute(std::string name, float value) {
     int32_t bits;

@@ -1,0 +1,45 @@
+"""The operators of com.microsoft raise no false alarm, and catch planted faults."""
+
+from itertools import islice
+
+import pytest
+
+from harness.api import judge
+from reference import evaluate, to_model
+from reference.cells import usual_cell
+from strategies import matrix
+from strategies.selection import select
+from tests.backends import microsoft
+from tests.support import fuzz
+
+
+def verdicts(name, most, flaw=None):
+    for case, *_ in islice(matrix.batches(usual_cell(f"com.microsoft.{name}")), most):
+        if evaluate(case).kind == "defined":
+            yield judge(case, microsoft.run(*to_model(case), flaw))
+
+
+@pytest.mark.parametrize("name", microsoft.KERNELS)
+def test_a_right_kernel_passes(name):
+    seen = set(verdicts(name, 30))
+    assert "pass" in seen and seen <= {"pass", "inconclusive"}
+
+
+@pytest.mark.parametrize(("flaw", "name"), microsoft.FAULTS.items())
+def test_the_cases_of_check_show_a_planted_fault(flaw, name):
+    assert "mismatch" in verdicts(name, 120, flaw)
+
+
+def test_they_are_a_group_and_no_part_of_all():
+    own = {f"com.microsoft.{name}" for name in microsoft.KERNELS}
+    assert set(select(["microsoft"]).operators) == own
+    assert own.isdisjoint(select(["all"]).operators)
+
+
+@pytest.mark.thorough
+def test_onnx_runtime_agrees(tmp_path):
+    """Its MatMulNBits has faults, which docs/findings.md lists."""
+    names = (name for name in microsoft.KERNELS if name != "MatMulNBits")
+    ops = [word for name in names for word in ("--op", f"com.microsoft.{name}")]
+    ran = fuzz(tmp_path / "out", "ort-cpu", *ops, cases=400)
+    assert ran.status == 0 and ran.summary["verdicts"]["pass"] > 150, ran.text
