@@ -4,12 +4,13 @@ Cases run where the tests run, and the record is kept where pytest was started. 
 one to the other as test reports, so remote xdist workers need no shared disk.
 """
 
+import argparse
 import itertools
 import signal
 import threading
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -24,6 +25,7 @@ from harness.cli.options import (
     read_baseline,
     search_heading,
 )
+from harness.cli.settings import Settings, kind_of, read_settings
 from harness.conformance import transport
 from harness.conformance.session import Parity, Share
 from harness.errors import OUT_OF_MEMORY, UsageError
@@ -43,44 +45,43 @@ from reports.render.text import printable, show_finding
 # Without a budget, a short seeded search runs beside the matrix: a test suite must not be random.
 _DEFAULT_CASES, _DEFAULT_SEED = 6000, 0
 _WHOLE_SESSION = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
-_PARITY = pytest.StashKey[Parity]()
+_PARITY, _FLAGS = pytest.StashKey[Parity](), pytest.StashKey[Flags]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("onnx-parity")
     actions: dict[object, dict[str, Any]] = {
         list[str]: {"action": "append"},
-        bool: {"action": "store_true"},
+        bool: {"action": argparse.BooleanOptionalAction},
     }
     for each in fields(Flags):
-        hint, option = get_args(each.type)
-        kind = (*get_args(hint), hint)[0]  # Without its "| None".
-        settings = {
-            "help": option.help,
-            "default": each.default,
-            **actions.get(kind, {"type": kind}),
-        }
-        group.addoption(f"--parity-{each.name.replace('_', '-')}", **settings)
+        kind, text = kind_of(each.type), get_args(each.type)[1].help
+        how = actions.get(kind, {"type": kind})
+        group.addoption(f"--parity-{each.name.replace('_', '-')}", help=text, default=None, **how)
 
 
-def _has_budget(config: pytest.Config) -> bool:
-    return any(config.getoption(name) is not None for name in ("parity_time", "parity_cases"))
+def _has_budget(flags: Flags) -> bool:
+    return flags.time is not None or flags.cases is not None
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    flags = Flags(**{each.name: config.getoption(f"parity_{each.name}") for each in fields(Flags)})
-    if not _has_budget(config):
-        flags = replace(flags, cases=_DEFAULT_CASES, seed=flags.seed or _DEFAULT_SEED)
+    given = {each.name: config.getoption(f"parity_{each.name}") for each in fields(Flags)}
     worker = getattr(config, "workerinput", None)
     try:
-        load_rules(flags.rules or ())
-        if flags.huge and _has_budget(config):
-            raise UsageError("--parity-huge runs no search; leave out the time or the cases")
         # Only the controller reads files, since its workers may be on other machines.
-        options, heading = (
-            parse_options(replace(flags, baseline=None)),
-            search_heading("pytest", flags),
+        settings = (
+            Settings(**worker["parity"]["settings"]) if worker else read_settings("pytest", given)
         )
+        used = settings.beside(given)
+        flags = Flags(**{name: x for name, x in (given | used).items() if x is not None})
+        config.stash[_FLAGS] = flags
+        load_rules(flags.rules or ())
+        if flags.huge and _has_budget(flags):
+            raise UsageError("--parity-huge runs no search; leave out the time or the cases")
+        if not _has_budget(flags):
+            flags = replace(flags, cases=_DEFAULT_CASES, seed=flags.seed or _DEFAULT_SEED)
+        options = parse_options(replace(flags, baseline=None))
+        heading = search_heading("pytest", flags)
         shared = worker["parity"] if worker else _shared_inputs(flags, heading, options)
         if flags.baseline:
             options = replace(options, baseline=read_baseline(flags.baseline, shared["baseline"]))
@@ -94,6 +95,7 @@ def pytest_configure(config: pytest.Config) -> None:
             shared.get("worker", 0),
         )
         if not worker:
+            shared |= {"settings": asdict(settings), "notice": settings.notice(used)}
             controller = _Controller(replace(heading, grouping="join"), options, shared)
             config.pluginmanager.register(controller)
     except USER_ERRORS as error:
@@ -129,8 +131,9 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
     Huge cases run only if they are asked for, and then alone.
     """
-    unwanted = {"huge_op", "cell"} if _has_budget(config) else {"huge_op"}
-    unwanted = {"cell", "part"} if config.getoption("parity_huge") else unwanted
+    flags = config.stash[_FLAGS]
+    unwanted = {"huge_op", "cell"} if _has_budget(flags) else {"huge_op"}
+    unwanted = {"cell", "part"} if flags.huge else unwanted
     left_out = {i for i in filter(_is_ours, items) if unwanted.intersection(_fixtures(i))}
     config.hook.pytest_deselected(items=[each for each in items if each in left_out])
     items[:] = [each for each in items if each not in left_out]
@@ -249,14 +252,16 @@ class _Controller:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         lines = [f"error: {self._error}"] if self._error else []
         if record := self._record:
+            is_verbose = self._session.config.stash[_FLAGS].verbose
             unseen = [each for each in record.new if each.id not in self._shown]
             lines += [show_finding(each, str(self._out / each.path)) for each in unseen]
             lines += [
                 wording.describe_target(record.runs[0].target),
-                *filter(None, [run_directory.kept_notice(self._out)]),
-                *results.closing_lines(record),
+                *filter(None, [self._shared["notice"], run_directory.kept_notice(self._out)]),
+                *results.closing_lines(record, is_verbose=is_verbose),
+                f"Report: {self._out / 'index.html'}",
+                results.result(record),
             ]
-            lines.append(f"Report: {self._out / 'index.html'}")
         if lines:
             terminalreporter.section("onnx-parity")
             terminalreporter.write_line(printable("\n".join(lines)))

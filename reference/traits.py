@@ -68,6 +68,8 @@ _NOW_DEFINED = (
 )
 _REWORDED = {
     "an axis other than the last": "an outer axis",
+    "a k of magnitude 2^31 - 1 or more": "a k of 2^31 - 1 or more",
+    "an index of magnitude 2^31 - 1 or more": "an index of 2^31 - 1 or more",
     **{corner: f"{corner} (unspecified)" for corner in _NOW_DEFINED},
 }
 

@@ -4,7 +4,7 @@ import importlib
 import inspect
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +14,7 @@ from typer import Argument, Option
 
 import harness.deadline  # noqa: F401  (it starts the clock)
 from harness.cli.flags import RUNNING, SEARCHING, SELECTING, Flags, Texts, flag
+from harness.cli.settings import read_settings
 from harness.errors import OUT_OF_MEMORY
 
 app = typer.Typer(
@@ -26,21 +27,30 @@ app = typer.Typer(
 Jobs = Annotated[int | None, Option("-j", "--jobs", min=1, help="Workers. Default: all cores.")]
 
 
-def command(*shared: str) -> Callable[[Callable[..., None]], None]:
+def command(*shared: str, ignores: Collection[str] = ()) -> Callable[[Callable[..., None]], None]:
     """Declare a command by its own parameters and the names of the Flags that it takes.
 
-    Its work is the function of the same name in harness.cli.commands.
+    Its work is the function of the same name in harness.cli.commands. It `ignores` those of the
+    common settings that would mean something else to it.
     """
 
     def register(declaration: Callable[..., None]) -> None:
         def run(**arguments: Any) -> None:
-            flags = Flags(**{name: arguments.pop(name) for name in shared})
+            settings = read_settings(declaration.__name__, arguments, ignores)
+            used = settings.beside(arguments)
+            if notice := settings.notice(used):
+                importlib.import_module("harness.console").say(notice)
+            arguments |= used
+            given = {name: arguments.pop(name) for name in shared}
+            flags = Flags(**{name: value for name, value in given.items() if value is not None})
             work = getattr(importlib.import_module("harness.cli.commands"), declaration.__name__)
             importlib.import_module("harness.rules").load_rules(flags.rules or ())
             raise typer.Exit(work(flags, **arguments))
 
-        parameters = list(inspect.signature(declaration).parameters.values())
-        parameters += [p for p in inspect.signature(Flags).parameters.values() if p.name in shared]
+        own = inspect.signature(declaration).parameters.values()
+        # Without a default, a flag that was given can be told from one that was not.
+        common = (x for x in inspect.signature(Flags).parameters.values() if x.name in shared)
+        parameters = [*own, *(each.replace(default=None) for each in common)]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {each.name: each.annotation for each in parameters}
         app.command(declaration.__name__, help=declaration.__doc__)(run)
@@ -60,7 +70,8 @@ def _root(
 ) -> None:
     """Conformance tests and a differential fuzzer for ONNX operators.
 
-    Exit status: 0 no new finding, 1 findings, 2 could not run.
+    Exit status: 0 passed, 1 failed, 2 incomplete or could not run. Any flag can also be set in
+    pyproject.toml, under [tool.onnx-parity].
     """
 
 
@@ -77,7 +88,12 @@ def fuzz(jobs: Jobs = None) -> None:
 _OF_A_BUILD = ("target", "python", "provider_library")
 
 
-@command(*SELECTING, *SEARCHING, *(each for each in RUNNING if each not in _OF_A_BUILD))
+@command(
+    *SELECTING,
+    *SEARCHING,
+    *(each for each in RUNNING if each not in _OF_A_BUILD),
+    ignores=SEARCHING,
+)
 def compare(
     target: Annotated[Texts, flag("T", "As in check. Once, or once for each build.")] = None,
     python: Annotated[Texts, flag("INTERPRETER", "Once for each build, the oldest first.")] = None,
@@ -91,12 +107,15 @@ def compare(
     """
 
 
-@command(*RUNNING)
+@command(*RUNNING, ignores=["out"])
 def replay(paths: Annotated[list[Path], Argument(metavar="PATH...")]) -> None:
-    """Run findings again, or any folder in ONNX's test-data layout."""
+    """Run findings again, or any folder in ONNX's test-data layout.
+
+    Without --target, a finding of a built-in target runs on that.
+    """
 
 
-@command("op", "graphs", "huge", "time", "shrink_time", *RUNNING)
+@command("op", "graphs", "huge", "time", "shrink_time", *RUNNING, ignores=["op", "time"])
 def audit(
     model: Path,
     inputs: Annotated[Path | None, flag("PATH", "An .npz file, or ONNX test data.")] = None,
@@ -109,12 +128,12 @@ def audit(
     """
 
 
-@command("op", "opset", "type", "mode", "graphs", "cases", "seed", "rules")
+@command("op", "opset", "type", "mode", "graphs", "cases", "seed", "rules", ignores=SEARCHING)
 def export(out: Annotated[Path, flag("DIR", "A new or empty folder.")]) -> None:
     """Write check's cases, or so many random ones, for a runner that has no Python."""
 
 
-@command("out", "baseline", "strict", "require_device", "fail_on", "precision", "rules")
+@command("out", "baseline", "strict", "require_device", "fail_on", "precision", "rules", "verbose")
 def judge(
     folder: Annotated[Path, Argument(metavar="DIR")],
     name: Annotated[str, flag("TEXT", "What reports and baselines call the runtime.")] = "runner",
@@ -122,7 +141,7 @@ def judge(
     """Judge the actual_N.pb or error.txt that a runner has put beside each exported case."""
 
 
-@command("fail_on", "rules")
+@command("fail_on", "rules", "verbose")
 def report(
     folders: Annotated[list[Path], Argument(metavar="DIR...")],
     out: Annotated[Path, flag("DIR", "Where to write the merged run.")],
@@ -133,11 +152,12 @@ def report(
 
 @command("rules")
 def accept(
-    folder: Annotated[Path, Argument(metavar="DIR")],
-    baseline: Annotated[Path, flag("FILE", "The file to make or extend.")],
+    folder: Annotated[Path, Argument(metavar="RUN|FINDING")],
+    baseline: Annotated[Path | None, flag("FILE", "The file to make or extend.")] = None,
+    reason: Annotated[str, flag("TEXT", "Why it is accepted.")] = "",
     drop_fixed: Annotated[bool, Option("--drop-fixed", help="Remove fixed entries.")] = False,
 ) -> None:
-    """Record a run's findings as known, and its support as expected."""
+    """Record one finding, or all of a run, as known, and the run's support as expected."""
 
 
 @command("python")
@@ -145,14 +165,14 @@ def targets() -> None:
     """List the targets, and say which of them start here."""
 
 
-@command("op", "rules")
+@command("op", "rules", ignores=["op"])
 def operators(
     name: Annotated[str, Argument(metavar="[NAME]", show_default=False)] = "",
 ) -> None:
     """List the operators that are covered, or show the rules and corners of the one named."""
 
 
-@command("op", "option", "provider_library", "provider_device")
+@command("op", "option", "provider_library", "provider_device", ignores=["op", *RUNNING])
 def bench(
     suite: Annotated[str, Argument(metavar="[kernels]", show_default=False)] = "",
     target: Annotated[str, flag("T", "A runtime to time in place of our kernels.")] = "cupy",

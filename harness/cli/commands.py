@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from harness.cli.accept import accept as accept
 from harness.cli.display import show_record
 from harness.cli.execution import default_jobs, execute, run_huge, run_judge, run_matrix, run_search
 from harness.cli.flags import DEFAULT_OUT, SEARCHING, Flags
@@ -15,27 +16,22 @@ from harness.cli.options import (
     parse_fail_on,
     parse_options,
     parse_selection,
-    read_baseline,
     search_heading,
+    with_target_of,
 )
 from harness.console import say
 from harness.errors import UsageError
 from harness.run import replay as replaying
-from harness.run.accepting import accepted
 from harness.run.offline import exporting
 from harness.run.offline.answers import manifest_of
 from harness.run.recorder import Heading, selected
 from harness.target.supervisor import Supervisor
 from harness.target.targets import BUILT_IN, Target, default_name, make_target
-from reference.cells import Cell
 from reference.registry import OPERATORS
 from reports import run_directory
-from reports.record import baseline as baselines
-from reports.record import baseline_file
 from reports.record.builds import COMPARE
-from reports.record.files import updating
 from reports.record.merging import merge_records
-from reports.render import reach, titles, wording
+from reports.render import wording
 from reports.render.catalogue import catalogue
 from strategies.corners import rules_of
 from strategies.selection import select
@@ -63,11 +59,14 @@ def compare(flags: Flags, jobs: int | None, **varied: Sequence[str]) -> int:
 
 
 def replay(flags: Flags, paths: Sequence[Path]) -> int:
-    options, items = parse_options(flags), replaying.load(paths)
-    is_huge = any(item.finding and item.finding.huge for item in items)
-    options = replace(options, target=replace(options.target, is_huge=is_huge), is_search=False)
+    items = replaying.load(paths)
+    findings = {item.name: item.finding for item in items if item.finding}
+    options = parse_options(flags if flags.target else with_target_of(findings, flags))
+    is_huge = any(each.huge for each in findings.values())
+    target = replace(options.target, is_huge=is_huge, is_heard=True)
+    options = replace(options, target=target, is_search=False)
     heading = Heading("replay", flags.out, grouping="alone")
-    return execute(heading, [options], lambda runner, _: replaying.replay(runner, items), 1, paths)
+    return execute(flags, heading, [options], lambda r, _: replaying.replay(r, items), 1, paths)
 
 
 def export(flags: Flags, out: Path) -> int:
@@ -108,53 +107,7 @@ def report(flags: Flags, folders: Sequence[Path], out: Path, partial: bool) -> i
         run_directory.refresh(out, record)
     else:
         run_directory.write(out, record)
-    return show_record(record, out)
-
-
-def accept(flags: Flags, folder: Path, baseline: Path, drop_fixed: bool) -> int:
-    record, path = run_directory.read(folder), baseline
-    if record.is_comparison:
-        raise UsageError(f"{folder} is a comparison; accept a `check` or a `fuzz` of one build")
-    if len(targets := record.by_target()) > 1:
-        raise UsageError(
-            f"{folder} has runs of {', '.join(targets)}; a baseline is for one target, so accept "
-            "each run into a file of its own"
-        )
-    target = baselines.target_name(record.runs[0].target)
-    with updating(path) as file:
-        old = read_baseline(path) if file.exists() else baselines.Baseline()
-        new = replace(accepted(old, record, drop_fixed=drop_fixed), target=target)
-        # A user's function may only have been renamed, unless it supports less.
-        devices = {each.partition(" on ")[2] for each in (old.target, target)}
-        is_function = ":" in old.target and ":" in target and len(devices) == 1
-        may_be_renamed = is_function and old.supported <= new.supported
-        if old.target not in ("", target) and not may_be_renamed:
-            raise UsageError(
-                f"{path} is for {old.target}, and {folder} is a run of {target}; accept it into a "
-                f'file of its own. If the target was only renamed, write "target": "{target}" in '
-                "the file and accept again"
-            )
-        baseline_file.write(new, file, titles.title)
-    for row in baselines.support_rows(old.supported - new.supported):
-        cells = [", ".join(row.types), ", ".join(row.modes), reach.name_opsets(row.opsets)]
-        say(f"no longer supported: {row.op}: {'; '.join(filter(None, cells))}", "yellow")
-    before = {entry.id for entry in old.entries}
-    for entry in new.entries:
-        if entry.id not in before:
-            say(f"accepted: {entry.id}: {titles.title(entry.causes)}")
-    checked = [Cell.parse(each) for each in new.checked if ": " not in each]
-    for finding in (each for each in record.findings if each.is_loose):
-        if not any(cause.covers(cell) for cause in finding.causes for cell in checked):
-            remedy = "Accept a `check` too, whose fixed cases tell other faults from it."
-            say(f"warning: {finding.id}: {wording.looseness(finding)} {remedy}", "yellow")
-    for fixed in record.fixed:
-        fate = "dropped" if drop_fixed else "kept; --drop-fixed removes it"
-        say(f"fixed: {fixed.id}: {fixed.title} ({fate})")
-    say(
-        f"{path} has {wording.count(len(new.entries), 'known finding')} and "
-        f"{wording.count(len(new.supported), 'supported cell')}."
-    )
-    return 0
+    return show_record(record, out, is_verbose=flags.verbose)
 
 
 def targets(flags: Flags) -> int:
@@ -202,7 +155,7 @@ def audit(
     with tempfile.TemporaryDirectory(prefix="onnx-parity-") as folder:
         work = Audit(loaded, feeds, generated, ops, flags.graphs, seconds, Store(Path(folder)))
         jobs = jobs or min(default_jobs([options]), 1 + count // _NODES_PER_JOB)
-        return execute(heading, [options], work.run, jobs, [model, *filter(None, [inputs])])
+        return execute(flags, heading, [options], work.run, jobs, [model, *filter(None, [inputs])])
 
 
 def bench(

@@ -15,10 +15,10 @@ from reports.record import audited, changes
 from reports.record.finding import Finding
 from reports.record.run import Record
 from reports.record.status import conclude
-from reports.render import audit, comparison, results, support, titles, wording
+from reports.render import audit, comparison, results, rows, support, titles, wording
 from reports.render.text import printable, show_finding
 
-_PLAIN_PROGRESS_SECONDS, _BAR = 15, 24
+_PLAIN_PROGRESS_SECONDS, _BAR, _MOST_IN_FULL = 15, 24, 3
 _CHANGE_STYLES = {changes.INTRODUCED: "red", changes.LOST: "red", changes.FIXED: "green"}
 
 
@@ -58,9 +58,7 @@ class Display:
         cases = f"{wording.count(tally.cases, 'case')} ({tally.cases / seconds:,.0f}/s)"
         if isinstance(self._recorder, Recorder) and (total := self._recorder.heading.nodes):
             cases = _bar(sum(not is_generated for is_generated, _ in self._recorder.audited), total)
-            return f"[{seconds:.0f} s] {cases}, {wording.count(new, 'new finding')}"
-        pairs = f"{len(tally.reached):,} pairs of settings"
-        return f"[{seconds:.0f} s] {cases}, {pairs}, {wording.count(new, 'new finding')}"
+        return f"[{seconds:.0f} s] {cases}, {wording.count(new, 'finding')}"
 
     def close(self) -> None:
         if self._live.is_started:
@@ -82,7 +80,9 @@ def _show_overview(record: Record) -> None:
         say(f"Cells by operator, on {label}:", "bold")
         width = max(len(each.op) for each in lines)
         for each in lines:
-            facts = "; ".join(filter(None, [each.counts, each.found]))
+            facts = "; ".join(
+                filter(None, [each.counts, support.count_findings(each.findings, {})])
+            )
             say(f"  {each.op:<{width}}  {facts}", "red" if each.status == "fail" else "")
         say("")
 
@@ -94,26 +94,34 @@ def _show_finding(finding: Finding, out: Path | None, remark: str) -> None:
     say(rest)
 
 
-def _show_findings(record: Record, out: Path | None) -> None:
-    if record.new[1:]:
-        say(f"\n{wording.ORDER}")
-    is_mixed = len(record.by_target()) > 1
-    for finding in record.new:
+def _show_findings(record: Record, out: Path | None, is_verbose: bool) -> None:
+    is_mixed, every = len(record.by_target()) > 1, rows.rows(record.new)
+    in_full = record.new if is_verbose else [row.first for row in every[:_MOST_IN_FULL]]
+    for finding in in_full:
         _show_finding(finding, out, finding.target.label if is_mixed else "")
+    rest = [row for row in every if any(each not in in_full for each in row.findings)]
+    if rest:
+        say("\nThe others, which the report and --verbose show in full:", "bold")
+    for row in rest:
+        names = ", ".join(each.id for each in row.findings if each not in in_full)
+        where = f" on {row.first.target.label}" if is_mixed else ""
+        say(f"  {row.first.severity:<9}  {row.title}{where}  [{names}]")
     say("")
-    _show_overview(record)
+    if is_verbose:
+        _show_overview(record)
 
 
-def _show_builds(record: Record, out: Path | None) -> None:
+def _show_builds(record: Record, out: Path | None, is_verbose: bool) -> None:
     faults, new = changes.faults(record), record.new
-    for fault in (each for each in faults if each.shown in new):
+    regressions = [each for each in faults if each.shown in new]
+    for fault in regressions if is_verbose else regressions[:_MOST_IN_FULL]:
         _show_finding(fault.shown, out, comparison.change(fault))
     say("\n".join(["", *comparison.described(record), ""]))
     if faults:
-        rows = [[printable(each) for each in row] for row in comparison.rows(record, faults)]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        table = [[printable(each) for each in row] for row in comparison.rows(record, faults)]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         styles = ["bold", *(_CHANGE_STYLES.get(each.change, "") for each in faults)]
-        for row, style in zip(rows, styles, strict=True):
+        for row, style in zip(table, styles, strict=True):
             say("  ".join(map(str.ljust, row, widths)).rstrip(), style)
         say("")
 
@@ -121,28 +129,25 @@ def _show_builds(record: Record, out: Path | None) -> None:
 def _show_nodes(record: Record) -> None:
     """Those of an audit that are not right. The report has the others."""
     for is_generated in (False, True):
-        rows = [row for row in audit.rows(record, generated=is_generated) if not row.is_right]
-        if rows and is_generated:
+        nodes = [row for row in audit.rows(record, generated=is_generated) if not row.is_right]
+        if nodes and is_generated:
             say(f"{audit.GENERATED}:", "bold")
-        for row in rows:
+        for row in nodes:
             say(row.line, "red" if row.node.status in audited.WRONG_ONES else "")
             said = [f"the target said: {row.node.message}"] if row.node.message else []
             for line in (*said, *(f"see {name}" for name in row.node.findings)):
                 say(f"  {line}")
 
 
-def show_record(record: Record, out: Path | None) -> int:
+def show_record(record: Record, out: Path | None, *, is_verbose: bool) -> int:
     """Returns the exit status."""
-    for line in audit.counts(record):
-        say(line, "bold")
     _show_nodes(record)
-    (_show_builds if record.builds else _show_findings)(record, out)
-    *details, result = results.closing_lines(record)
-    say("\n".join(details))
+    (_show_builds if record.builds else _show_findings)(record, out, is_verbose)
+    say("\n".join([*audit.counts(record), *results.closing_lines(record, is_verbose=is_verbose)]))
     if out and (notice := run_directory.kept_notice(out)):
         say(notice, "yellow")
-    status = conclude(record).status
-    say(result, "bold red" if status else "bold")
     if out:
         say(f"Report: {out / 'index.html'}")
+    status = conclude(record).status
+    say(results.result(record), f"bold {('green', 'red', 'yellow')[status]}")
     return status

@@ -49,7 +49,12 @@ def _with_board(options: Options, folder: str) -> Options:
 
 
 def execute(
-    heading: Heading, builds: Sequence[Options], work: Work, jobs: int, inputs: Sequence[Path] = ()
+    flags: Flags,
+    heading: Heading,
+    builds: Sequence[Options],
+    work: Work,
+    jobs: int,
+    inputs: Sequence[Path] = (),
 ) -> int:
     """Several builds are compared."""
     if heading.out:
@@ -75,7 +80,7 @@ def execute(
     if not recorder.has_started:
         raise UsageError("stopped before the target had started")
     record = recorder.finish(is_complete=is_complete)
-    return show_record(record, heading.out)
+    return show_record(record, heading.out, is_verbose=flags.verbose)
 
 
 def run_matrix(command: str, flags: Flags, builds: Sequence[Options], jobs: int | None) -> int:
@@ -91,7 +96,7 @@ def run_matrix(command: str, flags: Flags, builds: Sequence[Options], jobs: int 
         for share in turns.of(number):
             check.run_all(share)
 
-    return execute(Heading(command, flags.out or DEFAULT_OUT), builds, work, count)
+    return execute(flags, Heading(command, flags.out or DEFAULT_OUT), builds, work, count)
 
 
 def run_huge(flags: Flags, options: Options) -> int:
@@ -101,7 +106,7 @@ def run_huge(flags: Flags, options: Options) -> int:
         for op in options.selection.operators:
             HugeCheck(runner).check(op)
 
-    return execute(Heading("check", flags.out or DEFAULT_OUT), [options], work, 1)
+    return execute(flags, Heading("check", flags.out or DEFAULT_OUT), [options], work, 1)
 
 
 def run_judge(flags: Flags, options: Options, folder: Path, manifest: Manifest, name: str) -> int:
@@ -123,7 +128,7 @@ def run_judge(flags: Flags, options: Options, folder: Path, manifest: Manifest, 
         raise
     finally:
         display.close()
-    return show_record(recorder.finish(is_complete=True), out)
+    return show_record(recorder.finish(is_complete=True), out, is_verbose=flags.verbose)
 
 
 def run_search(command: str, flags: Flags, builds: Sequence[Options], jobs: int | None) -> int:
@@ -141,4 +146,4 @@ def run_search(command: str, flags: Flags, builds: Sequence[Options], jobs: int 
         share = budget.cases if math.isinf(budget.cases) else (budget.cases + number) // count
         search.run(replace(budget, cases=share))
 
-    return execute(heading, builds, work, count, [flags.corpus] if flags.corpus else [])
+    return execute(flags, heading, builds, work, count, [flags.corpus] if flags.corpus else [])

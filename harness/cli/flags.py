@@ -22,7 +22,7 @@ _OP = (
     "GridSample and BitwiseXor."
 )
 _GRAPHS = Option(
-    "--graphs",
+    "--graphs/--no-graphs",
     help="Also grow graphs around each operator; a group in --op implies it. In audit, also run "
     "the model in stretches of 64 nodes.",
 )
@@ -36,8 +36,11 @@ _PACK = (
     "Put up to N cases in one model. Default: 48 for ONNX Runtime and OpenVINO, and else 1, which "
     "runs each alone."
 )
-_STRICT = Option("--strict", help="A result for an invalid case fails the run.")
-_DEVICE = Option("--require-device", help="An unsupported case or a fallback fails the run.")
+_STRICT = Option("--strict/--no-strict", help="A result for an invalid case fails the run.")
+_DEVICE = Option(
+    "--require-device/--no-require-device", help="An unsupported case or a fallback fails the run."
+)
+_VERBOSE = Option("--verbose", "-v", help="Show each finding in full, and all counts.")
 _FAIL_ON = (
     "The mildest severity that fails the run: wrong, crash, extreme, imprecise, refusal or gap. "
     "Default: gap, so every new finding does."
@@ -46,12 +49,13 @@ _PRECISION = (
     "Narrower arithmetic that the target may use: tf32, 16-bit-sums, float64-as-float32, or full "
     "for none. Repeatable. Default: tf32 for ort-cuda unless use_tf32=0, and else full."
 )
+_OPTIMIZATION = "none, basic, extended or all. Default: all."
 Texts = list[str] | None
 
 
 @dataclass(frozen=True)
 class Flags:
-    """As the user gave them. pytest's have the prefix `--parity-`."""
+    """As the user gave them, or the settings do. pytest's have the prefix `--parity-`."""
 
     target: Annotated[str | None, flag("T", _TARGETS)] = None
     op: Annotated[Texts, flag("NAME", _OP)] = None
@@ -79,12 +83,13 @@ class Flags:
     option: Annotated[Texts, flag("KEY=VALUE", "For the provider or backend. Repeatable.")] = None
     provider_library: Annotated[str | None, flag("FILE", "An ONNX Runtime plugin.")] = None
     provider_device: Annotated[int | None, flag("N", "The plugin's device. Default: 0.")] = None
-    optimization: Annotated[str, flag("LEVEL", "none, basic, extended or all.")] = "all"
+    optimization: Annotated[str | None, flag("LEVEL", _OPTIMIZATION)] = None
     precision: Annotated[Texts, flag("NAME", _PRECISION)] = None
     timeout: Annotated[float | None, flag("SECONDS", _TIMEOUT)] = None
     memory_limit: Annotated[int | None, flag("MB", _MEMORY_LIMIT)] = None
     pack: Annotated[int | None, flag("N", _PACK)] = None
     shrink_time: Annotated[float | None, flag("SECONDS", _SHRINK_TIME)] = None
+    verbose: Annotated[bool, _VERBOSE] = False
 
 
 SELECTING = ("op", "opset", "type", "mode", "graphs", "pack", "shrink_time")
@@ -92,5 +97,5 @@ SEARCHING = ("time", "cases", "seed", "shard", "corpus")
 RUNNING = (
     *("target", "out", "baseline", "strict", "require_device", "python", "wrap", "option"),
     *("provider_library", "provider_device", "optimization", "timeout", "memory_limit", "fail_on"),
-    *("precision", "rules"),
+    *("precision", "rules", "verbose"),
 )

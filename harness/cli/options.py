@@ -1,5 +1,6 @@
 """From flags to what a run is asked to do."""
 
+import os
 import re
 import secrets
 from collections.abc import Mapping, Sequence
@@ -21,6 +22,9 @@ from reference.registry import COVERED
 from reports.record import baseline_file, severity
 from reports.record.baseline import Baseline
 from reports.record.files import FormatError
+from reports.record.finding import RUNNER, Finding
+from reports.render.commands import replay_command
+from reports.render.wording import listing
 from strategies import huge_families
 from strategies.selection import Selection, SelectionError, select
 from strategies.vocabulary import vocabulary
@@ -36,6 +40,11 @@ USER_ERRORS = (
     OSError,
 )
 _DEFAULT_SECONDS = 60
+# The flags that choose what code runs, each with its field.
+_CODE = {
+    f"--{name.replace('_', '-')}": name
+    for name in ("python", "wrap", "provider_library", "provider_device", "option", "rules")
+}
 # Below these, some layouts are past the power at their smallest.
 _HUGE_POWER, _HUGE_POWERS = 31, range(15, 37)
 
@@ -55,7 +64,7 @@ def parse_options(flags: Flags, *, is_audit: bool = False) -> Options:
         wrap=flags.wrap,
         provider_library=flags.provider_library,
         provider_device=flags.provider_device,
-        optimization=flags.optimization,
+        optimization="all" if flags.optimization is None else flags.optimization,
         timeout=flags.timeout,
         memory_mb=flags.memory_limit,
         pack=flags.pack,
@@ -88,6 +97,30 @@ def parse_selection(flags: Flags) -> Options:
     return parse_options(replace(flags, target="onnx-reference"))
 
 
+def with_target_of(findings: Mapping[str, Finding], flags: Flags) -> Flags:
+    """For findings by their folders. One may choose a built-in target, but never any code."""
+    for folder, finding in findings.items():
+        target = finding.target
+        lacking = [x for x in _CODE if x in target.arguments and not getattr(flags, _CODE[x])]
+        lacking += [name for name, x in target.environment.items() if os.environ.get(name) != x]
+        is_own = target.kind == RUNNER or Target(target.name).adapter == "user"
+        if needs := ["its own target"] * is_own + lacking:
+            raise UsageError(
+                f"{folder} needs {listing(needs)}, which a finding may not choose. If you trust "
+                f"it, run:\n{replay_command(finding, folder)}"
+            )
+    targets = {
+        (x.target.name, x.target.optimization, x.target.precision) for x in findings.values()
+    }
+    if len(targets) > 1:
+        labels = sorted({each.target.label for each in findings.values()})
+        raise UsageError(f"the findings are of {listing(labels)}; choose one with --target")
+    for name, level, precision in targets:
+        flags = replace(flags, target=name, optimization=flags.optimization or level or None)
+        flags = replace(flags, precision=flags.precision or list(precision))
+    return flags
+
+
 def _parse_precision(flags: Flags) -> tuple[str, ...] | None:
     names = (name.strip().lower() for text in flags.precision or () for name in text.split(","))
     return tuple(dict.fromkeys(names)) or None
@@ -105,7 +138,8 @@ def _parse_huge_power(flags: Flags) -> int:
 
 def parse_builds(flags: Flags, varied: Mapping[str, Sequence[Any]]) -> list[Options]:
     """`varied` has the values of some flags: none, one for all builds, or one for each."""
-    given = {name: values for name, values in varied.items() if values}
+    # A setting is a single text.
+    given: dict[str, Any] = {k: [x] if isinstance(x, str) else x for k, x in varied.items() if x}
     count = max(map(len, given.values()), default=0)
     if count < 2:
         raise UsageError(

@@ -1,10 +1,11 @@
 """What `accept` does: a run's findings and evidence become part of a baseline."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import reduce
 
+from harness.errors import UsageError
 from harness.triage.witnesses import Keys, cover, keys_of
 from reference.case import Case
 from reference.cells import Cell
@@ -13,18 +14,50 @@ from reference.registry import OPERATORS
 from reference.traits import Setting, Traits
 from reports.record import identity
 from reports.record.baseline import Baseline, Entry, pack_reproducer
-from reports.record.cause import GAPS, Cause
+from reports.record.cause import GAP_VERDICTS, GAPS, Cause
 from reports.record.evidence import op_of, parse_witness
 from reports.record.finding import Finding
-from reports.record.run import Record
+from reports.record.run import Record, Run
 from strategies import profile
 
 # For each cause: the passing witnesses nearest to it, and wrong results.
 _NEAREST, _WRONG = 6, 8
 
 
-def accepted(baseline: Baseline, record: Record, *, drop_fixed: bool) -> Baseline:
-    """`baseline` with the record's findings, support and evidence. Reasons and entries stay."""
+def with_only(record: Record, name: str) -> Record:
+    """The record as if this were its one finding, and another that broke evidence had not run."""
+    own = [each for each in record.findings if each.id == name]
+    if not own:
+        raise UsageError(f"its run does not list {name}; copy the finding elsewhere to accept it")
+    others = {each.op for each in record.new if each not in own and _breaks_evidence(each)}
+    if _breaks_evidence(own[0]) and own[0].op in others:
+        raise UsageError(
+            f"other findings of {own[0].op} go against the same evidence as {name}; mend them "
+            "first, or accept the whole run"
+        )
+    return replace(record, runs=tuple(_without(x, others) for x in record.runs), findings=(own[0],))
+
+
+def _breaks_evidence(finding: Finding) -> bool:
+    return finding.causes[0].symptom.is_unlike_baseline or finding.verdict in GAP_VERDICTS
+
+
+def _without(run: Run, ops: Collection[str]) -> Run:
+    """Of these operators, the baseline then keeps what it has."""
+
+    def is_kept(cell: str) -> bool:
+        return cell.partition("-")[0] not in ops
+
+    cells = Counter({key: number for key, number in run.tally.cells.items() if is_kept(key)})
+    checked = {cell: line for cell, line in run.evidence.checked.items() if is_kept(cell)}
+    broken = tuple(each for each in run.evidence.broken if op_of(each) not in ops)
+    evidence = replace(run.evidence, checked=checked, broken=broken)
+    return replace(run, tally=replace(run.tally, cells=cells), evidence=evidence)
+
+
+def accepted(baseline: Baseline, record: Record, reason: str = "", *, drop_fixed: bool) -> Baseline:
+    """`baseline` with the record's findings, support and evidence. Its entries stay, and so do
+    their reasons, unless there is only one finding to give the `reason` to."""
     fixed = {each.id for each in record.fixed if drop_fixed}
     entries = {each.id: each for each in baseline.entries if each.id not in fixed}
     # To accept a regression is to drop the evidence against it. An entry would hide the next one.
@@ -41,7 +74,8 @@ def accepted(baseline: Baseline, record: Record, *, drop_fixed: bool) -> Baselin
         entry = next(same, Entry(identity.free_id(finding, entries), ()))
         causes = reduce(identity.joined, finding.causes, entry.causes)
         reproducer = entry.reproducer or pack_reproducer(finding)
-        entries[entry.id] = replace(entry, causes=causes, reproducer=reproducer)
+        why = (entry.reason or reason) if record.findings[1:] else (reason or entry.reason)
+        entries[entry.id] = replace(entry, causes=causes, reproducer=reproducer, reason=why)
 
     tally, evidence = record.tally, record.evidence
     # A cell in which nothing ran on the device any more has lost its support, with consent.

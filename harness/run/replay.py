@@ -1,6 +1,7 @@
 """Running stored cases again: findings, or any folder in ONNX's test-data layout."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import inf
@@ -126,6 +127,8 @@ def replay(runner: Runner, items: Sequence[Item]) -> None:
             runs = _replayed(runner, item)
             fate = _fate(item, runs, runner.supervisor.info)
             shown.append(runs.shown)
+            if printed := runs.shown.outcome.stderr.rstrip():
+                runner.emit(Said(textwrap.indent(printed, "target | ", lambda _: True)))
         title = f"\n  {titles.title(item.finding.causes)}" if item.finding else ""
         runner.emit(Said(f"{item.name}: {fate}{title}"))
     if not any(each.fails or each.passes for each in shown):

@@ -101,13 +101,14 @@ class Process:
         self._control, theirs = socket.socketpair()
         wrapped = tools.ENVIRONMENT if self._target.wrap else {}
         uncached = _FOR_USERS_CODE if self._target.adapter == "user" else {}
+        # Some tools report on stdout.
+        keeps_stdout = self._target.wrap or self._target.is_heard
         try:
             with theirs:
                 self._parent = subprocess.Popen(
                     self._target.command(),
                     stdin=theirs.fileno(),
-                    # Some tools report on stdout.
-                    stdout=self._log if self._target.wrap else subprocess.DEVNULL,
+                    stdout=self._log if keeps_stdout else subprocess.DEVNULL,
                     stderr=self._log,
                     env={**os.environ, **_ENVIRONMENT, **wrapped, **uncached},
                     start_new_session=True,

@@ -331,9 +331,9 @@ class Supervisor:
         return None
 
     def _outcome(self, reply: dict[str, Any]) -> Outcome:
-        if tensors := reply.pop("outputs", ()):
-            return Outcome(outputs=tuple(map(unpack, tensors)), **reply)
-        return Outcome(stderr=self._process.output() + reply.pop("stderr", ""), **reply)
+        outputs = tuple(map(unpack, reply.pop("outputs", ())))
+        printed = self._process.output() if self._target.is_heard or not outputs else ""
+        return Outcome(outputs=outputs, stderr=printed + reply.pop("stderr", ""), **reply)
 
 
 def _request(op: str, runs: Sequence[StoredModel], *, optimise: bool = True) -> Request:

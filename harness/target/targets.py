@@ -55,6 +55,8 @@ class Target:
     precision: tuple[str, ...] | None = None
     # The user's files of rules, without which a finding of theirs cannot be replayed.
     rules: tuple[str, ...] = ()
+    # Whether all that it prints is kept, and not only its errors.
+    is_heard: bool = False
 
     @property
     def adapter(self) -> str:
@@ -132,6 +134,7 @@ class Target:
             "device": self.provider_device,
             "optimization": self.optimization,
             "wrapped": bool(self.wrap),
+            "is_heard": self.is_heard,
         }
 
     def _arguments(self) -> list[str]:

@@ -52,6 +52,25 @@ def change(fault: Fault) -> str:
     return f"{text} (known)" if fault.shown.is_known else text
 
 
+def labels(record: Record) -> dict[str, str]:
+    """By the id of each finding: what changed, and in which build. Empty for a single build."""
+    return {
+        finding.id: ", ".join(f"{step} in {build}" for build, step in fault.steps.items())
+        or fault.change
+        for fault in changes.faults(record)
+        for finding in fault.findings
+    }
+
+
+def open_failures(record: Record) -> list[str]:
+    unsettled = (each for each in changes.faults(record) if changes.NOT_REPLAYED in each.fates)
+    return [
+        f"Open, since time ran out before it was tried on every build: {each.shown.id}: "
+        f"{titles.title(each.shown.causes)}."
+        for each in unsettled
+    ]
+
+
 def counts(faults: Sequence[Fault]) -> dict[str, int]:
     found = Counter(each.change for each in faults)
     return {each: found[each] for each in changes.CHANGES if found[each]}
@@ -62,13 +81,13 @@ def result(record: Record) -> str:
     faults, parts = changes.faults(record), record.by_target()
     if not record.is_comparison:
         new = [each for each in faults if not each.shown.is_known]
-        found = count(len(new), "new finding") if new else "No new finding"
+        found = count(len(new), "new finding") if new else "no new finding"
         sentence = f"{found} in {count(record.tally.cases, 'case')} on {listing(list(parts))}"
         others = counts(new) | {"known": len(faults) - len(new)}
     else:
         regressions, failures = record.new, conclude(record).failures
         new = [each for each in faults if each.shown in regressions]
-        found = count(len(new), "regression") if new else "No regression"
+        found = count(len(new), "regression") if new else "no regression"
         cases, (first, *later) = count([*parts.values()][-1].tally.cases, "case"), parts
         sentence = f"{found} in {cases} from {first} to {' to '.join(later)}"
         known = [each for each in faults if each.shown.is_known]

@@ -57,6 +57,8 @@ _EXPLAINS: Mapping[str, tuple[str, ...]] = {
     _OUTSIDE: ("a point beyond the outer pixels' centres",),
     "dilations above 1": ("kernel above 1",),
     "a kept axis": ("the axes input",),
+    "no channels, filters or pixels (unspecified)": (_EMPTY,),
+    "an empty normalized axis (unspecified)": (_EMPTY,),
     "nothing but zeros": ("a zero",),
     "nothing selected": ("something dropped", "an empty output"),
     "an empty part": (_EMPTY, "parts of different lengths"),

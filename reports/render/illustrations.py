@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, repeat
 
 from reference.answer import Outputs
 from reports.record.finding import Finding
@@ -50,18 +51,23 @@ def illustrate(finding: Finding) -> Illustration:
 
     inputs = [
         pictures.grid(
-            input_label(case, i), array, notes.focus.get(i, ()), notes.marks.get(i, lambda _: "")
+            input_label(case, i),
+            array,
+            notes.focus.get(i, ()),
+            notes.marks.get(i, lambda _: ""),
+            None,
         )
         for i, array in case.given()
     ]
 
-    def grids(word: str, outputs: Outputs, differs: str) -> list[pictures.Grid]:
+    def grids(word: str, outputs: Outputs, others: Outputs, differs: str) -> list[pictures.Grid]:
         return [
-            pictures.grid(output_label(word, n, outputs), each, at, marker(n, each.shape, differs))
-            for n, each in enumerate(outputs)
+            pictures.grid(output_label(word, n, outputs), x, at, marker(n, x.shape, differs), other)
+            for n, (x, other) in enumerate(zip(outputs, chain(others, repeat(None)), strict=False))
         ]
 
-    right, actual = grids("expected", expected, "right"), grids("actual", finding.actual, "wrong")
+    right = grids("expected", expected, finding.actual, "right")
+    actual = grids("actual", finding.actual, expected, "wrong")
     past = list(map(printable, show_past(finding)))
     plain = Illustration(past, show_graph(case), inputs, right, actual, notes=notes)
     if found is None:

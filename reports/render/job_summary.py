@@ -6,6 +6,7 @@ from reports.record import changes
 from reports.record.run import Record
 from reports.render import audit, comparison, results, titles, wording
 from reports.render.markdown import block, text
+from reports.render.rows import rows as rows_of
 from reports.render.text import show_evidence
 
 _MOST_LISTED, _MOST_CASES_SHOWN, _LONGEST_CASE = 50, 5, 4000
@@ -13,6 +14,7 @@ _MOST_LISTED, _MOST_CASES_SHOWN, _LONGEST_CASE = 50, 5, 4000
 
 def job_summary(record: Record) -> str:
     lines = ["## onnx-parity", "", f"**{text(results.result(record))}**", ""]
+    lines += [line for each in audit.counts(record) for line in (text(each), "")]
     lines += _nodes(record)
     lines += _builds(record) if record.builds else _findings(record)
     levels = dict.fromkeys(each.severity for each in record.findings)
@@ -22,6 +24,7 @@ def job_summary(record: Record) -> str:
 
 def _notes(record: Record, first: Sequence[str]) -> list[str]:
     notes = [*first, *results.verdict_counts(record), *results.caveats(record)]
+    notes += results.details(record)
     return [f"- {text(each)}" for each in notes if each]
 
 
@@ -53,14 +56,14 @@ def _findings(record: Record) -> list[str]:
     is_mixed = len(record.by_target()) > 1
     rows = [
         (
-            "known" if each.is_known else "**new**",
-            each.severity,
-            text(each.id),
-            text(titles.title(each.causes) + (f", on {each.target.label}" if is_mixed else "")),
-            text(each.reason or titles.depends_on(each.causes[0])),
-            f"{each.failing:,}",
+            "known" if row.first.is_known else f"**{results.novelty(record)}**",
+            row.first.severity,
+            text(", ".join(each.id for each in row.findings)),
+            text(row.title + (f", on {row.first.target.label}" if is_mixed else "")),
+            text(row.first.reason or titles.depends_on(row.first.causes[0])),
+            f"{row.failing:,}",
         )
-        for each in record.findings
+        for row in rows_of(record.findings)
     ]
     rows += [("fixed", "", text(f.id), text(f.title), text(f.reason), "") for f in record.fixed]
     head = ("", "Severity", "Finding", "What", "Conditions, or reason", "Failing cases")

@@ -16,7 +16,7 @@ from reports.record.changes import Fault
 from reports.record.finding import Finding
 from reports.record.run import Record
 from reports.record.status import conclude
-from reports.render import audit, comparison, matrix, reach, search_terms, support, wording
+from reports.render import audit, comparison, matrix, reach, rows, search_terms, support, wording
 from reports.render.attachments import SCRIPT, Attachment, attachments
 from reports.render.commands import replay_command
 from reports.render.illustrations import Illustration, illustrate
@@ -60,10 +60,17 @@ class _Entry:
         return self.fault.findings if self.fault else [self.finding]
 
 
-def _entries(record: Record, folder: Path, opsets: tuple[int, ...]) -> list[_Entry]:
+def _rows(record: Record) -> list[rows.Row]:
+    """Of several builds, each fault has its own, since the builds may differ in each."""
+    return [rows.Row([each.shown]) for each in changes.faults(record)] or rows.rows(record.findings)
+
+
+def _entries(
+    record: Record, shown: Sequence[Finding], folder: Path, opsets: tuple[int, ...]
+) -> list[_Entry]:
     faults = {each.shown: each for each in changes.faults(record)}
-    shown = list(faults or record.findings)
     share = max(_ATTACHED_CHARACTERS // max(len(shown), 1), _LEAST_SHARE)
+    ran = {label: search_terms.cells_that_ran(x) for label, x in record.by_target().items()}
     return [
         _Entry(
             each,
@@ -73,7 +80,7 @@ def _entries(record: Record, folder: Path, opsets: tuple[int, ...]) -> list[_Ent
             _occurrences(each.cells),
             replay_command(each, str(folder / each.path)),
             attachments(each, share),
-            search_terms.terms(each, opsets),
+            search_terms.terms(each, opsets, ran[record.label_of(each)]),
         )
         for each in shown
     ]
@@ -114,7 +121,8 @@ def page(record: Record, folder: Path) -> str:
     """`folder` is where the run lies, as the user named it."""
     parts, opsets = record.by_target(), support.opsets_shown(record)
     targets = [_Target(label, part, support.overview(part)) for label, part in parts.items()]
-    entries, new = _entries(record, folder, opsets), record.new
+    listed, new = _rows(record), record.new
+    entries = _entries(record, [each for row in listed for each in row.findings], folder, opsets)
     numbers = {f.id: number for number, entry in enumerate(entries) for f in entry.findings}
     matrices = matrix.matrices(record, numbers)
     squares = matrix.numbered(matrices)
@@ -123,7 +131,9 @@ def page(record: Record, folder: Path) -> str:
         record=record,
         status=conclude(record).status,
         targets=targets,
-        entries=entries,
+        rows=listed,
+        entries={each.finding: each for each in entries},
+        changes=comparison.labels(record),
         new=[each.finding for each in entries if each.finding in new],
         anchors={name: entries[number].finding.id for name, number in numbers.items()},
         change_counts=comparison.counts([each.fault for each in entries if each.fault]),

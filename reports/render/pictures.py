@@ -8,9 +8,9 @@ from itertools import groupby
 import numpy as np
 
 from reference.dtypes import Array, element_at, type_name
-from reports.render.tensors import show_value
+from reports.render.tensors import cut, show_value
 
-_ROWS, _COLUMNS = 8, 12
+_ROWS, _COLUMNS, _LONGEST_VALUE = 8, 12, 24
 _MAP_ROWS, _MAP_COLUMNS = 24, 96
 
 Index = tuple[int, ...]
@@ -60,7 +60,14 @@ class Notes:
     bit_rows: Sequence[tuple[str, Sequence[tuple[str, bool]]]] = ()
 
 
-def grid(name: str, array: Array, focus: Sequence[int] = (), mark: Marker = lambda i: "") -> Grid:
+def grid(name: str, array: Array, focus: Sequence[int], mark: Marker, other: Array | None) -> Grid:
+    """A long value keeps the part in which it differs from that of the `other` tensor."""
+
+    def text(index: Index) -> str:
+        peer = other if other is not None and other.shape == array.shape else array
+        own, theirs = (show_value(element_at(each, index)) for each in (array, peer))
+        return cut(own, theirs, most=_LONGEST_VALUE)
+
     shape = array.shape or (1,)
     height, width = math.prod(shape[:-1]), shape[-1]
     row, column = 0, 0
@@ -72,7 +79,7 @@ def grid(name: str, array: Array, focus: Sequence[int] = (), mark: Marker = lamb
     for number in _around(row, height, _ROWS) if array.size else ():
         outer = tuple(map(int, np.unravel_index(number, shape[:-1]))) if shape[:-1] else ()
         indices = [(*outer, at)[: array.ndim] for at in columns]
-        cells = [(show_value(element_at(array, index))[:24], mark(index)) for index in indices]
+        cells = [(text(index), mark(index)) for index in indices]
         rows.append((",".join(map(str, outer)), cells))
     caption = f"{name}: {type_name(array.dtype)}{list(array.shape)}"
     return Grid(caption, columns, rows, array.size > len(rows) * len(columns))

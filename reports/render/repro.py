@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from typing import Any
 
 from onnx import TensorProto
 
@@ -32,24 +33,32 @@ def _tensor(array: Array) -> str:
 environment.filters |= {"tensor": _tensor, "blob": _blob}
 
 
+def kind_of(finding: Finding) -> str:
+    return finding.target.kind if finding.target.kind in _KINDS else "user"
+
+
+def how_to_run(finding: Finding) -> dict[str, Any]:
+    """What the templates that start a target need."""
+    runs, outputs = (*finding.past, finding.stored), finding.answer.outputs
+    tensors = (each for run in runs for each in (*run.feeds.values(), *outputs))
+    return {
+        "finding": finding,
+        "target": finding.target,
+        "kind": kind_of(finding),
+        "is_wrapped": bool(staging.wrapper(finding)),
+        "forbids_fallback": staging.forbids_fallback(finding),
+        "variables": staging.variables(finding),
+        "is_native": all(onnx_code(each.dtype) <= TensorProto.COMPLEX128 for each in tensors),
+    }
+
+
 def repro(finding: Finding) -> str:
-    target = finding.target
     return environment.get_template("repro.py.jinja").render(
-        finding=finding,
-        target=target,
-        kind=target.kind if target.kind in _KINDS else "user",
+        **how_to_run(finding),
         heading=staging.heading(finding, shows_case=True),
         expectation=expectation(finding),
         loads=loads([*finding.past, finding.stored]),
         shapes=fed_shapes(finding.stored),
-        is_wrapped=bool(staging.wrapper(finding)),
-        forbids_fallback=staging.forbids_fallback(finding),
         attempts=staging.attempts(finding),
         poison=staging.POISON,
-        variables=staging.variables(finding),
-        is_native=all(
-            onnx_code(t.dtype) <= TensorProto.COMPLEX128
-            for run in (*finding.past, finding.stored)
-            for t in (*run.feeds.values(), *finding.answer.outputs)
-        ),
     )

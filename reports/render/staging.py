@@ -5,6 +5,7 @@ import textwrap
 from reports.record import severity
 from reports.record.finding import Finding
 from reports.render import rules, titles, wording
+from reports.render.tensors import cut
 from reports.render.text import show_evidence
 
 CPU = "CPUExecutionProvider"
@@ -59,7 +60,7 @@ def shows_poison(finding: Finding) -> bool:
 
 def heading(finding: Finding, *, shows_case: bool) -> list[str]:
     """The lines of the comment at the top."""
-    evidence = [line[:300] for line in show_evidence(finding).splitlines()[:40]]
+    evidence = [cut(line, most=300) for line in show_evidence(finding).splitlines()[:40]]
     return [
         *textwrap.wrap(titles.title(finding.causes), 96),
         *textwrap.wrap(f"Seen on {wording.describe_target(finding.target)}", 96),

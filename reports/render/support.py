@@ -15,13 +15,14 @@ from reports.render import wording
 
 # Each status with its sign, which tells it from the others without colour, and its meaning.
 STATUSES = {
-    "fail": ("✗", "a new finding"),
+    "fail": ("✗", "a finding that no baseline knows"),
     "known": ("!", "a known finding"),
     "suspect": ("✗?", "its own cases passed, but a finding's conditions cover it"),
     "partial": ("◐", "some cases pass, and others fall back or are unsupported"),
     "fallback": ("↓", "ran on another device"),
     "unsupported": ("∅", "not implemented"),
     "pass": ("✓", "right, on the device"),
+    "partly covered": ("✓/", "right where it is judged, but the reference lacks some of its types"),
     "partly tried": ("✓?", "right where it was tried, but some of its cells had no defined case"),
     "not tried": ("·", "no defined case was run"),
     "not covered": ("/", "the reference does not judge this version or type"),
@@ -192,19 +193,24 @@ class Overview:
             return "partial"
         if list(self.cells) == ["pass"] and self.untried:
             return "partly tried"
-        is_uncovered = any(each.startswith("not covered") for each in self.left_out)
-        return next(iter(self.cells), "not covered" if is_uncovered else "not tried")
+        if list(self.cells) == ["pass"] and self.uncovered:
+            return "partly covered"
+        return next(iter(self.cells), "not covered" if self.uncovered else "not tried")
+
+    @property
+    def uncovered(self) -> str:
+        """For example: not covered on string."""
+        return "; ".join(each for each in self.left_out if each.startswith("not covered"))
 
     @property
     def counts(self) -> str:
         return listed({**self.cells, "not tried": self.untried})
 
-    @property
-    def found(self) -> str:
-        return count_findings(self.findings)
 
-
-def count_findings(findings: Collection[Finding]) -> str:
+def count_findings(findings: Collection[Finding], changes: Mapping[str, str]) -> str:
+    """Of several builds, `changes` says for each finding's id what became of it."""
+    if changes:
+        return listed(Counter(changes[each.id] for each in findings))
     known = sum(each.is_known for each in findings)
     numbers = {"new finding": len(findings) - known, "known finding": known}
     return ", ".join(wording.count(number, noun) for noun, number in numbers.items() if number)

@@ -1,14 +1,15 @@
 """support.md: what a target supports, by operator, type and opset."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 from reports.record.run import Record
-from reports.render import reach, support, wording
+from reports.render import comparison, reach, support, wording
 from reports.render.markdown import text
 
 
 def support_table(record: Record) -> str:
-    lines = ["# Operator support", ""]
+    lines, changes = ["# Operator support", ""], comparison.labels(record)
     for part in record.by_target().values():
         heading = filter(None, [part.runs[0].build, wording.describe_target(part.runs[0].target)])
         lines += [f"## {text(': '.join(heading))}", ""]
@@ -17,8 +18,11 @@ def support_table(record: Record) -> str:
         overview = support.overview(part)
         lines += [f"- Selected: {text(each)}" for each in reach.selections(part)]
         lines += [f"- Reached: {reach.reached(overview)}"]
-        lines += [f"- Found: {support.count_findings(part.findings) or 'nothing'}", ""]
-        lines += [*_overview(overview), ""]
+        lines += [
+            f"- Found: {text(support.count_findings(part.findings, changes)) or 'nothing'}",
+            "",
+        ]
+        lines += [*_overview(overview, changes), ""]
         if shallow := part.tally.counts["shallow"]:
             lines += [f"{shallow:,} {wording.SHALLOW}", ""]
         found, opsets = support.standings(part), support.opsets_shown(part)
@@ -49,9 +53,13 @@ def _types(
     ]
 
 
-def _overview(overview: list[support.Overview]) -> list[str]:
+def _overview(overview: list[support.Overview], changes: Mapping[str, str]) -> list[str]:
     rows = (
-        (each.op, each.group, each.status, each.counts, each.found, text("; ".join(each.left_out)))
+        (
+            *(each.op, each.group, each.status, each.counts),
+            text(support.count_findings(each.findings, changes)),
+            text("; ".join(each.left_out)),
+        )
         for each in overview
     )
     head = ["| Operator | Group | Status | Cells | Findings | Left out |", "|---" * 6 + "|"]

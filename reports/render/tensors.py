@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -36,11 +37,24 @@ def show_bits(element: Array) -> str:
     return " ".join(f"0x{each:0{digits}x}" for each in bits(parts).tolist())
 
 
-def show_tensor(array: Array) -> str:
+def cut(text: str, other: str = "", *, most: int) -> str:
+    """With dots where it is cut. What is kept has the first place where `other` differs."""
+    if len(text) <= most:
+        return text
+    pairs = enumerate(zip_longest(text, other))
+    same = next((at for at, (own, theirs) in pairs if own != theirs), 0)
+    start = max(min(same - most // 3, len(text) - most), 0)
+    return "..." * bool(start) + text[start : start + most] + "..." * (start + most < len(text))
+
+
+def show_tensor(array: Array, focus: int = 0) -> str:
+    """Of a large one, the part that has the element at this flat index."""
     flat = array.ravel()
-    shown = [show_value(flat[index, ...]) for index in range(min(len(flat), _MOST_SHOWN))]
-    values = ", ".join(shown if len(flat) <= _MOST_SHOWN else [*shown, "..."])
-    return f"{type_name(array.dtype)}{list(array.shape)} = [{values}]"
+    start = 0 if focus < _MOST_SHOWN else min(focus - _MOST_SHOWN // 4, len(flat) - _MOST_SHOWN)
+    end = min(start + _MOST_SHOWN, len(flat))
+    shown = [show_value(flat[index, ...]) for index in range(start, end)]
+    shown = [f"... ({start:,} more)"] * bool(start) + shown + ["..."] * (end < len(flat))
+    return f"{type_name(array.dtype)}{list(array.shape)} = [{', '.join(shown)}]"
 
 
 def _show_attributes(attributes: Mapping[str, Any]) -> list[str]:
@@ -147,12 +161,14 @@ def worst_error(answer: Answer, actual: Outputs, found: Difference) -> str:
 
 def show_outcome(answer: Answer, actual: Outputs, *, exact: bool) -> list[str]:
     sides = {"expected": answer.outputs, "actual": actual}
+    found = difference(answer, actual, exact=exact)
+    foci = [int(mask.argmax()) if mask.size else 0 for mask in (found.wrong if found else ())]
     lines = [
-        f"{output_label(word, number, outputs) + ':':<9} {show_tensor(array)}"
+        f"{output_label(word, number, outputs) + ':':<9} {show_tensor(array, *foci[number:][:1])}"
         for word, outputs in sides.items()
         for number, array in enumerate(outputs)
     ]
-    if found := difference(answer, actual, exact=exact):
+    if found:
         mask = found.wrong[found.output]
         place = f"{list(found.first)} of output {found.output}" if actual[1:] else list(found.first)
         lines.append(

@@ -24,6 +24,7 @@ from reports.render.tensors import (
 )
 
 _MOST_RUNS_SHOWN = 3
+_TRACEBACK = "Traceback (most recent call last):"
 _UNUSUAL = re.compile(r"[^\n\t -~]")
 
 
@@ -87,6 +88,8 @@ def show_finding(finding: Finding, folder: str | None = None) -> str:
     lines += [*wording.remarks(finding), *show_evidence(finding).splitlines()]
     if finding.verdict == "crash":
         lines += [f"stderr: {line}" for line in finding.stderr.strip().splitlines()[:6]]
+    elif _TRACEBACK in finding.stderr:
+        lines += finding.stderr[finding.stderr.rindex(_TRACEBACK) :].strip().splitlines()
     lines.append(f"rule: {rules.rule(finding)}")
     if folder:
         lines.append(f"replay: {replay_command(finding, folder)}")

@@ -23,6 +23,9 @@ from reports.render.wording import LEVELS, listing, ranges
 _WIDTH, _WIDTH_FOR_MAIN = 80, 96
 # A setting with more values than this is no main condition.
 _FEW_VALUES = 3
+# A title counts the values of a longer list.
+_MOST_LISTED = 4
+_HOLE = ", unlike at a lower opset"
 _VERBS = {"crash": "crashes", "timeout": "hangs", "refused": "fails"}
 
 
@@ -93,6 +96,8 @@ def _traits(cause: Cause) -> list[str]:
     names = [name for name in conditions.telling_settings(cause) if name not in cause.hints.moot]
     inputs = {name.rpartition(" ")[0] for name in names}
     traits = conditions.telling_traits(cause.needs)
+    if cause.where.get("type") == ("string",):
+        traits = [each for each in traits if trait(each).wording != "strings"]
     if "rank" in names and cause.where["rank"] == (0,):
         traits = [each for each in traits if each != "a scalar"]
     needless = [each for each in _about(About.OPTIONAL_INPUT, traits) if trait(each).name in inputs]
@@ -200,7 +205,12 @@ def _sentence(cause: Cause, chosen: Sequence[str], alternatives: Sequence[str] =
     parts, phrases = [_failure(cause)], _phrases(cause, chosen)
     if phrases.pop("type", None):
         listed, others = _listed_and_left_out(cause, "type")
-        parts.append(f"on any type but {listing(others)}" if others else f"on {listing(listed)}")
+        types = f"any type but {listing(others)}" if others else listing(listed)
+        parts.append(
+            f"on {len(listed)} types" if (others or listed)[_MOST_LISTED:] else f"on {types}"
+        )
+    if phrases.get("mode", "").count("|") >= _MOST_LISTED:
+        phrases["mode"] = f"any of {len(cause.where['mode'])} {phrases['mode'].partition('=')[0]}s"
     opsets = [f"at {phrases.pop('opset')}"] if "opset" in phrases else []
     neighbours = _about(About.NEIGHBOUR, phrases)
     if beside := [
@@ -209,7 +219,9 @@ def _sentence(cause: Cause, chosen: Sequence[str], alternatives: Sequence[str] =
     ]:
         parts.append(f"beside {listing(beside)}")
     rest = [phrase for each, phrase in phrases.items() if each not in neighbours]
-    return " ".join([*parts, *([f"with {listing(rest)}"] if rest else []), *opsets])
+    text = " ".join([*parts, *([f"with {listing(rest)}"] if rest else []), *opsets])
+    # The conditions of a hole belong to its first half.
+    return text.replace(_HOLE, "") + _HOLE if _HOLE in text else text
 
 
 def _fitted(cause: Cause, alternatives: Sequence[str] = (), ending: str = "") -> str:

@@ -5,12 +5,13 @@ reports/render/templates/run_user.py.jinja has these rules again, as a reproduce
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import signal
 import subprocess
+import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 _MOST_TEXT = 4000
@@ -26,14 +27,24 @@ class Crash(Exception):
     """The runtime died. Any exception of this name means the same."""
 
 
-def failure_of(error: Exception) -> dict[str, Any]:
+def failure_of(error: Exception, *, with_traceback: bool = False) -> dict[str, Any]:
     """Fields of an Outcome. A crash counts even if the adapter went on to raise something else."""
     errors = _chain(error)
     said = [_text(each.stderr) for each in errors if getattr(each, "stderr", None)]  # type: ignore[attr-defined]
     status, message = _fatal(errors) or (_status(error), _describe(error))
     if status == "crash":
         said += [_describe(each) for each in errors if not _describe(each).endswith(message)]
+    if status == "error" and with_traceback:
+        said.append(_traceback(error))
     return {"status": status, "message": message, "stderr": "\n".join(said)}
+
+
+def _traceback(error: Exception) -> str:
+    """From the first frame that is the user's own."""
+    frames, ours = error.__traceback__, (os.path.dirname(__file__), contextlib.__file__)
+    while frames and frames.tb_frame.f_code.co_filename.startswith(ours):
+        frames = frames.tb_next
+    return _text("".join(traceback.format_exception(type(error), error, frames)))
 
 
 def _fatal(errors: list[BaseException]) -> tuple[str, str] | None:
@@ -90,7 +101,7 @@ def _text(stderr: object) -> str:
     return data[-_MOST_TEXT:].decode(errors="replace")
 
 
-@contextmanager
+@contextlib.contextmanager
 def users_code() -> Iterator[None]:
     """Raises Crash if a child dies of a fault meanwhile, whatever the adapter makes of that.
 

@@ -7,6 +7,7 @@ target, so that a new child costs milliseconds, and kills it when the supervisor
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import faulthandler
 import gc
 import importlib
@@ -97,7 +98,10 @@ def _child(start: Start, link: socket.socket) -> None:
 
 def _serve(start: Start, channel: Channel) -> None:
     try:
-        runtime = start(channel.receive())
+        settings = channel.receive()
+        if settings["is_heard"]:
+            _unbuffer_c_output()
+        runtime = start(settings)
         channel.send(runtime.description)
         loaded: Loaded = {}
         while True:
@@ -112,6 +116,12 @@ def _serve(start: Start, channel: Channel) -> None:
                 _run(runtime, request, channel, loaded)
     except CannotStart as error:
         channel.send(str(error))
+
+
+def _unbuffer_c_output() -> None:
+    """A kernel's printf to a file would wait in a buffer, and a child ends without flushing."""
+    libc = ctypes.CDLL(None)
+    libc.setbuf(ctypes.c_void_p.in_dll(libc, "stdout"), None)
 
 
 def _run(runtime: Runtime, request: Request, channel: Channel, loaded: Loaded) -> None:
@@ -129,7 +139,7 @@ def _run(runtime: Runtime, request: Request, channel: Channel, loaded: Loaded) -
         try:
             reply = {"status": "output", **vars(run(feeds))}
         except Exception as error:
-            reply = failure_of(error)
+            reply = failure_of(error, with_traceback=sys.argv[1] == "user")
         if number == len(request.feeds):
             del run  # A corrupted heap often shows only when the model's memory is freed.
         channel.send(reply)

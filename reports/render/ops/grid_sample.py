@@ -40,18 +40,25 @@ def notes(finding: Finding, at: Index) -> Notes:
         each[0] if each else int(np.clip(p, 0, n - 1))
         for each, p, n in zip(taps, position, sampler.lengths, strict=True)
     ]
+    padding = str(case.attributes.get("padding_mode", "zeros"))
     return Notes(
         {0: (*at[:2], *near), 1: (*place, 0)},
         {**marks, 0: tapped},
         legend={"tap": "the point's coordinates, and the taps that it reads"},
-        sample=_sample_point(sampler.lengths, position.tolist(), taps, near),
+        sample=_sample_point(sampler.lengths, position.tolist(), taps, near, padding),
     )
 
 
 def _sample_point(
-    lengths: Sequence[int], position: list[float], taps: list[list[int]], near: list[int]
+    lengths: Sequence[int],
+    position: list[float],
+    taps: list[list[int]],
+    near: list[int],
+    padding: str,
 ) -> SamplePoint:
-    caption = f"The point is at pixel ({', '.join(f'{each:.6g}' for each in position)})."
+    names = [*"xyz", *(f"coordinate {n}" for n in range(3, len(position)))]
+    where = ", ".join(f"{name}={x:.6g}" for name, x in zip(names, position[::-1], strict=False))
+    caption = f"The point is at pixel {where}, with padding_mode={padding}."
     if len(lengths) == 1:
         lengths, position, taps, near = (1, *lengths), [0, *position], [[0], *taps], [0, *near]
     top, left = (max(min(at - 2, n - 8), 0) for at, n in zip(near[-2:], lengths[-2:], strict=True))

@@ -1,6 +1,7 @@
 "use strict";
 const data = JSON.parse(document.getElementById("data").textContent);
 const findings = [...document.querySelectorAll(".finding")];
+const rows = [...document.querySelectorAll(".row")];
 const openAtFirst = findings.filter((each) => each.open);
 const filters = document.getElementById("filters");
 const controls = [...(filters?.elements ?? [])].filter((each) => each.name);
@@ -27,6 +28,7 @@ function restore() {
   const open = query?.getAll("open") ?? [];
   for (const each of findings) each.open = place ? open.includes(each.id) : openAtFirst.includes(each);
   setFilters(query);
+  openRows();
   reveal(place);
 }
 
@@ -46,12 +48,26 @@ function reveal(id) {
   if (!part?.matches("details")) return;
   if (part.hidden) setFilters(null);
   part.open = true;
+  openRows();
+}
+
+function openRows() {
+  for (const row of rows) row.open ||= row.querySelector(".finding[open]") !== null;
+}
+
+// On a narrow screen, the element that matters may lie beyond the edge of its tensor's box.
+function showMarkedElements(finding) {
+  for (const box of finding.querySelectorAll(".tensor .scroll")) {
+    const marked = box.querySelector("td.wrong, td.right") ?? box.querySelector("td.tap");
+    const [outer, inner] = [box, marked ?? box].map((each) => each.getBoundingClientRect());
+    if (inner.right > outer.right) box.scrollLeft += inner.left - outer.left - (outer.width - inner.width) / 2;
+  }
 }
 
 function scrollToPart(id) {
   const part = document.getElementById(id);
   part?.scrollIntoView();
-  if (part?.matches("details")) part.querySelector("summary").focus({ preventScroll: true });
+  (part?.matches("details") ? part.querySelector("summary") : part)?.focus({ preventScroll: true });
 }
 
 function setFilters(query) {
@@ -66,21 +82,30 @@ function hasWord(finding, word) {
   const { applies, otherModes, verdict } = finding.dataset;
   if (applies.split(" ").includes(word)) return true;
   if (data.opsetsAndTypes.includes(word) || otherModes.split(" ").includes(word)) return false;
+  // A setting that the finding has is matched by its values alone.
+  if (word.includes("=") && applies.includes(` ${word.split("=")[0]}=`)) return false;
   const facts = [...finding.querySelectorAll(":scope > summary, .what-is-wrong, dd:not(.rule)")];
   const texts = [finding.id, verdict, applies, ...facts.map((each) => each.textContent)];
-  return texts.join(" ").toLowerCase().includes(word);
+  return spelled(texts.join(" ")).includes(word);
+}
+
+function spelled(text) {
+  return text.toLowerCase().replaceAll("optimiz", "optimis");
 }
 
 function applyFilters() {
   const { text, ...wanted } = Object.fromEntries(new FormData(filters));
-  // "opset 21" and "mode=wrap" ask for what "21" and "wrap" do.
-  const bare = text.toLowerCase().replace(/\b(opsets?[\s=]*(?=\d)|(type|mode)=)/g, "");
+  // "opset 21", "mode=wrap" and "#ID" ask for what "21", "wrap" and "ID" do.
+  const bare = spelled(text)
+    .replace(/\b(opsets?[\s=]*(?=\d)|(type|mode)=)|#(?=\w)/g, "")
+    .replace(/\branks?\s+(?=\d)/g, "rank=");
   const words = bare.split(/[\s,]+/).filter(Boolean);
   for (const finding of findings) {
     finding.hidden =
       !words.every((word) => hasWord(finding, word)) ||
       Object.entries(wanted).some(([name, value]) => value && finding.dataset[name] !== value);
   }
+  for (const row of rows) row.hidden = row.querySelector(".finding:not([hidden])") === null;
   const shown = findings.filter((finding) => !finding.hidden).length;
   document.getElementById("shown").textContent = `${shown} of ${findings.length} shown`;
   document.getElementById("show-all").hidden = shown === findings.length;
@@ -160,6 +185,13 @@ document.addEventListener("click", (event) => {
     follow(control.hash);
   }
 });
+
+document.addEventListener("keydown", (event) => {
+  const isTaken = event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select");
+  if (event.key.toLowerCase() === "f" && !isTaken) follow("#findings");
+});
+
+for (const each of findings) each.addEventListener("toggle", () => each.open && showMarkedElements(each));
 
 // Each matrix is one stop for Tab, or its hundreds of squares would all be.
 document.getElementById("matrix").addEventListener("keydown", (event) => {

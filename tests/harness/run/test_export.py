@@ -108,7 +108,7 @@ def test_one_fault_is_one_finding_that_can_be_tried_alone(cases):
     answer(cases, wrong_from_rank_3)
     (finding,) = (ran := judged(cases)).record.findings
     assert finding.failing > 10 and finding.answer.output.size <= 2, ran.text
-    assert "rank 3 or more" in ran.text
+    assert {1, 2}.isdisjoint(finding.causes[0].where["rank"])
     folder = ran.out / finding.path
     answer(folder)
     assert run_in(cases.parent, "judge", folder, "--out", "alone").status == 0
