@@ -103,7 +103,7 @@ def _pinned(words: Sequence[str], cores: int, folder: str) -> subprocess.Complet
         capture_output=True,
         text=True,
     )
-    if done.stderr and not done.stdout.strip().endswith(("}", "index.html")):
+    if done.stderr and not any(each in done.stdout for each in ("}", "index.html")):
         raise UsageError(done.stderr.strip().splitlines()[-1].removeprefix("error: "))
     return done
 

@@ -141,9 +141,11 @@ def _show_nodes(record: Record) -> None:
 
 def show_record(record: Record, out: Path | None, *, is_verbose: bool) -> int:
     """Returns the exit status."""
+    for line in audit.counts(record):
+        say(line, "bold")
     _show_nodes(record)
     (_show_builds if record.builds else _show_findings)(record, out, is_verbose)
-    say("\n".join([*audit.counts(record), *results.closing_lines(record, is_verbose=is_verbose)]))
+    say("\n".join(results.closing_lines(record, is_verbose=is_verbose)))
     if out and (notice := run_directory.kept_notice(out)):
         say(notice, "yellow")
     if out:

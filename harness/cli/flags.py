@@ -59,7 +59,6 @@ class Flags:
 
     target: Annotated[str | None, flag("T", _TARGETS)] = None
     op: Annotated[Texts, flag("NAME", _OP)] = None
-    rules: Annotated[Texts, flag("FILE.py", "Operators of your own. Repeatable.")] = None
     opset: Annotated[Texts, flag("N|A-B", "Default: 18-25. Repeatable.")] = None
     type: Annotated[Texts, flag("T", "An element type, such as float32. Repeatable.")] = None
     mode: Annotated[Texts, flag("M", "A mode, such as wrap or linear. Repeatable.")] = None
@@ -89,6 +88,7 @@ class Flags:
     memory_limit: Annotated[int | None, flag("MB", _MEMORY_LIMIT)] = None
     pack: Annotated[int | None, flag("N", _PACK)] = None
     shrink_time: Annotated[float | None, flag("SECONDS", _SHRINK_TIME)] = None
+    rules: Annotated[Texts, flag("FILE.py", "Operators of your own. Repeatable.")] = None
     verbose: Annotated[bool, _VERBOSE] = False
 
 

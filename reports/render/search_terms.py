@@ -26,7 +26,8 @@ class Terms:
 
 def cells_that_ran(record: Record) -> set[str]:
     outcomes = map(str.split, record.tally.cells)
-    return {cell for cell, verdict in outcomes if verdict not in (*GAP_VERDICTS, "refused")}
+    ran = {cell for cell, verdict in outcomes if verdict not in (*GAP_VERDICTS, "refused")}
+    return ran.union(record.tally.supported)
 
 
 def terms(finding: Finding, opsets: tuple[int, ...], ran: Collection[str]) -> Terms:

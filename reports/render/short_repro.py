@@ -88,8 +88,8 @@ def _contents(model: onnx.ModelProto) -> list[object]:
 
 def _type(array: Array) -> str:
     name = type_name(array.dtype)
-    if array.dtype == object:
-        return "object"
+    if array.dtype.kind in "Ob":
+        return str(array.dtype)
     return (
         f"np.{array.dtype}"
         if onnx_code(array.dtype) <= onnx.TensorProto.COMPLEX128

@@ -142,7 +142,7 @@ def save_run(folder, target=MINE, op="Pad", outcomes=()):
 
 
 def accept(run, path):
-    assert commands.accept(Flags(), run, path, False) == 0
+    assert commands.accept(Flags(), run, path, "", False) == 0
     return read_baseline(path)
 
 

@@ -1,17 +1,22 @@
 """The page, driven in headless Chromium."""
 
+import itertools
 import re
 import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from onnx import parser
 
-from reference import Case
-from reference.cells import types
+from reference import Case, from_model
+from reference.cells import cells, types
+from reference.registry import DEFAULT_OPERATORS
+from reference.traits import Weight
 from reports import run_directory
 from reports.record.onnx_folder import EXPORTS
-from reports.record.run import in_order
+from reports.record.run import Selected, in_order
+from reports.record.symptom import HANGS
 from reports.render import page as rendering
 from reports.render import titles, wording
 from reports.render.commands import replay_command
@@ -39,14 +44,25 @@ def made_to_order():
     misshapen = finding(edge, target(), SHAPE, level="extreme")
     return [
         applying(wrap, mode=("wrap",), type=all_but_one, opset=tuple(range(19, 26))),
-        replace(cubic, cells=dict.fromkeys(cubic.cells, 5)),
-        replace(xor, level="crash"),
+        applying(
+            replace(cubic, cells=dict.fromkeys(cubic.cells, 5)),
+            padding_mode=("border", "zeros"),
+            rank=(4, 6, 7, 8),
+        ),
+        replace(xor, level="crash", message="The optimiser gave up"),
         finding(Case("BitwiseXor", 18, tuple(noise)), target(), LARGE, level="extreme"),
         applying(
             replace(misshapen, actual=(np.zeros((1, 3), np.int8),)), type=("int8",), opset=(18,)
         ),
         applying(replace(HOSTILE, is_known=True), type=("string",), opset=(19,)),
     ]
+
+
+def with_all_cells_but_int16(made):
+    """They have run, but had no defined case. So a search finds them, and no square passes."""
+    every = (cell for op in DEFAULT_OPERATORS for cell in cells(op) if cell.type != "int16")
+    made.runs[0].tally.supported.update(map(str, every))
+    return made
 
 
 FINDINGS = {each.id: each for each in in_order(made_to_order())}
@@ -66,7 +82,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(rendering, "_ATTACHED_CHARACTERS", 0)
-        run_directory.write(folder, record(*FINDINGS.values()))
+        run_directory.write(folder, with_all_cells_but_int16(record(*FINDINGS.values())))
     return folder
 
 
@@ -139,6 +155,12 @@ def test_search_goes_by_what_a_finding_applies_to(page):
         "after-crop edge": [],
         "after-crop wrap": [WRAP],
         "wrong shape: got": [SHAPE],
+        "gridsample int16": [],
+        f"#{XOR}": [XOR],
+        "padding_mode=zeros": [CUBIC],
+        "padding_mode=reflection": [],
+        "rank 7": [CUBIC],
+        "optimizer": [XOR],
     }.items():
         page.get_by_label("Search").fill(text)
         assert ids(page) == found, text
@@ -277,3 +299,110 @@ def test_hostile_text_stays_text_and_nothing_overflows_a_phone(page):
     expect(page.locator("#made-up")).to_contain_text(NASTY[:40])
     expect(page.locator("img")).to_have_count(0)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+@pytest.fixture
+def show(context, tmp_path):
+    """Opens the page of a record, on a phone."""
+    opened, numbers = context.new_page(), itertools.count()
+    opened.set_viewport_size(PHONE)
+
+    def show(made, place=""):
+        run_directory.write(folder := tmp_path / str(next(numbers)), made)
+        opened.goto(f"{(folder / 'index.html').as_uri()}#{place}")
+        return opened
+
+    yield show
+    opened.close()
+
+
+def test_the_header_has_the_outcome_in_words_and_colour(show):
+    mild, colours = record(FINDINGS[SHAPE]), set()
+    mild.runs[0].tally.cells["Pad-opset18-int8-edge pass"] = 1
+    passing = replace(mild, fail_on="crash")
+    cut_short = replace(passing, runs=(replace(passing.runs[0], is_complete=False),))
+    for made, word in ((passing, "Passed"), (mild, "Failed"), (cut_short, "Incomplete")):
+        outcome = show(made).locator("#outcome")
+        expect(outcome).to_have_text(word)
+        colour = outcome.evaluate("each => getComputedStyle(each).backgroundColor")
+        red, green, _ = map(int, re.findall(r"\d+", colour))
+        assert (green > red) == (word == "Passed")
+        colours.add(colour)
+    assert len(colours) == 3
+
+
+def test_the_hangs_of_siblings_are_one_row(show):
+    def hang(op, name, *traits):
+        indices = np.array([[0]] if op == "ScatterND" else [0])
+        made = finding(Case(op, 18, (np.ones(2), indices, np.ones(1))), target(), name, "timeout")
+        needs = dict.fromkeys(traits, Weight.NOTABLE)
+        return replace(made, causes=(replace(made.causes[0], symptom=HANGS, needs=needs),))
+
+    made = record(
+        hang("ScatterElements", "one", "a NaN", "a negative index"),
+        hang("ScatterElements", "two", "a NaN", "a repeated index"),
+        hang("ScatterND", "three", "a NaN"),
+        hang("ScatterND", "other", "an infinity"),
+    )
+    page = show(made)
+    expect(page.locator("#findings > details > summary .title")).to_have_text(
+        ["ScatterElements hangs with a NaN (also ScatterND)", "ScatterND hangs with an infinity"]
+    )
+    expect(page.locator("#three")).to_be_hidden()
+    expect(show(made, "three").locator("#three dl").first).to_be_visible()
+    page.get_by_label("Search").fill("infinity")
+    expect(page.locator(".row")).to_be_hidden()
+
+
+def test_the_overview_names_uncovered_types_and_a_phone_can_read_its_legend(show):
+    made = record(FINDINGS[SHAPE])
+    made.runs[0].tally.cells["Cast-opset18-int8-float32 pass"] = 1
+    selection = Selected(("Cast",), (18,), ("int8",), ("float32",), False)
+    selection = replace(selection, left_out={"not covered on string": ("Cast",)})
+    page = show(replace(made, runs=(replace(made.runs[0], selection=selection),)))
+    expect(page.locator("#overview dt")).to_have_text(["default", "conversion"])
+    expect(page.get_by_role("link", name="Cast: partly covered")).to_contain_text("on string")
+    page.locator("#overview .signs summary").click()
+    expect(page.locator("#overview").get_by_text("ran on another device")).to_be_visible()
+
+
+def test_a_key_skips_to_the_findings(page):
+    page.set_viewport_size(PHONE)
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("link", name="Skip to the findings")).to_be_in_viewport()
+    page.keyboard.press("f")
+    expect(page.locator("#findings")).to_be_focused()
+    page.get_by_label("Search").press_sequentially("float16")
+    expect(page.get_by_label("Search")).to_have_value("float16")
+
+
+def test_a_cut_value_keeps_its_difference_and_a_wide_tensor_opens_at_it(show):
+    words = np.array([f"{'long ' * 20}{at}" for at in range(12)], object)
+    made = finding(Case("Identity", 18, (words,)), target())
+    wrong = np.array([*words[:-1], words[-1][:-2] + "99"], object)
+    page = show(record(replace(made, actual=(wrong,))), made.id)
+    expect(page.locator("td.right")).to_have_text(re.compile(r'^\.\.\..*long 11"$'))
+    expect(page.locator("td.wrong")).to_have_text(re.compile(r'^\.\.\..*long 99"$'))
+    page.wait_for_function(
+        """() => {
+            const box = document.querySelector("td.wrong").getBoundingClientRect();
+            return box.left >= 0 && box.right <= innerWidth;
+        }"""
+    )
+
+
+def test_gridsamples_picture_names_its_axes_and_its_default_padding(show):
+    case = Case("GridSample", 20, (np.ones((1, 1, 2, 3)), np.array([[[[0.5, -0.5]]]])))
+    page = show(record(finding(case, target())))
+    expect(page.locator(".sample + figcaption")).to_contain_text(
+        "x=1.75, y=0, with padding_mode=zeros"
+    )
+    expect(page.locator(".sample text")).to_contain_text(["x", "y"])
+
+
+def test_a_graph_has_a_line_for_each_node(show):
+    text = """<ir_version: 8, opset_import: ["" : 18]>
+        g (float[2] x) => (float[2] z) { y = Neg(x) z = Abs(y) }"""
+    case = from_model(parser.parse_model(text), {"x": np.ones(2, np.float32)})
+    lines = show(record(finding(case, target()))).locator(".case").inner_text().splitlines()
+    assert [each.count(" = ") for each in lines if "(x)" in each or "(y)" in each] == [1, 1]

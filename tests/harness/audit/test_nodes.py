@@ -44,7 +44,7 @@ def test_the_reports_lead_with_the_counts_and_the_wrong_nodes(tmp_path):
     assert before.index(counts) < before.index("residual1 and 1 more (Add): wrong"), ran.text
     (finding,) = ran.record.findings
     assert finding.size <= 2
-    assert counts in (ran.out / "summary.md").read_text().splitlines()[2]
+    assert counts in (ran.out / "summary.md").read_text().splitlines()[4]
     page = (ran.out / "index.html").read_text()
     assert page.index(counts) < page.index("<title>residual2 (Add): wrong") < page.index("embed")
 

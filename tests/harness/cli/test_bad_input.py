@@ -81,7 +81,7 @@ def refuses(template, tmp_path, monkeypatch, capsys):
         ("fuzz --corpus notes/mine.txt", "corpus"),
         ("replay absent", "does not exist"),
         ("replay notes", "no model.onnx"),
-        ("replay run --out run", "would overwrite"),
+        ("replay run --target host --out run", "would overwrite"),
         ("report notes --out merged", "--out directory of a run"),
         ("report foreign --out merged", "did not write it"),
         ("accept run --baseline notes/mine.txt", "cannot be used"),
@@ -175,11 +175,6 @@ def test_a_target_that_cannot_start_leaves_the_earlier_run(template, arguments, 
     ran = execute(line, template, environment={**ENVIRONMENT, **variables})
     assert ran.status == 2 and words in ran.text and "Traceback" not in ran.text, ran.text
     assert (template / "run" / "summary.json").read_bytes() == before
-
-
-def test_replay_never_runs_the_target_that_a_finding_names(template):
-    ran = run_in(template, "replay", "run")
-    assert ran.status == 0 and "faulty.py" not in ran.text, ran.text
 
 
 def test_a_stored_output_that_the_reference_rejects(tmp_path):

@@ -70,7 +70,7 @@ def test_an_imprecise_result_fails_until_it_is_declared_or_let_by(tmp_path, back
     ran = check(tmp_path / "out", backend("tf32"), *MAT_MUL)
     assert (ran.status, {f.severity for f in ran.record.findings}) == (1, {"imprecise"}), ran.text
     assert parity(tmp_path / "gated", "report", "out", "--fail-on", "extreme").status == 0
-    ran = check(tmp_path / "declared", backend("tf32"), *MAT_MUL, "--precision", "TF32")
+    ran = check(tmp_path / "declared", backend("tf32"), *MAT_MUL, "--precision", "TF32", "-v")
     assert ran.status == 0 and "float32 factors cut to TF32" in ran.text, ran.text
 
 

@@ -77,9 +77,11 @@ def test_a_newer_version_is_not_covered_and_never_passes():
     found = {cell[1:3]: each.status for cell, each in support.standings(record).items()}
     assert (found[27, "int8"], found[25, "int8"]) == ("pass", "not tried")
     assert found[28, "int8"] == "not covered"
-    assert "Mod: not covered from opset 28 on" in " ".join(results.closing_lines(record))
+    assert "Mod: not covered from opset 28 on" in " ".join(
+        results.closing_lines(record, is_verbose=False)
+    )
     table = support_table(record)
-    assert table.index("| Mod | integer | pass |") < table.index("| pass | not covered |")
+    assert table.index("| Mod | integer | partly covered |") < table.index("| pass | not covered |")
 
 
 @pytest.mark.parametrize(
@@ -109,7 +111,7 @@ def test_a_shallow_run_keeps_the_evidence_of_a_deep_one():
     flags = {"target": faulty("correct"), "op": ["BitwiseNot"], "type": ["int8"]}
     name = str(Cell("BitwiseNot", 19, "int8", ""))
     shallow, deep = checked(opset=["18-19"], **flags), checked(opset=["19"], graphs=True, **flags)
-    assert "1 cells had only a few cases" in " ".join(results.caveats(shallow))
+    assert "1 cells had only a few cases" in " ".join(results.details(shallow))
     assert 4 * shallow.tally.cells[f"{name} pass"] < deep.tally.cells[f"{name} pass"]
     for first, then in ((shallow, "19"), (deep, "18-19")):
         baseline = Baseline(checked=first.evidence.checked)

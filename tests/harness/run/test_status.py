@@ -97,7 +97,7 @@ def run(scene, command, backends, baseline=None):
     """The record of a command as the command line runs it, but in this process."""
     clock = Clock()
 
-    def execute(heading, builds, work, jobs, inputs=()):
+    def execute(flags, heading, builds, work, jobs, inputs=()):
         *earlier, last = builds = [
             replace(options, start=starter(backend, clock), baseline=baseline or Baseline())
             for options, backend in zip(builds, backends, strict=True)
