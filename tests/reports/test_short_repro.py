@@ -14,7 +14,6 @@ from reference.compare import wrong_elements
 from reference.registry import COVERED
 from reports.render.exports import of_finding
 from reports.render.short_repro import short_repro
-from reports.render.tensors import show_case
 from strategies import matrix
 from strategies.patterns import drawing
 from tests.reports.findings import NASTY, finding, target
@@ -26,7 +25,8 @@ def passes(made, outputs, monkeypatch):
     """Its target must get the very case of the finding."""
 
     def run(model, feeds):
-        assert as_text(from_model(model, feeds)) == as_text(made.case)
+        assert as_text(evaluate(from_model(model, feeds)).outputs) == as_text(made.answer.outputs)
+        assert as_text(feeds.values()) == as_text(made.stored.feeds.values())
         if isinstance(outputs, Exception):
             raise outputs
         return list(outputs)
@@ -43,9 +43,9 @@ def passes(made, outputs, monkeypatch):
     return True
 
 
-def as_text(case):
+def as_text(arrays):
     """A literal NaN has no payload, so bits cannot be compared."""
-    return str([show_case(case), [each.tolist() for _, each in case.given()]])
+    return str([(each.dtype, each.shape, each.tolist()) for each in arrays])
 
 
 def small_cases():
