@@ -28,7 +28,7 @@ def reason(record: Record) -> str:
 
 def _found(record: Record) -> str:
     tally, conclusion = record.tally, conclude(record)
-    noun = f"{novelty(record)} finding"
+    noun = "new finding" if novelty(record) == "new" else "finding"
     parts = [count(len(record.new), noun)] if record.new else []
     if number := len(conclusion.objections):
         verb = "disagrees" if number == 1 else "disagree"
