@@ -101,7 +101,8 @@ class Ledger:
 
     def report_replayed(self, result: Result, finding: Finding, earlier: Finding | None) -> None:
         """A stored case is reported as it is, and under its own id if it fails as it did."""
-        if earlier and any(map(result.has_failure_of, earlier.causes)):
+        causes = earlier.causes if earlier else ()
+        if earlier and any(result.has_failure_of(x, is_flaky=x.symptom.is_flaky) for x in causes):
             finding = replace(finding, id=earlier.id, causes=earlier.causes)
             finding = replace(finding, is_shrunk=earlier.is_shrunk)
         is_flaky = finding.is_flaky or bool(earlier and earlier.is_flaky)

@@ -79,7 +79,7 @@ def test_steering_prefers_a_pattern_that_fires_and_forgets_none():
 def test_a_run_says_which_patterns_onnx_runtime_rewrote(tmp_path):
     pytest.importorskip("onnxruntime")
     selected = ("--op", "Erf", "--graphs", "--type", "float32")
-    ran = fuzz(tmp_path / "on", "ort-cpu", *selected, "--shrink-time", 0.2, cases=1200)
+    ran = fuzz(tmp_path / "on", "ort-cpu", *selected, "--shrink-time", 0.2, "-v", cases=1200)
     fired, graphs = ran.record.tally.patterns["spelled out gelu"]
     assert 0 < fired < graphs and "graphs from patterns" in ran.text
     assert "spelled out gelu" in (ran.out / "index.html").read_text()
