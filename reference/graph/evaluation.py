@@ -10,6 +10,7 @@ from reference.answer import OWN_CHOICE, Answer, Outputs, Rule
 from reference.case import OPSETS, Case, CaseError, Graph, GraphNode, check_limits
 from reference.graph import fusing
 from reference.graph.carrying import Carrying, moved_inputs
+from reference.graph.recent import remembered
 from reference.graph.spelling import as_written
 from reference.graph.structure import Tensors, look_up, node_alone
 from reference.intervals.interval import Interval
@@ -99,7 +100,7 @@ def _evaluate_in(
     if wider := fusing.regrouped(graph, alone, intervals):
         asked.add(REGROUPING)
         intervals = wider if REGROUPING in profile.allowances else intervals
-    answer = _evaluate_node(alone, profile, intervals)
+    answer = remembered(_evaluate_node, alone, profile, intervals)
     if answer.outputs and (other := fusing.unrounded(graph, node, alone, answer, intervals)):
         asked.add(EXCESS_PRECISION)
         answer = other if EXCESS_PRECISION in profile.allowances else answer
