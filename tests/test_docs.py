@@ -27,7 +27,7 @@ def test_examples(tmp_path, page):
 
 
 def test_links():
-    for page in [*PAGES, ROOT / "CHANGELOG.md", *ROOT.glob("[!.]*/README.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("[!.]*/*.md")]:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             path = page.parent / target if target else page
             assert path.exists(), f"{page.name}: {target}"
