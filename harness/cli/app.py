@@ -70,8 +70,8 @@ def _root(
 ) -> None:
     """Conformance tests and a differential fuzzer for ONNX operators.
 
-    Exit status: 0 passed, 1 failed, 2 incomplete or could not run. Any flag can also be set in
-    pyproject.toml, under [tool.onnx-parity].
+    Exit status: 0 passed, 1 failed, 2 incomplete or could not run. The flags of check and fuzz can
+    also be set in pyproject.toml, under [tool.onnx-parity].
     """
 
 

@@ -101,14 +101,14 @@ class Judging:
         failures = sorted((each for each in judged if each.fails), key=_precedence)
         for result in failures:
             known = self._known.match(result) or self._of_a_node(result)
-            if known and not (known.entry and result.setup.passed_before):
-                cause = known.cause
+            if known:
+                cause, entry = known.cause, known.entry
+                # An entry does not cover a case that the baseline has as a pass.
+                if entry and result.setup.passed_before:
+                    symptom = result.verdict.symptom.unlike_baseline
+                    cause, entry = Cause(*result.failure[:2], symptom, {}, {}), None
                 if not self._ledger.stands_for(cause, result):
-                    self._ledger.report(self._finding(result, cause), known.entry)
-            elif known:  # The entry would cover it, but the baseline has this very case as a pass.
-                cause = Cause(*result.failure[:2], result.verdict.symptom.unlike_baseline, {}, {})
-                if not self._ledger.stands_for(cause, result):
-                    self._ledger.report(self._finding(result, cause))
+                    self._ledger.report(self._finding(result, cause), entry)
             else:
                 alike = (x for x in failures if x.failure == result.failure)
                 failing = [features[x] for x in alike if not self._is_explained(x)]
