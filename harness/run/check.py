@@ -51,7 +51,10 @@ class Check:
         visits = list(map(self._visit, cells))
         self._advance(visits, _GAP_FORMS)
         self._advance(list(filter(self._is_worth_finishing, visits)), None)
-        lines = {str(each.cell): checked_line(each.passed, each.before) for each in visits}
+        lines = {
+            str(x.cell): checked_line(x.passed, x.before) if any(x.passed.values()) else ""
+            for x in visits
+        }
         self._runner.evidence += Evidence(checked=lines)
         return [result for each in visits for result in each.results]
 
@@ -113,13 +116,13 @@ def _thorough(selection: Selection) -> set[Cell]:
 
 
 def checked_line(now: Mapping[Case, bool], before: Mapping[Case, bool]) -> str:
-    """A digest of the cases, and a bit for each that passed. It is "" if none did.
+    """A digest of the cases, and a bit for each that passed.
 
     What the baseline knows of the cases that this run did not reach is kept, after the others.
     """
-    passed = {**now, **before, **now} if any(now.values()) else {}
+    passed = {**now, **before, **now}
     bits = sum(has_passed << at for at, has_passed in enumerate(passed.values()))
-    return f"{_digest(map(fingerprint, passed)):08x}:{bits:x}" if bits else ""
+    return f"{_digest(map(fingerprint, passed)):08x}:{bits:x}"
 
 
 def passed_in(

@@ -19,6 +19,7 @@ from harness.triage.shrink import size_of
 from harness.verdict.judge import Facts, Policy, judge
 from harness.verdict.probe import Probe
 from harness.verdict.result import Result, Setup, not_judged
+from reference.case import Case
 from reference.cells import Cell, cell_of
 from reference.graph.evaluation import evaluate
 from reference.registry import OPERATORS
@@ -33,6 +34,10 @@ from reports.render.wording import count
 
 NO_ANSWER = "no answer"
 _MOST_NAMED = 3
+_UNSEEN = (
+    "met the baseline's entries, but it was accepted from other cases and cannot tell a new fault "
+    "from them; export the same cases as then, or accept this run"
+)
 
 
 class Judging:
@@ -43,6 +48,10 @@ class Judging:
         probe = Probe(lambda case: not_judged(case, evaluate(case), NO_ANSWER), (), (), OPERATORS)
         self._counting = Counting(probe, exact=False)
         self._missing: list[Answered] = []
+        # The cases of the present operator that the baseline has seen.
+        self._with_evidence: set[Case] = set()
+        # How many other cases have failed, and only an entry's conditions have excused.
+        self._excused = 0
         emit(Started(target))
 
     def run(self, folder: Path, manifest: Manifest) -> None:
@@ -55,7 +64,10 @@ class Judging:
                 results += self._of_a_cell(models)
             for op in dict.fromkeys(each.case.op for each in results if each.fails):
                 self._explain([each for each in results if each.case.op == op])
+            self._with_evidence.clear()
         self._flush(Evidence())
+        if self._excused:
+            self._emit(Unproven(f"{count(self._excused, 'failing case')} {_UNSEEN}"))
         if absent := [each.folder for each in self._missing if not each.problem]:
             self._emit(Unproven(f"{count(len(absent), 'case')} had no answer, first {absent[0]}"))
         problems = [each.problem for each in self._missing if each.problem]
@@ -69,7 +81,7 @@ class Judging:
         cell = cell_of(batches[0][0])
         line = self._baseline.checked.get(str(cell))
         before = passed_in(line, batches, (), ()) if line else {}
-        self._counting.note("stale", before is None)
+        self._with_evidence.update(before or ())
         is_lost = self._has_lost(cell, [each for model in models for each in model])
         results = []
         for model in models:
@@ -77,7 +89,9 @@ class Judging:
             self._counting.add(own)
             results += own
         passed = {x.case: x.passes and x.verdict.name != "accepted-invalid" for x in results}
-        self._flush(Evidence(checked={str(cell): checked_line(passed, before or {})}))
+        is_telling = any(each.passes or each.fails for each in results)
+        line = checked_line(passed, before or {}) if is_telling else ""
+        self._flush(Evidence(checked={str(cell): line}))
         return results
 
     def _has_lost(self, cell: Cell, answers: Sequence[Answered]) -> bool:
@@ -107,6 +121,7 @@ class Judging:
                 if entry and result.setup.passed_before:
                     symptom = result.verdict.symptom.unlike_baseline
                     cause, entry = Cause(*result.failure[:2], symptom, {}, {}), None
+                self._excused += bool(entry) and result.case not in self._with_evidence
                 if not self._ledger.stands_for(cause, result):
                     self._ledger.report(self._finding(result, cause), entry)
             else:

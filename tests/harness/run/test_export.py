@@ -123,6 +123,28 @@ def test_a_baseline_covers_no_case_that_passed(cases):
     assert judged(cases, "--baseline", "known.json").status == 1
 
 
+def test_a_baseline_of_other_cases_lets_no_failure_pass(cases):
+    answer(cases, wrong_from_rank_3)
+    assert judged(cases).status == 1
+    assert run_in(cases.parent, "accept", "out", "--baseline", "known.json").status == 0
+    assert run_in(cases.parent, "export", *XOR, "--cases", 100, "--out", "other").status == 0
+    answer(other := cases.parent / "other", wrong_from_rank_3)
+    ran = judged(other, "--baseline", "known.json")
+    assert ran.status == 2 and "accepted from other cases" in ran.text, ran.text
+    assert run_in(cases.parent, "accept", "out", "--baseline", "known.json").status == 0
+    assert judged(other, "--baseline", "known.json").status == 0
+
+
+def test_a_baseline_knows_a_cell_in_which_every_case_failed(cases):
+    answer(cases)
+    for each in cases.glob("*/*/actual_0.pb"):
+        each.rename(each.with_name("error.txt")).write_text("no")
+    assert judged(cases).status == 1
+    assert run_in(cases.parent, "accept", "out", "--baseline", "known.json").status == 0
+    ran = judged(cases, "--baseline", "known.json")
+    assert "accepted from other cases" not in ran.text and not ran.record.new, ran.text
+
+
 def test_export_overwrites_nothing(cases):
     ran = run_in(cases.parent, "export", *XOR, "--out", "cases")
     assert ran.status == 2 and "is not empty" in ran.text
