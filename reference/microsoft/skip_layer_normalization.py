@@ -6,6 +6,7 @@ from reference.rules import (
     Number,
     Output,
     Tensor,
+    either,
     mean,
     operator,
     sqrt,
@@ -33,6 +34,8 @@ _TOKENS = "[batch, tokens, hidden]"
     attributes={"epsilon": Number(1e-12, 1e-5, 1e-6, 1e-3, 0.5)},
     types=("float32", "float16", "bfloat16"),
     independent=("tokens",),
+    # The sum is an output of the inputs' type, so a kernel may normalise it as rounded.
+    has_16_bit_steps=True,
 )
 def skip_layer_normalization(
     input: Tensor,
@@ -42,8 +45,10 @@ def skip_layer_normalization(
     bias: Tensor | None,
     epsilon: float,
 ) -> dict[str, Tensor]:
-    """X is the sum of input, skip and bias. Along its last axis, the output is
+    """X is the sum of input, skip and bias, in any order. Along its last axis, the output is
     (X - mean) / sqrt(variance + epsilon) * gamma + beta."""
-    x = input + skip if bias is None else input + skip + bias
+    x = input + skip
+    if bias is not None:
+        x = either(x + bias, either(input + bias + skip, skip + bias + input))
     y = (x - mean(x)) / sqrt(variance(x) + epsilon) * gamma
     return {"output": y if beta is None else y + beta, "input_skip_bias_sum": x}

@@ -1,11 +1,12 @@
 """The operators of com.microsoft raise no false alarm, and catch planted faults."""
 
-from itertools import islice
+from itertools import islice, permutations
 
+import numpy as np
 import pytest
 
 from harness.api import judge
-from reference import evaluate, to_model
+from reference import Case, evaluate, to_model
 from reference.cells import usual_cell
 from strategies import matrix
 from strategies.selection import select
@@ -28,6 +29,16 @@ def test_a_right_kernel_passes(name):
 @pytest.mark.parametrize(("flaw", "name"), microsoft.FAULTS.items())
 def test_the_cases_of_check_show_a_planted_fault(flaw, name):
     assert "mismatch" in verdicts(name, 120, flaw)
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_a_skip_may_be_added_in_any_order_and_in_16_bits(order):
+    x, skip = np.float16([[[-2.998, -5.5, 0.5]]]), np.float16([[[0.1, 5.5, 4]]])
+    bias, gamma = np.float16([0.5, -2.502, -6.496]), np.float16([99, 198, 297])
+    total = sum((x, skip, bias)[at] for at in order).astype(np.float32)
+    y = (total - total.mean()) / total.std() * gamma
+    case = Case("com.microsoft.SkipLayerNormalization", 25, (x, skip, gamma, None, bias))
+    assert judge(case, y.astype(np.float16)) in ("pass", "inconclusive")
 
 
 def test_they_are_a_group_and_no_part_of_all():
