@@ -1,11 +1,11 @@
 """Which of ONNX Runtime's graph transformers change a graph that is drawn from a pattern."""
 
 import contextlib
+import multiprocessing
 import os
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -18,28 +18,25 @@ from strategies.patterns.steering import PatternSteering
 from strategies.selection import select
 
 _GRAPHS, _INFO, _STDERR = 10_000, 1, 2
+_FORKING = multiprocessing.get_context("fork")
 _APPLIED = re.compile(r"GraphTransformer (\w+) modified: ([01])")
 
 
-@contextlib.contextmanager
-def _stderr_to(descriptor: int) -> Iterator[None]:
-    """The runtime logs from C++, past sys.stderr."""
-    saved = os.dup(_STDERR)
-    os.dup2(descriptor, _STDERR)
-    try:
-        yield
-    finally:
-        os.dup2(saved, _STDERR)
-        os.close(saved)
+def _load(model: bytes, log: int) -> None:
+    os.dup2(log, _STDERR)  # The runtime logs from C++, past sys.stderr.
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = _INFO, 1
+    # A model that does not load has still been through the transformers.
+    with contextlib.suppress(Exception):
+        onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def _log_of(model: bytes) -> str:
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = _INFO, 1
+    """Each model gets a process, since some crash the optimiser."""
     with tempfile.TemporaryFile("w+") as log:
-        # A model that does not load has still been through the transformers.
-        with _stderr_to(log.fileno()), contextlib.suppress(Exception):
-            onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        loading = _FORKING.Process(target=_load, args=(model, log.fileno()))
+        loading.start()
+        loading.join()
         log.seek(0)
         return log.read()
 
