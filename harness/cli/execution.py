@@ -3,8 +3,9 @@
 import functools
 import math
 import os
+import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from harness.run.recorder import Heading, Recorder
 from harness.run.runner import Options, Runner
 from harness.run.search import Search
 from harness.verdict.judge import Policy
+from reference.cells import Cell
 from reports import corpus as corpora
 from reports import run_directory
 from reports.record.finding import RUNNER, TargetInfo
@@ -32,14 +34,24 @@ from reports.record.manifest import Manifest
 from reports.render import wording
 
 _CORES = len(os.sched_getaffinity(0))
-# A GPU sets up one session at a time, so more jobs would only fill its memory.
-_MOST_JOBS_FOR_A_PROVIDER = 6
+# Each job has up to two contexts on the device, and each of those its own arenas.
+_USUAL_JOBS_FOR_A_PROVIDER, _MEGABYTES_PER_JOB = 6, 4096
 
 
 def default_jobs(builds: Sequence[Options]) -> int:
-    is_limited = any(each.target.is_gpu_provider for each in builds)
-    most = max(_MOST_JOBS_FOR_A_PROVIDER // len(builds), 1) if is_limited else _CORES
-    return min(_CORES, most)
+    if not any(each.target.is_gpu_provider for each in builds):
+        return _CORES
+    room = max(_USUAL_JOBS_FOR_A_PROVIDER, _free_gpu_megabytes() // _MEGABYTES_PER_JOB)
+    return min(_CORES, max(room // len(builds), 1))
+
+
+def _free_gpu_megabytes() -> int:
+    """On the fullest of NVIDIA's devices, or 0 if that is not known."""
+    query = ["nvidia-smi", "--query-gpu=memory.free", "--format=csv,noheader,nounits"]
+    try:
+        return min(map(int, subprocess.check_output(query, text=True).split()))
+    except (OSError, ValueError, subprocess.CalledProcessError):
+        return 0
 
 
 def _with_board(options: Options, folder: str) -> Options:
@@ -84,17 +96,17 @@ def execute(
 
 
 def run_matrix(command: str, flags: Flags, builds: Sequence[Options], jobs: int | None) -> int:
-    most = jobs or default_jobs(builds)
-    is_on_a_gpu = any(each.target.is_on_a_gpu for each in builds)
-    shares = share_out(builds[-1].selection.cells, most, is_on_a_gpu=is_on_a_gpu)
-    count = min(most, len(shares))
-    turns = Turns(shares, count)
+    most, cells = jobs or default_jobs(builds), builds[-1].selection.cells
+    shares: Sequence[Iterable[Sequence[Cell]]] = [[each] for each in share_out(cells, most)]
+    if any(each.target.is_on_a_gpu for each in builds):
+        shares = [turns := Turns(cells)] * min(most, len(turns))
+    count = len(shares)
 
     def work(runner: Runner, number: int) -> None:
         recheck(runner, number, count)
         check = Check(runner)
-        for share in turns.of(number):
-            check.run_all(share)
+        for part in shares[number]:
+            check.run_all(part)
 
     return execute(flags, Heading(command, flags.out or DEFAULT_OUT), builds, work, count)
 

@@ -22,6 +22,7 @@ from harness.run.runner import Options, Runner
 from harness.target.process import ending
 from reference.cells import Cell
 from reference.declared.shapes import RuleError
+from strategies import matrix
 
 # What one job does, given its runner and its number.
 Work = Callable[[Runner, int], None]
@@ -31,7 +32,7 @@ Start = Callable[[Options, Emit], Runner]
 _FORKING = multiprocessing.get_context("fork")
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # With fewer, the jobs' shares of `check` would be too uneven.
-_UNITS_PER_JOB = 4
+_UNITS_PER_JOB, _OPERATORS_PER_JOB = 4, 16
 
 
 @dataclass(frozen=True)
@@ -39,17 +40,15 @@ class _Ended:
     error: str = ""
 
 
-def share_out(cells: Sequence[Cell], most: int, *, is_on_a_gpu: bool = False) -> list[list[Cell]]:
-    """Shares of the cells, for at most `most` jobs to take in turn.
+def share_out(cells: Sequence[Cell], most: int) -> list[list[Cell]]:
+    """A fixed share of the cells for each of at most `most` jobs.
 
-    A share keeps to its types, so that what a job learns of one opset serves the next. On a GPU it
-    is one operator if there are enough, or all jobs would meet each crash and hang at once.
+    A share keeps to its types, so that what a job learns of one opset serves the next. If there are
+    enough operators it keeps to those, so that only one job works out their faults.
     """
-    ops = dict.fromkeys(each.op for each in cells)
-    if is_on_a_gpu and len(ops) >= _UNITS_PER_JOB * most:
-        return [[each for each in cells if each.op == op] for op in ops]
-    kinds = [(each.op, each.type) for each in cells]
+    ops, kinds = [each.op for each in cells], [(each.op, each.type) for each in cells]
     keys: Sequence[object] = kinds if len(set(kinds)) >= _UNITS_PER_JOB * most else cells
+    keys = ops if len(set(ops)) >= _OPERATORS_PER_JOB * most else keys
     jobs = {key: at % most for at, key in enumerate(dict.fromkeys(keys))}
     return [
         [cell for cell, key in zip(cells, keys, strict=True) if jobs[key] == number]
@@ -58,18 +57,42 @@ def share_out(cells: Sequence[Cell], most: int, *, is_on_a_gpu: bool = False) ->
 
 
 class Turns:
-    """Each job starts with the share of its own number, and then takes the next that is free."""
+    """Cells for whichever job is free, where it cannot be foreseen what a cell will cost.
 
-    def __init__(self, shares: Sequence[Sequence[Cell]], jobs: int) -> None:
-        self._shares, self._next = shares, _FORKING.Value("i", jobs)
+    A job keeps to one operator until none of its cells is left, so that few jobs meet each crash or
+    hang. Once every operator is begun, it helps with the one that has most left.
+    """
 
-    def of(self, job: int) -> Iterator[Sequence[Cell]]:
-        number = job
-        while number < len(self._shares):
-            yield self._shares[number]
-            with self._next.get_lock():
-                number = self._next.value
-                self._next.value += 1
+    def __init__(self, cells: Sequence[Cell]) -> None:
+        thorough, parts = matrix.thorough(cells), dict[str, dict[object, list[Cell]]]()
+        for cell in cells:
+            # The other cells have so few cases that it takes all types to fill a pack.
+            key = (cell.opset, cell.type if cell in thorough else None)
+            parts.setdefault(cell.op, {}).setdefault(key, []).append(cell)
+        self._parts = [list(each.values()) for each in parts.values()]
+        self._taken = _FORKING.Array("i", len(self._parts))
+
+    def __len__(self) -> int:
+        return sum(map(len, self._parts))
+
+    def __iter__(self) -> Iterator[Sequence[Cell]]:
+        op = None
+        while True:
+            with self._taken.get_lock():
+                if op is None or not self._left(op):
+                    op = self._next_operator()
+                if not self._left(op):
+                    return
+                part = self._parts[op][self._taken[op]]
+                self._taken[op] += 1
+            yield part
+
+    def _left(self, op: int) -> int:
+        return len(self._parts[op]) - int(self._taken[op])
+
+    def _next_operator(self) -> int:
+        ops = range(len(self._parts))
+        return next((op for op in ops if not self._taken[op]), max(ops, key=self._left))
 
 
 def run_jobs(

@@ -13,8 +13,8 @@ from reports.record.baseline import Entry
 from reports.record.cause import Cause, Failure, digest
 from reports.record.finding import Finding
 
-# A new cause, the baseline's entry that it belongs to, and its finding as reported.
-Note = tuple[Cause, Entry | None, Finding]
+# A new cause, the baseline's entry that it belongs to, its finding, and the type that failed.
+Note = tuple[Cause, Entry | None, Finding, str]
 
 _POLL_SECONDS = 0.02
 

@@ -9,20 +9,24 @@ from dataclasses import dataclass, replace
 from harness.triage.diagnose import seen_only
 from harness.triage.known import Known, KnownCauses, flaky_symptom
 from harness.triage.ledger import Ledger
-from harness.triage.reproduce import FEW, MANY, MOST, RARE, Runs, repeat, rerun, runs_to_show
+from harness.triage.reproduce import (
+    FEW,
+    MANY,
+    MOST,
+    RARE,
+    Runs,
+    is_same,
+    repeat,
+    rerun,
+    runs_to_show,
+)
 from harness.triage.shrink import Trial, shrink
 from harness.verdict.examiner import Examiner
 from harness.verdict.result import Result
 from reference.cells import cell_of
-from reference.dtypes import identical
 from reports.record import identity
 from reports.record.cause import Cause
 from strategies.selection import Selection
-
-
-def is_same(one: Result, other: Result) -> bool:
-    outputs = one.outcome.outputs, other.outcome.outputs
-    return one.verdict == other.verdict and not one.varied and all(map(identical, *outputs))
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ class FlakyTriage:
 
     def only_looked_steady(self, known: Known, result: Result) -> bool:
         """A young cause may be a race's, worked out on cases that always lose it."""
-        if known.entry or known.failed >= MOST or not result.is_wrong:
+        if known.entry or known.failed.total() >= MOST or not result.is_wrong:
             return False
         runs = rerun(self.examiner, result, MANY, lambda r: r.passes or is_same(result, r))
         return runs.results[-1].passes

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from harness.verdict.result import Batch, Result, traits_of
 from reference.case import Case
+from reference.cells import type_of
 from reference.graph.evaluation import evaluate
 from reference.traits import About, trait
 from reports.record import identity
@@ -44,8 +45,9 @@ class Known:
     entry: Entry | None = None
     # If set, the one symptom that a broad cause stands for.
     symptom: Symptom | None = None
-    failed: int = 0
-    tried: int = 0
+    # By type, since a fault is often in the kernel of only one.
+    failed: Counter[str] = field(default_factory=Counter)
+    tried: Counter[str] = field(default_factory=Counter)
     skipped: int = 0
     extras_seen: Counter[str] = field(default_factory=Counter)
 
@@ -63,19 +65,20 @@ class Known:
         base, head_start = (16, 1) if self.is_costly else (4, 0)
         return any(_is_power(self.extras_seen[name] + head_start, base) for name in extras)
 
-    def skips(self) -> bool:
+    def skips(self, type_name: str) -> bool:
         """Whether to skip a case that meets this cause.
 
-        A few still run, and skipping stops if most of those pass: a cause may be wider than its
-        fault.
+        A few still run, and skipping stops in a type where most of those pass: a cause may be wider
+        than its fault.
         """
         enough = _FAILURES_BEFORE_SKIPPING[self.cause.verdict]
-        passed = self.tried + 1 - self.failed  # The first failure was not tried, but found.
-        if self.failed >= enough and passed < self.failed:
+        failed = self.failed[type_name]
+        passed = self.tried[type_name] + 1 - failed  # The first failure was not tried, but found.
+        if self.failed.total() >= enough and passed < failed:
             self.skipped += 1
             if not self._is_due_for_a_try():
                 return True
-        self.tried += 1
+        self.tried[type_name] += 1
         return False
 
     def _is_due_for_a_try(self) -> bool:
@@ -221,4 +224,5 @@ class KnownCauses:
             if each.cause.failure[1:] == ("timeout", AFTER_RERUN):
                 return each
         traits = profile.traits(case, evaluate(case)) if costly else {}
-        return next((k for k in costly if k.cause.is_met(traits, settings) and k.skips()), None)
+        met = (each for each in costly if each.cause.is_met(traits, settings))
+        return next((each for each in met if each.skips(type_of(case))), None)

@@ -10,7 +10,7 @@ from harness.triage.known import KnownCauses
 from harness.triage.levels import least_level
 from harness.verdict.result import Result
 from reference.case import Case
-from reference.cells import cell_of
+from reference.cells import cell_of, type_of
 from reference.graph.model import StoredModel, to_model
 from reports.record import identity, severity
 from reports.record.baseline import Entry
@@ -42,8 +42,8 @@ class Ledger:
         return {key: self.findings[key] for key in sorted(met)}
 
     def read_board(self) -> None:
-        for cause, entry, finding in self._board.news():
-            self._known.add(cause, entry).failed += 1
+        for cause, entry, finding, type_name in self._board.news():
+            self._known.add(cause, entry).failed[type_name] += 1
             self.findings |= {each.key: finding for each in finding.causes}
 
     def draft(self, result: Result, cause: Cause) -> Finding:
@@ -85,9 +85,9 @@ class Ledger:
         """Report a new cause. It may be another way into a fault that the baseline knows."""
         (cause,) = finding.causes
         entry = None if first.setup.passed_before else self._known.entry_like(cause, first.case)
-        self._known.add(cause, entry).failed += 1
+        self._known.add(cause, entry).failed[type_name := type_of(first.case)] += 1
         adopted = self.report(finding, entry and replace(entry, causes=(*entry.causes, cause)))
-        self._board.post((cause, entry, adopted))
+        self._board.post((cause, entry, adopted, type_name))
         return cause
 
     def report_as_it_is(self, result: Result) -> Cause:

@@ -10,6 +10,7 @@ from harness.triage.reduce import reduce, with_fewer
 from harness.verdict.examiner import Examiner
 from harness.verdict.result import AS_USUAL, Batch, Past, Result, Setup
 from reference.case import Case, CaseError
+from reference.dtypes import identical
 from reference.graph.parsing import from_model
 
 # Runs of a case: at first, where luck would cost a false cause, to measure a flaky fault, and to
@@ -33,6 +34,11 @@ def runs_to_show(failed: int, runs: int) -> int:
 def rules_out(passes: int, failed: int, runs: int) -> bool:
     """Whether so many passes show that a failure of this rate is gone, by Fisher's exact test."""
     return math.comb(runs, failed) < _LUCKY_CLAIM * math.comb(runs + passes, failed)
+
+
+def is_same(one: Result, other: Result) -> bool:
+    outputs = one.outcome.outputs, other.outcome.outputs
+    return one.verdict == other.verdict and not one.varied and all(map(identical, *outputs))
 
 
 @dataclass(frozen=True)

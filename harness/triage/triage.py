@@ -13,20 +13,27 @@ from harness.deadline import OutOfTime
 from harness.events import Emit, Unproven
 from harness.triage.board import Board
 from harness.triage.curve import error_curve
-from harness.triage.diagnose import diagnosed, needed_traits, needs_optimiser, seen_only, simplest
+from harness.triage.diagnose import (
+    diagnosed,
+    needed_traits,
+    needs_optimiser,
+    seen_only,
+    simplest,
+    stretched,
+)
 from harness.triage.flaky import FlakyTriage
 from harness.triage.known import Known, KnownCauses
 from harness.triage.ledger import Ledger
 from harness.triage.levels import least_level, shown_level
 from harness.triage.past import diagnose_sequence, shrink_sequence
-from harness.triage.reproduce import FEW, MANY, MOST, repeat, reproduce
+from harness.triage.reproduce import FEW, MANY, MOST, is_same, repeat, reproduce
 from harness.triage.shrink import Trial, generalised, isolated, shrink, size_of, unpacked
 from harness.triage.witnesses import Witnesses
 from harness.verdict.examiner import Examiner
 from harness.verdict.result import Result
 from harness.verdict.slowness import Slowness
 from reference.case import Case
-from reference.cells import cell_of
+from reference.cells import cell_of, type_of
 from reference.traits import Weight, of_weight
 from reports.record import severity
 from reports.record.baseline import Baseline
@@ -188,6 +195,31 @@ class Triage:
             return self._known_or_new(known, result)
         if not self.known.explaining(result):
             self.ledger.hold(result)
+        if cause := self._hang_elsewhere(result):
+            return cause
+        if not is_contradicted and self._is_steady_in_this_worker(result):
+            return self._new(result, is_reproduced=False)
+        return self._reproduced(result, is_contradicted=is_contradicted)
+
+    def _hang_elsewhere(self, result: Result) -> Cause | None:
+        """A hang with all that a known one needs is that one, in a mode or type that its diagnosis
+        did not reach. To work it out again would take several timeouts."""
+        known = self.known.latest(*result.failure) if result.hangs and not result.pack else None
+        if known is None or not (cause := stretched(known.cause, result)):
+            return None
+        finding = self.ledger.findings[known.cause.key]
+        return self.ledger.add(replace(finding, causes=(cause,)), result)
+
+    def _is_steady_in_this_worker(self, result: Result) -> bool:
+        """Only asked on a GPU, where all jobs wait while a fresh worker starts."""
+        is_plain = not (result.is_fatal or result.pack or result.setup.past)
+        if not (is_plain and self._examiner.supervisor.is_on_a_gpu):
+            return False
+        runs = repeat(self._examiner, result.case, result.setup, is_fresh=False)
+        return all(is_same(result, each) for each in runs.results)
+
+    def _reproduced(self, result: Result, *, is_contradicted: bool = False) -> Cause:
+        """Fresh workers say whether the failure is steady, needs a past or is flaky."""
         again = reproduce(self._examiner, result, MANY if is_contradicted else FEW)
         if again.is_steady:
             shown = again.shown
@@ -223,7 +255,7 @@ class Triage:
             level = shown_level(self._examiner, shown)
             self.ledger.report(replace(finding, level=level), known.entry)
         self.witnesses.offer_wrong(known.cause, result)
-        known.failed += 1
+        known.failed[type_of(result.case)] += 1
         return known.cause
 
     def _needs_more(self, trial: Trial, shrunk: Result) -> bool:
@@ -234,7 +266,9 @@ class Triage:
         needs = of_weight(needed_traits(trial, shrunk, self._seconds)[0], Weight.STRUCTURAL)
         return not any(needs <= each.cause.needs.keys() for each in self.known.met_by(trial.start))
 
-    def _new(self, result: Result) -> Cause:
+    def _new(self, result: Result, *, is_reproduced: bool = True) -> Cause:
+        """Without `is_reproduced`, no fresh worker has shown the failure. A refusal then gets none,
+        since one that comes from a damaged worker is caught by the check of its health."""
         self.ledger.hold(result)
         examiner, is_crash = self._examiner, result.verdict.name == "crash"
         trial = Trial(examiner, result, self.known.unmet_by(result))
@@ -242,8 +276,11 @@ class Triage:
         setup = replace(result.setup, seconds=None) if result.hangs else result.setup
         with examiner.supervisor.wary(is_crash):
             self.ledger.held = shrunk = simplest(trial, self._seconds)
-            again = repeat(examiner, shrunk.case, setup, FEW if is_crash else MANY)
+            times, is_fresh = FEW if is_crash else MANY, is_reproduced or result.is_wrong
+            again = repeat(examiner, shrunk.case, setup, times, is_fresh=is_fresh)
             again = replace(again, verdict=result.verdict.name)
+            if not (again.is_steady or is_reproduced):
+                return self._reproduced(result)
             if lucky := self._flaky.by_chance(result, trial, again):
                 again = repeat(examiner, lucky.case, setup, MOST)
                 return self._flaky.report(lucky, again, self._seconds)

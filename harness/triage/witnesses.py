@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from harness.deadline import OutOfTime
-from harness.triage.reproduce import repeat
+from harness.triage.reproduce import is_same, repeat
 from harness.triage.shrink import size_of
 from harness.verdict.examiner import Examiner
 from harness.verdict.result import Batch, Result
@@ -112,10 +112,17 @@ class Witnesses:
             self._wrong.append(result)
 
     def prove_wrong(self) -> None:
-        """A wrong result is kept as a fresh worker gives it, since that is how it is checked."""
+        """A wrong result is kept as a fresh worker gives it, since that is how it is checked.
+
+        One that is the same after two different pasts needs no worker of its own.
+        """
+        if self._wrong:
+            self._examiner.supervisor.restart()
         with contextlib.suppress(OutOfTime):
             while self._wrong:
                 earlier = self._wrong.pop()
-                result = repeat(self._examiner, periodic(earlier.case), times=1).shown
+                result = self._examiner.examine(case := periodic(earlier.case))
+                if not is_same(earlier, result):
+                    result = repeat(self._examiner, case, times=1).shown
                 if result.failure == earlier.failure:
                     self.chosen.append(witness_of(result.case, result.outcome.outputs))

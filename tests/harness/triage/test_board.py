@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -76,13 +77,18 @@ def test_each_cell_goes_to_one_job(jobs):
     assert sorted(cell for share in shares for cell in share) == sorted(cells)
 
 
-def test_on_a_gpu_each_of_many_operators_goes_to_one_job():
+def test_each_of_many_operators_goes_to_one_job():
     selection = select(["all"])
-    shares = share_out(selection.cells, 6, is_on_a_gpu=True)
+    shares = share_out(selection.cells, 2)
     assert sum(len({cell.op for cell in share}) for share in shares) == len(selection.operators)
 
 
-def test_a_job_that_is_held_up_leaves_the_other_shares_to_the_rest():
-    turns = Turns("abcde", 2)
-    slow, quick = turns.of(0), turns.of(1)
-    assert (next(slow), list(quick), list(slow)) == ("a", list("bcde"), [])
+def test_a_free_job_begins_another_operator_and_then_helps_one_that_is_held_up():
+    cells = select(["Pad", "Abs", "Neg"]).cells
+    turns = Turns(cells)
+    slow, quick = iter(turns), iter(turns)
+    parts = [next(slow), *quick]
+    ops = [op for op, _ in groupby(part[0].op for part in parts)]
+    assert (len(ops), ops[0], list(slow)) == (4, ops[-1], [])
+    assert len(parts) == len(turns)
+    assert sorted(cell for part in parts for cell in part) == sorted(cells)

@@ -1,3 +1,4 @@
+from collections import Counter
 from types import SimpleNamespace
 
 from harness.triage.known import Known
@@ -6,17 +7,18 @@ from reports.record.cause import Cause
 from reports.record.symptom import Symptom
 
 
-def runs_among(known, count, fails):
+def runs_among(known, count, fails, type_name="float32"):
     ran = 0
     for _ in range(count):
-        if not known.skips():
+        if not known.skips(type_name):
             ran += 1
-            known.failed += fails
+            known.failed[type_name] += fails
     return ran
 
 
 def hang():
-    return Known(Cause("Pad", "timeout", Symptom.parse("hangs"), {}, {}), failed=1)
+    cause = Cause("Pad", "timeout", Symptom.parse("hangs"), {}, {})
+    return Known(cause, failed=Counter(float32=1))
 
 
 def test_cases_that_keep_hanging_are_rarely_run():
@@ -25,6 +27,12 @@ def test_cases_that_keep_hanging_are_rarely_run():
 
 def test_a_cause_that_is_wider_than_its_hang_stops_hiding_cases():
     assert runs_among(hang(), 1000, fails=False) > 950
+
+
+def test_each_type_is_skipped_by_its_own_record():
+    known = hang()
+    assert runs_among(known, 1000, fails=False, type_name="int8") == 1000
+    assert runs_among(known, 1000, fails=True) <= 3
 
 
 def test_more_of_a_needed_trait_is_no_sign_of_another_fault():

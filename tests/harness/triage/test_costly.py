@@ -1,0 +1,85 @@
+"""Triage where a fresh worker or a try costs seconds."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from harness.events import Found
+from reference import Case, evaluate, from_model
+from reports.record import identity
+from tests.simulated import runner_of
+
+DATA, PADS = np.arange(1, 7, dtype=np.float32), np.array([2, -1])
+CROPPED = Case("Pad", 19, (DATA, PADS), {"mode": "wrap"})
+
+
+def found_on_a_gpu(fault, *cases):
+    """The findings, and how many workers ran a case."""
+    events, workers = [], []
+
+    def backend(model, feeds, call):
+        if not call.memory:
+            workers.append(call.memory.setdefault("is_used", True))
+        case = from_model(model, feeds)
+        if not (outputs := evaluate(case).outputs):
+            raise ValueError("no result")
+        return [fault(case, outputs[0], call)]
+
+    runner = runner_of(backend, events.append)
+    runner.supervisor.is_on_a_gpu = True
+    for case in cases:
+        runner.run([case])
+    runner.finish()
+    groups = {}
+    for event in events:
+        if isinstance(event, Found):
+            identity.add(groups, event.finding)
+    return [identity.merged(each) for each in groups.values()], len(workers)
+
+
+def crops(case):
+    return case.op == "Pad" and (case.inputs[1] < 0).any()
+
+
+def wrong(case, output, call):
+    return output + 1 if crops(case) and output.dtype == np.float32 else output
+
+
+def refuses(case, output, call):
+    if crops(case):
+        raise ValueError("negative pads")
+    return output
+
+
+@pytest.mark.parametrize(("fault", "most"), [(wrong, 3), (refuses, 1)])
+def test_a_steady_fault_takes_few_workers(fault, most):
+    (finding,), workers = found_on_a_gpu(fault, CROPPED)
+    assert finding.is_shrunk and not finding.past and workers <= most
+
+
+def test_a_fault_that_stays_in_a_worker_is_still_reported_with_its_past():
+    def remembers(case, output, call):
+        first = call.memory.setdefault("mode", case.attributes.get("mode"))
+        is_stale = first == "edge" and case.attributes.get("mode") == "wrap"
+        return output + 1 if is_stale and output.dtype == np.float32 else output
+
+    findings, _ = found_on_a_gpu(remembers, replace(CROPPED, attributes={"mode": "edge"}), CROPPED)
+    assert [len(each.past) for each in findings] == [1]
+
+
+def test_a_hang_in_a_further_mode_is_not_worked_out_again():
+    hangs = []
+
+    def hanging(case, output, call):
+        # The diagnosis of the first hang cannot see that the other mode has it too.
+        is_reached = case.attributes.get("mode") == "wrap" or case.inputs[0].size > 100
+        if crops(case) and is_reached:
+            hangs.append(case.attributes.get("mode"))
+            call.spend(1000)
+        return output
+
+    other = Case("Pad", 19, (np.tile(DATA, 20), PADS), {"mode": "edge"})
+    (finding,), _ = found_on_a_gpu(hanging, CROPPED, other)
+    assert {"edge", "wrap"} <= {mode for each in finding.causes for mode in each.where["mode"]}
+    assert hangs.count("edge") == 2
