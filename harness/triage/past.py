@@ -66,7 +66,7 @@ def shrink_sequence(trial: Trial, seconds: float) -> Result:
 def diagnose_sequence(trial: Trial, result: Result, seconds: float) -> Cause:
     """The modes and types in which it fails, as far as all of its cases share theirs."""
     deadline, cases, where = trial.now() + seconds, _cases(result), {}
-    for name in ("mode", "type"):
+    for name in (each for each in ("mode", "type") if each in result.settings):
         if len({profile.settings(case).get(name) for case in cases} - {None}) != 1:
             continue
         variations = (vicinity.variations(case) for case in cases)

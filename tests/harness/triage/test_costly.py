@@ -68,6 +68,15 @@ def test_a_fault_that_stays_in_a_worker_is_still_reported_with_its_past():
     assert [len(each.past) for each in findings] == [1]
 
 
+def test_a_past_may_have_a_mode_that_the_case_lacks():
+    def remembers(case, output, call):
+        is_stale = call.memory.setdefault("op", case.op) == "Pad" and case.op == "BitwiseXor"
+        return output + 1 if is_stale else output
+
+    findings, _ = found_on_a_gpu(remembers, CROPPED, Case("BitwiseXor", 18, (PADS, PADS)))
+    assert [(each.op, len(each.past)) for each in findings] == [("BitwiseXor", 1)]
+
+
 def test_a_hang_in_a_further_mode_is_not_worked_out_again():
     hangs = []
 
