@@ -17,7 +17,6 @@ from harness.triage.triage import Triage
 from harness.verdict.examiner import Examiner
 from harness.verdict.judge import Policy
 from harness.verdict.result import AS_USUAL, Batch, Result, Setup, not_judged
-from harness.verdict.slowness import brief_timeout
 from reference.case import OPSETS, Case
 from reference.cells import usual_cell
 from reference.registry import OPERATORS
@@ -183,13 +182,12 @@ class Runner:
         return results
 
     def _examine(self, batch: Batch, setup: Setup, passed_before: Collection[Case]) -> list[Result]:
-        # A hang that this run has already proven need not take the whole timeout again.
         is_guarded = setup.passed_before or any(case in passed_before for case in batch.cases)
-        if not is_guarded and self.triage.known.may_hang(batch):
-            setup = replace(setup, seconds=brief_timeout(self.examiner))
+        if brief := None if is_guarded else self.triage.costly.timeout_for(batch):
+            setup = replace(setup, seconds=brief)
         results = self.examiner.examine_batch(batch, setup, passed_before)
         hangs = bool(results) and results[-1].hangs
-        if hangs and (is_guarded or not self.triage.known.match(results[-1])):
+        if hangs and not brief and (is_guarded or not self.triage.known.match(results[-1])):
             results[-1] = self.triage.slowness.settled(results[-1])
         return results
 

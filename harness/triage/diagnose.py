@@ -39,21 +39,6 @@ def seen_only(result: Result) -> Cause:
     return Cause(*result.failure, {}, where)
 
 
-def stretched(cause: Cause, result: Result) -> Cause | None:
-    """The cause with this failure's settings too, if it needs something telling, all of which the
-    failure has."""
-    telling = {name for name, weight in cause.needs.items() if weight > Weight.INCIDENTAL}
-    if not (telling and telling <= result.traits.keys()):
-        return None
-    needs = {name: weight for name, weight in cause.needs.items() if name in result.traits}
-    where = {
-        name: tuple(sorted({*values, result.settings[name]}))
-        for name, values in cause.where.items()
-        if name in result.settings
-    }
-    return replace(cause, needs=needs, where=where)
-
-
 def simplest(trial: Trial, seconds: float) -> Result:
     """The trial's failure when shrunk, with ordinary values if it needs no extreme ones."""
     shrunk = shrink(trial, trial.start, seconds)

@@ -1,6 +1,7 @@
 """The causes that a runner knows of, from the baseline and from its own run."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from harness.verdict.result import Batch, Result, traits_of
@@ -20,6 +21,8 @@ _FAILURES_BEFORE_SKIPPING = {"timeout": 1, "crash": 8}
 # Of the cases that would repeat a crash, one in this many still runs. For a hang, it is the 15th,
 # the 255th and so on.
 _CRASHES_PER_TRY, _HANGS_BASE = 32, 16
+# A trait foretells a crash once so many cases with it have crashed, and so many for each pass.
+_CRASHES_WITH_A_TRAIT, _CRASHES_PER_PASS = 8, 4
 
 
 def flaky_symptom(result: Result) -> Symptom:
@@ -48,6 +51,9 @@ class Known:
     # By type, since a fault is often in the kernel of only one.
     failed: Counter[str] = field(default_factory=Counter)
     tried: Counter[str] = field(default_factory=Counter)
+    # By type and trait, since a cause that was not worked out may lack what its fault needs.
+    failed_with: Counter[tuple[str, str]] = field(default_factory=Counter)
+    tried_with: Counter[tuple[str, str]] = field(default_factory=Counter)
     skipped: int = 0
     extras_seen: Counter[str] = field(default_factory=Counter)
 
@@ -65,21 +71,32 @@ class Known:
         base, head_start = (16, 1) if self.is_costly else (4, 0)
         return any(_is_power(self.extras_seen[name] + head_start, base) for name in extras)
 
-    def skips(self, type_name: str) -> bool:
+    def count_failure(self, type_name: str, traits: Collection[str] = ()) -> None:
+        self.failed[type_name] += 1
+        self.failed_with.update((type_name, each) for each in traits)
+
+    def skips(self, type_name: str, traits: Collection[str] = ()) -> bool:
         """Whether to skip a case that meets this cause.
 
-        A few still run, and skipping stops in a type where most of those pass: a cause may be wider
-        than its fault.
+        A few still run. A cause may be wider than its fault, so in a type where most of those pass,
+        it takes a trait with which nearly all have failed.
         """
         enough = _FAILURES_BEFORE_SKIPPING[self.cause.verdict]
         failed = self.failed[type_name]
         passed = self.tried[type_name] + 1 - failed  # The first failure was not tried, but found.
-        if self.failed.total() >= enough and passed < failed:
+        is_likely = self.failed.total() >= enough and passed < failed
+        if is_likely or any(self._foretells(type_name, each) for each in traits):
             self.skipped += 1
             if not self._is_due_for_a_try():
                 return True
         self.tried[type_name] += 1
+        self.tried_with.update((type_name, each) for each in traits)
         return False
+
+    def _foretells(self, type_name: str, trait_id: str) -> bool:
+        failed = self.failed_with[type_name, trait_id]
+        passed = self.tried_with[type_name, trait_id] - failed
+        return failed >= max(_CRASHES_WITH_A_TRAIT, _CRASHES_PER_PASS * passed)
 
     def _is_due_for_a_try(self) -> bool:
         if self.cause.verdict == "timeout":
@@ -120,8 +137,12 @@ class KnownCauses:
 
         One that a baseline has accepted does not count, or it would hide new faults.
         """
-        own = (each for each in reversed(self._all) if each.entry is None)
-        return next((each for each in own if each.cause.failure[: len(failure)] == failure), None)
+        return next(reversed(self.own(*failure)), None)
+
+    def own(self, *failure: str | Symptom) -> list[Known]:
+        """As `latest`, but all of them."""
+        own = (each for each in self._all if each.entry is None)
+        return [each for each in own if each.cause.failure[: len(failure)] == failure]
 
     def may_hang(self, batch: Batch) -> bool:
         """Whether each of its cases meets a hang that this run has proven."""
@@ -225,4 +246,4 @@ class KnownCauses:
                 return each
         traits = profile.traits(case, evaluate(case)) if costly else {}
         met = (each for each in costly if each.cause.is_met(traits, settings))
-        return next((each for each in met if each.skips(type_of(case))), None)
+        return next((each for each in met if each.skips(type_of(case), traits)), None)

@@ -43,7 +43,7 @@ class Ledger:
 
     def read_board(self) -> None:
         for cause, entry, finding, type_name in self._board.news():
-            self._known.add(cause, entry).failed[type_name] += 1
+            self._known.add(cause, entry).count_failure(type_name)
             self.findings |= {each.key: finding for each in finding.causes}
 
     def draft(self, result: Result, cause: Cause) -> Finding:
@@ -85,10 +85,18 @@ class Ledger:
         """Report a new cause. It may be another way into a fault that the baseline knows."""
         (cause,) = finding.causes
         entry = None if first.setup.passed_before else self._known.entry_like(cause, first.case)
-        self._known.add(cause, entry).failed[type_name := type_of(first.case)] += 1
+        self._known.add(cause, entry).count_failure(type_name := type_of(first.case))
         adopted = self.report(finding, entry and replace(entry, causes=(*entry.causes, cause)))
         self._board.post((cause, entry, adopted, type_name))
         return cause
+
+    def extend(self, earlier: Cause, further: Cause, first: Result) -> Cause:
+        """Give a further cause to the finding that has the `earlier` one."""
+        finding = self.findings[earlier.key]
+        finding = self.report(replace(finding, causes=(finding.causes[0], further)))
+        self._known.add(further).count_failure(type_name := type_of(first.case))
+        self._board.post((further, None, finding, type_name))
+        return further
 
     def report_as_it_is(self, result: Result) -> Cause:
         known = self._known.explaining(result)

@@ -10,6 +10,7 @@ from reference.case import Case, CaseError, fingerprint
 from reference.graph.evaluation import evaluate
 from reference.graph.model import to_model
 from reference.graph.parsing import from_model
+from reference.traits import Setting
 from reports.record.cause import Cause
 from reports.record.symptom import AFTER_RERUN
 from strategies import profile
@@ -65,7 +66,8 @@ def shrink_sequence(trial: Trial, seconds: float) -> Result:
 
 def diagnose_sequence(trial: Trial, result: Result, seconds: float) -> Cause:
     """The modes and types in which it fails, as far as all of its cases share theirs."""
-    deadline, cases, where = trial.now() + seconds, _cases(result), {}
+    deadline, cases = trial.now() + seconds, _cases(result)
+    where: dict[str, tuple[Setting, ...]] = {}
     for name in (each for each in ("mode", "type") if each in result.settings):
         if len({profile.settings(case).get(name) for case in cases} - {None}) != 1:
             continue

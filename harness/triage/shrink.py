@@ -19,6 +19,11 @@ from strategies import profile
 from strategies.graphs import cutting, vicinity
 
 
+def is_costly(failure: Result, examiner: Examiner) -> bool:
+    """A hang takes seconds each time, and so does a crash where a GPU must recover from it."""
+    return failure.hangs or (failure.is_fatal and examiner.supervisor.is_on_a_gpu)
+
+
 @dataclass(frozen=True)
 class Trial:
     """Trying cases near one failure without drifting to another fault.
@@ -38,8 +43,7 @@ class Trial:
 
     @property
     def is_costly(self) -> bool:
-        """A hang takes seconds each time, and so does a crash where a GPU must recover from it."""
-        return self.start.hangs or (self.start.is_fatal and self.examiner.supervisor.is_on_a_gpu)
+        return is_costly(self.start, self.examiner)
 
     @property
     def passed(self) -> list[Result]:

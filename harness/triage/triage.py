@@ -12,6 +12,7 @@ from dataclasses import replace
 from harness.deadline import OutOfTime
 from harness.events import Emit, Unproven
 from harness.triage.board import Board
+from harness.triage.costly import CostlyTriage
 from harness.triage.curve import error_curve
 from harness.triage.diagnose import (
     diagnosed,
@@ -19,7 +20,6 @@ from harness.triage.diagnose import (
     needs_optimiser,
     seen_only,
     simplest,
-    stretched,
 )
 from harness.triage.flaky import FlakyTriage
 from harness.triage.known import Known, KnownCauses
@@ -27,7 +27,7 @@ from harness.triage.ledger import Ledger
 from harness.triage.levels import least_level, shown_level
 from harness.triage.past import diagnose_sequence, shrink_sequence
 from harness.triage.reproduce import FEW, MANY, MOST, is_same, repeat, reproduce
-from harness.triage.shrink import Trial, generalised, isolated, shrink, size_of, unpacked
+from harness.triage.shrink import Trial, generalised, is_costly, isolated, shrink, size_of, unpacked
 from harness.triage.witnesses import Witnesses
 from harness.verdict.examiner import Examiner
 from harness.verdict.result import Result
@@ -71,6 +71,7 @@ class Triage:
         self.witnesses, self.slowness = Witnesses(examiner), Slowness(examiner)
         self.on_failure: Callable[[Result], None] = lambda result: None
         self.unselected = 0
+        self.costly = CostlyTriage(examiner, self.known, self.ledger)
         self._flaky = FlakyTriage(examiner, self.known, self.ledger, selection)
         self._follow_ups: Counter[tuple[str, str]] = Counter()
         # Failures of a kind that another job is working out, and whether each is to be counted.
@@ -195,20 +196,11 @@ class Triage:
             return self._known_or_new(known, result)
         if not self.known.explaining(result):
             self.ledger.hold(result)
-        if cause := self._hang_elsewhere(result):
+        if not is_contradicted and (cause := self.costly.join(result)):
             return cause
         if not is_contradicted and self._is_steady_in_this_worker(result):
             return self._new(result, is_reproduced=False)
         return self._reproduced(result, is_contradicted=is_contradicted)
-
-    def _hang_elsewhere(self, result: Result) -> Cause | None:
-        """A hang with all that a known one needs is that one, in a mode or type that its diagnosis
-        did not reach. To work it out again would take several timeouts."""
-        known = self.known.latest(*result.failure) if result.hangs and not result.pack else None
-        if known is None or not (cause := stretched(known.cause, result)):
-            return None
-        finding = self.ledger.findings[known.cause.key]
-        return self.ledger.add(replace(finding, causes=(cause,)), result)
 
     def _is_steady_in_this_worker(self, result: Result) -> bool:
         """Only asked on a GPU, where all jobs wait while a fresh worker starts."""
@@ -242,7 +234,10 @@ class Triage:
         """
         is_wanted, shown = not self.ledger.stands_for(known.cause, result), result
         is_due = known.is_worth_a_closer_look(result) or is_wanted
-        if is_due and not (result.hangs or result.setup.past):
+        # A second crash matters only behind an accepted one. An entry that was not varied has many.
+        may_hide_one = bool(known.entry and known.cause.hints.is_varied)
+        is_too_costly = result.hangs or (is_costly(result, self._examiner) and not may_hide_one)
+        if is_due and not (is_too_costly or result.setup.past):
             trial = Trial(self._examiner, result, known=known.cause)
             shrunk = shrink(
                 trial, result, self._seconds, lambda r: not is_wanted and self.known.account_for(r)
@@ -255,7 +250,7 @@ class Triage:
             level = shown_level(self._examiner, shown)
             self.ledger.report(replace(finding, level=level), known.entry)
         self.witnesses.offer_wrong(known.cause, result)
-        known.failed[type_of(result.case)] += 1
+        known.count_failure(type_of(result.case), result.traits if known.is_costly else ())
         return known.cause
 
     def _needs_more(self, trial: Trial, shrunk: Result) -> bool:

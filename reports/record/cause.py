@@ -42,6 +42,8 @@ class Hints(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     # values fail. 0 where the cause needs no size, or no large value.
     elements: int = 0
     exponent: int = 0
+    # False if a failure was only seen under these conditions, and nothing was varied.
+    is_varied: bool = True
 
 
 @dataclass(frozen=True)

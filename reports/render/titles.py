@@ -111,6 +111,8 @@ def depends_on(cause: Cause) -> str:
     needs = list(_phrases(cause, [*settings, *_traits(cause)]).values())
     rest = [_setting(cause, n) if n in names else f"any {n}" for n in ("type", "opset")]
     rest = rest if SIZE_TRAITS.isdisjoint(cause.needs) else ["only its size was varied"]
+    if not cause.hints.is_varied:
+        return "; ".join([f"also seen with {listing(needs)}" if needs else "also seen", *rest])
     verb = "seen with" if cause.is_one_case or cause.symptom.is_flaky else "needs"
     return "; ".join([f"{verb} {listing(needs) or 'nothing special'}", *rest])
 

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from harness.events import Found
+from harness.run.check import Check
 from reference import Case, evaluate, from_model
 from reports.record import identity
-from tests.simulated import runner_of
+from strategies import profile
+from tests.simulated import Dies, runner_of
 
 DATA, PADS = np.arange(1, 7, dtype=np.float32), np.array([2, -1])
 CROPPED = Case("Pad", 19, (DATA, PADS), {"mode": "wrap"})
@@ -31,11 +33,15 @@ def found_on_a_gpu(fault, *cases):
     for case in cases:
         runner.run([case])
     runner.finish()
+    return findings_in(events), len(workers)
+
+
+def findings_in(events):
     groups = {}
     for event in events:
         if isinstance(event, Found):
             identity.add(groups, event.finding)
-    return [identity.merged(each) for each in groups.values()], len(workers)
+    return [identity.merged(each) for each in groups.values()]
 
 
 def crops(case):
@@ -91,4 +97,69 @@ def test_a_hang_in_a_further_mode_is_not_worked_out_again():
     other = Case("Pad", 19, (np.tile(DATA, 20), PADS), {"mode": "edge"})
     (finding,), _ = found_on_a_gpu(hanging, CROPPED, other)
     assert {"edge", "wrap"} <= {mode for each in finding.causes for mode in each.where["mode"]}
-    assert hangs.count("edge") == 2
+    assert hangs.count("edge") == 1
+
+
+def checked_on_a_gpu(backend, **flags):
+    """The findings of a `check`, and its results."""
+    events = []
+    runner = runner_of(backend, events.append, **flags)
+    runner.supervisor.is_on_a_gpu = True
+    results = [each for cell in runner.selection.cells for each in Check(runner).run(cell)]
+    runner.finish()
+    return findings_in(events), results
+
+
+def outputs_of(model, feeds):
+    case = from_model(model, feeds)
+    if not (outputs := evaluate(case).outputs):
+        raise ValueError("no result")
+    return case, list(outputs)
+
+
+def test_a_crash_with_many_ways_in_is_one_finding_and_takes_few_workers():
+    crashes = []
+
+    def crashing(model, feeds, call):
+        case, outputs = outputs_of(model, feeds)
+        if any(case.attributes.get(name) for name in ("softcap", "is_causal", "scale")):
+            crashes.append(case)
+            raise Dies
+        return outputs
+
+    flags = {"op": ["Attention"], "opset": ["23"], "type": ["float32", "float64"]}
+    (finding,), results = checked_on_a_gpu(crashing, **flags)
+    assert finding.is_shrunk and finding.causes[1:]
+    for each in (result for result in results if result.fails):
+        assert any(map(each.meets, finding.causes))
+    assert len(crashes) < sum(not each.is_judged for each in results)
+
+
+def test_a_further_hang_gets_only_a_brief_timeout():
+    waits = []
+
+    def hanging(case, output, call):
+        if crops(case) or case.attributes.get("mode") == "edge":
+            waits.append((case.attributes.get("mode"), crops(case), call.patience))
+            call.spend(1000)
+        return output
+
+    other = Case("Pad", 19, (DATA.astype(np.int32), abs(PADS)), {"mode": "edge"})
+    (finding,), _ = found_on_a_gpu(hanging, CROPPED, other)
+    assert any(each.is_met({}, profile.settings(other)) for each in finding.causes)
+    assert all(seconds < 5 for mode, is_cropped, seconds in waits if not is_cropped)
+
+
+def test_a_crash_on_an_invalid_case_does_not_take_those_on_valid_ones():
+    def crashing(model, feeds, call):
+        case = from_model(model, feeds)
+        if not (outputs := evaluate(case).outputs) or crops(case):
+            raise Dies
+        return list(outputs)
+
+    events = []
+    runner = runner_of(crashing, events.append)
+    runner.supervisor.is_on_a_gpu = True
+    for case in (Case("Pad", 19, (DATA, np.array([1, 1, 1]))), CROPPED):
+        runner.run([case])
+    assert sorted(bool(each.answer.outputs) for each in findings_in(events)) == [False, True]

@@ -35,6 +35,18 @@ def test_each_type_is_skipped_by_its_own_record():
     assert runs_among(known, 1000, fails=True) <= 3
 
 
+def test_a_trait_that_foretells_a_crash_is_skipped_though_most_cases_pass():
+    known = Known(Cause("Pad", "crash", Symptom.parse("crashes"), {}, {}))
+    ran = Counter()
+    for number in range(4000):
+        traits = ["ragged"] * (number % 3 == 0) + ["cropped"] * (number % 4 == 3)
+        if not known.skips("float32", traits):
+            ran["cropped" in traits] += 1
+            if "cropped" in traits:
+                known.count_failure("float32", traits)
+    assert ran[False] == 3000 and ran[True] < 50
+
+
 def test_more_of_a_needed_trait_is_no_sign_of_another_fault():
     far = {"a far coordinate": Weight.STRUCTURAL}
     known = Known(Cause("GridSample", "mismatch", Symptom.parse("returns wrong values"), far, {}))
