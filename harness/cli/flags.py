@@ -46,8 +46,9 @@ _FAIL_ON = (
     "Default: gap, so every new finding does."
 )
 _PRECISION = (
-    "Narrower arithmetic that the target may use: tf32, 16-bit-sums, float64-as-float32, or full "
-    "for none. Repeatable. Default: tf32 for ort-cuda unless use_tf32=0, and else full."
+    "Narrower arithmetic that the target may use: tf32, 16-bit-sums, float64-as-float32, "
+    "shader-functions, or full for none. Repeatable. Default: tf32 for ort-cuda unless use_tf32=0, "
+    "shader-functions for ort-webgpu, and else full."
 )
 _OPTIMIZATION = "none, basic, extended or all. Default: all."
 Texts = list[str] | None

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import UsageError
-from reference.intervals.precision import NARROWER, TF32
+from reference.intervals.precision import NARROWER, SHADER_FUNCTIONS, TF32
 from reports.record.finding import TargetInfo
 
 # Each name's adapter in the worker, and what it runs.
@@ -122,6 +122,8 @@ class Target:
     def _precision(self, info: TargetInfo) -> tuple[str, ...]:
         if self.precision is not None:
             return tuple(each for each in self.precision if each != FULL_PRECISION)
+        if info.provider == "WebGpuExecutionProvider":
+            return (SHADER_FUNCTIONS.id,)
         uses_tf32 = self.options.get("use_tf32", "1").lower() not in ("0", "false")
         return (TF32.id,) if info.provider == "CUDAExecutionProvider" and uses_tf32 else ()
 

@@ -47,6 +47,16 @@ class Arithmetic:
         return self.dtype if is_narrow else self.working
 
     @cached_property
+    def is_a_shader(self) -> bool:
+        return self.dtype in (FLOAT16, FLOAT32) and self.permits(precision.SHADER_FUNCTIONS)
+
+    @cached_property
+    def epsilon(self) -> float:
+        """The unit of a function's error. A shader has functions of float16."""
+        is_narrow = self.dtype == FLOAT16 and self.is_a_shader
+        return 2 * roundoff(FLOAT16 if is_narrow else self.working)
+
+    @cached_property
     def accumulator(self) -> DType:
         is_narrow = self.dtype.itemsize == 2 and self.permits(precision.SUMS_IN_16_BITS)
         return self.dtype if is_narrow else self.working
@@ -66,8 +76,8 @@ class Arithmetic:
         return self._flushed(interval.hull(interval.rounded_to(dtype)), dtype)
 
     def rounded(self, interval: Interval, epsilons: Array | float = 0) -> Interval:
-        """The result of a step whose function is off by `epsilons` of the working type."""
-        error = 2 * epsilons * roundoff(self.working) + roundoff(self.step)
+        """The result of a step whose function is off by `epsilons`."""
+        error = roundoff(self.step) + (epsilons * self.epsilon if np.any(epsilons) else 0)
         # Below the normal numbers, an error no longer shrinks with the result.
         least = max(
             float(float_info(self.working).smallest_normal),

@@ -10,9 +10,9 @@ from functools import partial
 
 import numpy as np
 
-from reference.dtypes import Array, float_info
+from reference.dtypes import Array
 from reference.intervals import precision
-from reference.intervals.arithmetic import FLOAT32, Computed, at_the_corners, roundoff
+from reference.intervals.arithmetic import FLOAT16, FLOAT32, Computed, at_the_corners, roundoff
 from reference.intervals.interval import NOTHING, Interval
 
 Function = Callable[[Array], Array]
@@ -20,6 +20,7 @@ Function = Callable[[Array], Array]
 # Beyond this, exp is 0 or infinite in every type.
 _FARTHEST_EXPONENT = 1000
 _ABSOLUTE_EPSILONS = 4
+_EPSILONS_OF_A_SHADERS_ANGLE = 4096
 # erf is 1 in float64 from 6 on. Below, a few terms of its series reach from one knot to the next.
 _ERF_KNOTS_PER_UNIT, _ERF_IS_ONE, _ERF_TERMS = 64, 6, 8
 _ERF_AT_KNOTS = np.array(
@@ -48,7 +49,23 @@ def approximated(y: Computed, size: Array | float = 1) -> Computed:
     """A polynomial, or a GPU's own instruction, is off by as much near 0 as near `size`."""
     if not y.arithmetic.permits(precision.APPROXIMATION):
         return y
-    return y.widened(_ABSOLUTE_EPSILONS * float(float_info(y.arithmetic.working).eps) * size)
+    return y.widened(_ABSOLUTE_EPSILONS * y.arithmetic.epsilon * size)
+
+
+def _or_in_a_shader(y: Computed, formula: Callable[[], Computed]) -> Computed:
+    """WGSL gives most functions the error of a formula that they may be built from."""
+    return y.hull(formula()) if y.arithmetic.is_a_shader else y
+
+
+def _or_off_by(y: Computed, in_float32: float, in_float16: float) -> Computed:
+    """For the functions to which WGSL gives an absolute error."""
+    radius = in_float16 if y.arithmetic.dtype == FLOAT16 else in_float32
+    return _or_in_a_shader(y, lambda: y.widened(radius))
+
+
+def _odd(of_size: Callable[[Computed], Computed], x: Computed) -> Computed:
+    y = of_size(abs(x))
+    return where_above(-x, x.constant(0), -y, y)
 
 
 def literal(like: Computed, number: float) -> Computed:
@@ -79,7 +96,7 @@ def exp(x: Computed) -> Computed:
 
 
 def log(x: Computed) -> Computed:
-    return approximated(rising(np.log, 3, x, (0, np.inf)))
+    return _or_off_by(approximated(rising(np.log, 3, x, (0, np.inf))), 2**-21, 2**-7)
 
 
 def square(x: Computed) -> Computed:
@@ -88,24 +105,54 @@ def square(x: Computed) -> Computed:
 
 
 sqrt = partial(rising, np.sqrt, 3, domain=(0, np.inf))
-asin = partial(rising, np.arcsin, 4, domain=(-1, 1))
-atan = partial(rising, np.arctan, 5)
-sinh = partial(rising, np.sinh, 4)
-asinh = partial(rising, np.arcsinh, 4)
-acosh = partial(rising, np.arccosh, 4, domain=(1, np.inf))
-atanh = partial(rising, np.arctanh, 5, domain=(-1, 1))
+
+
+def _angle(function: Function, epsilons: int, x: Computed, domain: tuple[float, float]) -> Computed:
+    if x.arithmetic.dtype == FLOAT32 and x.arithmetic.is_a_shader:
+        epsilons = _EPSILONS_OF_A_SHADERS_ANGLE
+    return rising(function, epsilons, x, domain)
+
+
+def atan(x: Computed) -> Computed:
+    return _angle(np.arctan, 5, x, (-np.inf, np.inf))
+
+
+def asin(x: Computed) -> Computed:
+    return _or_off_by(_angle(np.arcsin, 4, x, (-1, 1)), 6.81e-5, 3.91e-3)
 
 
 def acos(x: Computed) -> Computed:
-    return rising(lambda values: np.arccos(-values), 4, -x, (-1, 1))
+    return _or_off_by(_angle(lambda values: np.arccos(-values), 4, -x, (-1, 1)), 6.77e-5, 3.91e-3)
+
+
+def sinh(x: Computed) -> Computed:
+    return _or_in_a_shader(rising(np.sinh, 4, x), lambda: (exp(x) - exp(-x)) * x.constant(0.5))
 
 
 def cosh(x: Computed) -> Computed:
-    return rising(np.cosh, 4, abs(x))
+    y = rising(np.cosh, 4, abs(x))
+    return _or_in_a_shader(y, lambda: (exp(x) + exp(-x)) * x.constant(0.5))
 
 
 def tanh(x: Computed) -> Computed:
-    return approximated(rising(np.tanh, 5, x))
+    return _or_off_by(approximated(rising(np.tanh, 5, x)), 1e-5, 2**-8)
+
+
+def asinh(x: Computed) -> Computed:
+    def of_size(size: Computed) -> Computed:
+        return log(size + sqrt(square(size) + x.constant(1)))
+
+    return _or_in_a_shader(rising(np.arcsinh, 4, x), lambda: _odd(of_size, x))
+
+
+def acosh(x: Computed) -> Computed:
+    y = rising(np.arccosh, 4, x, (1, np.inf))
+    return _or_in_a_shader(y, lambda: log(x + sqrt(clipped(square(x) - x.constant(1), low=0))))
+
+
+def atanh(x: Computed) -> Computed:
+    y, one = rising(np.arctanh, 5, x, (-1, 1)), x.constant(1)
+    return _or_in_a_shader(y, lambda: (log(one + x) - log(one - x)) * x.constant(0.5))
 
 
 def _wave(function: Function, x: Computed) -> Computed:
@@ -114,7 +161,8 @@ def _wave(function: Function, x: Computed) -> Computed:
     radius = np.where(own.is_point, 0, np.maximum(own.high - x.value, x.value - own.low))
     found = Interval(value - radius, value + radius, own.may_be_nan | ~own.is_finite)
     found = x.arithmetic.rounded(found, 4).opened(np.isinf(own.magnitude) & ~own.is_point)
-    return approximated(Computed(value, found, x.arithmetic), np.fmax(own.magnitude, 1))
+    y = approximated(Computed(value, found, x.arithmetic), np.fmax(own.magnitude, 1))
+    return _or_off_by(y, 2**-11, 2**-7)
 
 
 sin, cos = partial(_wave, np.sin), partial(_wave, np.cos)
@@ -124,7 +172,7 @@ def tan(x: Computed) -> Computed:
     own, y = x.interval, rising(np.tan, 5, x)
     y = replace(y, interval=replace(y.interval, may_be_nan=~own.is_finite))
     may_hold_a_pole = (own.high - own.low > 1) | (np.tan(own.low) > np.tan(own.high))
-    return y.opened(may_hold_a_pole)
+    return _or_in_a_shader(y.opened(may_hold_a_pole), lambda: sin(x) / cos(x))
 
 
 def _erf(x: Array) -> Array:
@@ -142,7 +190,8 @@ def _erf(x: Array) -> Array:
 
 
 def erf(x: Computed) -> Computed:
-    return approximated(rising(_erf, 16, x))
+    """Abramowitz and Stegun's formula 7.1.26 takes its result from 1, and is off as much near 0."""
+    return approximated(rising(_erf, 16, x), 16 / _ABSOLUTE_EPSILONS)
 
 
 def sigmoid(x: Computed) -> Computed:

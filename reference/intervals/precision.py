@@ -24,6 +24,7 @@ FLUSH_IN_16_BITS = Allowance("16-bit-flush", "float16 subnormals as zero")
 TF32 = Allowance("tf32", "float32 factors cut to TF32")
 SUMS_IN_16_BITS = Allowance("16-bit-sums", "an accumulator of 16 bits")
 FLOAT64_AS_FLOAT32 = Allowance("float64-as-float32", "float64 computed in float32")
+SHADER_FUNCTIONS = Allowance("shader-functions", "functions only as accurate as WGSL demands")
 
 # Every target may use the first. A result that needs one of the others is imprecise, unless the
 # target has declared it.
@@ -38,7 +39,7 @@ ALGORITHMS = (
     REGROUPING,
     EXCESS_PRECISION,
 )
-NARROWER = (TF32, SUMS_IN_16_BITS, FLOAT64_AS_FLOAT32)
+NARROWER = (TF32, SUMS_IN_16_BITS, FLOAT64_AS_FLOAT32, SHADER_FUNCTIONS)
 ALLOWANCES = {each.id: each for each in (*ALGORITHMS, *NARROWER)}
 
 

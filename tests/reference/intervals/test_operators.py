@@ -39,6 +39,37 @@ def summed_in(dtype, a, b):
 
 A, B = normal(8, 32), normal(32, 8)
 HALVES, DOUBLES = (A.astype(np.float16), B.astype(np.float16)), normal(4, 16, dtype=np.float64)
+FRACTIONS, WHOLE = np.linspace(-0.9, 0.9, 64, dtype="f"), np.arange(-40, 40, dtype="f")
+
+
+def exp2(x):
+    return np.exp2(x * x.dtype.type(np.log2(np.e)))
+
+
+def cubic_acos(x):
+    """Abramowitz and Stegun's formula 4.4.45."""
+    terms = np.polyval([-0.0187293, 0.0742610, -0.2121144, 1.5707288], abs(x))
+    angle = np.sqrt(1 - abs(x)) * terms
+    return np.where(x < 0, np.pi - angle, angle).astype(x.dtype)
+
+
+AS_IN_A_SHADER = [
+    ("Exp", (WHOLE / 4).astype("e"), exp2),
+    ("Cosh", WHOLE, lambda x: (exp2(x) + exp2(-x)) / 2),
+    ("Sinh", FRACTIONS / 100, lambda x: (exp2(x) - exp2(-x)) / 2),
+    ("Acos", FRACTIONS, cubic_acos),
+    ("Asin", FRACTIONS, lambda x: np.float32(np.pi / 2) - cubic_acos(x)),
+    ("Atanh", FRACTIONS / 100, lambda x: np.log((1 + x) / (1 - x)) / 2),
+    ("Asinh", FRACTIONS / 100, lambda x: np.sign(x) * np.log(abs(x) + np.sqrt(x * x + 1))),
+    ("Acosh", 1 + abs(FRACTIONS) / 1000, lambda x: np.log(x + np.sqrt(x * x - 1))),
+]
+
+
+@pytest.mark.parametrize(("op", "x", "formula"), AS_IN_A_SHADER)
+def test_a_shader_is_still_held_to_its_function(op, x, formula):
+    x = x * x.dtype.type(50) if abs(x).max() < 0.1 else x
+    off = formula(x) * x.dtype.type(1.03 if x.itemsize == 2 else 1.002)
+    assert verdict(Case(op, 21, (x,)), off, precision=["shader-functions"]).level == "wrong"
 
 
 @pytest.mark.parametrize(
@@ -50,6 +81,10 @@ HALVES, DOUBLES = (A.astype(np.float16), B.astype(np.float16)), normal(4, 16, dt
             Case("Exp", 21, (DOUBLES,)),
             np.exp(DOUBLES.astype("f")).astype("d"),
             "float64-as-float32",
+        ),
+        *(
+            (Case(op, 21, (x,)), formula(x), "shader-functions")
+            for op, x, formula in AS_IN_A_SHADER
         ),
     ],
 )
