@@ -157,10 +157,10 @@ class Triage:
 
     def _settle(self, result: Result, *, wait: bool) -> None:
         known, kind = None if result.pack else self.known.explaining(result), result.failure[:2]
-        most = _MOST_FOLLOW_UPS if self._selection else 0
-        if known is None and self._follow_ups[kind] >= most and not result.pack:
-            known = self.known.latest(*kind)
-        if known and self.ledger.stands_for(known.cause, result):
+        most, takers = _MOST_FOLLOW_UPS if self._selection else 0, [known] if known else []
+        if self._follow_ups[kind] >= most and not (known or result.pack):
+            takers = self.known.own(*kind)
+        if any(self.ledger.stands_for(each.cause, result) for each in takers):
             self.on_failure(result)
             return
         self._follow_ups[kind] += known is None
@@ -204,7 +204,8 @@ class Triage:
 
     def _is_steady_in_this_worker(self, result: Result) -> bool:
         """Only asked on a GPU, where all jobs wait while a fresh worker starts."""
-        is_plain = not (result.is_fatal or result.pack or result.setup.past)
+        may_be_stale = result.setup.past or self.known.has_past(result.case.op)
+        is_plain = not (result.is_fatal or result.pack or may_be_stale)
         if not (is_plain and self._examiner.supervisor.is_on_a_gpu):
             return False
         runs = repeat(self._examiner, result.case, result.setup, is_fresh=False)

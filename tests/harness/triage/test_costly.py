@@ -163,3 +163,30 @@ def test_a_crash_on_an_invalid_case_does_not_take_those_on_valid_ones():
     for case in (Case("Pad", 19, (DATA, np.array([1, 1, 1]))), CROPPED):
         runner.run([case])
     assert sorted(bool(each.answer.outputs) for each in findings_in(events)) == [False, True]
+
+
+@np.errstate(over="ignore")
+def test_by_products_end_though_the_latest_finding_is_milder_than_they_are():
+    runs = []
+
+    def backend(model, feeds, call):
+        case, (output,) = outputs_of(model, feeds)
+        runs.append(case)
+        if case.op == "Exp" and output.dtype == np.float64:
+            return [output.astype(np.float32).astype(np.float64)]
+        return [-output if case.op == "Exp" and output.itemsize == 4 else output]
+
+    def exp(dtype):
+        return Case("Exp", 21, (DATA.astype(dtype),))
+
+    runner = runner_of(backend, op=["Exp"])
+    runner.run([exp(np.float32)])
+    runner.run([exp(np.float64)])
+    assert {x.severity for x in runner.triage.ledger.findings.values()} == {"wrong", "imprecise"}
+    runner.triage._follow_ups["Exp", "mismatch"] = 100
+    half = runner.examiner.examine(exp(np.float32))
+    half = replace(half, case=exp(np.float16), earlier=())
+    runner.examiner.failures = {(half.case, "mismatch"): half}
+    runs.clear()
+    runner.triage.settle()
+    assert not runs
