@@ -15,7 +15,9 @@ from tests.forked import run_forked
 
 ROOT = Path(__file__).parent.parent
 BACKENDS = ROOT / "tests" / "backends"
-ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT), "PYTEST_ADDOPTS": ""}
+# Some of the dependencies may be installed in a folder that only PYTHONPATH names.
+PATHS = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+ENVIRONMENT = {**os.environ, "PYTHONPATH": PATHS, "PYTEST_ADDOPTS": ""}
 WRAP = ("--op", "Pad", "--opset", "19", "--type", "float32", "--mode", "wrap")
 XOR = ("--op", "BitwiseXor", "--opset", "18", "--type", "int32")
 

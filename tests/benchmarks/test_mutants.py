@@ -8,7 +8,7 @@ import pytest
 from benchmarks.mutants import MUTANTS
 from benchmarks.planting import Copy
 from reference.cells import data_elements
-from tests.support import ENVIRONMENT, ROOT, command, execute
+from tests.support import ENVIRONMENT, PATHS, ROOT, command, execute
 
 pytestmark = pytest.mark.thorough
 
@@ -17,7 +17,7 @@ BY_NAME = {each.name: each for each in MUTANTS}
 
 def planted(name, folder):
     Copy.planted([BY_NAME[name]], folder)
-    return {**ENVIRONMENT, "PYTHONPATH": str(folder)}
+    return {**ENVIRONMENT, "PYTHONPATH": f"{folder}:{PATHS}"}
 
 
 def test_every_mutant_still_fits_its_source():

@@ -2,9 +2,11 @@
 
 import importlib
 import pkgutil
+import re
 import warnings
 
 import numpy as np
+import onnx
 import pytest
 from onnx import ModelProto, TensorProto, numpy_helper
 from onnx.backend.test.case import node as official
@@ -55,6 +57,10 @@ def official_case(test, inputs):
     return None if is_newer and is_new else case
 
 
+# Up to 1.23, onnx aligned the corners of a Resize to a fractional length, against its own text.
+HAS_FRACTIONAL_CORNERS = tuple(map(int, onnx.__version__.split(".")[:2])) < (1, 24)
+
+
 def test_official_node_tests():
     """What an official test does is defined."""
     passed = set()
@@ -63,6 +69,8 @@ def test_official_node_tests():
             continue
         inputs, outputs = ([as_array(each) for each in some] for some in test.data_sets[0])
         if (case := official_case(test, inputs)) is None:
+            continue
+        if HAS_FRACTIONAL_CORNERS and re.search("downsample_scales_.*_align_corners", test.name):
             continue
         answer = evaluate(case)
         # The official casts to 4 and 2 bits have values that the text leaves undefined.

@@ -8,7 +8,7 @@ import pytest
 
 from reports.render.titles import title
 from tests import models
-from tests.support import ENVIRONMENT, ROOT, execute, parity, run_in
+from tests.support import ENVIRONMENT, PATHS, ROOT, execute, parity, run_in
 
 pytestmark = pytest.mark.thorough
 
@@ -77,7 +77,7 @@ def test_an_entry_point_needs_no_flag(home):
     (info := home / "own-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: own\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[onnx_parity.rules]\nown = rules\n")
-    environment = {**ENVIRONMENT, "PYTHONPATH": f"{ROOT}:{home}"}
+    environment = {**ENVIRONMENT, "PYTHONPATH": f"{PATHS}:{home}"}
     ran = execute([sys.executable, "-m", "harness", "operators", OP], home, None, environment)
     assert ran.status == 0 and "SiLU" in ran.text, ran.text
 
