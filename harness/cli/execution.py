@@ -36,6 +36,8 @@ from reports.render import wording
 _CORES = len(os.sched_getaffinity(0))
 # Each job has up to two contexts on the device, and each of those its own arenas.
 _USUAL_JOBS_FOR_A_PROVIDER, _MEGABYTES_PER_JOB = 6, 4096
+# With so many, it saves more to let a free job take the next than it costs to depend on timing.
+_OPERATORS_PER_JOB = 8
 
 
 def default_jobs(builds: Sequence[Options]) -> int:
@@ -98,7 +100,8 @@ def execute(
 def run_matrix(command: str, flags: Flags, builds: Sequence[Options], jobs: int | None) -> int:
     most, cells = jobs or default_jobs(builds), builds[-1].selection.cells
     shares: Sequence[Iterable[Sequence[Cell]]] = [[each] for each in share_out(cells, most)]
-    if any(each.target.is_on_a_gpu for each in builds):
+    is_long = len(builds[-1].selection.operators) >= _OPERATORS_PER_JOB * most
+    if is_long or any(each.target.is_on_a_gpu for each in builds):
         shares = [turns := Turns(cells)] * min(most, len(turns))
     count = len(shares)
 

@@ -32,7 +32,7 @@ Start = Callable[[Options, Emit], Runner]
 _FORKING = multiprocessing.get_context("fork")
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # With fewer, the jobs' shares of `check` would be too uneven.
-_UNITS_PER_JOB, _OPERATORS_PER_JOB = 4, 16
+_UNITS_PER_JOB = 4
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,10 @@ class _Ended:
 def share_out(cells: Sequence[Cell], most: int) -> list[list[Cell]]:
     """A fixed share of the cells for each of at most `most` jobs.
 
-    A share keeps to its types, so that what a job learns of one opset serves the next. If there are
-    enough operators it keeps to those, so that only one job works out their faults.
+    A share keeps to its types, so that what a job learns of one opset serves the next.
     """
-    ops, kinds = [each.op for each in cells], [(each.op, each.type) for each in cells]
+    kinds = [(each.op, each.type) for each in cells]
     keys: Sequence[object] = kinds if len(set(kinds)) >= _UNITS_PER_JOB * most else cells
-    keys = ops if len(set(ops)) >= _OPERATORS_PER_JOB * most else keys
     jobs = {key: at % most for at, key in enumerate(dict.fromkeys(keys))}
     return [
         [cell for cell, key in zip(cells, keys, strict=True) if jobs[key] == number]
@@ -59,8 +57,8 @@ def share_out(cells: Sequence[Cell], most: int) -> list[list[Cell]]:
 class Turns:
     """Cells for whichever job is free, where it cannot be foreseen what a cell will cost.
 
-    A job keeps to one operator until none of its cells is left, so that few jobs meet each crash or
-    hang. Once every operator is begun, it helps with the one that has most left.
+    A job keeps to one operator until none of its cells is left, so that few jobs work out each
+    fault. Once every operator is begun, it helps with the one that has most left.
     """
 
     def __init__(self, cells: Sequence[Cell]) -> None:

@@ -164,15 +164,16 @@ class Examiner:
         if setup.passed_before and answer.kind == "defined":
             facts = replace(facts, is_lost=True)
         result = given(facts)
-        if (graph := case.graph) is None or setup.past:
+        if (graph := case.graph) is None:
             return result
+        if setup.past:
+            return given(replace(facts, is_absent=True)) if self._lacks_a_part(result) else result
         may_be_rewritten = setup.optimise and self.has_optimiser
         unoptimised = replace(setup, optimise=False)
         if may_be_rewritten and result.verdict.name == "unsupported":
             result = given(replace(facts, unoptimised=self._again(result, unoptimised).outcome))
         nodes = self._by_its_nodes(result)
-        lacks_a_node = any(each.is_gap and each.outcome.status != "fallback" for each in nodes)
-        if result.verdict.name == "refused" and (lacks_a_node or self._lacks_a_block(case)):
+        if self._lacks_a_part(result, nodes):
             return given(replace(facts, is_absent=True))
         if culprit := next((each for each in nodes if is_as_grave(each, result)), None):
             self.withdraw(result)
@@ -196,8 +197,14 @@ class Examiner:
                 return next(iter(self.examine_batch(Batch([case]), setup)), None)
         return None
 
-    def _lacks_a_block(self, case: Case) -> bool:
-        return any(self._probed(each).is_gap for each in cutting.plainest_blocks(case))
+    def _lacks_a_part(self, graph: Result, nodes: Sequence[Result] | None = None) -> bool:
+        """Whether the graph was refused, and the target lacks one of its nodes, If or functions."""
+        if graph.verdict.name != "refused":
+            return False
+        nodes = self._by_its_nodes(graph) if nodes is None else nodes
+        if any(each.is_gap and each.outcome.status != "fallback" for each in nodes):
+            return True
+        return any(self._probed(each).is_gap for each in cutting.plainest_blocks(graph.case))
 
     def with_rewriting(self, result: Result, run: StoredModel) -> Result:
         """The result with `has_fired`. For that, a graph that passed is loaded again."""
@@ -224,7 +231,7 @@ class Examiner:
         may_be_explained = graph.is_wrong or graph.answer.kind == "defined" or graph.is_fatal
         if not (graph.fails and may_be_explained) or graph.is_gap:
             return []
-        setup, results = replace(graph.setup, stored=None, passed_before=False), []
+        setup, results = replace(graph.setup, stored=None, past=(), passed_before=False), []
         nodes = cutting.lone_nodes(graph.case)
         flaky = [each for each in nodes if each.op in self.flaky]
         if flaky and any(self._again(graph, setup).passes for _ in range(_RERUNS)):

@@ -77,12 +77,6 @@ def test_each_cell_goes_to_one_job(jobs):
     assert sorted(cell for share in shares for cell in share) == sorted(cells)
 
 
-def test_each_of_many_operators_goes_to_one_job():
-    selection = select(["all"])
-    shares = share_out(selection.cells, 2)
-    assert sum(len({cell.op for cell in share}) for share in shares) == len(selection.operators)
-
-
 def test_a_free_job_begins_another_operator_and_then_helps_one_that_is_held_up():
     cells = select(["Pad", "Abs", "Neg"]).cells
     turns = Turns(cells)

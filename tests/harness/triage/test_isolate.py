@@ -10,6 +10,7 @@ from harness.events import Found
 from harness.run.search import Budget, Search
 from harness.target.worker.runtime import Fallback
 from harness.triage.known import KnownCauses
+from harness.verdict.result import Batch, Setup
 from reference import Case
 from reference.case import Branch, Call
 from reference.cells import Cell
@@ -217,6 +218,18 @@ def test_a_node_on_another_device_does_not_excuse_a_wrong_rewrite(start):
     running, findings = start(rewriting.merges_slices, elsewhere=["Tile"])
     running.run(graph(f"d = Pad(x, p) a = Tile(d, twice) {SLICES}", "c"))
     assert list(map(ops_of, findings)) == [["Slice", "Slice"]]
+
+
+def test_a_graph_with_a_node_that_the_target_lacks_is_a_gap_after_a_past_too(start):
+    def backend(model, feeds):
+        if any(node.op_type == "Tile" for node in model.graph.node):
+            raise ValueError("no such operator")
+        return rewriting.correct(model, feeds)
+
+    running, findings = start(backend)
+    past = tuple(Batch(graph("y = Pad(x, p)")).runs)
+    (result,) = running.run(graph("a = Pad(x, p) y = Tile(a, twice)"), Setup(past=past))
+    assert result.is_gap and not findings
 
 
 def test_a_fallback_shows_which_settings_a_refusal_to_load_needs(start):
