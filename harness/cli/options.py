@@ -16,6 +16,7 @@ from harness.run.recorder import Heading
 from harness.run.runner import Options
 from harness.run.search import Budget
 from harness.target.targets import Target, make_target
+from harness.target.worker.ort_webgpu import ALLOW_SOFTWARE
 from reference.case import CaseError
 from reference.declared.shapes import RuleError
 from reference.registry import COVERED
@@ -99,10 +100,11 @@ def parse_selection(flags: Flags) -> Options:
 
 def with_target_of(findings: Mapping[str, Finding], flags: Flags) -> Flags:
     """For findings by their folders. One may choose a built-in target, but never any code."""
+    variables = {ALLOW_SOFTWARE: "1", **os.environ}  # The worker sets that one by itself.
     for folder, finding in findings.items():
         target = finding.target
         lacking = [x for x in _CODE if x in target.arguments and not getattr(flags, _CODE[x])]
-        lacking += [name for name, x in target.environment.items() if os.environ.get(name) != x]
+        lacking += [name for name, x in target.environment.items() if variables.get(name) != x]
         is_own = target.kind == RUNNER or Target(target.name).adapter == "user"
         if needs := ["its own target"] * is_own + lacking:
             raise UsageError(

@@ -20,7 +20,7 @@ NO_CHOICE = (
     "it picks its adapter by itself, so --provider-device would do nothing. Name one driver in "
     "VK_ICD_FILENAMES, or pass --option powerPreference=low-power"
 )
-_ALLOW_SOFTWARE = "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"
+ALLOW_SOFTWARE = "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"
 
 
 def library() -> str:
@@ -29,7 +29,7 @@ def library() -> str:
 
 def allow_software() -> None:
     """Otherwise the plugin offers no device where ONNX Runtime sees no GPU, as in a container."""
-    os.environ.setdefault(_ALLOW_SOFTWARE, "1")
+    os.environ.setdefault(ALLOW_SOFTWARE, "1")
 
 
 def description(loader_log: str) -> dict[str, Any]:
@@ -38,5 +38,5 @@ def description(loader_log: str) -> dict[str, Any]:
     return {
         "device": " or ".join(f"{each.name}, driver {each.driver}" for each in possible),
         "is_software": possible[0].is_software,
-        "environment": {**vulkan.environment(), _ALLOW_SOFTWARE: os.environ[_ALLOW_SOFTWARE]},
+        "environment": {**vulkan.environment(), ALLOW_SOFTWARE: os.environ[ALLOW_SOFTWARE]},
     }

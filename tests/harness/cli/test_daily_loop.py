@@ -148,6 +148,7 @@ def test_replay_shows_prints_keeps_the_title_and_sees_the_fix(home, found):
     ("changes", "status", "said"),
     [
         ({}, 0, "optimization=none"),
+        ({"environment": {"ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "1"}}, 0, "optimization=none"),
         ({"name": "evil.py:run", "arguments": []}, 2, "needs its own target"),
         ({"arguments": ["--python", "./evil"]}, 2, "--python ./evil"),
         ({"arguments": ["--wrap", "./evil"]}, 2, "--wrap ./evil"),
