@@ -9,18 +9,19 @@ from harness.triage.levels import is_milder, tamed
 from harness.triage.reproduce import RARE, rerun, rules_out
 from harness.triage.shrink import Trial, shrink
 from harness.verdict.examiner import Examiner
-from harness.verdict.result import Result
+from harness.verdict.result import Result, answer_of, traits_of
 from reference.case import Case, fingerprint
 from reference.cells import rank_of, type_of, usual_cell
 from reference.dtypes import identical
 from reference.kit.roles import Option
 from reference.registry import OPERATORS
-from reference.traits import Setting, Traits, Weight
+from reference.traits import Setting, Traits, Weight, is_size
 from reports.record.cause import Cause, Where
 from reports.record.symptom import PRECISION_ONLY, REWRITTEN_WRONGLY, WRONG_VALUES
 from strategies import profile
 from strategies.choices import Seeded
 from strategies.graphs import vicinity
+from strategies.ops import RECIPES
 
 # Where each try costs seconds, this many agreeing values speak for all of a setting's.
 _SAMPLED_VALUES = 2
@@ -80,12 +81,22 @@ def diagnose(trial: Trial, shrunk: Result, seconds: float) -> Cause:
     if shrunk.verdict.symptom == REWRITTEN_WRONGLY or shrunk.case.is_graph:
         # A wrongly rewritten graph is wrong whatever its pads and sizes; they only let it show.
         needs = {name: weight for name, weight in needs.items() if weight > Weight.INCIDENTAL}
+    needs = {name: weight for name, weight in needs.items() if not _is_least_size(trial, name)}
     op, verdict, symptom = shrunk.failure
     where = _where(trial, failing, needs, deadline)
     if symptom.is_deviation and not _shows_deviation(trial, shrunk):
         symptom = WRONG_VALUES
     hints = hints_of(trial, shrunk, needs, where)
     return Cause(op, verdict, symptom, profile.essential(op, needs), where, hints)
+
+
+def _is_least_size(trial: Trial, name: str) -> bool:
+    """Whether it is a size that every case of the operator has, as where heads have a least one."""
+    if not is_size(name) or (op := trial.start.case.op) not in OPERATORS:
+        return False
+    plainest = RECIPES[op].plainest(usual_cell(op))
+    has_it = name in traits_of(plainest, answer_of(plainest))
+    return has_it and all(name in each.traits for each in trial.tried)
 
 
 def _shows_deviation(trial: Trial, shrunk: Result) -> bool:

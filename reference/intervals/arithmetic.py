@@ -57,6 +57,12 @@ class Arithmetic:
         return 2 * roundoff(FLOAT16 if is_narrow else self.working)
 
     @cached_property
+    def underflow(self) -> float:
+        """Below the normal numbers, an error no longer shrinks with the result."""
+        flushed = float(float_info(self.working).smallest_normal)
+        return max(flushed, float(float_info(self.step).smallest_subnormal))
+
+    @cached_property
     def accumulator(self) -> DType:
         is_narrow = self.dtype.itemsize == 2 and self.permits(precision.SUMS_IN_16_BITS)
         return self.dtype if is_narrow else self.working
@@ -78,12 +84,7 @@ class Arithmetic:
     def rounded(self, interval: Interval, epsilons: Array | float = 0) -> Interval:
         """The result of a step whose function is off by `epsilons`."""
         error = roundoff(self.step) + (epsilons * self.epsilon if np.any(epsilons) else 0)
-        # Below the normal numbers, an error no longer shrinks with the result.
-        least = max(
-            float(float_info(self.working).smallest_normal),
-            float(float_info(self.step).smallest_subnormal),
-        )
-        wider = interval.scaled(error).widened(least)
+        wider = interval.scaled(error).widened(self.underflow)
         # A kernel with steps of 16 bits keeps its large values, such as a sum of squares, wider.
         top = float(float_info(self.accumulator).max)
         low = np.where(wider.low < -top, -np.inf, wider.low)

@@ -11,7 +11,7 @@ import numpy as np
 
 from reference.answer import SILENCE, Answer, Rule
 from reference.case import Case, CaseError, check_limits, nominal_size
-from reference.dtypes import Array, is_integer
+from reference.dtypes import Array, float_info, is_integer
 from reference.intervals.arithmetic import Computed, roundoff
 from reference.intervals.sums import dot, summed
 from reference.kit import overflow
@@ -115,7 +115,16 @@ def _formula(equation: Equation, count: int, *operands: Computed) -> Computed:
         # A kernel then works in stages, and stores a result after each.
         error = 2 * (len(terms) - 1) * roundoff(first.arithmetic.step)
         first = replace(first, interval=first.interval.scaled(error))
-    return dot(partial(equation.einsum, [labels, terms[-1]], output), count, first, operands[-1])
+    y = dot(partial(equation.einsum, [labels, terms[-1]], output), count, first, operands[-1])
+    return _in_any_pairs(equation, y, operands) if len(terms) > 2 else y
+
+
+def _in_any_pairs(equation: Equation, y: Computed, operands: Sequence[Computed]) -> Computed:
+    """The product of any two operands may underflow or overflow, before the others scale it."""
+    sizes = (np.fmax(np.nan_to_num(each.interval.magnitude, posinf=1), 1) for each in operands)
+    reach = equation.einsum(equation.terms, equation.output, *sizes)
+    top = float(float_info(y.arithmetic.working).max)
+    return y.widened(y.arithmetic.underflow * reach).opened(reach > top)
 
 
 @operator("Einsum", None, flow=Flow.FORMULA, Inputs=Tensor(), equation=Role())

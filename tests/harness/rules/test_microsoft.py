@@ -8,9 +8,12 @@ import pytest
 from harness.api import judge
 from reference import Case, evaluate, to_model
 from reference.cells import usual_cell
+from reference.traits import is_size
 from strategies import matrix
+from strategies.ops import RECIPES
 from strategies.selection import select
 from tests.backends import microsoft
+from tests.simulated import runner_of
 from tests.support import fuzz
 
 
@@ -39,6 +42,17 @@ def test_a_skip_may_be_added_in_any_order_and_in_16_bits(order):
     y = (total - total.mean()) / total.std() * gamma
     case = Case("com.microsoft.SkipLayerNormalization", 25, (x, skip, gamma, None, bias))
     assert judge(case, y.astype(np.float16)) in ("pass", "inconclusive")
+
+
+def test_a_size_that_every_case_has_is_no_condition():
+    def wrong(model, feeds, call):
+        return [each + 1 for each in microsoft.run(model, feeds)]
+
+    op = "com.microsoft.GroupQueryAttention"
+    runner = runner_of(wrong, op=[op], shrink_time=2)
+    runner.run([RECIPES[op].plainest(usual_cell(op))])
+    assert runner.triage.known.causes(op)
+    assert not any(is_size(name) for each in runner.triage.known.causes(op) for name in each.needs)
 
 
 def test_they_are_a_group_and_no_part_of_all():

@@ -294,3 +294,19 @@ def test_steps_of_16_bits_are_allowed_though_the_sum_of_squares_is_beyond_them()
     case = Case("LayerNormalization", 21, (x, np.full(201, 999, "e")))
     y = x * (1 / x.astype("f").std()).astype("e") * np.float16(999)
     assert verdict(case, y).allowances == ("16-bit-steps",)
+
+
+@np.errstate(all="ignore")
+@pytest.mark.parametrize("values", [(4e9, 5e-34, 5e-12), (1e-30, 1e25, 1e25)])
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 2, 0), (0, 2, 1)])
+def test_einsum_may_pair_its_operands_in_any_order(values, order):
+    inputs = tuple(np.float32([each]) for each in values)
+    case = Case("Einsum", 21, inputs, {"equation": "a,a,a->a"})
+    first, second, third = (inputs[at] for at in order)
+    assert not verdict(case, first * second * third).fails
+
+
+@pytest.mark.parametrize(("first", "wrong"), [(3, 2.1001), (np.inf, 1e30), (1e-20, 0)])
+def test_a_product_of_three_operands_is_still_judged(first, wrong):
+    inputs = tuple(np.float32([each]) for each in (first, 0.1, 7))
+    assert verdict(Case("Einsum", 21, inputs, {"equation": "a,a,a->a"}), np.float32([wrong])).fails

@@ -21,7 +21,7 @@ def gemm(a, b, c=None, alpha=1.0, beta=1.0, transA=0, transB=0):
     require(a.ndim == b.ndim == 2, "A and B are not matrices")
     choose, dtype = chooser(a, b), a.dtype
     a, b = a.T if transA else a, b.T if transB else b
-    c = np.zeros((), dtype) if c is None else c
+    c, beta = (np.zeros((), dtype), 1.0) if c is None else (c, beta)
     same_type(a, b, c)
     shape, depth = bounded([len(a), b.shape[1]]), len(b)
     require(a.shape[1] == depth, "the inner lengths differ")
