@@ -186,9 +186,10 @@ class Runner:
         if brief := None if is_guarded else self.triage.costly.timeout_for(batch):
             setup = replace(setup, seconds=brief)
         results = self.examiner.examine_batch(batch, setup, passed_before)
-        hangs = bool(results) and results[-1].hangs
-        if hangs and not brief and (is_guarded or not self.triage.known.match(results[-1])):
-            results[-1] = self.triage.slowness.settled(results[-1])
+        if results and (last := results[-1]).hangs:
+            joins = brief and self.triage.costly.takes(last)
+            if is_guarded or not (joins or self.triage.known.match(last)):
+                results[-1] = self.triage.slowness.settled(last)
         return results
 
     def _take(self, results: Sequence[Result], *, count: bool) -> None:

@@ -39,6 +39,9 @@ class CostlyTriage:
         share = _SHARE_OF_THE_TIMEOUT * self._examiner.supervisor.seconds_per_case
         return max(share, brief_timeout(self._examiner))
 
+    def takes(self, result: Result) -> bool:
+        return bool(self._taking_all(result.failure, result.case, result.answer))
+
     def join(self, result: Result) -> Cause | None:
         """The cause with which the failure joins a finding. None if it is to be worked out."""
         if result.pack or result.setup.past or not is_costly(result, self._examiner):

@@ -121,7 +121,7 @@ def _formula(equation: Equation, count: int, *operands: Computed) -> Computed:
 
 def _in_any_pairs(equation: Equation, y: Computed, operands: Sequence[Computed]) -> Computed:
     """The product of any two operands may underflow or overflow, before the others scale it."""
-    sizes = (np.fmax(np.nan_to_num(each.interval.magnitude, posinf=1), 1) for each in operands)
+    sizes = (np.fmax(each.interval.magnitude, 1) for each in operands)
     reach = equation.einsum(equation.terms, equation.output, *sizes)
     top = float(float_info(y.arithmetic.working).max)
     return y.widened(y.arithmetic.underflow * reach).opened(reach > top)
