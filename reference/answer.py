@@ -1,7 +1,7 @@
 """What the reference says of a case."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from reference.dtypes import Array
@@ -17,6 +17,7 @@ OFFICIAL_TESTS = "ONNX's official node tests"
 AGREEMENT = "the agreement of the main runtimes"
 SILENCE = "the silence of the operator's text"
 OWN_CHOICE = "our own choice, since the operator's text is silent"
+TEXT_AND_TOLERANCE = f"{TEXT}, and for the tolerance on our own choice"
 
 # The deviation of a result that only narrower arithmetic explains.
 PRECISION_ONLY = "is off by a matter of precision only"
@@ -36,6 +37,37 @@ class Rule:
 
     def __post_init__(self) -> None:
         RULE_NAMES.add((self.name, self.kind))
+
+    @property
+    def is_too_wide(self) -> bool:
+        return self.name == TOO_WIDE.name
+
+    @property
+    def forbids_refusal(self) -> bool:
+        """Wide intervals are a limit of ours, and give a target no reason to refuse a case."""
+        return self.kind == "defined" or self is TOO_WIDE
+
+
+_NO_PASS = (
+    "On these values, correct kernels may differ by a tenth of the largest output in most "
+    "elements. A result outside the intervals is wrong, but one inside them is no pass."
+)
+TOO_WIDE = Rule(
+    "unspecified",
+    "intervals too wide to tell",
+    f"{_NO_PASS} The case is valid, so it must not be refused.",
+    TEXT_AND_TOLERANCE,
+)
+_TOO_WIDE_AND_OPEN = replace(
+    TOO_WIDE, text=f"{_NO_PASS} The case is in an open corner, so it may be refused."
+)
+
+
+def governing(first: Rule, second: Rule) -> Rule:
+    """The rule of a case to which both apply. The second is an unspecified one."""
+    if not (first.is_too_wide or second.is_too_wide):
+        return second
+    return TOO_WIDE if first.forbids_refusal and second.forbids_refusal else _TOO_WIDE_AND_OPEN
 
 
 class Tolerance(ABC):
@@ -88,6 +120,11 @@ class Answer:
     @property
     def kind(self) -> Kind:
         return self.rule.kind
+
+    @property
+    def must_run(self) -> bool:
+        """Without outputs, the later nodes of a graph are not known to be valid."""
+        return self.rule.forbids_refusal and bool(self.outputs)
 
     @property
     def reason(self) -> str:

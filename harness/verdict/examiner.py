@@ -161,7 +161,7 @@ class Examiner:
         if facts.runs_at:
             hint = f"The same case runs on the device at opset {facts.runs_at}."
             outcome = replace(outcome, message=f"{hint} {outcome.message}")
-        if setup.passed_before and answer.kind == "defined":
+        if setup.passed_before and answer.must_run:
             facts = replace(facts, is_lost=True)
         result = given(facts)
         if (graph := case.graph) is None:
@@ -228,7 +228,7 @@ class Examiner:
 
         If a graph fails only by chance, the nodes that are known to do so come first.
         """
-        may_be_explained = graph.is_wrong or graph.answer.kind == "defined" or graph.is_fatal
+        may_be_explained = graph.is_wrong or graph.answer.must_run or graph.is_fatal
         if not (graph.fails and may_be_explained) or graph.is_gap:
             return []
         setup, results = replace(graph.setup, stored=None, past=(), passed_before=False), []

@@ -10,7 +10,6 @@ from reference.case import Case
 from reference.compare import errors, fits, wrong_elements
 from reference.dtypes import identical
 from reference.intervals.precision import USUAL, Profile
-from reference.kit.formulas import TOO_WIDE
 from reports.record import severity
 from reports.record.cause import GAPS
 from reports.record.status import INCONCLUSIVE
@@ -85,7 +84,7 @@ def judge(
         status = "error"  # An optimiser must not make a node for which there is no kernel.
     elif status == "error" and facts.is_absent:
         status = "unsupported"
-    elif status == "unsupported" and answer.kind != "defined" and facts.is_absent is False:
+    elif status == "unsupported" and not answer.must_run and facts.is_absent is False:
         # "Not implemented" is a fair way to refuse such a case, if the operator is there at all.
         status = "unsupported" if policy.exact and answer.outputs else "error"
 
@@ -120,7 +119,7 @@ def _gap(status: str, policy: Policy, facts: Facts) -> Verdict:
 
 
 def _refusal(case: Case, answer: Answer, outcome: Outcome, policy: Policy) -> Verdict:
-    if answer.kind == "defined" or (policy.exact and answer.outputs):
+    if answer.must_run or (policy.exact and answer.outputs):
         return Verdict("refused", symptoms.of_refusal(case.op, outcome.message), fails=True)
     return Verdict("pass" if answer.kind == "invalid" else "unspecified")
 
@@ -173,7 +172,7 @@ def worst_share(answer: Answer, actual: Outputs) -> float:
 
 
 def _passed(answer: Answer) -> Verdict:
-    if answer.rule is TOO_WIDE:
+    if answer.rule.is_too_wide:
         return Verdict(INCONCLUSIVE)
     return Verdict("pass" if answer.kind == "defined" else "unspecified")
 

@@ -59,10 +59,10 @@ class Probe:
     def facts(self, case: Case, answer: Answer, outcome: Outcome) -> Facts:
         if case.op not in self.claimed:
             return Facts(is_absent=not case.is_graph)
-        if case.is_graph and answer.kind == "defined":
+        if case.is_graph and answer.must_run:
             return Facts()  # The examiner runs its very nodes instead.
         is_absent = None
-        if outcome.is_load_error or (outcome.status == "unsupported" and answer.kind != "defined"):
+        if outcome.is_load_error or (outcome.status == "unsupported" and not answer.must_run):
             is_absent = self._status(_plainest_like(case)) == "unsupported"
         if answer.kind != "defined":
             return Facts(is_absent)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reference.answer import OWN_CHOICE, Answer, Outputs, Rule
+from reference.answer import OWN_CHOICE, Answer, Outputs, Rule, governing
 from reference.case import OPSETS, Case, CaseError, Graph, GraphNode, check_limits
 from reference.graph import fusing
 from reference.graph.carrying import Carrying, moved_inputs
@@ -132,7 +132,7 @@ def trace(
         if len(node.results) != len(answer.outputs):
             raise CaseError(f"this {node.op} is only known with {len(answer.outputs)} output(s)")
         if answer.kind != "defined":
-            rule = answer.rule
+            rule = governing(rule, answer.rule)
             if reading and at == graph.subject:
                 answer = replace(answer, outputs=reading)
             else:

@@ -8,7 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from reference.answer import OWN_CHOICE, SILENCE, TEXT, Answer, Outputs, Rule, Tolerance
+from reference.answer import (
+    OWN_CHOICE,
+    SILENCE,
+    TEXT,
+    TEXT_AND_TOLERANCE,
+    TOO_WIDE,
+    Answer,
+    Outputs,
+    Rule,
+    Tolerance,
+    governing,
+)
 from reference.case import CaseError
 from reference.dtypes import Array, components, float_info, integer_range, is_float, same_elements
 from reference.intervals.arithmetic import FLOAT32, Arithmetic, Computed
@@ -27,20 +38,12 @@ LOOSE = 0.1
 _HARMLESS = 1e-3
 # What underflow adds to an output of 0 leaves its interval narrow.
 _NEGLIGIBLE = 1e-30
-BASIS = f"{TEXT}, and for the tolerance on our own choice"
 OPEN_OUTPUTS = Rule(
     "unspecified",
     "values that are not finite or may overflow",
     "An output is open if a sum behind it is not finite or may overflow, or if its divisor may be "
     "zero. The case may be refused, but if it runs, the other outputs are judged.",
     SILENCE,
-)
-TOO_WIDE = Rule(
-    "unspecified",
-    "intervals too wide to tell",
-    "On these values, correct kernels may differ by a tenth of the largest output in most "
-    "elements. A result outside the intervals is wrong, but one inside them is no pass.",
-    BASIS,
 )
 _EITHER_WAY = "An integer result may be truncated or rounded, and is open beyond its type's range."
 
@@ -96,7 +99,7 @@ def computed(
         wider = _stored(node, formula, replace(permissions, granted=node.profile.allowances))
         results = [_tolerating(*pair, scale) for pair in zip(results, wider, strict=True)]
     outputs = tuple(np.asarray(each.value).astype(each.arithmetic.dtype) for each in results)
-    rule = replace(rule, basis=BASIS) if rule.basis == TEXT else rule
+    rule = replace(rule, basis=TEXT_AND_TOLERANCE) if rule.basis == TEXT else rule
     answer = within(rule, outputs, [each.interval for each in results], scale)
     return replace(answer, allowances=frozenset(permissions.asked))
 
@@ -123,7 +126,7 @@ def within(rule: Rule, outputs: Outputs, intervals: Sequence[Interval], scale: f
     if any(each.is_open.any() for each in intervals):
         rule = replace(OPEN_OUTPUTS, text=f"{OPEN_OUTPUTS.text} {rule.text}")
     elif any(2 * np.count_nonzero(each) > each.size for each in loose):
-        rule = TOO_WIDE
+        rule = governing(rule, TOO_WIDE)
     is_exact = all((each.is_point & ~each.may_be_nan).all() for each in intervals)
     tolerance = Within(outputs, tuple(each.moved(components) for each in intervals), is_exact)
     return Answer(rule, outputs, tolerance=tolerance)
@@ -173,4 +176,4 @@ def largest(output: Array, scale: float = 0) -> float:
 
 def may_be_refused(answer: Answer, rule: Rule, applies: object) -> Answer:
     """The answer under an unspecified `rule`, if that applies. A result is still held to it."""
-    return replace(answer, rule=rule) if applies and answer.rule is not TOO_WIDE else answer
+    return replace(answer, rule=governing(answer.rule, rule)) if applies else answer

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from reference.answer import Answer, Rule
+from reference.answer import Answer, Rule, governing
 from reference.case import OPSETS, Case, CaseError, check_limits
 from reference.dtypes import Array, type_name
 from reference.intervals.interval import Interval
@@ -195,8 +195,8 @@ class Operator:
         answer = self.rule(node)
         if node.doubt is roles.REPEATED_AXIS and answer.kind != "invalid":
             return Answer(node.doubt)
-        if node.doubt and answer.kind == "defined":
-            return replace(answer, rule=node.doubt)
+        if node.doubt and answer.must_run:
+            return replace(answer, rule=governing(answer.rule, node.doubt))
         return answer
 
     def read(self, case: Case) -> Node[Any] | Rule:

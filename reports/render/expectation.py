@@ -38,7 +38,7 @@ class Expectation:
 def expectation(finding: Finding) -> Expectation:
     answer, actual, exact = finding.answer, finding.actual, finding.target.is_exact
     # A gap shows as a refusal, and allowances may widen a refused case until it is not "defined".
-    may_refuse = answer.kind != "defined" and not is_gap(finding) and finding.verdict != "refused"
+    may_refuse = not (answer.must_run or is_gap(finding) or finding.verdict == "refused")
     if not answer.outputs:
         return Expectation(may_refuse, must_refuse=finding.verdict == "accepted-invalid")
     masks = wrong_elements(answer, actual, exact=exact)

@@ -23,7 +23,6 @@ from reference.dtypes import Array
 from reference.graph.model import StoredModel
 from reference.graph.parsing import from_model
 from reference.intervals.precision import TF32
-from reference.kit.formulas import TOO_WIDE
 from reports.record import audited
 from reports.record.audited import AuditedNode
 from reports.render.wording import count, listing
@@ -174,7 +173,7 @@ class WholeAudit:
         setup = Setup(stored, anywhere=True)
         seen = self._runner.examiner.judged(case, outcome, setup)
         if not seen.fails:
-            if seen.answer.rule is TOO_WIDE:
+            if seen.answer.rule.is_too_wide:
                 raise CaseError("their intervals are too wide to tell")
             return audited.RIGHT, ""
         # Only our own model of the case can be shrunk, but it declares its shapes differently.

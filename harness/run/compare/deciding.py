@@ -31,7 +31,7 @@ _SECONDS_FOR_A_LAUNCH = 4
 
 def badness(result: Result) -> int:
     """0 for a pass, and more for each graver level. An undefined case need not be implemented."""
-    if not (result.fails or (result.is_gap and result.answer.kind == "defined")):
+    if not (result.fails or (result.is_gap and result.answer.must_run)):
         return 0
     return len(severity.LEVELS) - severity.rank(result.verdict.level)
 

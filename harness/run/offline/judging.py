@@ -103,7 +103,7 @@ class Judging:
         if outcome is None:
             self._missing.append(answered)
             return not_judged(case, answer, NO_ANSWER)
-        facts = Facts(is_lost=(passed_before or is_lost) and answer.kind == "defined")
+        facts = Facts(is_lost=(passed_before or is_lost) and answer.must_run)
         verdict = judge(case, answer, outcome, self._policy, facts)
         setup = Setup(answered.stored, passed_before=passed_before)
         return Result(case, answer, outcome, verdict, setup)

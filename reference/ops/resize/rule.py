@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from reference.answer import OWN_CHOICE, SILENCE, Answer, Outputs, Rule, Tolerance
+from reference.answer import OWN_CHOICE, SILENCE, Answer, Outputs, Rule, Tolerance, governing
 from reference.case import CannotFollow, Case, check_limits
 from reference.compare import fits, wrong_elements
 from reference.dtypes import Array, DType, integer_range, is_integer, same_elements, zeros
@@ -204,8 +204,13 @@ def _of_complex(node: Node[Any], reading: Reading) -> Answer:
     a, b = (x.tolerance.intervals[0] for x in (first, second) if isinstance(x.tolerance, Within))
     fields = zip((a.low, a.high, a.may_be_nan), (b.low, b.high, b.may_be_nan), strict=True)
     tolerance = Within((output,), (Interval(*(np.concatenate(x, -1) for x in fields)),))
-    worse = second if first.kind == "defined" else first
-    return replace(worse, outputs=(output,), tolerance=tolerance)
+    rule = _rule_of_all([first, second])
+    return Answer(rule, (output,), (), tolerance, first.allowances | second.allowances)
+
+
+def _rule_of_all(answers: Sequence[Answer]) -> Rule:
+    unspecified = (each.rule for each in answers if each.kind != "defined")
+    return reduce(governing, unspecified, answers[0].rule)
 
 
 def _by(node: Node[Any], reading: Reading) -> Answer:
@@ -273,7 +278,6 @@ def resize(node: Node[None]) -> Answer:
     if len(answers) == 1:
         return first
     others = tuple(each.outputs for each in answers if not fits(each.outputs, first.outputs))
-    rule = next((each.rule for each in answers if each.kind != "defined"), first.rule)
     allowances = frozenset().union(*(each.allowances for each in answers))
-    answer = Answer(rule, first.outputs, others, _OneOf(answers), allowances)
+    answer = Answer(_rule_of_all(answers), first.outputs, others, _OneOf(answers), allowances)
     return may_be_refused(answer, SEVERAL_LENGTHS, others)

@@ -7,11 +7,12 @@ from harness.api import judge
 from harness.target.outcome import Outcome
 from harness.verdict import judge as judging
 from reference import Case, CaseError, evaluate, from_model, to_model
+from reference.answer import TOO_WIDE
 from reference.case import fingerprint
 from reference.graph.evaluation import GRAPH
 from reference.intervals.interval import Interval
 from reference.intervals.precision import profile_of
-from reference.kit.formulas import TOO_WIDE, within
+from reference.kit.formulas import within
 from tests.graphs import case_of
 
 RNG = np.random.default_rng(0)
@@ -143,6 +144,28 @@ def test_an_interval_too_wide_to_tell_is_no_pass_but_can_still_fail():
     case = Case("LayerNormalization", 21, (x, np.ones(64, "f")))
     right = evaluate(case).output
     assert (judge(case, right), judge(case, right + 1000)) == ("inconclusive", "mismatch")
+
+
+def refusal(case):
+    return judging.judge(case, evaluate(case), Outcome("error", message="no"), judging.Policy())
+
+
+def test_intervals_too_wide_to_tell_do_not_excuse_a_refusal():
+    x, scale = normal(2, 64) + np.float32(1e5), np.ones(64, "f")
+    alone = Case("LayerNormalization", 21, (x, scale))
+    in_a_graph = case_of("n = LayerNormalization(x, scale) y = Neg(n)", x, scale=scale)
+    for case in (alone, in_a_graph):
+        assert judge(case, evaluate(case).output) == "inconclusive"
+        assert refusal(case).fails
+
+
+def test_an_open_corner_may_be_refused_however_wide_its_intervals_are():
+    x, scale = normal(2, 64) + np.float32(1e5), np.ones(64, "f")
+    alone = Case("LayerNormalization", 21, (x, scale), {"stash_type": 11})
+    text = "n = LayerNormalization<stash_type=11>(x, scale) y = LayerNormalization(n, scale)"
+    for case in (alone, case_of(text, x, scale=scale)):
+        assert evaluate(case).rule.is_too_wide
+        assert not refusal(case).fails
 
 
 def test_small_weights_do_not_make_a_wide_interval_look_narrow():
