@@ -37,7 +37,11 @@ def _may_explain(cause: Cause, case: Case) -> bool:
     """A failure is only left to a graph if each node passes alone, so no node's cause is its."""
     if not case.is_graph or cause.verdict in GAPS or cause.symptom.is_flaky:
         return True
-    return any(trait(each).about in (About.NEIGHBOUR, About.WIRING) for each in cause.needs)
+    return _names_other_nodes(cause.needs)
+
+
+def _names_other_nodes(traits: Collection[str]) -> bool:
+    return any(trait(each).about in (About.NEIGHBOUR, About.WIRING) for each in traits)
 
 
 @dataclass(eq=False)
@@ -205,6 +209,16 @@ class KnownCauses:
     def account_for(self, result: Result) -> bool:
         known = self.match(result)
         return known is not None and not known.extras(result)
+
+    def account_for_nodes(self, graph: Result) -> bool:
+        """Whether a cause needs all that the graph has beyond its subject, so none is to be cut.
+
+        A baseline's entry must account for the subject too, since it would hide a second fault.
+        """
+        if (known := self.match(graph)) is None:
+            return False
+        extras = known.extras(graph)
+        return not (extras if known.entry else _names_other_nodes(extras))
 
     def would_end_a_pack(self, batch: Batch) -> bool:
         """Whether it meets a cause that would end the run of a whole pack, or may well hang."""

@@ -19,10 +19,24 @@ def reduce(
     Edits come boldest first. Nothing with the same `key` is tried twice, so this ends even if one
     edit undoes another.
     """
+    return reduce_in_groups(
+        start, lambda best: ([x] for x in edits(best)), still_fails, key, is_done
+    )
+
+
+def reduce_in_groups(
+    start: T,
+    groups: Callable[[T], Iterable[Iterable[T]]],
+    still_fails: Callable[[T], bool],
+    key: Callable[[T], Hashable],
+    is_done: Callable[[], bool],
+) -> T:
+    """As `reduce`, for edits that are costly to make. A group that is skipped is never read."""
     best, seen, position, has_improved = start, {key(start)}, 0, False
     while True:
-        # After a success it goes on from the same edit, as those before it have only just failed.
-        for number, edit in islice(enumerate(edits(best)), position, None):
+        # After a success it goes on from the same group, as those before it have only just failed.
+        rest = islice(enumerate(groups(best)), position, None)
+        for number, edit in ((number, edit) for number, group in rest for edit in group):
             if is_done():
                 return best
             if (mark := key(edit)) not in seen:

@@ -3,10 +3,10 @@ on its concrete arrays."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, repeat
 
 from harness.triage.levels import is_milder
-from harness.triage.reduce import reduce, with_fewer
+from harness.triage.reduce import reduce, reduce_in_groups, with_fewer
 from harness.verdict.examiner import Examiner, is_as_grave, runs_of
 from harness.verdict.result import Batch, Pack, Past, Result, Setup, answer_of, traits_of
 from reference.case import Case, CaseError, fingerprint, nominal_size
@@ -102,11 +102,11 @@ def shrink(
     """
     deadline, most, path = trial.now() + seconds, size_of(start.case), [start]
 
-    def edits(step: tuple[Case, int]) -> Iterator[tuple[Case, int]]:
+    def edits(step: tuple[Case, int]) -> Iterator[Iterable[tuple[Case, int]]]:
         """Each case comes with the size that it may have if it keeps the structural traits."""
         case, size = step[0], size_of(step[0])
-        yield from ((each, size) for each in vicinity.smaller(case))
-        yield from ((each, size - 1) for each in vicinity.nearby(case))
+        yield from (zip(each, repeat(size)) for each in vicinity.smaller_in_groups(case))
+        yield from (zip(each, repeat(size - 1)) for each in vicinity.nearby_in_groups(case))
 
     def still_fails(step: tuple[Case, int]) -> bool:
         case, limit = step
@@ -122,7 +122,8 @@ def shrink(
     def is_done() -> bool:
         return trial.now() > deadline or is_enough(path[-1])
 
-    reduce((start.case, most), edits, still_fails, lambda step: fingerprint(step[0]), is_done)
+    first = (start.case, most)
+    reduce_in_groups(first, edits, still_fails, lambda step: fingerprint(step[0]), is_done)
     return path[-1]
 
 

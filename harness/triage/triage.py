@@ -99,8 +99,8 @@ class Triage:
             result = replace(result.culprit, setup=setup)
         try:
             is_given = result.setup.past or result.setup.stored
-            is_accounted_for = result.is_gap or self.known.account_for(result)
-            if result.case.is_graph and not (is_accounted_for or is_given):
+            may_be_cut = result.case.is_graph and not (result.is_gap or is_given)
+            if may_be_cut and not self.known.account_for_nodes(result):
                 result = isolated(self._examiner, result)
                 if not self.known.match(result):
                     result = generalised(self._examiner, result)

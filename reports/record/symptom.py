@@ -39,7 +39,7 @@ class Symptom:
     def flaky(self) -> "Symptom":
         return replace(self, is_flaky=True)
 
-    @property
+    @cached_property
     def steady(self) -> "Symptom":
         return replace(self, is_flaky=False)
 

@@ -37,7 +37,7 @@ def resized(case: Case, choices: Choices, *, larger: bool) -> Case:
     data = {
         i: array for i, array in data_of(case).items() if case.source(i) == "feed" and array.ndim
     }
-    return _with_other_length(case, list(data), choices, larger=larger) if data else case
+    return with_other_length(case, list(data), choices, larger=larger) if data else case
 
 
 def _with_other_setting(case: Case, index: int, sign: int, choices: Choices) -> Case:
@@ -49,7 +49,7 @@ def _with_other_setting(case: Case, index: int, sign: int, choices: Choices) -> 
     return case.with_inputs({index: roles.saturated(numbers, array.dtype).reshape(array.shape)})
 
 
-def _with_other_length(
+def with_other_length(
     case: Case, indices: Sequence[int], choices: Choices, *, larger: bool
 ) -> Case:
     """One axis changes, in each of the inputs that seem to share it."""
@@ -80,7 +80,7 @@ def sibling(case: Case, cell: Cell, cells: Sequence[Cell], choices: Choices) -> 
     if not near:
         data = [index for index, array in data_of(case).items() if array.ndim]
         larger = choices.one_in(2)
-        return cell, _with_other_length(case, data, choices, larger=larger) if data else case
+        return cell, with_other_length(case, data, choices, larger=larger) if data else case
     other, found = choices.pick(near), schema(case.op)
     own = found.inputs[operator.typed_by].type_parameter
     typed = [(i, x) for i, x in case.given() if (p := found.input(i)) and p.type_parameter == own]

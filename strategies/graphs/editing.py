@@ -1,7 +1,7 @@
 """Editing one node of a graph as if it stood alone, and making the others fit again."""
 
 import contextlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
@@ -38,7 +38,7 @@ def edited(graph: Graph, at: int, node: Case) -> Iterator[Graph]:
             yield from islice(_refitted(changed, graph, at, 0, {}), _MOST_FITS)
 
 
-def with_shorter_axes(graph: Graph) -> Iterator[Graph]:
+def shorter_leaves(graph: Graph) -> Iterator[dict[str, Leaf]]:
     """All axes of one length are cut together, since nodes and failures often need them equal."""
     read = (node.inputs[at] for node in graph.nodes for at in wiring.data_places(node))
     leaves = {name: graph.leaves[name] for name in read if name in graph.leaves}
@@ -48,8 +48,13 @@ def with_shorter_axes(graph: Graph) -> Iterator[Graph]:
             for name, (array, source) in leaves.items():
                 kept: Any = (*(piece if n == length else slice(None) for n in array.shape), ...)
                 cut[name] = Leaf(array[kept].copy(), source)
-            with contextlib.suppress(CaseError):
-                yield from islice(_refitted(graph.with_leaves(cut), graph, -1, 0, {}), _MOST_FITS)
+            yield cut
+
+
+def with_other_leaves(graph: Graph, leaves: Mapping[str, Leaf]) -> Iterator[Graph]:
+    """Graphs that have these leaves, as far as the nodes can be made to follow."""
+    with contextlib.suppress(CaseError):
+        yield from islice(_refitted(graph.with_leaves(leaves), graph, -1, 0, {}), _MOST_FITS)
 
 
 def _put(graph: Graph, at: int, old: Case, new: Case) -> Graph:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from reference.case import Case, CaseError, Graph
 from reference.cells import with_opset
@@ -34,22 +35,32 @@ def _with_subjects(case: Case, nodes: Iterable[Case]) -> Iterator[Case]:
 
 def smaller(case: Case) -> Iterator[Case]:
     """Simpler cases, the boldest first."""
+    return chain.from_iterable(smaller_in_groups(case))
+
+
+def smaller_in_groups(case: Case) -> Iterator[Iterable[Case]]:
+    """A group for each edit. A graph is only refitted and evaluated once its group is read."""
     if (graph := case.graph) is None:
-        yield from node_vicinity.smaller(case)
+        yield from ([each] for each in node_vicinity.smaller(case))
     elif not wiring.is_defined(graph):
-        yield case.alone
+        yield [case.alone]
     else:
-        yield from _cases(editing.with_shorter_axes(graph))
+        for leaves in editing.shorter_leaves(graph):
+            yield _cases(editing.with_other_leaves(graph, leaves))
         for at in range(len(graph.nodes)):
             for node in node_vicinity.smaller(editing.node_at(graph, at)):
-                yield from _cases(editing.edited(graph, at, node))
+                yield _cases(editing.edited(graph, at, node))
         # They come last, since triage has tried them on the larger tensors.
-        yield from cutting.parts(case)
+        yield cutting.parts(case)
 
 
 def nearby(case: Case) -> Iterator[Case]:
     """Cases that may lack a trait which `case` has by chance."""
-    return _with_subjects(case, node_vicinity.nearby(case.alone))
+    return chain.from_iterable(nearby_in_groups(case))
+
+
+def nearby_in_groups(case: Case) -> Iterator[Iterable[Case]]:
+    return (_with_subjects(case, [each]) for each in node_vicinity.nearby(case.alone))
 
 
 def step(case: Case, choices: Choices) -> Case:

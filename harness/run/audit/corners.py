@@ -2,9 +2,11 @@
 
 import contextlib
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from harness.deadline import OutOfTime
 from harness.events import Audited, Noted
+from harness.run.audit.inputs import has_free_axes
 from harness.run.audit.nodes import case_of, status_of
 from harness.run.audit.steps import MEASURING, Step, Walk
 from harness.run.audit.tiles import tiles_of
@@ -18,11 +20,14 @@ from reference.registry import OPERATORS
 from reports.record import audited
 from reports.record.audited import AuditedNode
 from strategies.choices import Choices, Seeded
+from strategies.generic.reruns import with_other_length
 from strategies.ops import RECIPES
 from strategies.plans import Plan
 from strategies.values import draw_filling
 
 _CASES, _CASES_IF_LARGE, _MANY_ELEMENTS, _MOST_ELEMENTS = 6, 2, 2**14, 2**22
+# Many an axis is fixed by a weight or a setting.
+_TRIES_OF_AN_AXIS = 8
 
 
 def audit_corners(runner: Runner, walk: Walk, steps: Iterable[Step]) -> None:
@@ -54,13 +59,24 @@ def _audit(runner: Runner, walk: Walk, step: Step) -> None:
     if (size := data_elements(case)) > _MOST_ELEMENTS:
         return
     count = _CASES if size < _MANY_ELEMENTS else _CASES_IF_LARGE
-    cases = [_filled(case, varied, number, choices) for number in range(count)]
+    blanks = [replace(case, symbolic=case.symbolic or has_free_axes(walk.model))] * count
+    blanks[1] = _longer(blanks[1], varied, choices)
+    cases = [_filled(each, varied, number, choices) for number, each in enumerate(blanks)]
     runner.take_met()
     results = runner.run([each for each in cases if evaluate(each).outputs] or [case])
     status, detail = status_of(results)
     if (met := runner.take_met()) and status in audited.WRONG_ONES:
         node = AuditedNode(step.node.name, step.op, status, detail)
         runner.emit(Audited(step.place, node, tuple(met), is_generated=True))
+
+
+def _longer(case: Case, varied: Sequence[int], choices: Choices) -> Case:
+    """The same model's case with a longer axis, for a kernel that keeps its first run's shapes."""
+    free = [index for index in varied if case.symbolic and case.tensor(index).ndim]
+    for _ in range(_TRIES_OF_AN_AXIS if free else 0):
+        if evaluate(longer := with_other_length(case, free, choices, larger=True)).outputs:
+            return longer
+    return case
 
 
 def _is_a_count(case: Case, index: int) -> bool:

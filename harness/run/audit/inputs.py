@@ -40,6 +40,10 @@ def feeds_for(model: Model, path: Path | None, dims: Sequence[str]) -> tuple[Fee
     return {name: feeds[name] for name in declared}, generated
 
 
+def has_free_axes(model: Model) -> bool:
+    return any(isinstance(axis, str) for each in model.inputs for axis in _axes(each))
+
+
 def _axes(value: onnx.ValueInfoProto) -> list[int | str]:
     """Each axis' length, or else its name. Some exporters write -1 for one that is free."""
     return [

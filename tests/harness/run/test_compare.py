@@ -129,7 +129,9 @@ def test_runs_of_two_releases_are_reported_together_and_replayed(tmp_path):
         "__version__ = os.environ['VERSION']\n"
         "def run(model, feeds):\n"
         "    outputs = independent.run(model, feeds)\n"
-        "    return [~x for x in outputs] if __version__ in ('1.9', '1.10') else outputs\n"
+        "    has_xor = any(node.op_type == 'BitwiseXor' for node in model.graph.node)\n"
+        "    is_wrong = has_xor and __version__ in ('1.9', '1.10')\n"
+        "    return [~x for x in outputs] if is_wrong else outputs\n"
     )
 
     def on(version):

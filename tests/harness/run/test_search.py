@@ -101,7 +101,7 @@ def test_missing_types_are_one_finding_however_they_are_refused(tmp_path):
 def test_a_worker_may_have_any_id(tmp_path):
     workers = ["--dist=load", "--tx", "popen//id=gpu1", f"--parity-target={faulty('correct')}"]
     ran = execute([*SUITE, *workers, "--parity-op=BitwiseXor", "--parity-cases=20"], tmp_path)
-    assert ran.status == 0 and "No new finding in 20 cases" in ran.text, ran.text
+    assert ran.status == 0 and "no new finding in 20 cases" in ran.text, ran.text
 
 
 def wait_until(condition):

@@ -78,7 +78,6 @@ def test_a_folders_data_sets_run_on_one_loaded_model(tmp_path):
     assert ran.status == 1 and "test_data_set_1: mismatch" in ran.text, ran.text
 
 
-@pytest.mark.slow
 def test_audit_runs_a_loaded_model_with_other_shapes(tmp_path):
     case = Case("Pad", 19, (np.ones(2), np.array([1, 0])), {}, ("feed", "initializer"), True)
     model = save_case(tmp_path / "case", case) / "model.onnx"
