@@ -14,7 +14,7 @@ from reference.traits import Setting
 from reports.record.cause import Cause
 from reports.record.symptom import AFTER_RERUN
 from strategies import profile
-from strategies.graphs import vicinity
+from strategies.graphs import cutting, vicinity
 
 Cases = Sequence[Case]
 
@@ -43,6 +43,8 @@ def _run(trial: Trial, cases: Cases) -> Result | None:
 def _smaller(cases: Cases) -> Iterator[Cases]:
     """The same edit to every case, which keeps what they have in common; or to just one."""
     size = sum(map(size_of, cases))
+    # Other values give a case other edits, so only at the start do the graphs' parts line up.
+    yield from zip(*map(cutting.parts, cases), strict=False)
     for edits in zip_longest(*map(vicinity.smaller, cases)):
         together = [edit or case for edit, case in zip(edits, cases, strict=True)]
         single = ([*cases[:at], edit, *cases[at + 1 :]] for at, edit in enumerate(together))

@@ -32,7 +32,9 @@ def stateful(name):
 def test_the_finding_holds_the_sequence_and_every_export_runs_it(tmp_path, name, earlier):
     ran = check(tmp_path / "out", stateful(name), *PAD, "--mode", "edge,wrap", "--shrink-time", 2)
     assert ran.status == 1 and not any(each["flaky"] for each in ran.summary["findings"]), ran.text
-    (finding,) = ran.record.findings
+    # A fault of every loaded model also gives Pad's neighbours a finding each.
+    (finding,) = (each for each in ran.record.findings if each.op == "Pad")
+    assert not finding.case.is_graph
     folder = ran.out / finding.path
     assert (folder / earlier).exists() and len(finding.past) == 1, ran.text
     assert (
