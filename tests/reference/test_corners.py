@@ -140,6 +140,15 @@ def test_what_cannot_be_judged_is_refused(case):
         evaluate(case)
 
 
+def trips_shape_inference(case):
+    """These are faults of onnx itself, which the lists of faults name."""
+    if case.op == "Pad" and (axes := case.optional(3)) is not None:
+        return axes.dtype == np.int32
+    if case.op == "ConvTranspose" and (shape := case.attributes.get("output_shape")):
+        return any(np.less(shape, case.tensor(0).shape[2:]))
+    return False
+
+
 @pytest.mark.parametrize("op", EVERY_OPERATOR)
 def test_a_case_survives_its_model(op):
     for case in sample(op, 400):
@@ -148,9 +157,7 @@ def test_a_case_survives_its_model(op):
         has_axes = any(x.ndim and case.source(i) == "feed" for i, x in data_of(case).items())
         assert fingerprint(again) == fingerprint(case) or (case.symbolic and not has_axes)
         if evaluate(case).kind == "defined":
-            # onnx's own inference rejects constant int32 axes for Pad.
-            axes = case.optional(3) if op == "Pad" else None
-            onnx.checker.check_model(model, full_check=axes is None or axes.dtype == np.int64)
+            onnx.checker.check_model(model, full_check=not trips_shape_inference(case))
 
 
 def test_models_have_the_lowest_ir_version():
