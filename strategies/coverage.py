@@ -25,8 +25,10 @@ def _ranges(op: str) -> Mapping[str, tuple[Setting, ...]]:
     """The settings that are covered, a cell's aside, and the values of each."""
     operator, recipe, inputs = OPERATORS[op], RECIPES[op], schema(op).inputs
     own = inputs[operator.typed_by].type_parameter
+    # The inputs that share a type have one setting, under the name of the first.
+    firsts = {each.type_parameter: each for each in reversed(inputs)}.values()
     others = [
-        p for p in inputs if p.name in operator.named(roles.Tensor) and p.type_parameter != own
+        p for p in firsts if p.name in operator.named(roles.Tensor) and p.type_parameter != own
     ]
     return {
         "rank": tuple(recipe.knobs["rank"]),

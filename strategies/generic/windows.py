@@ -12,14 +12,21 @@ from strategies.plans import Knobs, Plan
 KNOBS: Knobs = {
     "rank": {4: 12, 3: 4, 5: 3, 6: 0.3},
     # Runtimes have code of their own for the layers that models use most.
-    "window": {"any": 6, "3x3": 3, "pointwise": 2, "whole": 1},
+    "window": {"any": 6, "3x3": 3, "pointwise": 2, "whole": 1, "long": 1},
     "auto_pad": {"NOTSET": 7, "SAME_UPPER": 1, "SAME_LOWER": 1, "VALID": 1},
     "padded": {"no": 3, "same": 3, "any": 3},
     "strided": {False: 2, True: 1},
     "dilated": {False: 3, True: 1},
 }
 _NAMES = ("kernel", "strides", "dilations", "begin pads", "end pads")
-_LONGEST_KERNEL, _ROOMY, _MOST_WORK = 12, 512, 2**20
+# Long kernels cut an image into patches, or filter audio.
+_SIZES = {
+    "any": (1, 2, 2, 3, 3, 4, 5, 7),
+    "3x3": (3,),
+    "pointwise": (1,),
+    "long": (9, 11, 14, 15, 16, 17, 31, 32, 33, 64, 65, 129),
+}
+_LONGEST_WHOLE, _ROOMY, _MOST_WORK = 12, 512, 2**20
 
 
 def image_shape(plan: Plan, choices: Choices) -> list[int]:
@@ -53,9 +60,9 @@ def drawn(plan: Plan, known: Dimensions, choices: Choices) -> Dimensions:
 def _axis(plan: Plan, length: int, choices: Choices) -> tuple[int, int, int, int, int]:
     """An entry for each of the lists. The window fits, unless the plan is unspecified."""
     knobs, is_same = plan.knobs, plan.knobs["auto_pad"].startswith("SAME")
-    sizes = {"any": (1, 2, 2, 3, 3, 4, 5, 7), "3x3": (3,), "pointwise": (1,)}
-    size = choices.pick(sizes.get(knobs["window"], (min(max(length, 1), _LONGEST_KERNEL),)))
-    stride = choices.pick((2, 2, 1, 3, 4)) if knobs["strided"] else 1
+    size = choices.pick(_SIZES.get(knobs["window"], (min(max(length, 1), _LONGEST_WHOLE),)))
+    strides = (2, size // 2, size) if knobs["window"] == "long" else (2, 2, 1, 3, 4)
+    stride = choices.pick(strides) if knobs["strided"] else 1
     dilation = choices.pick((2, 2, 1, 3)) if knobs["dilated"] else 1
     reach, padded = (
         (size - 1) * dilation,
