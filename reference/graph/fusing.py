@@ -75,6 +75,8 @@ def unrounded(
     is_kept = rounded.is_finite & ((wide.low != rounded.low) | (wide.high != rounded.high))
     if not is_kept.any() or all(each.op in _CASTS for each in graph.readers(node.results[0])):
         return None
+    # Rounding to float32 may move a still wider value away from its neighbour of 16 bits.
+    wide = wide.hull(wide.rounded_to(np.dtype(np.float32)))
     own = answer.tolerance and answer.tolerance.hull(0)
     rounded = own.moved(lambda parts: parts[..., 0]) if own else rounded
     return within(answer.rule, (output,), [rounded.replaced(is_kept, rounded.hull(wide))])

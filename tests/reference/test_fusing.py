@@ -33,6 +33,14 @@ def test_a_cast_to_16_bits_may_skip_its_rounding_but_not_its_overflow(op):
     assert judge(case, x) == "mismatch"
 
 
+@pytest.mark.parametrize(("to", "x"), [(10, np.float64([0.1])), (16, np.int32([2**24 + 3]))])
+def test_the_wider_value_may_be_held_in_float32(to, x):
+    case = case_of(f"a = Cast<to = {to}>(x) b = Neg(a) y = Cast<to = 11>(b)", x)
+    held = -x.astype(np.float32)
+    assert judge(case, held.astype(np.float64)) == "pass"
+    assert judge(case, np.nextafter(held, np.float32(-np.inf)).astype(np.float64)) == "mismatch"
+
+
 def test_a_cast_there_and_back_may_not_be_skipped():
     x = np.float32([0.1])
     assert judge(case_of("a = Cast<to = 10>(x) y = Cast<to = 1>(a)", x), x) == "mismatch"

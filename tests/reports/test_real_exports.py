@@ -68,6 +68,7 @@ def test_each_reproducer_fails_on_its_release(findings, tmp_path):
             "crash": ran.status < 0,
             "timeout": "Timeout (" in ran.text,
             "mismatch": "FAIL: " in ran.text,
+            "imprecise": "FAIL: " in ran.text,
         }.get(finding.verdict, "[ONNXRuntimeError]" in ran.text)
         if ran.status == 0 or not has_sign:
             missed[finding.id] = ran.text[-300:]
