@@ -50,12 +50,12 @@ def _demands(finding):
 
     must_refuse = finding.verdict == "accepted-invalid"
     yield "the reference's outputs", then("returns", answer.outputs), not must_refuse
-    is_open = answer.kind != "defined" and not (exact and answer.outputs)
-    yield "a refusal", then("refuses"), is_open and not is_gap
+    is_open = not answer.must_run and not (exact and answer.outputs)
+    yield "a refusal", then("refuses"), is_open and not is_gap and finding.verdict != "refused"
     yield "a crash", then("crashes"), False
     if is_gap and finding.target.provider != CPU:
         yield "a fallback", then("falls-back", answer.outputs), False
-    if finding.verdict == "mismatch":
+    if finding.verdict in ("mismatch", "imprecise"):
         action = "scribbles" if is_allowed(finding, finding.actual) else "returns"
         yield "the recorded fault", then(action, finding.actual), False
         if finding.is_flaky:
