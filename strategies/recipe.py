@@ -1,6 +1,6 @@
 """What an operator's module in strategies/ops provides."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -21,6 +21,11 @@ from strategies.scenario import Build, Fill, Scenario
 def never(settings: Mapping[str, Any]) -> bool:
     """For an operator that is defined under all settings, on scalars too."""
     return False
+
+
+def ruling_out(absent: Mapping[str, Container[Setting]]) -> Callable[[Mapping[str, Any]], bool]:
+    """For an operator that has no defined case with one of these values of a setting."""
+    return lambda settings: any(settings[name] in absent[name] for name in absent.keys() & settings)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from strategies import shapes
 from strategies.choices import Choices
 from strategies.generic import contents, dimensions, long_axes, reals
 from strategies.plans import Knobs, Plan
-from strategies.recipe import mending, with_dimensions
+from strategies.recipe import mending, ruling_out, with_dimensions
 from strategies.values import Filling, placeholder
 
 _KNOBS: Knobs = {
@@ -38,6 +38,7 @@ _KNOBS: Knobs = {
 # Fused kernels take heads that are a multiple of 8, and have a variant for each usual length.
 _HEADS = (8, 4, 16, 2, 3, 1, 8, 5, 32, 64, 24, 7, 80, 128)
 _MASKS = OPERATORS["Attention"].named(Shaped)["attn_mask"].forms
+_INTEGER_TYPES = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _SMALL = {
     "batch": 1,
     "query heads": 2,
@@ -237,6 +238,7 @@ _RECIPE = with_dimensions(
     scenarios=long_axes.of_dimensions(_with_a_long, _fill, ("keys", "queries")),
     fill=_fill,
     smaller=_smaller,
+    is_impossible=ruling_out({"empty": ["yes"], "attn_mask type": _INTEGER_TYPES}),
     per_cell=96,
 )
 RECIPES = (mending(_RECIPE, _mend),)

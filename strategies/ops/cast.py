@@ -21,7 +21,7 @@ from reference.ops.cast import E8M0, needless_attributes
 from strategies.choices import Choices
 from strategies.generic import contents, reals, tables, types
 from strategies.plans import Knobs, Plan
-from strategies.recipe import Recipe, never
+from strategies.recipe import Recipe, ruling_out
 from strategies.scenario import Scenario
 from strategies.values import STYLES, Filling, placeholder, values
 
@@ -104,7 +104,7 @@ RECIPES = tuple(
         own_knobs=_KNOBS,
         scenarios={"every value": _EVERY_VALUE},
         fill=_fill,
-        is_impossible=never,
+        is_impossible=ruling_out({"target_type type": ["string"]}),
         per_cell=per_cell,
         graphs_per_cell=1,
         share=share,

@@ -12,14 +12,15 @@ from strategies import shapes
 from strategies.choices import Choices
 from strategies.generic import long_axes, reals, tables, types
 from strategies.plans import Knobs, Plan
-from strategies.recipe import Recipe
+from strategies.recipe import Recipe, ruling_out
 
-STASH_KNOBS: Knobs = {"stash_type": {TensorProto.FLOAT: 20, TensorProto.BFLOAT16: 1}}
+# LayerNormalization may refuse these, since its Mean cannot have them.
+_OTHER_STASHES = (TensorProto.DOUBLE, TensorProto.FLOAT16)
 KNOBS: Knobs = {
     **reals.LINE_KNOBS,
     "normalized": {"last": 3, "any": 2},
     "weights": {"normalized shape": 8, "same rank": 1, "broadcast": 2},
-    **STASH_KNOBS,
+    "stash_type": {TensorProto.FLOAT: 20, TensorProto.BFLOAT16: 1},
 }
 # The bits of Scale and B in a Span.
 _SCALE, _BIAS = 0b010, 0b100
@@ -42,7 +43,7 @@ def _along(plan: Plan, table: Table[Plain], choices: Choices) -> Case:
         absent &= 0 if weights == "same rank" else stretched
         rows.append(Span(length, stretched, absent))
     if plan.knobs["kind"] == "unspecified" and choices.one_in(2):
-        stash = choices.pick((TensorProto.DOUBLE, TensorProto.FLOAT16))
+        stash = choices.pick(_OTHER_STASHES)
         plan = plan.with_knobs(stash_type=stash, Mean="omitted", InvStdDev="omitted")
     return types.assigned(tables.assembled(plan, rows, choices, table.axis), choices, one_in=8)
 
@@ -71,6 +72,7 @@ RECIPES = tuple(
         own_knobs=KNOBS,
         scenarios=long_axes.scenarios(_along, reals.peaks, _LAYOUTS),
         fill=reals.lines,
+        is_impossible=ruling_out({"rank": [0], "stash_type": open_stashes}),
     )
-    for op in ("LayerNormalization", "RMSNormalization")
+    for op, open_stashes in (("LayerNormalization", _OTHER_STASHES), ("RMSNormalization", ()))
 )

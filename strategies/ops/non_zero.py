@@ -11,7 +11,7 @@ from strategies.choices import Choices
 from strategies.generic import contents, long_axes, numbers, tables
 from strategies.ops import broadcasts
 from strategies.plans import Plan
-from strategies.recipe import Recipe
+from strategies.recipe import Recipe, ruling_out
 from strategies.values import Filling
 
 
@@ -56,6 +56,6 @@ RECIPES = (
         own_knobs={**numbers.MASK_KNOBS, "rank": broadcasts.KNOBS["rank"]},
         scenarios=long_axes.scenarios(build_along, fill_along, _LAYOUTS),
         fill=np.errstate(invalid="ignore")(fill),
-        is_impossible=lambda settings: settings.get("type") == "string",
+        is_impossible=ruling_out({"type": ["string"]}),
     ),
 )

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from onnx import TensorProto
 
 from reference.case import Case
 from reference.dtypes import Array, is_float
@@ -13,13 +14,18 @@ from reference.kit.operator import Node, Plain
 from reference.traits import Checklist
 from strategies.choices import Choices
 from strategies.generic import dimensions, long_axes, reals, tables, types, windows
-from strategies.ops.layer_normalization import STASH_KNOBS
 from strategies.plans import Knobs, Plan
 from strategies.recipe import Recipe, with_dimensions
 from strategies.scenario import Fill
 from strategies.values import Filling
 
 _RANKS = {4: 12, 3: 5, 5: 3, 6: 0.5}
+_STASHES = {
+    TensorProto.FLOAT: 20,
+    TensorProto.BFLOAT16: 1,
+    TensorProto.FLOAT16: 1,
+    TensorProto.DOUBLE: 1,
+}
 _NO_TRAINING: Knobs = {"running_mean": {"omitted": 1}, "running_var": {"omitted": 1}}
 _MEAN, _VARIANCE = 3, 4
 
@@ -112,7 +118,7 @@ def _traits_of_norms(node: Node[Plain]) -> Checklist:
 
 RECIPES = (
     _of_images("InstanceNormalization", _lines, {}),
-    _of_images("GroupNormalization", _lines, {**STASH_KNOBS, "rank": {**_RANKS, 2: 1}}),
+    _of_images("GroupNormalization", _lines, {"stash_type": _STASHES, "rank": {**_RANKS, 2: 1}}),
     _of_images(
         "BatchNormalization", _with_statistics, {**_NO_TRAINING, "rank": {**_RANKS, 2: 4, 1: 1}}
     ),

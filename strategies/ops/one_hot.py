@@ -13,7 +13,7 @@ from strategies import shapes
 from strategies.choices import Choices
 from strategies.generic import contents, indices, long_axes, tables
 from strategies.plans import Knobs, Plan, ranks_from
-from strategies.recipe import Recipe
+from strategies.recipe import Recipe, ruling_out
 from strategies.scenario import Scenario
 from strategies.values import Filling, placeholder
 
@@ -99,6 +99,6 @@ RECIPES = (
         },
         fill=fill,
         # The output has an axis more than the indices.
-        is_impossible=lambda settings: settings.get("rank") in (0, MAX_RANK),
+        is_impossible=ruling_out({"rank": (0, MAX_RANK)}),
     ),
 )

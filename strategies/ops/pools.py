@@ -11,7 +11,7 @@ from reference.schema import schema
 from strategies.choices import Choices
 from strategies.generic import dimensions, long_axes, numbers, reals, windows
 from strategies.plans import Knobs, Plan
-from strategies.recipe import Recipe, with_dimensions
+from strategies.recipe import Recipe, never, ruling_out, with_dimensions
 from strategies.scenario import Fill
 from strategies.values import Filling
 
@@ -58,6 +58,9 @@ def _recipe(op: str, fill: Fill, knobs: Mapping[str, Any]) -> Recipe:
         own_knobs={**(_KNOBS if has_window else {"rank": _KNOBS["rank"]}), **knobs},
         scenarios=long_axes.of_dimensions(_with_a_long, _spikes, ("image", *_LENGTHS)),
         fill=fill,
+        is_impossible=never
+        if has_window
+        else ruling_out({"row length": ["even", "multiple of 16"]}),
         per_cell=72 if has_window else 16,
     )
 

@@ -17,7 +17,7 @@ from strategies.choices import Choices
 from strategies.generic import contents, edits, invalid, long_axes, tables, tensors, types
 from strategies.ops.cast import near
 from strategies.plans import Knobs, Plan
-from strategies.recipe import Recipe, mending, never
+from strategies.recipe import Recipe, mending, never, ruling_out
 from strategies.values import Filling, placeholder, plain
 
 _KNOBS: Knobs = {
@@ -197,7 +197,7 @@ RECIPES = (
         own_knobs={"range": {"any": 5, "255": 3, "positive": 2, "negative": 2, "zero": 1}},
         scenarios=long_axes.scenarios(fill=long_axes.extremes),
         fill=_for_a_range,
-        is_impossible=never,
+        is_impossible=ruling_out({"empty": ["yes"]}),
         per_cell=64,
     ),
 )

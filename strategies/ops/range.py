@@ -1,6 +1,7 @@
 """Range."""
 
 import contextlib
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,6 +12,7 @@ from reference.dtypes import DType, dtype_of, integer_range, is_integer
 from reference.graph.evaluation import evaluate
 from reference.kit.operator import Node
 from reference.traits import Checklist
+from strategies import shapes
 from strategies.choices import Choices
 from strategies.generic import invalid, tensors
 from strategies.plans import Knobs, Plan
@@ -31,7 +33,8 @@ def _case(cell: Cell, dtype: DType, *numbers: float) -> Case:
 def _build(plan: Plan, choices: Choices) -> Case:
     dtype, bounds, sign = dtype_of(plan.cell.type), plan.knobs["bounds"], plan.knobs["direction"]
     top = integer_range(dtype)[1] if is_integer(dtype) else 2**20
-    count = min(plan.knobs["size"].elements, top // 16)
+    length = math.prod(shapes.planned(plan.with_knobs(rank=1, empty="no"), choices))
+    count = min(length, top // 16)
     steps = (1, 2, 3, 7) if is_integer(dtype) else (1, 2, 0.5, 0.25, 1.5, 0.1, 3.3)
     step, start = choices.pick(steps), choices.integer(-9, 9)
     if bounds == "far":

@@ -19,7 +19,7 @@ from strategies import shapes
 from strategies.choices import Choices
 from strategies.generic import edits, tables, tensors
 from strategies.plans import Plan
-from strategies.recipe import Recipe, mending, never
+from strategies.recipe import Recipe, mending, never, ruling_out
 from strategies.values import draw_filling, placeholder, plain, values
 
 
@@ -137,11 +137,19 @@ def _plainest(numbers: list[int], cell: Cell) -> Case:
 _recipe = partial(Recipe, is_impossible=never, per_cell=4, graphs_per_cell=1)
 _of_a_list = partial(_recipe, smaller=partial(_with_shorter_list, 1))
 RECIPES = (
-    *map(_recipe, ("Identity", "Shape", "Size")),
+    _recipe("Identity"),
+    _recipe("Shape", is_impossible=ruling_out({"row length": ["multiple of 16"]})),
+    _recipe("Size", is_impossible=ruling_out({"row length": ["even", "multiple of 16"]})),
     mending(
         _of_a_list("Reshape", _reshape, partial(_plainest, [3, 2]), _traits_of_reshape), _mend_shape
     ),
-    _of_a_list("Unsqueeze", _unsqueeze, partial(_plainest, [1]), _traits_of_unsqueeze),
+    _of_a_list(
+        "Unsqueeze",
+        _unsqueeze,
+        partial(_plainest, [1]),
+        _traits_of_unsqueeze,
+        is_impossible=ruling_out({"rank": [MAX_RANK]}),
+    ),
     _recipe("Flatten", _flatten),
     _recipe(
         "Squeeze",
@@ -155,6 +163,8 @@ RECIPES = (
         lambda cell: Case(cell.op, cell.opset, (_list([2, 3]),)),
         _traits_of_constant,
         smaller=partial(_with_shorter_list, 0),
+        # A case has the rank of its data, and this operator has none.
+        is_impossible=ruling_out({"rank": range(1, MAX_RANK + 1)}),
         per_cell=48,
     ),
 )

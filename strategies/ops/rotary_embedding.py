@@ -13,7 +13,7 @@ from reference.traits import Checklist
 from strategies.choices import Choices
 from strategies.generic import contents, dimensions, reals, tensors
 from strategies.plans import Knobs, Plan
-from strategies.recipe import mending, with_dimensions
+from strategies.recipe import mending, ruling_out, with_dimensions
 from strategies.values import Filling
 
 _KNOBS: Knobs = {
@@ -91,6 +91,7 @@ _RECIPE = with_dimensions(
     own_knobs=_KNOBS,
     fill=_fill,
     smaller=_smaller,
+    is_impossible=ruling_out({"row length": ["odd"]}),
     per_cell=64,
 )
 RECIPES = (mending(_RECIPE, _mend),)

@@ -21,7 +21,7 @@ from strategies.generic.growth import (
     on_all_axes,
 )
 from strategies.plans import Knobs, Plan, ranks_from
-from strategies.recipe import Recipe
+from strategies.recipe import Recipe, ruling_out
 
 KNOBS: Knobs = {
     "rank": ranks_from(2),
@@ -78,6 +78,6 @@ RECIPES = (
         traits,
         own_knobs=KNOBS,
         huge=_HUGE,
-        is_impossible=lambda settings: settings.get("type") == "string",
+        is_impossible=ruling_out({"type": ["string"]}),
     ),
 )

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from reference import evaluate
-from reference.case import OPSETS, fingerprint
+from reference.case import fingerprint
 from reference.cells import cells, mode_of, rank_of, type_of
 from reference.dtypes import dtype_of, float_info, integer_range
 from reference.ops.grid_sample.rule import sampler_of
@@ -26,13 +26,25 @@ IMPOSSIBLE_TRAITS = {
     "ReverseSequence": ("a negative axis", "a negative index"),
     "Expand": ("ranks that differ",),
     "ScatterND": ("batch axes",),
+    "DequantizeLinear": ("the precision attribute",),
+    "RotaryEmbedding": ("head of 1",),
+    **dict.fromkeys(("PRelu", "LayerNormalization", "RMSNormalization"), ("X broadcast",)),
+    # It could have these, but an equation is drawn with at most four operands.
+    "Einsum": tuple(f"more than {count} inputs" for count in (4, 8, 16, 32)),
 }
+TAKING_ANY_TENSOR = ("NonZero", "Identity", "Size")
 RANKS = {
     **dict.fromkeys(("Pad", "BitwiseXor", "Slice", "NonZero", "ReduceSum", "Where"), range(9)),
     **dict.fromkeys(("Trilu", "ReverseSequence"), range(2, 9)),
     **dict.fromkeys(("DepthToSpace", "SpaceToDepth"), (4,)),
     "GridSample": range(3, 9),
-    "OneHot": range(1, 8),
+    **dict.fromkeys(("OneHot", "Unsqueeze"), range(1, 8)),
+    **dict.fromkeys(("ConstantOfShape", "Range"), (0,)),
+    **dict.fromkeys((*GROUPS["window"], "InstanceNormalization", "LRN"), range(3, 7)),
+    **dict.fromkeys((*GROUPS["matrix"], "Resize", "BatchNormalization"), range(1, 7)),
+    **dict.fromkeys(GROUPS["transformer"], (3, 4)),
+    "GroupNormalization": range(2, 7),
+    "Gemm": (2,),
 }
 
 
@@ -49,11 +61,11 @@ def check_common(drawn, op):
     cases = defined(drawn, op)
     kinds = Counter(answer.kind for _, answer in drawn[op])
     assert kinds["defined"] > (0.7 if op in DEFAULT_OPERATORS else 0.6) * COUNT
-    if op != "NonZero":  # It takes any tensor.
+    if op not in TAKING_ANY_TENSOR:
         assert kinds["invalid"] > (0.02 if op in DEFAULT_OPERATORS else 0.01) * COUNT
     least_unspecified = {"Pad": 0.03, "GridSample": 0.03, "Slice": 0.01, "TopK": 0.01}.get(op, 0)
     assert kinds["unspecified"] >= least_unspecified * COUNT
-    assert {case.opset for case in cases} == set(OPSETS)
+    assert {case.opset for case in cases} == {cell.opset for cell in cells(op)}
     assert {type_of(case) for case, answer in drawn[op] if answer.kind != "invalid"} >= {
         cell.type for cell in cells(op)
     }
@@ -61,7 +73,10 @@ def check_common(drawn, op):
     lengths = {n for case in cases for _, array in case.given() for n in array.shape}
     if op == "SpaceToDepth":  # Its images are whole blocks, so the widths are counted in those.
         lengths |= {row.length for case in cases for row in rows_of(case)}
-    assert lengths >= {0, 1} | {
+    if op in ("ConstantOfShape", "Range"):  # Their inputs only say how long the output is.
+        lengths |= {n for _, x in drawn[op] if x.kind == "defined" for n in x.output.shape}
+    assert (0 in lengths) == (op != "DynamicQuantizeLinear")  # An empty tensor has no range.
+    assert lengths >= {1} | {
         width + step for width in (4, 8, 16, 32, 128, 256) for step in (-1, 0, 1)
     }
     assert max(lengths) > 65_536
