@@ -48,6 +48,22 @@ def by_chance(plan: Plan, knobs: Knobs, filling: Filling) -> Plan:
     return plan.with_knobs(values=in_proportion(knobs["values"], 16)[filling.seed % 16])
 
 
+@np.errstate(over="ignore", invalid="ignore")
+def portable(computed: Array) -> Array:
+    """Without what differs between processors, since baselines count on the same cases everywhere.
+
+    NumPy's powers, logarithms and sines differ in the last bits of a float64, and in a NaN's sign.
+    """
+    fractions, exponents = np.frexp(computed.astype(np.float64))
+    rounded = np.ldexp(fractions.astype(np.float32).astype(np.float64), exponents)
+    return np.where(np.isnan(rounded), np.nan, rounded).astype(computed.dtype)
+
+
+def powers_of_two(low: float, high: float, like: Array, rng: np.random.Generator) -> Array:
+    """Their exponents are any real numbers between `low` and `high`."""
+    return portable(np.exp2(rng.uniform(low, high, like.shape)))
+
+
 def _deviation(kind: str, dtype: DType, rng: np.random.Generator) -> float:
     """A spread reaches where exp overflows, in the type or in float32. A tiny one has a variance
     below the usual epsilons."""
@@ -72,9 +88,9 @@ def elements(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
         )
     elif kind == "wide":
         most = rng.choice((12, info.maxexp - 3))
-        data = data * 2.0 ** rng.uniform(-most, most, like.shape)
+        data = data * powers_of_two(-most, most, like, rng)
     elif kind == "near 1":
-        data = rng.choice((1, 1, -1)) + data * 2.0 ** rng.uniform(-info.nmant, -1, like.shape)
+        data = rng.choice((1, 1, -1)) + data * powers_of_two(-info.nmant, -1, like, rng)
     return np.asarray(data).astype(like.dtype)
 
 

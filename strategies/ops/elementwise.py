@@ -63,7 +63,8 @@ def _in_domain(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
         return data
     wide = data.astype(np.float64)
     least = {"Sqrt": 0, "Log": 0, "Acosh": 1}.get(case.op)
-    return np.asarray(np.sin(wide) if least is None else least + np.abs(wide)).astype(data.dtype)
+    inside = reals.portable(np.sin(wide)) if least is None else least + np.abs(wide)
+    return np.asarray(inside).astype(data.dtype)
 
 
 def _variadic(op: str) -> Recipe:

@@ -5,8 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from reference.dtypes import onnx_code
+from reference.dtypes import is_float, onnx_code
 from strategies import node_vicinity
+from strategies.generic.reals import portable
 from strategies.graphs.nodes import NUMBERS
 from strategies.patterns import parts, rewiring
 from strategies.patterns.sketch import ANY, Operand, Sketch, pattern
@@ -122,7 +123,8 @@ def shape_of_a_result(g: Sketch) -> None:
 def node_of_constants(g: Sketch) -> None:
     node = g.any_node()
     y = g.add(replace(node, sources=tuple("initializer" for _ in node.inputs)))
-    g("Concat", y, g.leaf(g.tensors[y], "feed"), axis=0)
+    result = g.tensors[y]
+    g("Concat", y, g.leaf(portable(result) if is_float(result.dtype) else result, "feed"), axis=0)
 
 
 @pattern(ANY, NUMBERS)

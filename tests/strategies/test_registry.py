@@ -2,6 +2,7 @@
 
 import zlib
 
+import numpy as np
 import pytest
 
 from reference import registry
@@ -9,6 +10,7 @@ from reference.case import fingerprint
 from reference.cells import Cell
 from reports.record.upgrade import fingerprint_in_format_2
 from strategies import matrix
+from strategies.generic.reals import portable
 from strategies.graphs import growing
 from strategies.patterns import drawing
 
@@ -82,18 +84,18 @@ PINNED = {
     "LogSoftmax-opset18-float16": 0xC99B61E6,
     "Hardmax-opset18-float16": 0xA0DC94AE,
     "ReduceMean-opset18-float16": 0xCAA51044,
-    "ReduceProd-opset18-float16": 0x5EBB69A8,
+    "ReduceProd-opset18-float16": 0x5323EF48,
     "ReduceL1-opset18-float16": 0x0C611AF2,
     "ReduceL2-opset18-float16": 0x3D2E7C70,
     "ReduceSumSquare-opset18-float16": 0x9479C860,
-    "ReduceLogSum-opset18-float16": 0x5D6A6D79,
+    "ReduceLogSum-opset18-float16": 0x4D9D8CCA,
     "ReduceLogSumExp-opset18-float16": 0x6664671D,
     "Relu-opset18-float16": 0x7DC9FC94,
-    "LeakyRelu-opset18-float16": 0x5EAB4865,
-    "PRelu-opset18-float16": 0x79821D63,
-    "Elu-opset18-float16": 0xCCDAFD83,
+    "LeakyRelu-opset18-float16": 0xD1C90978,
+    "PRelu-opset18-float16": 0xBBECF1D5,
+    "Elu-opset18-float16": 0x92309677,
     "Selu-opset18-float16": 0xF5AED888,
-    "Celu-opset18-float32": 0x670B6E26,
+    "Celu-opset18-float32": 0x87AFBDA3,
     "Shrink-opset18-float16": 0xA412E2E0,
     "Gelu-opset20-float16": 0xEF12C4B7,
     "ThresholdedRelu-opset18-float16": 0x191C2B82,
@@ -110,11 +112,11 @@ PINNED = {
     "Sum-opset18-float16": 0x334F04A3,
     "Mean-opset18-float16": 0x84F22BFC,
     "Abs-opset18-float16": 0xBA8FD816,
-    "Neg-opset18-float16": 0xE88E515F,
+    "Neg-opset18-float16": 0x8B7EE7E2,
     "Sign-opset18-float16": 0x38B03385,
     "Reciprocal-opset18-float16": 0x6C477577,
-    "Sqrt-opset18-float16": 0x35C1F13A,
-    "Log-opset18-float16": 0x70D3B17A,
+    "Sqrt-opset18-float16": 0x9A220BFC,
+    "Log-opset18-float16": 0xE13CA347,
     "Erf-opset18-float16": 0xA834CEBE,
     "Floor-opset18-float16": 0xABD52278,
     "Ceil-opset18-float16": 0xD482460B,
@@ -122,15 +124,15 @@ PINNED = {
     "Sin-opset18-float16": 0x86BE2906,
     "Cos-opset18-float16": 0x8648058F,
     "Tan-opset18-float16": 0x57433636,
-    "Asin-opset18-float16": 0xDC5FB59A,
-    "Acos-opset18-float16": 0x85C1F661,
+    "Asin-opset18-float16": 0xFF5FDBA6,
+    "Acos-opset18-float16": 0x7D451EFF,
     "Atan-opset18-float16": 0x4FEB6B8E,
     "Sinh-opset18-float16": 0x1463F80B,
     "Cosh-opset18-float16": 0x4FE69B90,
-    "Tanh-opset18-float16": 0xCD9C68C1,
+    "Tanh-opset18-float16": 0x11379FC0,
     "Asinh-opset18-float16": 0x741D61EB,
-    "Acosh-opset18-float16": 0xC9F962F1,
-    "Atanh-opset18-float16": 0x364EB26C,
+    "Acosh-opset18-float16": 0xF1C86A14,
+    "Atanh-opset18-float16": 0x51CCF31A,
     "Equal-opset18-float16": 0xCEF7A3E6,
     "Less-opset18-float16": 0x74B73E6F,
     "LessOrEqual-opset18-float16": 0xCD114E45,
@@ -156,6 +158,11 @@ PINNED = {
     "Identity-opset18-float16": 0x3C3C40D1,
     "Shape-opset18-float16": 0x52C9C694,
     "Size-opset18-float16": 0x9365510A,
+    # These types would keep the last bits that differ between processors.
+    "Exp-opset18-float64": 0xF3611150,
+    "Asin-opset18-float64": 0x43BC60A1,
+    "ReduceProd-opset18-float64": 0xA30FA113,
+    "ReduceProd-opset18-int64": 0xC4782A11,
 }
 # These are the digests that commit 2f28744 gives.
 IN_FORMAT_2 = {
@@ -180,6 +187,20 @@ def digest_of(name):
 @pytest.mark.parametrize("name", PINNED)
 def test_the_cases_of_check_are_pinned(name):
     assert digest_of(name) == PINNED[name]
+
+
+@pytest.mark.parametrize("name", [name for name in PINNED if name.endswith("64")])
+def test_a_processor_with_other_last_bits_gets_the_same_cases(name, monkeypatch):
+    for function in (np.exp2, np.sin):
+        monkeypatch.setattr(np, function.__name__, lambda x, f=function: f(x) * (1 + 2.0**-52))
+    assert digest_of(name) == PINNED[name]
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_a_computed_value_loses_the_sign_of_its_nan_and_nothing_else(dtype):
+    others = [-0.0, -1.5, np.inf, np.finfo(dtype).smallest_subnormal]
+    found = portable(np.array([-np.nan, *others], dtype))
+    assert found.tobytes() == np.array([np.nan, *others], dtype).tobytes()
 
 
 def test_each_operator_is_pinned():
