@@ -136,6 +136,7 @@ def test_every_trait_that_implies_or_is_implied_exists():
 
 
 @pytest.mark.parametrize("op", COVERED)
+@pytest.mark.thorough
 def test_what_is_said_to_be_implied_is_so(op):
     known = set(vocabulary(op).traits)
     for case in sample(op, 60):

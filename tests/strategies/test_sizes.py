@@ -16,6 +16,7 @@ from strategies.plans import Plan
 
 
 @pytest.mark.parametrize("op", COVERED)
+@pytest.mark.thorough
 def test_the_largest_forms_stay_far_below_the_limit(op):
     """An empty one costs nothing, so only its builder's care keeps its other axes in bounds."""
     choices, options = Seeded(1), RECIPES[op].knobs
