@@ -19,7 +19,7 @@ def test_every_edit_gives_a_case_that_can_be_judged_or_is_refused(op):
     cases = [each for each in sample(op, 400) if data_elements(each) <= 40]
     unusual = [each for each in cases if evaluate(each).kind != "defined" or each.is_graph]
     judged = 0
-    for case in cases[:8] + unusual[:20]:
+    for case in (each.alone for each in cases[:32] + unusual[:20]):
         smaller = list(node_vicinity.smaller(case))
         assert all(cell_of(each) == cell_of(case) for each in smaller)
         varied = [each for _, each in node_vicinity.variations(case)]
