@@ -59,7 +59,7 @@ def portable(computed: Array) -> Array:
     return np.where(np.isnan(rounded), np.nan, rounded).astype(computed.dtype)
 
 
-def powers_of_two(low: float, high: float, like: Array, rng: np.random.Generator) -> Array:
+def _powers_of_two(low: float, high: float, like: Array, rng: np.random.Generator) -> Array:
     """Their exponents are any real numbers between `low` and `high`."""
     return portable(np.exp2(rng.uniform(low, high, like.shape)))
 
@@ -88,9 +88,9 @@ def elements(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
         )
     elif kind == "wide":
         most = rng.choice((12, info.maxexp - 3))
-        data = data * powers_of_two(-most, most, like, rng)
+        data = data * _powers_of_two(-most, most, like, rng)
     elif kind == "near 1":
-        data = rng.choice((1, 1, -1)) + data * powers_of_two(-info.nmant, -1, like, rng)
+        data = rng.choice((1, 1, -1)) + data * _powers_of_two(-info.nmant, -1, like, rng)
     return np.asarray(data).astype(like.dtype)
 
 

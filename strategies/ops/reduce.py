@@ -94,10 +94,10 @@ def _factors(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
         return contents.fill(plan, case, index, filling)
     count = min(terms_of(node), int(rng.choice((2, 6, 20))))
     if is_float(like.dtype):
-        others = reals.powers_of_two(-1, 1, like, rng)
+        others = rng.uniform(0.5, 2, like.shape)
     else:
-        bits = math.log2(integer_range(like.dtype)[1]) / count
-        others = np.floor(reals.powers_of_two(0.8 * bits, 0.999 * bits, like, rng))
+        root = integer_range(like.dtype)[1] ** (1 / count)
+        others = np.floor(rng.uniform(root**0.8, root**0.999, like.shape))
     signs = rng.choice((1, 1, -1 if like.dtype.kind != "u" else 1), like.shape)
     data = np.where(reals.kept(like.shape, reduced_axes(node), count, rng), others, 1) * signs
     return np.asarray(data * (rng.random(like.shape) > 0.1 / terms_of(node))).astype(like.dtype)

@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 import pytest
 
-from reference import registry
+from reference import evaluate, registry
 from reference.case import fingerprint
 from reference.cells import Cell
 from reports.record.upgrade import fingerprint_in_format_2
@@ -84,7 +84,7 @@ PINNED = {
     "LogSoftmax-opset18-float16": 0xC99B61E6,
     "Hardmax-opset18-float16": 0xA0DC94AE,
     "ReduceMean-opset18-float16": 0xCAA51044,
-    "ReduceProd-opset18-float16": 0x5323EF48,
+    "ReduceProd-opset18-float16": 0xEB820782,
     "ReduceL1-opset18-float16": 0x0C611AF2,
     "ReduceL2-opset18-float16": 0x3D2E7C70,
     "ReduceSumSquare-opset18-float16": 0x9479C860,
@@ -161,8 +161,8 @@ PINNED = {
     # These types would keep the last bits that differ between processors.
     "Exp-opset18-float64": 0xF3611150,
     "Asin-opset18-float64": 0x43BC60A1,
-    "ReduceProd-opset18-float64": 0xA30FA113,
-    "ReduceProd-opset18-int64": 0xC4782A11,
+    "ReduceProd-opset18-float64": 0xC5936760,
+    "ReduceProd-opset18-int64": 0x3694F3D7,
 }
 # These are the digests that commit 2f28744 gives.
 IN_FORMAT_2 = {
@@ -197,10 +197,18 @@ def test_a_processor_with_other_last_bits_gets_the_same_cases(name, monkeypatch)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
-def test_a_computed_value_loses_the_sign_of_its_nan_and_nothing_else(dtype):
+def test_a_portable_nan_has_no_sign_and_short_values_stay(dtype):
     others = [-0.0, -1.5, np.inf, np.finfo(dtype).smallest_subnormal]
     found = portable(np.array([-np.nan, *others], dtype))
     assert found.tobytes() == np.array([np.nan, *others], dtype).tobytes()
+
+
+@pytest.mark.parametrize("type_", ["int64", "float64"])
+def test_the_factors_of_a_product_need_more_bits_than_a_float32_has(type_):
+    batches = matrix.batches(Cell.parse(f"ReduceProd-opset18-{type_}"))
+    defined = [case for batch in batches for case in batch if evaluate(case).kind == "defined"]
+    factors = [case.tensor(0) for case in defined]
+    assert sum(np.any(each.astype(np.float32).astype(type_) != each) for each in factors) >= 5
 
 
 def test_each_operator_is_pinned():
