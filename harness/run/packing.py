@@ -28,6 +28,7 @@ _MARGIN = 4
 # What a pack is asked to show.
 Expectation = Literal["pass", "gap"]
 RunAlone = Callable[[Batch], list[Result]]
+Take = Callable[[list[Result]], None]
 # An operator, its schema version and a type.
 _Kernel = tuple[str, int, str]
 
@@ -48,31 +49,50 @@ class Packing:
         self,
         models: Sequence[Batch],
         run_alone: RunAlone,
-        take: Callable[[list[Result]], None],
+        take: Take,
         passed_before: Collection[Case],
     ) -> Iterator[dict[Batch, list[Result]]]:
         """The results of each model's cases, for one pack or lone model at a time.
 
-        `take` gets those that a pack has settled, and `run_alone` the other models.
+        `take` gets those that a pack has settled, and `run_alone` the other models. Those run
+        first, since each lets more of the later ones into a pack.
         """
-        waiting = dict.fromkeys(models)
-        alone = set(models if self._size == 1 else models[_LONE - 1 :: _LONE])
-        while waiting:
-            expected, pack = self._next_pack(waiting, alone, passed_before)
-            done: dict[Batch, list[Result]] = {}
-            if pack[1:] and expected == "gap":
-                done = self._examiner.gaps_in({m: self._gaps[_kernel(m.cases[0])] for m in pack})
-            elif pack[1:]:
-                done = self._passes_in(pack)
-            for results in done.values():
-                take(results)
-            began = self._supervisor.busy_seconds
-            done |= {each: self._run_alone(each, run_alone) for each in pack if each not in done}
-            if pack[1:]:
-                self._explain_failures(done, self._supervisor.busy_seconds - began)
-            for member in done:
-                del waiting[member]
-            yield done
+        filling: dict[tuple[Expectation, int, bool], list[Batch]] = {}
+        for number, batch in enumerate(models, 1):
+            expected = self._expectation(batch) if self._size > 1 and number % _LONE else None
+            if expected is None or not self._fits(batch, expected, passed_before):
+                yield {batch: self._run_alone(batch, run_alone)}
+                continue
+            pack = filling.setdefault(key := (expected, *_kind(batch)), [])
+            pack.append(batch)
+            is_late = self._seconds_alone(pack) > self._examiner.deadline.left / 2
+            if len(pack) == self._size or is_late:
+                yield from self._run_pack(filling.pop(key), expected, run_alone, take)
+        for (expected, _, _), pack in filling.items():
+            yield from self._run_pack(pack, expected, run_alone, take)
+
+    def _run_pack(
+        self, members: Pack, expected: Expectation, run_alone: RunAlone, take: Take
+    ) -> Iterator[dict[Batch, list[Result]]]:
+        # Faults may have come to light while the pack was filling.
+        pack = []
+        for each in members:
+            if self._expectation(each) == expected and not self._known.would_end_a_pack(each):
+                pack.append(each)
+            else:
+                yield {each: self._run_alone(each, run_alone)}
+        done: dict[Batch, list[Result]] = {}
+        if pack[1:] and expected == "gap":
+            done = self._examiner.gaps_in({m: self._gaps[_kernel(m.cases[0])] for m in pack})
+        elif pack[1:]:
+            done = self._passes_in(pack)
+        for results in done.values():
+            take(results)
+        began = self._supervisor.busy_seconds
+        done |= {each: self._run_alone(each, run_alone) for each in pack if each not in done}
+        if pack[1:]:
+            self._explain_failures(done, self._supervisor.busy_seconds - began)
+        yield done
 
     def _run_alone(self, batch: Batch, run_alone: RunAlone) -> list[Result]:
         began = self._supervisor.busy_seconds
@@ -88,46 +108,26 @@ class Packing:
                 self._gaps[kernel] = first.outcome
         return results
 
-    def _next_pack(
-        self, waiting: Collection[Batch], alone: set[Batch], passed_before: Collection[Case]
-    ) -> tuple[Expectation | None, Pack]:
-        """The first model that waits, and later ones like it. What does not fit joins `alone`."""
-
-        def expectation(batch: Batch) -> Expectation | None:
-            found = None if batch in alone else self._expectation(batch.cases[0])
-            # A gap where the baseline has a pass is a failure, which only a lone run may show.
-            is_guarded = found == "gap" and any(case in passed_before for case in batch.cases)
-            return None if is_guarded else found
-
-        first, pack = next(iter(waiting)), list[Batch]()
-        expected, kind = expectation(first), _kind(first)
-        for batch in waiting if expected else ():
-            if _kind(batch) == kind and expectation(batch) == expected:
-                if self._fits(batch, expected):
-                    pack.append(batch)
-                else:
-                    alone.add(batch)
-                is_late = self._seconds_alone(pack) > self._examiner.deadline.left / 2
-                if not pack or len(pack) == self._size or is_late:
-                    break
-        return expected, pack or [first]
-
-    def _expectation(self, case: Case) -> Expectation | None:
-        """None if the case is to run alone. An optimiser may treat a graph differently there."""
+    def _expectation(self, batch: Batch) -> Expectation | None:
+        """None if it is to run alone. An optimiser may treat a graph differently there."""
+        case = batch.cases[0]
         if case.is_graph or case.op in self._barred or self._supervisor.is_wary:
             return None
         if (kernel := _kernel(case)) in self._placed:
             return "pass"
         return "gap" if kernel in self._gaps else None
 
-    def _fits(self, batch: Batch, expected: Expectation | None) -> bool:
+    def _fits(self, batch: Batch, expected: Expectation, passed_before: Collection[Case]) -> bool:
         """A case without a result is likely to be refused, and would take the others with it."""
-        if not all(each.outputs for each in batch.answers) or self._known.would_end_a_pack(batch):
+        if not all(each.outputs for each in batch.answers):
             return False
+        if expected == "gap":
+            # A gap where the baseline has a pass is a failure, which only a lone run may show.
+            return not any(case in passed_before for case in batch.cases)
         arrays = [array for case in batch.cases for _, array in case.given()]
         arrays += [output for answer in batch.answers for output in answer.outputs]
         is_small = all(each.size <= _MOST_ELEMENTS for each in arrays)
-        return expected == "gap" or (is_small and _features(batch) <= self._passed_alone)
+        return is_small and _features(batch) <= self._passed_alone
 
     def _seconds_alone(self, pack: Pack) -> float:
         return sum(self._seconds[_kernel(each.cases[0])] for each in pack)
