@@ -165,12 +165,21 @@ def isolated(examiner: Examiner, result: Result) -> Result:
 
 
 def generalised(examiner: Examiner, result: Result) -> Result:
-    """The graph with a stand-in for each node whose operator does not matter to its failure."""
+    """The graph with a stand-in for each node whose operator does not matter to its failure.
+
+    If the target infers a wrong shape for a tensor, each node that reads it fails in a way of its
+    own. A Shape stands for them all.
+    """
 
     def is_alike(other: Result) -> bool:
         return other.verdict == result.verdict and not other.culprit
 
-    general = _reduced(examiner, result, cutting.with_stand_ins, is_alike)
+    def shows_a_wrong_shape(other: Result) -> bool:
+        return other.is_wrong and not other.culprit
+
+    general = _reduced(examiner, result, cutting.measured, shows_a_wrong_shape)
+    if general.case is result.case:
+        general = _reduced(examiner, result, cutting.with_stand_ins, is_alike)
     return result if general.case is result.case else isolated(examiner, general)
 
 

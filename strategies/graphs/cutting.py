@@ -93,6 +93,22 @@ def _with_stand_ins(graph: Graph) -> Iterator[Graph]:
             yield graph.with_node(at, GraphNode(op, inputs, node.results, {}, node.block))
 
 
+def measured(case: Case) -> Iterator[Case]:
+    """For each tensor that a node hands to another or out of a block, a case of just its Shape."""
+    return _cases(case, _measured)
+
+
+def _measured(graph: Graph) -> Iterator[Graph]:
+    """Its data is fed, since a node that is folded has the shape that it computes."""
+    fed = {name: Leaf(graph.leaves[name].array, "feed") for name in wiring.data_leaves(graph)}
+    nodes = tuple(replace(node, block=None) for node in graph.nodes)
+    plain = replace(graph.with_leaves(fed), nodes=nodes, outputs=(), symbolic=False)
+    for node in graph.nodes:
+        for name in node.results:
+            if node.block or graph.readers(name):
+                yield wiring.appended(plain, "Shape", [name], {})
+
+
 def with_other_subjects(case: Case) -> Iterator[Case]:
     graph = graph_of(case)
     others = (at for at in range(len(graph.nodes)) if at != graph.subject)

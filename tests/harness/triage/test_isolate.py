@@ -77,6 +77,21 @@ def test_a_wrong_rewrite_is_one_tiny_finding_whatever_the_subject(start):
     assert list(finding.causes[0].needs) == ["a neighbouring Slice"]
 
 
+def test_a_wrongly_inferred_shape_is_one_finding_whatever_reads_it(start):
+    def infers_too_few_axes_for_tile(model, feeds):
+        tiled = {node.output[0] for node in model.graph.node if node.op_type == "Tile"}
+        readers = {node.op_type for node in model.graph.node if tiled.intersection(node.input)}
+        if readers - {"Shape"}:
+            raise ValueError(f"{min(readers)} needs another rank")
+        outputs = rewriting.correct(model, feeds)
+        return [each[1:] for each in outputs] if readers else outputs
+
+    running, findings = start(infers_too_few_axes_for_tile)
+    for reader in ("Pad(a, p)", "Concat<axis = 0>(a, a)", "Transpose(a)"):
+        running.run(graph(f"a = Tile(x, twice) y = {reader}"))
+    assert list(map(ops_of, findings)) == [["Tile", "Shape"]]
+
+
 def test_a_known_fault_of_a_node_does_not_hide_a_wrong_rewrite(start):
     wide = Cause("Slice", "mismatch", Symptom.parse("returns the wrong shape"), {}, {})
     known = KnownCauses(Baseline())
