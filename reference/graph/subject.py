@@ -15,8 +15,9 @@ from reference.registry import OPERATORS, REGISTRATIONS
 Change = Callable[[Array, Role | None, int], Array]
 
 # Where a failure needs some node but not its operator, it is shown with the first of these that
-# will do. So one rewrite has one finding, whatever it was met with.
-STAND_INS = ("Neg", "Relu", "Transpose", "Add")
+# will do. So one rewrite has one finding, whatever it was met with. Sigmoid stands for the nodes
+# that have a quantized kernel.
+STAND_INS = ("Neg", "Relu", "Transpose", "Add", "Sigmoid")
 
 
 def with_usual_subject(graph: Graph) -> Graph:

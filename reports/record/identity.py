@@ -105,11 +105,21 @@ def _telling(cause: Cause) -> Cause:
     return replace(cause, where={n: some for n, some in cause.where.items() if n not in moot})
 
 
+def _neighbours(cause: Cause) -> set[str]:
+    return {each.name for each in map(trait, cause.needs) if each.about is About.NEIGHBOUR}
+
+
 def _groups_beside(cause: Cause) -> set[str]:
     """A graph is cut down to the nodes that it needs, so other nodes mean another rewrite. One
     rewrite may take relatives, such as any pool, and a stand-in says nothing."""
-    ops = (each.name for each in map(trait, cause.needs) if each.about is About.NEIGHBOUR)
-    return {REGISTRATIONS[op].group for op in ops if op not in STAND_INS}
+    return {REGISTRATIONS[op].group for op in _neighbours(cause) if op not in STAND_INS}
+
+
+def _fails_alike_among_the_same_operators(a: Cause, b: Cause) -> bool:
+    """The attributes and types of a rewritten graph only let its fault show."""
+    is_alike = a.failure == b.failure and a.symptom == REWRITTEN_WRONGLY
+    own, other = (_neighbours(each) - {each.op} for each in (a, b))
+    return is_alike and bool(own) and own == other
 
 
 def _is_one_rewrite(a: Cause, b: Cause) -> bool:
@@ -194,6 +204,8 @@ def _match(leader: Finding, other: Finding) -> float:
         return float(both_crash or leader.causes[0].failure == other.causes[0].failure)
     # Each layer of a runtime has its own words for a type that it does not know.
     if leader.causes[0].lacks_types and other.causes[0].lacks_types:
+        return 1
+    if _fails_alike_among_the_same_operators(leader.causes[0], other.causes[0]):
         return 1
     alike = (cause for cause in leader.causes if kind(cause) == kind(other.causes[0]))
     # What was not shrunk has only its case to go by.

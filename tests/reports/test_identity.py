@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reference.traits import Weight
+from reference.traits import Weight, neighbour
 from reports.record import identity
 from reports.record.cause import Cause
-from reports.record.symptom import Symptom
+from reports.record.symptom import REWRITTEN_WRONGLY, Symptom
 from tests.known_cases import BY_ID, case_of
 from tests.reports.findings import finding, target
 
@@ -230,3 +230,21 @@ def test_only_a_flaky_refusal_is_told_by_its_message(verdict, faults):
     symptoms = ("illegal address now and then", "misaligned address now and then")
     some = [cause_of("Pad", symptom=each, verdict=verdict) for each in symptoms]
     assert len(grouped(replace(BASE, causes=(each,), is_flaky=True) for each in some)) == faults
+
+
+def test_a_rewrite_that_fails_alike_among_the_same_operators_is_one_finding():
+    def rewritten(neighbours, needs=(), **where):
+        beside = {neighbour(op).id: Weight.STRUCTURAL for op in neighbours}
+        own = {**beside, **dict.fromkeys(needs, Weight.NOTABLE)}
+        return Cause("Transpose", "refused", REWRITTEN_WRONGLY, own, where)
+
+    def count(*causes):
+        return len(grouped(replace(BASE, causes=(each,)) for each in causes))
+
+    first = rewritten(["Resize"], ["NOTABLE 1"], type=("uint8",))
+    second = rewritten(["Resize", "Transpose"], type=("float32",))
+    assert count(first, second) == 1
+    assert count(first, rewritten(["Gemm", "Transpose"], type=("float32",))) == 2
+    assert count(first, replace(second, verdict="mismatch")) == 2
+    # A baseline's entry must not grow so easily, or it would hide a second fault.
+    assert not identity.is_another_way([first], second)

@@ -92,6 +92,20 @@ def test_a_wrongly_inferred_shape_is_one_finding_whatever_reads_it(start):
     assert list(map(ops_of, findings)) == [["Tile", "Shape"]]
 
 
+def test_a_rewrite_of_any_quantized_activation_is_one_finding(start):
+    def fuses(model, feeds):
+        ops = {node.op_type for node in model.graph.node}
+        if "DequantizeLinear" in ops and ops & {"Sigmoid", "LeakyRelu", "Softsign"}:
+            raise ValueError("the scale must be a scalar")
+        return rewriting.correct(model, feeds)
+
+    running, findings = start(fuses, rewriting.correct)
+    for op in ("LeakyRelu", "Softsign"):
+        body = f"a = DequantizeLinear(x, scale) y = {op}(a)"
+        running.run([case_of(body, BOX.astype(np.int8), "y", scale=np.float32(0.5))])
+    assert list(map(ops_of, findings)) == [["DequantizeLinear", "Sigmoid"]]
+
+
 def test_a_known_fault_of_a_node_does_not_hide_a_wrong_rewrite(start):
     wide = Cause("Slice", "mismatch", Symptom.parse("returns the wrong shape"), {}, {})
     known = KnownCauses(Baseline())
