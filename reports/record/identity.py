@@ -222,12 +222,14 @@ def _precedence(finding: Finding) -> tuple[Any, ...]:
 
 
 def _fit(fault: Sequence[Finding], new: Finding) -> float:
-    """Its likeness to the fault's leader, or to a member of which it is a special case.
+    """Its likeness to the fault's leader, or to a member of which it is a special case or that
+    is of the same rewrite.
 
     With any other member, a case that shows two faults would tie them.
     """
-    wider = [each for each in fault if _is_special_case(new.causes[0], each.causes[0])]
-    return max(_match(each, new) for each in (min(fault, key=_precedence), *wider))
+    ties = (_is_special_case, _fails_alike_among_the_same_operators)
+    close = [each for each in fault if any(tie(new.causes[0], each.causes[0]) for tie in ties)]
+    return max(_match(each, new) for each in (min(fault, key=_precedence), *close))
 
 
 def _best_fit(faults: Iterable[Sequence[Finding]], new: Finding) -> int | None:

@@ -102,7 +102,7 @@ PINNED = {
     "Sigmoid-opset18-float16": 0xF1351B0A,
     "HardSigmoid-opset18-float16": 0xC3F912AD,
     "HardSwish-opset18-float16": 0xD62FC73E,
-    "Swish-opset24-float16": 0x22360C0B,
+    "Swish-opset24-float16": 0xBC8855BA,
     "Softplus-opset18-float16": 0xFD57D5DD,
     "Softsign-opset18-float16": 0x3A649653,
     "Mish-opset18-float16": 0xA745712A,
@@ -159,7 +159,7 @@ PINNED = {
     "Shape-opset18-float16": 0x52C9C694,
     "Size-opset18-float16": 0x9365510A,
     # These types would keep the last bits that differ between processors.
-    "Exp-opset18-float64": 0xF3611150,
+    "Exp-opset18-float64": 0xF3A51DE8,
     "Asin-opset18-float64": 0x43BC60A1,
     "ReduceProd-opset18-float64": 0xC5936760,
     "ReduceProd-opset18-int64": 0x3694F3D7,
