@@ -39,6 +39,12 @@ OTHER_STASH = Rule(
 OF_NOTHING = Rule(
     "unspecified", "an empty normalized axis", "Nothing has no mean. This may be refused.", SILENCE
 )
+NEGATIVE_EPSILON = Rule(
+    "unspecified",
+    "a negative epsilon",
+    "The text has epsilon only to avoid a division by zero. A kernel may raise it to its least.",
+    SILENCE,
+)
 
 STASHES = {onnx_code(t): t for t in map(dtype_of, ("float32", "bfloat16", "float64", "float16"))}
 EPSILON, STASH_TYPE = Number((1e-5, 1e-12, 1e-6, 1e-3, 0.5)), Option(tuple(STASHES))
@@ -80,6 +86,8 @@ def layer_normalization(node: Node[Span]) -> Answer:
         return Answer(STRETCHED_DATA)
     if wanted and code not in _OF_STATISTICS:
         return Answer(NO_STATISTICS)
+    if node.attribute("epsilon") < 0:
+        return Answer(NEGATIVE_EPSILON)
     axes, stash = range(node.axis, len(node.rows)), STASHES[code]
 
     def formula(x: Computed, scale: Computed, bias: Computed | None = None) -> list[Computed]:
@@ -99,6 +107,8 @@ def layer_normalization(node: Node[Span]) -> Answer:
 def rms_normalization(node: Node[Span]) -> Answer:
     if tuple(row.length for row in node.rows) != node.data.shape:
         return Answer(STRETCHED_DATA)
+    if node.attribute("epsilon") < 0:
+        return Answer(NEGATIVE_EPSILON)
 
     def formula(x: Computed, scale: Computed) -> Computed:
         x = x.stashed(STASHES[node.attribute("stash_type")])

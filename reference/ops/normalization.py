@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from reference.answer import Answer, Rule
+from reference.answer import SILENCE, Answer, Rule
 from reference.case import CaseError
 from reference.dtypes import Array
 from reference.intervals import precision
@@ -18,6 +18,7 @@ from reference.kit.operator import Flow, Node, Plain, operator
 from reference.kit.roles import UNEQUAL_SHAPES, Axis, Data, Number, Option, Role
 from reference.ops.layer_normalization import (
     EPSILON,
+    NEGATIVE_EPSILON,
     OF_NOTHING,
     STASH_TYPE,
     STASHES,
@@ -47,6 +48,12 @@ BY_NEIGHBOURS = Rule(
     "Y is X / (bias + alpha / size * s)^beta, where s is the sum of the squares from "
     "floor((size - 1) / 2) channels before to ceil((size - 1) / 2) channels after.",
 )
+NEGATIVE_PARAMETER = Rule(
+    "unspecified",
+    "a negative alpha, beta or bias",
+    f"It is no longer a normalization then, and may be refused. {BY_NEIGHBOURS.text}",
+    SILENCE,
+)
 # Kernels compute x * a + (bias - mean * a), where a is the scale over the deviation.
 _STEPS_OF_FOLDING = 3
 
@@ -62,6 +69,8 @@ def _affine(
 
 
 def _by_group(node: Node[None], groups: int, channels: int) -> Answer:
+    if node.attribute("epsilon") < 0:
+        return Answer(NEGATIVE_EPSILON)
     shape = node.data.shape
     grouped = (shape[0], groups, channels, int(np.prod(shape[2:])))
 
@@ -129,6 +138,8 @@ def batch_normalization(node: Node[None]) -> Answer:
         return Answer(INFERENCE)
     if node.data.ndim == 1 and node.dimensions.lengths["channels"] != 1:
         return Answer(UNEQUAL_SHAPES)
+    if node.attribute("epsilon") < 0:
+        return Answer(NEGATIVE_EPSILON)
 
     def formula(x: Computed, *given: Computed) -> Computed:
         column = partial(np.expand_dims, axis=tuple(range(1, x.value.ndim - 1)))
@@ -185,4 +196,5 @@ def lrn(node: Node[None]) -> Answer:
         is_open = ~(base.interval.low > 0) | ~base.interval.is_finite
         return (x / power(base, beta, False)).opened(is_open)
 
-    return computed(node, BY_NEIGHBOURS, formula)
+    is_negative = any(node.attribute(name) < 0 for name in ("alpha", "beta", "bias"))
+    return may_be_refused(computed(node, BY_NEIGHBOURS, formula), NEGATIVE_PARAMETER, is_negative)

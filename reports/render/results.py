@@ -72,7 +72,9 @@ def caveats(record: Record) -> list[str]:
     lines += [f"{listing(ops)}: {reason}." for reason, ops in record.left_out.items()]
     for label, part in record.by_target().items():
         if part.never_ran:
-            lines.append(f"{listing(part.never_ran)}: never ran on the device of {label}.")
+            is_whole = all(run.is_complete for run in part.runs)
+            how = "never ran" if is_whole else "not reached, or never ran"
+            lines.append(f"{listing(part.never_ran)}: {how} on the device of {label}.")
     if record.builds and not record.is_comparison:
         lines.append(comparison.APART)
     # The builds of a comparison share their cases.

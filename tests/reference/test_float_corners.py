@@ -395,3 +395,32 @@ def test_a_rotation_may_overflow_in_its_products_as_its_function_body_does():
     case = case.with_inputs({1: angle, 2: angle * 2})
     assert judge(case, np.float16([[[[np.inf, np.inf]]]])) == "pass"
     assert judge(case, np.float16([[[[0, np.inf]]]])) == "mismatch"
+
+
+@pytest.mark.parametrize(
+    ("op", "weights", "attributes"),
+    [
+        ("BatchNormalization", 4, {}),
+        ("InstanceNormalization", 2, {}),
+        ("GroupNormalization", 2, {"num_groups": 1}),
+        ("LayerNormalization", 1, {}),
+        ("RMSNormalization", 1, {}),
+    ],
+)
+def test_a_kernel_may_raise_a_negative_epsilon(op, weights, attributes):
+    def with_epsilon(epsilon):
+        return node(op, line(1, 5), *[f(4)] * weights, epsilon=epsilon, **attributes)
+
+    raised = evaluate(with_epsilon(0.0))
+    assert raised.kind == "defined"
+    assert judge(with_epsilon(-1.0), raised.output) == "unspecified"
+    assert judge(with_epsilon(1.0), raised.output) == "mismatch"
+
+
+@pytest.mark.parametrize("name", ["alpha", "beta", "bias"])
+def test_lrn_with_a_negative_parameter_may_be_refused_but_not_be_wrong(name):
+    case = node("LRN", line(2), size=1, **{"alpha": 2.0, "bias": 4.0, name: -0.5})
+    answer = evaluate(case)
+    assert not answer.must_run
+    assert judge(case, answer.output) == "unspecified"
+    assert judge(case, answer.output + 1) == "mismatch"

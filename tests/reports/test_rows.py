@@ -8,6 +8,7 @@ from reference import Case
 from reference.traits import Weight
 from reports.record.builds import COMPARE, Origin
 from reports.record.cause import Cause
+from reports.record.run import Record, Run, Selected
 from reports.record.symptom import WRONG_VALUES, Symptom
 from reports.render import results, titles
 from reports.render.rows import rows
@@ -54,3 +55,11 @@ def test_a_comparison_names_the_failures_that_time_left_open():
     runs = tuple(replace(made.runs[0], command=COMPARE, build=each) for each in ("old", "new"))
     made = replace(made, runs=runs, origins={open_.id: Origin(1, ())})
     assert any(each.startswith("Open") and open_.id in each for each in results.caveats(made))
+
+
+def test_a_run_that_was_cut_short_does_not_claim_that_the_target_lacks_an_operator():
+    whole = Run("check", target(), "", 1, True, selection=Selected(("Add",)))
+    assert "Add: never ran" in results.caveats(Record((whole,), ()))[0]
+    assert (
+        "Add: not reached" in results.caveats(Record((replace(whole, is_complete=False),), ()))[0]
+    )
