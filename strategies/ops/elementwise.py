@@ -55,7 +55,7 @@ def _for_a_difference(plan: Plan, case: Case, index: int, filling: Filling) -> A
     return np.asarray(integer_range(data.dtype)[1] - data, data.dtype) if is_first else data
 
 
-@np.errstate(invalid="ignore")
+@np.errstate(all="ignore")
 def _in_domain(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
     """Half of the time, most values are where the function gives a number."""
     data = reals.elements(plan, case, index, filling)
@@ -63,8 +63,11 @@ def _in_domain(plan: Plan, case: Case, index: int, filling: Filling) -> Array:
         return data
     wide = data.astype(np.float64)
     least = {"Sqrt": 0, "Log": 0, "Acosh": 1}.get(case.op)
-    inside = reals.portable(np.sin(wide)) if least is None else least + np.abs(wide)
-    return np.asarray(inside).astype(data.dtype)
+    if least is not None:
+        return np.asarray(least + np.abs(wide)).astype(data.dtype)
+    # Unlike a sine, this has the same bits on every processor.
+    inside = np.where(np.isfinite(wide), wide / np.sqrt(1 + wide * wide), wide)
+    return inside.astype(data.dtype)
 
 
 def _variadic(op: str) -> Recipe:

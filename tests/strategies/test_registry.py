@@ -124,15 +124,15 @@ PINNED = {
     "Sin-opset18-float16": 0x86BE2906,
     "Cos-opset18-float16": 0x8648058F,
     "Tan-opset18-float16": 0x57433636,
-    "Asin-opset18-float16": 0xFF5FDBA6,
-    "Acos-opset18-float16": 0x7D451EFF,
+    "Asin-opset18-float16": 0xB76A174D,
+    "Acos-opset18-float16": 0x71EFAF3B,
     "Atan-opset18-float16": 0x4FEB6B8E,
     "Sinh-opset18-float16": 0x1463F80B,
     "Cosh-opset18-float16": 0x4FE69B90,
     "Tanh-opset18-float16": 0x11379FC0,
     "Asinh-opset18-float16": 0x741D61EB,
     "Acosh-opset18-float16": 0xF1C86A14,
-    "Atanh-opset18-float16": 0x51CCF31A,
+    "Atanh-opset18-float16": 0x1A937BBF,
     "Equal-opset18-float16": 0xCEF7A3E6,
     "Less-opset18-float16": 0x74B73E6F,
     "LessOrEqual-opset18-float16": 0xCD114E45,
@@ -160,7 +160,7 @@ PINNED = {
     "Size-opset18-float16": 0x9365510A,
     # These types would keep the last bits that differ between processors.
     "Exp-opset18-float64": 0xF3A51DE8,
-    "Asin-opset18-float64": 0x43BC60A1,
+    "Asin-opset18-float64": 0xA44CED68,
     "ReduceProd-opset18-float64": 0xC5936760,
     "ReduceProd-opset18-int64": 0x3694F3D7,
 }
@@ -209,6 +209,13 @@ def test_the_factors_of_a_product_need_more_bits_than_a_float32_has(type_):
     defined = [case for batch in batches for case in batch if evaluate(case).kind == "defined"]
     factors = [case.tensor(0) for case in defined]
     assert sum(np.any(each.astype(np.float32).astype(type_) != each) for each in factors) >= 5
+
+
+def test_values_that_are_moved_into_a_domain_keep_all_their_bits():
+    batches = matrix.ordinary_batches(Cell.parse("Asin-opset18-float64"))
+    values = np.concatenate([case.tensor(0).ravel() for batch in batches for case in batch])
+    inside = values[(np.abs(values) > 1e-6) & (np.abs(values) < 1)]
+    assert np.mean(inside.astype(np.float32) != inside) > 0.9
 
 
 def test_each_operator_is_pinned():
