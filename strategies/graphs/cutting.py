@@ -94,19 +94,20 @@ def _with_stand_ins(graph: Graph) -> Iterator[Graph]:
 
 
 def measured(case: Case) -> Iterator[Case]:
-    """For each tensor that a node hands to another or out of a block, a case of just its Shape."""
+    """Each node that hands a tensor to another or out of a block, alone with a Shape of that."""
     return _cases(case, _measured)
 
 
 def _measured(graph: Graph) -> Iterator[Graph]:
-    """Its data is fed, since a node that is folded has the shape that it computes."""
-    fed = {name: Leaf(graph.leaves[name].array, "feed") for name in wiring.data_leaves(graph)}
-    nodes = tuple(replace(node, block=None) for node in graph.nodes)
-    plain = replace(graph.with_leaves(fed), nodes=nodes, outputs=(), symbolic=False)
+    """The node's data is fed, since one that is folded has the shape that it computes."""
     for node in graph.nodes:
+        rest = _given(graph, [each for each in graph.nodes if each is not node], "feed")
+        data = (node.inputs[place] for place in wiring.data_places(node))
+        rest = rest.with_leaves({name: Leaf(rest.leaves[name].array, "feed") for name in data})
+        alone = replace(rest, nodes=(replace(node, block=None),), outputs=(), symbolic=False)
         for name in node.results:
             if node.block or graph.readers(name):
-                yield wiring.appended(plain, "Shape", [name], {})
+                yield wiring.appended(alone, "Shape", [name], {})
 
 
 def with_other_subjects(case: Case) -> Iterator[Case]:

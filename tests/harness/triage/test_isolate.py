@@ -1,6 +1,7 @@
 """Who is blamed for a failing chain, and how small it gets."""
 
 import sys
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -90,6 +91,19 @@ def test_a_wrongly_inferred_shape_is_one_finding_whatever_reads_it(start):
     for reader in ("Pad(a, p)", "Concat<axis = 0>(a, a)", "Transpose(a)"):
         running.run(graph(f"a = Tile(x, twice) y = {reader}"))
     assert list(map(ops_of, findings)) == [["Tile", "Shape"]]
+
+
+def test_a_rewrite_that_gives_a_wrong_shape_gets_no_second_finding_with_a_shape(start):
+    def skips_a_tile_between_two_nodes(model, feeds):
+        nodes = (model := deepcopy(model)).graph.node
+        for node in nodes[1:-1]:
+            if node.op_type == "Tile" and nodes[0].op_type == "Pad":
+                node.op_type, node.input[:] = "Identity", node.input[:1]
+        return rewriting.correct(model, feeds)
+
+    running, findings = start(skips_a_tile_between_two_nodes)
+    running.run(graph("a = Pad(x, p) b = Tile(a, twice) y = Neg(b)"))
+    assert list(map(ops_of, findings)) == [["Pad", "Tile", "Neg"]]
 
 
 def test_a_rewrite_of_any_quantized_activation_is_one_finding(start):
