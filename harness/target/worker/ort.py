@@ -241,10 +241,7 @@ class _Runner:
             raise NotImplementedError(
                 "the Python API cannot pass strings beside a type that NumPy lacks"
             )
-        if not hasattr(self.ort.OrtValue, "tensor_size_in_bytes"):
-            raise NotImplementedError(
-                "this release's Python API cannot pass a type that NumPy lacks"
-            )
+        _require_raw_tensors(self.ort.OrtValue)
         value = self.ort.OrtValue.ortvalue_from_shape_and_type(list(shape), code)
         ctypes.memmove(value.data_ptr(), payload, len(payload))
         return value
@@ -278,9 +275,15 @@ def _type(op: str) -> str:
     return op.rpartition(".")[2]
 
 
+def _require_raw_tensors(ort_value: type) -> None:
+    if not hasattr(ort_value, "tensor_size_in_bytes"):
+        raise NotImplementedError("this release's Python API cannot pass a type that NumPy lacks")
+
+
 def _packed(value: Any) -> Tensor:
     if value.element_type() <= TensorProto.COMPLEX128:
         return pack(value.numpy())
+    _require_raw_tensors(type(value))
     payload = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
     return value.element_type(), tuple(value.shape()), payload
 

@@ -12,6 +12,7 @@ import sys
 import ml_dtypes
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 from harness.target.supervisor import Supervisor
 from harness.target.targets import Target
@@ -149,6 +150,14 @@ def test_an_old_release(tmp_path, python, onnxruntime):
     script, clean = ran.out / finding.path / "repro.py", {"PATH": os.environ["PATH"]}
     assert "FAIL" in execute([python, "-I", script], tmp_path, environment=clean).text
     assert execute([sys.executable, "-I", script], tmp_path, environment=clean).status == 0
+
+
+@pytest.mark.parametrize("python", [sys.executable, *OTHER_PYTHONS], ids=lambda each: each[-24:])
+def test_an_output_that_python_cannot_read_is_no_refusal(tmp_path, python, onnxruntime):
+    case = Case("Cast", 18, (np.ones(2, np.float32),), {"to": TensorProto.BFLOAT16})
+    save_case(tmp_path / "case", case)
+    ran = parity(tmp_path / "out", "replay", "case", "--target", "ort-cpu", "--python", python)
+    assert set(ran.summary["verdicts"]) in ({"pass"}, {"unsupported"}), ran.text
 
 
 @pytest.mark.parametrize("target", ["host", "ort-cpu"])
