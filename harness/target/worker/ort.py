@@ -16,7 +16,6 @@ from typing import Any
 import onnx
 from onnx import TensorProto
 
-from . import ort_cuda
 from .ort_provider import CPU, Provider
 from .runtime import (
     CHANGED_INPUT,
@@ -122,22 +121,6 @@ class _Runner:
         return bool(_operators(written.graph) - _operators(optimised.graph))
 
     def load(self, request: Request) -> Callable[[Feeds], Reply]:
-        loaded, is_spared = [self._load(request)], self.provider.spares_cudnn
-
-        def run(feeds: Feeds) -> Reply:
-            try:
-                return loaded[0](feeds)
-            except Exception as error:
-                if not (is_spared and ort_cuda.has_missed_cudnn(error)):
-                    raise
-            # This build uses cuDNN in more kernels than we knew of.
-            self.provider.spares_cudnn = False
-            loaded[0] = self._load(request)
-            return loaded[0](feeds)
-
-        return run
-
-    def _load(self, request: Request) -> Callable[[Feeds], Reply]:
         kind = (request.op, *(code for code, _, _ in list(request.feeds[0].values())[:1]))
         try:
             if request.op == NO_SUBJECT:

@@ -8,12 +8,6 @@ import re
 
 NAME = "CUDAExecutionProvider"
 _DRIVER = "libcuda.so.1"
-# Two thirds of a session's time go to setting up cuDNN, and only one process at a time can do that.
-WITHOUT_CUDNN = {"enable_cudnn": "0"}
-# These operators need cuDNN, or take another path without it. A name that matches does no harm.
-_USES_CUDNN = re.compile(
-    rb"Conv|Pool|Reduce|ArgM(in|ax)|Norm|LRN|Softmax|Attention|Einsum|DynamicQuantize"
-)
 _USES_CUBLAS = re.compile(rb"MatMul|Gemm|Conv|Attention|Einsum")
 _WORKSPACE = "CUBLAS_WORKSPACE_CONFIG"
 _IS_WORKSPACE_GIVEN = _WORKSPACE in os.environ
@@ -30,14 +24,6 @@ def size_cublas_workspace(model: bytes | str) -> None:
         os.environ[_WORKSPACE] = ":16:8"
     else:
         os.environ.pop(_WORKSPACE, None)
-
-
-def may_use_cudnn(model: bytes) -> bool:
-    return bool(_USES_CUDNN.search(model))
-
-
-def has_missed_cudnn(error: Exception) -> bool:
-    return bool(re.search("cuDNN (is unavailable or disabled|handle is required)", str(error)))
 
 
 def _allocate(size: int) -> int | None:

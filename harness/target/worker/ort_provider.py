@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from . import ort_cuda, ort_webgpu, vulkan
+from . import cudnn_handles, ort_cuda, ort_webgpu, vulkan
 from .runtime import CannotStart, cpu_name, require
 
 CPU = "CPUExecutionProvider"
@@ -39,17 +39,17 @@ class Provider:
         held_off = {"_enable_fallback": property(lambda _: False, lambda *_: None)}
         self.session_type = type("Session", (self.ort.InferenceSession,), held_off)
         self.device: Any = None  # Only a plugin has one.
-        self.spares_cudnn = False
         if self.is_webgpu:
             self._set_up_webgpu()
             wanted = ort_webgpu.NAME
         self.name = self._plugin(wanted) if self.library else self._built_in(wanted)
         if self.is_webgpu and settings["is_first"]:
             self.loader_log = vulkan.loader_log(self._try)
+        # A memory checker would report the handles that are kept as leaks.
+        if self.name == ort_cuda.NAME and not settings["wrapped"]:
+            cudnn_handles.reuse()
         if self.name != CPU or self.options:
             self._try()
-        if self.name == ort_cuda.NAME and not self.device:
-            self._try_without_cudnn()
 
     @property
     def cuda_device_id(self) -> int:
@@ -68,18 +68,9 @@ class Provider:
         own: dict[str, str] = {}
         if self.name == ort_cuda.NAME:
             ort_cuda.size_cublas_workspace(model)
-        if self.spares_cudnn and isinstance(model, bytes) and not ort_cuda.may_use_cudnn(model):
-            own |= ort_cuda.WITHOUT_CUDNN
         if self.settings["wrapped"] and self.name == ort_cuda.NAME and not self.device:
             own |= ort_cuda.WITHOUT_ARENA
         return own | self.options
-
-    def _try_without_cudnn(self) -> None:
-        self.spares_cudnn = True
-        try:
-            self.spares_cudnn = self.name in self._load_chain([("Relu", {})]).get_providers()
-        except Exception:  # An older release does not know the option.
-            self.spares_cudnn = False
 
     def _set_up_webgpu(self) -> None:
         if self.settings["device"] is not None:

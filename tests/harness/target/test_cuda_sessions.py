@@ -1,79 +1,69 @@
 """What makes a GPU provider's sessions and restarts cheap, as far as it shows without a GPU."""
 
+import ctypes
+import subprocess
 from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
-import onnx
-import pytest
 
 from harness.target import supervisor as supervising
 from harness.target.targets import Target, make_target
-from harness.target.worker import ort, ort_cuda
+from harness.target.worker import cudnn_handles, ort_cuda
 from harness.target.worker.ort_provider import Provider
 from harness.verdict.result import Batch
-from reference import Case, to_model
-from reference.cells import usual_cell
-from reference.registry import COVERED, DEFAULT_OPERATORS, GROUPS
-from strategies.graphs.templates import WINDOW_OPS
-from strategies.ops import RECIPES
+from reference import Case
 
-MISSING = "NOT_IMPLEMENTED : cuDNN is unavailable or disabled for CUDA Execution Provider"
-
-
-def test_cudnn_stays_on_for_the_operators_that_use_it():
-    models = {op: Batch([RECIPES[op].plainest(usual_cell(op))]).runs[0].model for op in COVERED}
-    using = {op for op, each in models.items() if ort_cuda.may_use_cudnn(each.SerializeToString())}
-    reductions = {"ReduceSum", "ReduceMin", "ReduceMax", "ArgMin", "ArgMax"}
-    assert using >= {*reductions, *GROUPS["normalization"], "Softmax", "Conv", "Einsum"}
-    assert using.isdisjoint([*DEFAULT_OPERATORS, *GROUPS["movement"], *GROUPS["math"]])
-    assert all(ort_cuda.may_use_cudnn(op.encode()) for op in WINDOW_OPS)
+# A handle is a number. Each call that reaches the library is printed.
+CUDNN = """
+#include <stdio.h>
+static long made;
+int cudnnCreate(long *handle) { printf("create %ld\\n", *handle = ++made); return 0; }
+int cudnnDestroy(long handle) { printf("destroy %ld\\n", handle); return 0; }
+int cudnnSetStream(long handle, long stream) {
+    printf("stream of %ld is %ld\\n", handle, stream);
+    return handle == 2;
+}
+"""
 
 
-@pytest.mark.parametrize("op", COVERED)
-def test_cudnn_stays_on_where_a_function_body_uses_it(op):
-    """The provider expands a node for which it has no kernel."""
-    model = to_model(RECIPES[op].plainest(usual_cell(op)))[0]
-    (node,), found = model.graph.node, onnx.defs.get_schema(op, model.opset_import[0].version)
-    types = [each.type.SerializeToString() for each in model.graph.input]
-    body = found.function_body.SerializeToString() if found.has_function else b""
-    if found.has_context_dependent_function:
-        body = found.get_context_dependent_function(node.SerializeToString(), types)
-    steps = {each.op_type for each in onnx.FunctionProto.FromString(body).node}
-    if any(ort_cuda.may_use_cudnn(each.encode()) for each in steps):
-        assert ort_cuda.may_use_cudnn(op.encode())
+def test_a_cudnn_handle_is_reused_once_its_stream_is_reset(tmp_path, capfd):
+    library = str(tmp_path / "libcudnn.so.9")
+    command = ["c++", "-x", "c", "-shared", "-fPIC", "-o", library, "-"]
+    subprocess.run(command, input=CUDNN, text=True, check=True)
+    cudnn_handles.reuse(library)
+    cudnn = ctypes.CDLL(library)
+
+    def create():
+        handle = ctypes.c_void_p()
+        assert cudnn.cudnnCreate(ctypes.byref(handle)) == 0
+        return handle.value
+
+    assert [create(), create()] == [1, 2]
+    assert [cudnn.cudnnDestroy(1), cudnn.cudnnDestroy(2)] == [0, 0]
+    assert [create(), create()] == [1, 3]
+    ctypes.CDLL(None).fflush(None)
+    assert capfd.readouterr().out.splitlines() == [
+        *("create 1", "create 2"),
+        *("stream of 1 is 0", "stream of 2 is 0", "destroy 2"),
+        "create 3",
+    ]
+
+
+def test_a_machine_without_cudnn_is_left_as_it_is(tmp_path):
+    before = list(cudnn_handles._replacements)
+    cudnn_handles.reuse(str(tmp_path / "libcudnn.so.9"))
+    assert cudnn_handles._replacements == before
 
 
 def test_the_users_option_holds():
-    def options(given, model, wrapped=False):
+    def options(given, wrapped=False):
         own = {"name": ort_cuda.NAME, "device": None, "settings": {"wrapped": wrapped}}
-        return Provider._for(SimpleNamespace(spares_cudnn=True, options=given, **own), model)
+        return Provider._for(SimpleNamespace(options=given, **own), b"Conv")
 
-    assert (options({}, b"Pad"), options({}, b"Pad Conv")) == ({"enable_cudnn": "0"}, {})
-    assert options({"enable_cudnn": "1"}, b"Pad") == {"enable_cudnn": "1"}
-    assert options({}, b"Conv", wrapped=True).keys() == {"gpu_external_alloc", "gpu_external_free"}
-
-
-@pytest.mark.parametrize("message", [MISSING, "another error"])
-def test_a_kernel_that_misses_cudnn_gets_it(message):
-    provider = SimpleNamespace(spares_cudnn=True)
-
-    def load(request):
-        has_cudnn = not provider.spares_cudnn
-
-        def run(feeds):
-            if not has_cudnn:
-                raise RuntimeError(message)
-            return "reply"
-
-        return run
-
-    run = ort._Runner.load(SimpleNamespace(provider=provider, _load=load), None)
-    if message == MISSING:
-        assert run({}) == "reply"
-    else:
-        with pytest.raises(RuntimeError, match=message):
-            run({})
+    assert options({}) == {}
+    assert options({}, wrapped=True).keys() == {"gpu_external_alloc", "gpu_external_free"}
+    assert options({"gpu_external_free": "1"}, wrapped=True)["gpu_external_free"] == "1"
 
 
 def test_which_targets_share_a_gpu():
