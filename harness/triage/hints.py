@@ -5,12 +5,15 @@ from bisect import bisect_left
 import numpy as np
 
 from harness.triage.shrink import Trial
-from harness.verdict.result import Result
+from harness.verdict.examiner import Examiner, is_as_grave
+from harness.verdict.result import Result, Setup
 from reference.cells import type_of
 from reference.dtypes import Array, bit_width, is_float, is_integer
 from reference.traits import LARGE_VALUE, Traits, is_size
 from reports.record.cause import Hints, Where
+from reports.record.symptom import REWRITTEN_WRONGLY
 from strategies.generic.traits import largest_size
+from strategies.graphs import cutting
 from strategies.profile import by_type_parameter
 
 _LEAST_EXPONENT = 24
@@ -21,7 +24,21 @@ def hints_of(trial: Trial, shrunk: Result, needs: Traits, where: Where) -> Hints
         tuple(name for name in where if _is_moot(trial, name, needs, where)),
         largest_size(shrunk.case, shrunk.answer) if any(map(is_size, needs)) else 0,
         _least_exponent(trial, shrunk) if LARGE_VALUE in needs and not shrunk.hangs else 0,
+        elsewhere=_failing_elsewhere(trial.examiner, shrunk),
     )
+
+
+def _failing_elsewhere(examiner: Examiner, graph: Result) -> str:
+    """A lone node that falls back is a gap, so its fault only ever shows as a graph's."""
+    if not graph.case.is_graph or graph.verdict.symptom == REWRITTEN_WRONGLY:
+        return ""
+    for node in cutting.lone_nodes(graph.case):
+        if examiner.examine(node).outcome.status == "fallback":
+            # The graph's finding stands for this failure.
+            examiner.withdraw(there := examiner.examine(node, Setup(anywhere=True)))
+            if is_as_grave(there, graph):
+                return node.op
+    return ""
 
 
 def _is_moot(trial: Trial, name: str, needs: Traits, where: Where) -> bool:

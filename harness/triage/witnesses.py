@@ -116,13 +116,17 @@ class Witnesses:
 
         One that is the same after two different pasts needs no worker of its own.
         """
-        if self._wrong:
-            self._examiner.supervisor.restart()
         with contextlib.suppress(OutOfTime):
+            first_runs = [self._as_it_is_kept(each) for each in self._wrong]
+            if self._wrong:
+                self._examiner.supervisor.restart()
             while self._wrong:
-                earlier = self._wrong.pop()
-                result = self._examiner.examine(case := periodic(earlier.case))
-                if not is_same(earlier, result):
-                    result = repeat(self._examiner, case, times=1).shown
-                if result.failure == earlier.failure:
+                failure, first = self._wrong.pop().failure, first_runs.pop()
+                if not is_same(first, result := self._examiner.examine(first.case)):
+                    result = repeat(self._examiner, first.case, times=1).shown
+                if result.failure == failure:
                     self.chosen.append(witness_of(result.case, result.outcome.outputs))
+
+    def _as_it_is_kept(self, result: Result) -> Result:
+        case = periodic(result.case)
+        return result if case is result.case else self._examiner.examine(case)

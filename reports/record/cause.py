@@ -44,6 +44,8 @@ class Hints(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     exponent: int = 0
     # False if a failure was only seen under these conditions, and nothing was varied.
     is_varied: bool = True
+    # The operator of a graph's node that falls back, and fails by itself on that other device.
+    elsewhere: str = ""
 
 
 @dataclass(frozen=True)

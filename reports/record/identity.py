@@ -115,17 +115,12 @@ def _groups_beside(cause: Cause) -> set[str]:
     return {REGISTRATIONS[op].group for op in _neighbours(cause) if op not in STAND_INS}
 
 
-def _fails_alike_among_the_same_operators(a: Cause, b: Cause) -> bool:
-    """The attributes and types of a rewritten graph only let its fault show."""
-    is_alike = a.failure == b.failure and a.symptom == REWRITTEN_WRONGLY
-    own, other = (_neighbours(each) - {each.op} for each in (a, b))
-    return is_alike and bool(own) and own == other
-
-
 def _is_one_rewrite(a: Cause, b: Cause) -> bool:
-    """A wrong rewrite of the same nodes gives wrong values in one case, and an error in another."""
-    own, other = (of_weight(each.needs, Weight.STRUCTURAL) for each in (a, b))
-    return own == other and a.symptom == b.symptom == REWRITTEN_WRONGLY
+    """The types and attributes of a rewritten graph only decide how its fault shows: as wrong
+    values in one case, and as an error in another."""
+    own, other = (_neighbours(each) | {each.op} for each in (a, b))
+    has_neighbours = bool(_neighbours(a) and _neighbours(b))
+    return a.symptom == b.symptom == REWRITTEN_WRONGLY and has_neighbours and own == other
 
 
 def _likeness(a: Cause, b: Cause) -> float:
@@ -134,8 +129,6 @@ def _likeness(a: Cause, b: Cause) -> float:
     common = in_common(wide, narrow)
     if _groups_beside(a) != _groups_beside(b):
         return 0
-    if a.verdict != b.verdict and _is_one_rewrite(a, b):
-        return 1
     # A misread parameter gives wrong values in some cases, and misleads a later check in others.
     verdicts = {wide.verdict, narrow.verdict}
     is_misread = verdicts in ({"mismatch", "refused"}, {"mismatch", "accepted-invalid"})
@@ -205,7 +198,7 @@ def _match(leader: Finding, other: Finding) -> float:
     # Each layer of a runtime has its own words for a type that it does not know.
     if leader.causes[0].lacks_types and other.causes[0].lacks_types:
         return 1
-    if _fails_alike_among_the_same_operators(leader.causes[0], other.causes[0]):
+    if _is_one_rewrite(leader.causes[0], other.causes[0]):
         return 1
     alike = (cause for cause in leader.causes if kind(cause) == kind(other.causes[0]))
     # What was not shrunk has only its case to go by.
@@ -227,7 +220,7 @@ def _fit(fault: Sequence[Finding], new: Finding) -> float:
 
     With any other member, a case that shows two faults would tie them.
     """
-    ties = (_is_special_case, _fails_alike_among_the_same_operators)
+    ties = (_is_special_case, _is_one_rewrite)
     close = [each for each in fault if any(tie(new.causes[0], each.causes[0]) for tie in ties)]
     return max(_match(each, new) for each in (min(fault, key=_precedence), *close))
 

@@ -149,6 +149,7 @@ def _shared(causes: Sequence[Cause]) -> Cause:
         tuple(n for each in causes for n in each.hints.moot if _is_all(each, n, where)),
         min(each.hints.elements for each in causes),
         min(each.hints.exponent for each in causes),
+        elsewhere=min(each.hints.elsewhere for each in causes),
     )
     # A mistake is only named if every way shows it.
     is_unproven = first.symptom.is_deviation and any(c.symptom != first.symptom for c in causes)
@@ -171,6 +172,8 @@ def _failure(cause: Cause) -> str:
             else "after another model has run"
         )
         return symptom.phrase(f"{cause.op} {_VERBS.get(cause.verdict, 'goes wrong')} {when}")
+    if cause.hints.elsewhere:
+        return symptom.phrase(f"{cause.hints.elsewhere} falls back and {symptom.text}")
     return symptom.phrase(f"{cause.op} {symptom.text}")
 
 
@@ -215,10 +218,10 @@ def _sentence(cause: Cause, chosen: Sequence[str], alternatives: Sequence[str] =
         phrases["mode"] = f"any of {len(cause.where['mode'])} {phrases['mode'].partition('=')[0]}s"
     opsets = [f"at {phrases.pop('opset')}"] if "opset" in phrases else []
     neighbours = _about(About.NEIGHBOUR, phrases)
-    if beside := [
-        *(trait(each).name for each in neighbours),
-        *filter(None, [listing(alternatives, "or")]),
-    ]:
+    others = [trait(each).name for each in neighbours]
+    # The sentence then begins with that neighbour.
+    others = [cause.op if each == cause.hints.elsewhere else each for each in others]
+    if beside := [*others, *filter(None, [listing(alternatives, "or")])]:
         parts.append(f"beside {listing(beside)}")
     rest = [phrase for each, phrase in phrases.items() if each not in neighbours]
     text = " ".join([*parts, *([f"with {listing(rest)}"] if rest else []), *opsets])

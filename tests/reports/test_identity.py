@@ -232,7 +232,7 @@ def test_only_a_flaky_refusal_is_told_by_its_message(verdict, faults):
     assert len(grouped(replace(BASE, causes=(each,), is_flaky=True) for each in some)) == faults
 
 
-def test_a_rewrite_that_fails_alike_among_the_same_operators_is_one_finding():
+def test_a_rewrite_among_the_same_operators_is_one_finding():
     def rewritten(neighbours, needs=(), **where):
         beside = {neighbour(op).id: Weight.STRUCTURAL for op in neighbours}
         own = {**beside, **dict.fromkeys(needs, Weight.NOTABLE)}
@@ -245,6 +245,6 @@ def test_a_rewrite_that_fails_alike_among_the_same_operators_is_one_finding():
     second = rewritten(["Resize", "Transpose"], type=("float32",))
     assert count(first, second) == 1
     assert count(first, rewritten(["Gemm", "Transpose"], type=("float32",))) == 2
-    assert count(first, replace(second, verdict="mismatch")) == 2
+    assert count(first, replace(second, verdict="mismatch")) == 1
     # A baseline's entry must not grow so easily, or it would hide a second fault.
     assert not identity.is_another_way([first], second)

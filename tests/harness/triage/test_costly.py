@@ -150,6 +150,20 @@ def test_a_further_hang_gets_only_a_brief_timeout():
     assert all(seconds < 5 for mode, is_cropped, seconds in waits if not is_cropped)
 
 
+def test_a_small_hang_on_a_gpu_gets_the_whole_timeout_only_when_found_and_when_confirmed():
+    waits = []
+
+    def hanging(case, output, call):
+        if crops(case):
+            waits.append(call.patience)
+            call.spend(1000)
+        return output
+
+    (finding,), _ = found_on_a_gpu(hanging, CROPPED)
+    assert sum(each > 9 for each in waits) == 2
+    assert finding.message == "no answer within 10 s"
+
+
 def test_a_crash_on_an_invalid_case_does_not_take_those_on_valid_ones():
     def crashing(model, feeds, call):
         case = from_model(model, feeds)

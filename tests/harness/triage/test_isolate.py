@@ -186,6 +186,8 @@ def test_a_fault_of_a_node_on_another_device_is_one_finding_of_the_graph(start):
     (result,) = running.run(graph("a = Pad(x, p) y = Tile(a, twice)"))
     running.run(graph("a = Slice(x, one, end, last) y = Tile(a, twice)"))
     assert result.is_wrong and list(map(ops_of, findings)) == [["Neg", "Tile"]]
+    assert title(findings[0].causes).startswith("Tile falls back and returns wrong values")
+    assert "beside Neg" in title(findings[0].causes)
 
 
 def test_a_rewrite_that_is_wrong_for_any_operator_is_one_finding(start):
@@ -261,6 +263,7 @@ def test_a_node_on_another_device_does_not_excuse_a_wrong_rewrite(start):
     running, findings = start(rewriting.merges_slices, elsewhere=["Tile"])
     running.run(graph(f"d = Pad(x, p) a = Tile(d, twice) {SLICES}", "c"))
     assert list(map(ops_of, findings)) == [["Slice", "Slice"]]
+    assert "falls back" not in title(findings[0].causes)
 
 
 def test_a_graph_with_a_node_that_the_target_lacks_is_a_gap_after_a_past_too(start):
