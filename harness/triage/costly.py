@@ -9,15 +9,18 @@ from dataclasses import replace
 from harness.triage.diagnose import seen_only
 from harness.triage.known import KnownCauses
 from harness.triage.ledger import Ledger
-from harness.triage.shrink import is_costly
+from harness.triage.shrink import is_costly, size_of
 from harness.verdict.examiner import Examiner
 from harness.verdict.result import Batch, Result
-from harness.verdict.slowness import brief_timeout, timeout_after_a_hang
+from harness.verdict.slowness import brief_timeout
 from reference.answer import Answer
 from reference.case import Case
 from reference.traits import Weight
 from reports.record.cause import Cause, Failure, Hints
 from reports.record.symptom import HANGS
+
+# So many elements take a GPU no time. A fresh worker may, since it loads kernels on first use.
+_SMALL, _SHARE_OF_THE_TIMEOUT = 2**14, 1 / 3
 
 
 class CostlyTriage:
@@ -31,7 +34,10 @@ class CostlyTriage:
         for case, answer in zip(batch.cases, batch.answers, strict=True):
             if not self._taking_all((batch.op, "timeout", HANGS), case, answer):
                 return None
-        return timeout_after_a_hang(self._examiner, batch.cases)
+            if size_of(case) + sum(each.size for each in answer.outputs) > _SMALL:
+                return None
+        share = _SHARE_OF_THE_TIMEOUT * self._examiner.supervisor.seconds_per_case
+        return max(share, brief_timeout(self._examiner))
 
     def takes(self, result: Result) -> bool:
         return bool(self._taking_all(result.failure, result.case, result.answer))

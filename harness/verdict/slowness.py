@@ -1,6 +1,5 @@
 """Telling a slow target from one that hangs: a large case that takes long is no fault."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 from harness.deadline import OutOfTime
@@ -19,22 +18,12 @@ _MARGIN = 4
 _SHARE_FOR_VERSIONS, _LEAST_SECONDS = 1 / 20, 0.2
 _SMALL = 32
 _BRIEF_SHARE, _BRIEF_RUNS = 1 / 10, 100
-# So many elements take a GPU no time. A fresh worker may, since it loads kernels on first use.
-_SMALL_FOR_A_GPU, _SHARE_ON_A_GPU = 2**14, 1 / 3
 
 
 def brief_timeout(examiner: Examiner) -> float:
     """Far longer than a case usually takes, and yet short on a quick target."""
     limit, usual = examiner.supervisor.seconds_per_case, examiner.supervisor.seconds_per_run
     return min(max(_BRIEF_SHARE * limit, _BRIEF_RUNS * usual), limit)
-
-
-def timeout_after_a_hang(examiner: Examiner, cases: Iterable[Case]) -> float | None:
-    """A shortened one for small cases on a GPU, where a kernel that hangs slows every job."""
-    supervisor = examiner.supervisor
-    if not supervisor.is_on_a_gpu or any(_work(each) > _SMALL_FOR_A_GPU for each in cases):
-        return None
-    return max(_SHARE_ON_A_GPU * supervisor.seconds_per_case, brief_timeout(examiner))
 
 
 class Slowness:
@@ -71,8 +60,7 @@ class Slowness:
             if taken * growth > _MARGIN * limit / 2:
                 break
             self._supervisor.prepare(case.op)
-            least = timeout_after_a_hang(self._examiner, [timed_out.case]) or limit
-            patience = min(max(_MARGIN * taken * growth**2, least), _MARGIN * limit)
+            patience = min(max(_MARGIN * taken * growth**2, limit), _MARGIN * limit)
             stored = timed_out.setup.stored if case is timed_out.case else None
             setup = replace(timed_out.setup, seconds=patience, stored=stored)
             began = self._supervisor.busy_seconds

@@ -1,8 +1,8 @@
 """Handing a closed session's cuDNN handles to the next one.
 
-Each session of the CUDA provider makes two. With many processes on a GPU, that takes twenty times
-as long as all else that a small model needs, and no option shares them. A handle holds nothing
-that a result depends on but its stream, which is reset.
+Each session of the CUDA provider makes two. With many processes on a GPU, that takes far longer
+than all else that a small model needs, and no option shares them. The provider sets nothing on a
+handle but its stream, which is reset.
 """
 
 from __future__ import annotations

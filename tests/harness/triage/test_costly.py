@@ -150,18 +150,18 @@ def test_a_further_hang_gets_only_a_brief_timeout():
     assert all(seconds < 5 for mode, is_cropped, seconds in waits if not is_cropped)
 
 
-def test_a_small_hang_on_a_gpu_gets_the_whole_timeout_only_when_found_and_when_confirmed():
-    waits = []
-
-    def hanging(case, output, call):
-        if crops(case):
-            waits.append(call.patience)
-            call.spend(1000)
+def test_a_gpu_that_is_slow_to_build_its_first_model_does_not_hang():
+    def builds(case, output, call):
+        call.spend(12 if output.size > 32 else 5)
         return output
 
-    (finding,), _ = found_on_a_gpu(hanging, CROPPED)
-    assert sum(each > 9 for each in waits) == 2
-    assert finding.message == "no answer within 10 s"
+    large = Case("Pad", 19, (np.ones(64, np.float32), abs(PADS)))
+    assert found_on_a_gpu(builds, large)[0] == []
+
+
+def test_wrong_results_of_several_sizes_are_kept_as_evidence_in_one_fresh_worker():
+    cases = [Case("Pad", 19, (np.arange(n, dtype=np.float32), PADS)) for n in (4, 14, 40)]
+    assert found_on_a_gpu(wrong, *cases)[1] == found_on_a_gpu(wrong, cases[0])[1]
 
 
 def test_a_crash_on_an_invalid_case_does_not_take_those_on_valid_ones():
