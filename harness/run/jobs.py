@@ -6,12 +6,10 @@ import os
 import signal
 import tempfile
 import threading
-import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from itertools import chain
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
@@ -35,8 +33,6 @@ _FORKING = multiprocessing.get_context("fork")
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # With fewer, the jobs' shares of `check` would be too uneven.
 _UNITS_PER_JOB = 4
-# An operator that keeps its jobs busy for this long gets one more, or it would end the run alone.
-_SECONDS_BEFORE_HELP = 60
 
 
 @dataclass(frozen=True)
@@ -62,11 +58,10 @@ class Turns:
     """Cells for whichever job is free, where it cannot be foreseen what a cell will cost.
 
     A job keeps to one operator until none of its cells is left, so that few jobs work out each
-    fault. It then helps with one that takes long, or begins another. Once every operator is begun,
-    it helps with the one that has most left.
+    fault. Once every operator is begun, it helps with the one that has most left.
     """
 
-    def __init__(self, cells: Sequence[Cell], now: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, cells: Sequence[Cell]) -> None:
         thorough, parts = matrix.thorough(cells), dict[str, dict[object, list[Cell]]]()
         for cell in cells:
             # The other cells have so few cases that it takes all types to fill a pack.
@@ -74,8 +69,6 @@ class Turns:
             parts.setdefault(cell.op, {}).setdefault(key, []).append(cell)
         self._parts = [list(each.values()) for each in parts.values()]
         self._taken = _FORKING.Array("i", len(self._parts))
-        # When a job last joined each operator.
-        self._joined, self._now = _FORKING.Array("d", len(self._parts)), now
 
     def __len__(self) -> int:
         return sum(map(len, self._parts))
@@ -86,7 +79,6 @@ class Turns:
             with self._taken.get_lock():
                 if op is None or not self._left(op):
                     op = self._next_operator()
-                    self._joined[op] = self._now()
                 if not self._left(op):
                     return
                 part = self._parts[op][self._taken[op]]
@@ -97,11 +89,8 @@ class Turns:
         return len(self._parts[op]) - int(self._taken[op])
 
     def _next_operator(self) -> int:
-        ops, long_ago = range(len(self._parts)), self._now() - _SECONDS_BEFORE_HELP
-        begun = [op for op in ops if self._taken[op] and self._left(op)]
-        slow = (op for op in begun if self._joined[op] < long_ago)
-        waiting = (op for op in ops if not self._taken[op])
-        return next(chain(slow, waiting), max(ops, key=self._left))
+        ops = range(len(self._parts))
+        return next((op for op in ops if not self._taken[op]), max(ops, key=self._left))
 
 
 def run_jobs(

@@ -17,7 +17,6 @@ from harness.triage.board import Board
 from reference import Case
 from reports.record.symptom import WRONG_VALUES
 from strategies.selection import select
-from tests.simulated import Clock
 from tests.support import faulty
 
 FAILURE = ("Pad", "mismatch", WRONG_VALUES)
@@ -87,11 +86,3 @@ def test_a_free_job_begins_another_operator_and_then_helps_one_that_is_held_up()
     assert (len(ops), ops[0], list(slow)) == (4, ops[-1], [])
     assert len(parts) == len(turns)
     assert sorted(cell for part in parts for cell in part) == sorted(cells)
-
-
-def test_an_operator_that_takes_long_gets_one_more_job_before_another_is_begun():
-    clock = Clock()
-    turns = Turns(select(["Pad", "Abs", "Neg"]).cells, clock)
-    slow = next(iter(turns))[0].op
-    clock.seconds += 61
-    assert [next(iter(turns))[0].op == slow for _ in range(2)] == [True, False]
