@@ -76,7 +76,10 @@ def _requantized(
         error = error + np.where(is_exact, 0, 2 * roundoff(scales[0].dtype))
     factors = Interval.exactly(np.asarray(factor)).scaled(error)
     steps = at_the_corners(np.multiply, found.hull(found.rounded_to(FLOAT32)), factors)
-    steps = steps.opened(~np.isfinite(factor) | factors.is_subnormal(FLOAT32))
+    # Kernels fold the scales into one float32, in any order, and a step may leave its range.
+    for folded in (first * second, first / last, second / last, factor):
+        near = Interval.exactly(np.asarray(folded)).scaled(error)
+        steps = steps.opened(~near.rounded_to(FLOAT32).is_finite | near.is_subnormal(FLOAT32))
     return within(REQUANTIZED, (codes(np.asarray(sums * factor), zero),), [quantized(steps, zero)])
 
 

@@ -27,6 +27,12 @@ def line(*values, dtype="float32"):
     return f(*values, dtype=dtype).reshape(1, 1, -1)
 
 
+def quantized_product(first, second, last):
+    """The inputs for 5 times 1, with an output zero point of 1."""
+    a, b, zero = i([5], dtype="i1"), i([1], dtype="i1"), np.int8(0)
+    return a, np.float32(first), zero, b, np.float32(second), zero, np.float32(last), np.int8(1)
+
+
 def column(*values):
     return f(*values).reshape(1, 1, -1, 1)
 
@@ -143,6 +149,11 @@ CORNERS = {
         ),
         i([3], dtype="i1"),
         i([4], dtype="i1"),
+    ),
+    "large scales whose product still fits": (
+        node("QLinearMatMul", *quantized_product(2.0**60, 2.0**60, 2.0**120)),
+        i([6], dtype="i1"),
+        i([0], dtype="i1"),
     ),
     "beta without products": (
         node("Gemm", np.ones((1, 0), "f"), np.ones((0, 1), "f"), f(3), beta=2.0),
@@ -424,3 +435,12 @@ def test_lrn_with_a_negative_parameter_may_be_refused_but_not_be_wrong(name):
     assert not answer.must_run
     assert judge(case, answer.output) == "unspecified"
     assert judge(case, answer.output + 1) == "mismatch"
+
+
+@pytest.mark.parametrize(
+    "scales", [(1e30, 1e10, 1e38), (1e-30, 1e-16, 1e-37), (1e30, 1e-37, 1e-10)]
+)
+def test_scales_may_leave_float32_while_they_are_folded(scales):
+    case = node("QLinearMatMul", *quantized_product(*scales))
+    for result in (-128, 1, 127):
+        assert judge(case, i([result], dtype="i1")) == "unspecified"
