@@ -62,10 +62,10 @@ def _affine(
     x: Computed, centre: Computed, inverse: Computed, scale: Computed, bias: Computed
 ) -> Computed:
     y = scaled(x.beside(centre) - centre, inverse, scale, bias, x.arithmetic)
-    size = (x.interval.magnitude + centre.interval.magnitude) * inverse.interval.magnitude
-    size = size * scale.interval.magnitude + bias.interval.magnitude
+    factor = inverse.interval.magnitude * scale.interval.magnitude
+    size = (x.interval.magnitude + centre.interval.magnitude) * factor + bias.interval.magnitude
     y = y.widened(growth(_STEPS_OF_FOLDING, roundoff(x.arithmetic.step)) * size)
-    return y.opened(~(size < np.finfo(x.arithmetic.working).max))
+    return y.opened(~(np.maximum(size, factor) < np.finfo(x.arithmetic.working).max))
 
 
 def _by_group(node: Node[None], groups: int, channels: int) -> Answer:

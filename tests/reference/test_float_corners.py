@@ -444,3 +444,11 @@ def test_scales_may_leave_float32_while_they_are_folded(scales):
     case = node("QLinearMatMul", *quantized_product(*scales))
     for result in (-128, 1, 127):
         assert judge(case, i([result], dtype="i1")) == "unspecified"
+
+
+@pytest.mark.parametrize(("scale", "verdict"), [(1e38, "unspecified"), (1e35, "mismatch")])
+def test_a_normalization_may_give_nan_only_if_its_folded_scale_overflows(scale, verdict):
+    x = line(1e-12, 3e-12)
+    batch = node("BatchNormalization", x, f(scale), f(0), f(2e-12), f(0))
+    for case in (batch, node("InstanceNormalization", x, f(scale), f(0))):
+        assert judge(case, line(NAN, NAN)) == verdict
