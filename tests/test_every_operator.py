@@ -9,7 +9,7 @@ import pytest
 from harness.api import judge
 from reference import CaseError, evaluate, to_model
 from reference.cells import data_elements
-from reference.registry import COVERED
+from reference.registry import COVERED, DEFAULT_OPERATORS
 from reports.render.illustrations import illustrate
 from reports.render.repro import repro
 from strategies import node_vicinity, profile
@@ -52,7 +52,11 @@ def check_exports(case, monkeypatch):
         assert (exit_of(repro(made)) is not None) == is_wrong
 
 
-@pytest.mark.parametrize("op", COVERED)
+def tiered(op):
+    return pytest.param(op, marks=() if op in DEFAULT_OPERATORS else pytest.mark.thorough)
+
+
+@pytest.mark.parametrize("op", [tiered(op) for op in COVERED])
 def test_drawn_cases_are_judged_edited_and_exported(op, monkeypatch):
     cases = sample(op, 60)
     check_against_the_independent_backend(cases)
