@@ -49,8 +49,10 @@ class Check:
 
     def run(self, *cells: Cell) -> list[Result]:
         visits = list(map(self._visit, cells))
+        self._runner.triage.is_checking = True
         self._advance(visits, _GAP_FORMS)
         self._advance(list(filter(self._is_worth_finishing, visits)), None)
+        self._runner.triage.is_checking = False
         lines = {
             str(x.cell): checked_line(x.passed, x.before) if any(x.passed.values()) else ""
             for x in visits

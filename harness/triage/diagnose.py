@@ -72,21 +72,23 @@ def needs_optimiser(examiner: Examiner, failure: Result, rate: tuple[int, int]) 
 
 
 def diagnose(trial: Trial, shrunk: Result, seconds: float) -> Cause:
-    deadline = trial.now() + seconds
+    halfway, deadline = trial.now() + seconds / 2, trial.now() + seconds
     needs, broader = needed_traits(trial, shrunk, seconds / 2)
+    is_cut_short = trial.now() > halfway
     failing = [shrunk]
     if not trial.is_costly:
         failing += [] if broader is shrunk else [broader]
-        failing += _others_like(trial, broader, needs, deadline - seconds / 2)
+        failing += _others_like(trial, broader, needs, halfway)
     if shrunk.verdict.symptom == REWRITTEN_WRONGLY or shrunk.case.is_graph:
         # A wrongly rewritten graph is wrong whatever its pads and sizes; they only let it show.
         needs = {name: weight for name, weight in needs.items() if weight > Weight.INCIDENTAL}
     needs = {name: weight for name, weight in needs.items() if not _is_least_size(trial, name)}
     op, verdict, symptom = shrunk.failure
     where = _where(trial, failing, needs, deadline)
+    is_cut_short |= trial.now() > deadline
     if symptom.is_deviation and not _shows_deviation(trial, shrunk):
         symptom = WRONG_VALUES
-    hints = hints_of(trial, shrunk, needs, where)
+    hints = hints_of(trial, shrunk, needs, where, is_cut_short=is_cut_short)
     return Cause(op, verdict, symptom, profile.essential(op, needs), where, hints)
 
 

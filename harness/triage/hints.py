@@ -19,11 +19,14 @@ from strategies.profile import by_type_parameter
 _LEAST_EXPONENT = 24
 
 
-def hints_of(trial: Trial, shrunk: Result, needs: Traits, where: Where) -> Hints:
+def hints_of(
+    trial: Trial, shrunk: Result, needs: Traits, where: Where, *, is_cut_short: bool
+) -> Hints:
     return Hints(
         tuple(name for name in where if _is_moot(trial, name, needs, where)),
         largest_size(shrunk.case, shrunk.answer) if any(map(is_size, needs)) else 0,
         _least_exponent(trial, shrunk) if LARGE_VALUE in needs and not shrunk.hangs else 0,
+        is_cut_short=is_cut_short,
         elsewhere=_failing_elsewhere(trial.examiner, shrunk),
     )
 

@@ -20,6 +20,7 @@ from harness.triage.diagnose import (
     needs_optimiser,
     seen_only,
     simplest,
+    undiagnosed,
 )
 from harness.triage.flaky import FlakyTriage
 from harness.triage.known import Known, KnownCauses
@@ -32,12 +33,12 @@ from harness.triage.witnesses import Witnesses
 from harness.verdict.examiner import Examiner
 from harness.verdict.result import Result
 from harness.verdict.slowness import Slowness
-from reference.case import Case
+from reference.case import Case, fingerprint
 from reference.cells import cell_of, type_of
 from reference.traits import Weight, of_weight
 from reports.record import severity
 from reports.record.baseline import Baseline
-from reports.record.cause import Cause
+from reports.record.cause import Cause, Hints
 from reports.record.status import SLOWNESS
 from reports.record.symptom import Symptom
 from strategies.graphs import cutting
@@ -71,11 +72,15 @@ class Triage:
         self.witnesses, self.slowness = Witnesses(examiner, board), Slowness(examiner)
         self.on_failure: Callable[[Result], None] = lambda result: None
         self.unselected = 0
+        # Whether the cases are the fixed ones of `check`.
+        self.is_checking = False
         self.costly = CostlyTriage(examiner, self.known, self.ledger)
         self._flaky = FlakyTriage(examiner, self.known, self.ledger, selection)
         self._follow_ups: Counter[tuple[str, str]] = Counter()
         # Failures of a kind that another job is working out, and whether each is to be counted.
         self._deferred: list[tuple[Result, bool]] = []
+        # Failures that were shrunk into a cause which they do not meet.
+        self._strays: list[tuple[Cause, Result]] = []
 
     @property
     def _seconds(self) -> float:
@@ -112,9 +117,15 @@ class Triage:
         self._examiner.withdraw(result)
         if cause:
             self.ledger.note(cause, result.case if is_counted else None)
-            if is_counted and not (result.pack or self.known.explaining(result)):
-                # It was shrunk into conditions that it does not meet, so it may be another fault's.
-                self._examiner.failures[result.case, result.verdict.name] = result
+            if not (result.pack or self.known.explaining(result)):
+                self._note_stray(cause, result, is_counted=is_counted)
+
+    def _note_stray(self, cause: Cause, result: Result, *, is_counted: bool) -> None:
+        """It was shrunk into conditions that it does not meet, so it may be another fault's."""
+        if is_counted:
+            self._examiner.failures[result.case, result.verdict.name] = result
+        if result.has_failure_of(cause) and (is_counted or cause.hints.is_cut_short):
+            self._strays.append((cause, result))
 
     def catch_up(self, *, wait: bool) -> None:
         """Learn what other jobs have. With `wait`, no failure stays deferred."""
@@ -123,6 +134,16 @@ class Triage:
         for result, is_counted in deferred:
             self.handle(result, is_counted=is_counted, wait=wait)
         self.settle(wait=wait)
+        if wait:
+            self._cover_strays()
+
+    def _cover_strays(self) -> None:
+        """A failure that no cause has come to cover would be new again after `accept`."""
+        while self._strays:
+            cause, result = self._strays.pop()
+            if not (self.known.explaining(result) or self.ledger.findings[cause.key].is_known):
+                further = replace(undiagnosed(result), hints=Hints(is_cut_short=True))
+                self.ledger.extend(cause, further, result)
 
     def settle(self, *, wait: bool = False) -> None:
         """Put every by-product under a finding, the gravest and smallest first."""
@@ -238,7 +259,7 @@ class Triage:
         # A second crash matters only behind an accepted one. An entry that was not varied has many.
         may_hide_one = bool(known.entry and known.cause.hints.is_varied)
         is_too_costly = result.hangs or (is_costly(result, self._examiner) and not may_hide_one)
-        if is_due and not (is_too_costly or result.setup.past):
+        if is_due and not (is_too_costly or result.setup.past or self._would_stray(known, result)):
             trial = Trial(self._examiner, result, known=known.cause)
             shrunk = shrink(
                 trial, result, self._seconds, lambda r: not is_wanted and self.known.account_for(r)
@@ -253,6 +274,20 @@ class Triage:
         self.witnesses.offer_wrong(known.cause, result)
         known.count_failure(type_of(result.case), result.traits if known.is_costly else ())
         return known.cause
+
+    def _would_stray(self, known: Known, result: Result) -> bool:
+        """Whether shrinking a known failure would meet accepted faults outside their entries.
+
+        A reproducer may be in a type that the accepted run did not search, and an entry that was
+        cut short is narrower than its fault. A search takes that second risk, since it has no
+        record of which cases passed to show it a second fault.
+        """
+        if known.entry is None:
+            return False
+        if (own := known.entry.case()) and fingerprint(own) == fingerprint(result.case):
+            return True
+        alike = self.known.failing_like(result)
+        return self.is_checking and any(k.entry and k.cause.hints.is_cut_short for k in alike)
 
     def _needs_more(self, trial: Trial, shrunk: Result) -> bool:
         """Whether what the shrunk case really needs goes beyond every cause that it began in."""
@@ -285,14 +320,13 @@ class Triage:
                 self.ledger.held = shrunk = result
                 if not (again := reproduce(examiner, result, MANY)).is_steady:
                     return self._flaky.report(result, again, self._seconds)
-            began, seconds = trial.now(), self._seconds * (2 if trial.is_costly else 1)
+            seconds = self._seconds * (2 if trial.is_costly else 1)
             with self.varying(result):
                 shown, cause = diagnosed(trial, shrunk, seconds)
-            is_diagnosed = trial.now() < began + seconds
         finding = replace(
             self.ledger.draft(again.shown if shown.hangs else shown, cause),
             level=shown_level(examiner, shown),
-            is_diagnosed=is_diagnosed,
+            is_diagnosed=not cause.hints.is_cut_short,
             needs_optimiser=needs_optimiser(examiner, shrunk, (MANY, MANY)),
             curve=error_curve(examiner, shown),
         )

@@ -37,7 +37,8 @@ class Entry:
 
     @property
     def is_shrunk(self) -> bool:
-        return not (self.is_flaky or any(cause.is_one_case for cause in self.causes))
+        """Whether its reproducer is, which shows the first cause."""
+        return not (self.is_flaky or self.causes[0].is_one_case)
 
     def covers(self, cell: Cell) -> bool:
         return any(cause.covers(cell) for cause in self.causes)

@@ -33,7 +33,7 @@ def digest(value: object) -> str:
 
 
 class Hints(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """What the diagnosis saw beyond a cause's conditions. It only serves their wording."""
+    """What the diagnosis saw beyond a cause's conditions. It does not decide what meets them."""
 
     # Settings whose other values never gave a result, as the target lacks or refuses them. Other
     # ranks may also be unable to have the traits.
@@ -44,6 +44,8 @@ class Hints(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     exponent: int = 0
     # False if a failure was only seen under these conditions, and nothing was varied.
     is_varied: bool = True
+    # True if time ran out first, so that the fault may reach beyond these conditions.
+    is_cut_short: bool = False
     # The operator of a graph's node that falls back, and fails by itself on that other device.
     elsewhere: str = ""
 

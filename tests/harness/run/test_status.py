@@ -246,3 +246,33 @@ def test_an_old_race_does_not_excuse_a_rare_fault_that_keeps_coming_on_the_new_b
 def test_a_race_that_an_audit_meets_only_on_generated_values_is_still_wrong():
     old = Fault("wrong", "always", 0.1), Fault("wrong", "rank 1", 0.1)
     hold(Scene("audit", old, graphs=True, gate="wrong", seed=15))
+
+
+@pytest.mark.thorough
+def test_a_diagnosis_that_was_cut_short_does_not_make_its_own_fault_new_again():
+    old = (Fault("wrong", "a size of 3n", op="Cast"),)
+    hold(Scene("check", old, accepting="check", graphs=True, seed=43))
+
+
+@pytest.mark.thorough
+def test_each_failure_of_a_run_is_known_once_it_is_accepted_however_slow_the_target():
+    old = (Fault("wrong", "64 elements"),)
+    hold(Scene("check", old, accepting="check", pace=2.5, graphs=True, pack=8, seed=52))
+
+
+@pytest.mark.thorough
+def test_a_reproducer_in_another_type_leads_to_no_accepted_fault_in_that_type():
+    old = Fault("wrong", "64 elements"), Fault("wrong", "rank 1")
+    hold(Scene("check", old, accepting="check", op="BitwiseNot", pack=8, seed=27))
+
+
+@pytest.mark.thorough
+def test_a_by_product_that_each_run_meets_is_known_though_its_diagnosis_left_it_out():
+    old = (Fault("hang", "a negative value", op="Cast"),)
+    hold(Scene("check", old, None, "check", types="int8,int16", graphs=True, pack=8, seed=49))
+
+
+@pytest.mark.thorough
+def test_a_closer_look_at_one_entry_does_not_stray_past_another_that_was_cut_short():
+    old = Fault("hang", "2,000 elements"), Fault("wrong", "always")
+    hold(Scene("check", old, None, "check", 2.5, "BitwiseNot", graphs=True, pack=8, seed=49))

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 from harness.triage.known import Known
 from reference.traits import Weight
+from reports.record.baseline import Entry
 from reports.record.cause import Cause
 from reports.record.symptom import Symptom
 
@@ -52,3 +53,11 @@ def test_more_of_a_needed_trait_is_no_sign_of_another_fault():
     known = Known(Cause("GridSample", "mismatch", Symptom.parse("returns wrong values"), far, {}))
     more = dict.fromkeys(["a position beyond 2^53", "an empty input"], Weight.STRUCTURAL)
     assert known.extras(SimpleNamespace(traits=far | more)) == {"an empty input"}
+
+
+def test_a_further_cause_of_one_case_leaves_an_entry_shrunk():
+    wide = Cause("Pad", "mismatch", Symptom.parse("returns wrong values"), {}, {})
+    where = {"type": ("int8",), "opset": (21,), "rank": (2,), "shapes": ("static",)}
+    narrow = Cause(*wide.failure, {}, where)
+    assert Entry("id", (wide, narrow)).is_shrunk
+    assert not Entry("id", (narrow,)).is_shrunk
