@@ -14,7 +14,6 @@ from reference.case import Case, fingerprint
 from reference.cells import Cell, cell_of
 from reference.compare import fits
 from reference.dtypes import Array, components, same_elements
-from reference.registry import OPERATORS
 from reports.record.baseline import Entry
 from reports.record.evidence import Evidence, op_of, parse_witness
 from reports.record.finding import Finding
@@ -30,8 +29,8 @@ _SAME_WRONG_RESULT = 1e-2
 def recheck(runner: Runner, job: int = 0, jobs: int = 1) -> None:
     """Each job runs the selected entries' reproducers, and its share of the rest."""
     baseline, selection, share = runner.options.baseline, runner.selection, slice(job, None, jobs)
-    known = (each for each in baseline.witnesses if op_of(each) in OPERATORS)
-    witnesses = [(text, *parse_witness(text)) for text in known]
+    selected = (each for each in baseline.witnesses if op_of(each) in selection.operators)
+    witnesses = [(text, *parse_witness(text)) for text in selected]
     # The smallest come first, since a regression is reported as it is.
     witnesses.sort(key=lambda each: size_of(each[1]))
     # What an earlier run had no time to shrink comes first, or a slow target never would.

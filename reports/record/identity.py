@@ -308,6 +308,8 @@ Grouping = Literal["regroup", "join", "alone"]
 
 def add(groups: Groups, new: Finding, grouping: Grouping = "regroup") -> list[str]:
     """Group a finding with those that are like it. Returns the ids of the groups that changed."""
+    if any(_is_repeat(new, each) for each in groups.get(new.id, ())):
+        return []
     if grouping == "regroup":
         return _regroup(groups, new)
     place = _best_fit(groups.values(), new) if grouping == "join" else None
@@ -316,6 +318,14 @@ def add(groups: Groups, new: Finding, grouping: Grouping = "regroup") -> list[st
     name = list(groups)[place]
     groups[name].append(new)
     return [name]
+
+
+def _is_repeat(new: Finding, old: Finding) -> bool:
+    """Every job reports each of a baseline's reproducers. To group and write them all would take
+    longer than the run."""
+    if not (new.is_known and old.is_known and new.severity == old.severity):
+        return False
+    return (new.size, _precedence(new)) == (old.size, _precedence(old))
 
 
 def _regroup(groups: Groups, new: Finding) -> list[str]:

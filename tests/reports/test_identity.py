@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reference.traits import Weight, neighbour
-from reports.record import identity
+from reports.record import identity, severity
 from reports.record.cause import Cause
 from reports.record.symptom import REWRITTEN_WRONGLY, Symptom
 from tests.known_cases import BY_ID, case_of
@@ -69,6 +69,15 @@ def test_the_groups_do_not_depend_on_the_order(found, random):
     for each in random.sample(found, len(found)):
         identity.add(one_by_one, each)
     assert partition(grouped(found)) == partition(one_by_one)
+
+
+def test_a_known_finding_that_another_job_repeats_changes_nothing_unless_it_is_graver():
+    known, groups = replace(BASE, is_known=True, level=severity.EXTREME), {}
+    assert identity.add(groups, known) == [known.id]
+    assert identity.add(groups, replace(known, message="from another job")) == []
+    assert identity.add(groups, replace(known, level=severity.WRONG)) == [known.id]
+    assert identity.merged(groups[known.id]).severity == severity.WRONG
+    assert identity.add(groups, replace(known, is_known=False)) not in ([], [known.id])
 
 
 def test_a_case_that_shows_two_faults_does_not_join_them():
