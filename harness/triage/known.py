@@ -8,7 +8,7 @@ from harness.verdict.result import Batch, Result, traits_of
 from reference.case import Case
 from reference.cells import type_of
 from reference.graph.evaluation import evaluate
-from reference.traits import About, trait
+from reference.traits import About, is_size, trait
 from reports.record import identity
 from reports.record.baseline import Baseline, Entry
 from reports.record.cause import GAPS, Cause
@@ -194,17 +194,33 @@ class KnownCauses:
             void = [k for k in own if not k.cause.needs and k.cause.admits(reproduced.settings)]
             self._all = [each for each in self._all if each not in void]
 
-    def entry_like(self, cause: Cause, case: Case) -> Entry | None:
-        """Only witnesses can catch a second fault that passes for another way into a known one.
+    def entry_like(self, cause: Cause, first: Result) -> Entry | None:
+        """The entry into whose fault a new cause is only another way. `first` is its first failure.
 
-        So there must be one with the cause's settings. There is none where the target had a gap.
+        Only witnesses can catch a second fault that passes for that, and there are none where the
+        target gave no result: in a gap, or behind a refusal, a crash or a hang.
         """
-        entries = (k.entry for k in self._all if k.entry and _may_explain(k.cause, case))
-        entry = next(
-            (each for each in entries if identity.is_another_way(each.causes, cause)), None
-        )
+        accepted = [k for k in self._all if k.entry and _may_explain(k.cause, first.case)]
+        entries = (each.entry for each in accepted if each.entry)
+        entry = next((e for e in entries if identity.is_another_way(e.causes, cause)), None)
+        if entry is None or first.setup.passed_before:
+            return None
+        others = (k.cause for k in accepted if k.cause.op == cause.op and k.entry is not entry)
+        if any(each.verdict != cause.verdict and first.meets(each) for each in others):
+            return None
+        return entry if self._is_witnessed(cause, entry) else None
+
+    def _is_witnessed(self, cause: Cause, entry: Entry) -> bool:
+        """Whether witnesses in the cause's settings have its size, and each of its new traits."""
         own = (parse_witness(each)[0] for each in self._witnesses if op_of(each) == cause.op)
-        return entry if entry and any(cause.admits(profile.settings(x)) for x in own) else None
+        cases = (each for each in own if cause.admits(profile.settings(each)))
+        entered = {name for each in entry.causes for name in each.needs}
+        unseen = {name for name in cause.needs if is_size(name) or name not in entered}
+        for case in cases:
+            unseen.difference_update(profile.traits(case, evaluate(case)))
+            if not unseen:
+                return True
+        return False
 
     def account_for(self, result: Result) -> bool:
         known = self.match(result)

@@ -88,7 +88,7 @@ class Ledger:
     def add(self, finding: Finding, first: Result) -> Cause:
         """Report a new cause. It may be another way into a fault that the baseline knows."""
         (cause,) = finding.causes
-        entry = None if first.setup.passed_before else self._known.entry_like(cause, first.case)
+        entry = self._known.entry_like(cause, first)
         self._known.add(cause, entry).count_failure(type_name := type_of(first.case))
         adopted = self.report(finding, entry and replace(entry, causes=(*entry.causes, cause)))
         self._post((cause, entry, adopted, type_name))

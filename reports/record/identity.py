@@ -15,7 +15,7 @@ from reports.record import severity
 from reports.record.cause import GAPS, Cause, digest
 from reports.record.finding import Finding, TargetInfo
 from reports.record.specificity import bits, in_common
-from reports.record.symptom import NONE, REWRITTEN_WRONGLY, VARIES, Symptom
+from reports.record.symptom import NONE, REWRITTEN_WRONGLY, VARIES, WRONG_VALUES, Symptom
 
 # Two causes are one fault if they have this share of what they say in common.
 _ALIKE = 0.6
@@ -74,10 +74,14 @@ def _is_within(narrow: Cause, wide: Cause) -> bool:
     )
 
 
+def _telling_traits(cause: Cause) -> set[str]:
+    """Its traits, without the incidental ones other than sizes."""
+    return {n for n, weight in cause.needs.items() if weight > Weight.INCIDENTAL or is_size(n)}
+
+
 def _is_special_case(narrow: Cause, wide: Cause) -> bool:
     """A failure that shows in smaller tensors than `wide` needs is no special case of it."""
-    needed = {n for n, weight in wide.needs.items() if weight > Weight.INCIDENTAL or is_size(n)}
-    return needed <= narrow.needs.keys() and _is_within(narrow, wide)
+    return _telling_traits(wide) <= narrow.needs.keys() and _is_within(narrow, wide)
 
 
 def includes(wide: Cause, narrow: Cause) -> bool:
@@ -145,6 +149,14 @@ def _likeness(a: Cause, b: Cause) -> float:
     return bits(common) / min(least + _WEIGHT_OF_THE_REST * (most - least), _ENOUGH_BITS)
 
 
+def _share_a_sign(a: Cause, b: Cause) -> bool:
+    """Whether they agree in more than where they show, as any two faults of one kernel would."""
+    common = in_common(a, b)
+    has_a_plain_symptom = common.symptom == WRONG_VALUES or common.verdict in ("crash", "timeout")
+    paths = common.where.keys() - {"type", "opset", "rank", "shapes"}
+    return bool(_telling_traits(common) or paths) or not has_a_plain_symptom
+
+
 def is_another_way(causes: Sequence[Cause], new: Cause) -> bool:
     """Whether a baseline's entry with these causes takes `new` too.
 
@@ -154,7 +166,7 @@ def is_another_way(causes: Sequence[Cause], new: Cause) -> bool:
         return False
     if all(each.failure != new.failure for each in causes):
         return False
-    alike = (each for each in causes if _likeness(each, new) >= _ALIKE)
+    alike = (each for each in causes if _likeness(each, new) >= _ALIKE and _share_a_sign(each, new))
     # A diagnosis may have a trait too many, or a type too few. With both, it is another fault's.
     return any(
         of_weight(new.needs, Weight.NOTABLE) <= each.needs.keys() or _is_within(new, each)

@@ -194,6 +194,11 @@ def test_a_baseline_takes_a_symptom_of_one_cause_under_the_conditions_of_another
     assert not identity.is_another_way([wrong, seen], replace(cause_of("Pad", CROP), **error))
 
 
+def test_a_baseline_takes_no_wrong_values_that_share_only_its_type():
+    known = cause_of("Pad", type=("int8",), rank=(2,))
+    assert not identity.is_another_way([known], cause_of("Pad", type=("int8",)))
+
+
 def test_a_baseline_takes_no_cause_that_has_both_another_trait_and_other_types():
     known = cause_of("Pad", "constant_value", mode=("constant",), type=("float64",))
     more_types = replace(known, where={**known.where, "type": ("float32", "float64")})

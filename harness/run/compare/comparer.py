@@ -48,9 +48,10 @@ class Comparer(Runner):
         self._regressions = Regressions(self._builds, emit)
         for place, build in enumerate(self._builds[1:], 1):
             build.triage.on_failure = partial(self._queue, place)
+        witnesses = options.baseline.witnesses
         for entry in options.baseline.entries:
             if any(map(entry.covers, self.selection.cells)):
-                self._tasks.append(partial(self._regressions.replay_entry, entry))
+                self._tasks.append(partial(self._regressions.replay_entry, entry, witnesses))
 
     def _relay(self, build: int, event: Event) -> None:
         # An operator that a build lacks is a matter of support, which is compared case by case.

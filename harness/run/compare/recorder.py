@@ -105,10 +105,10 @@ class ComparisonRecorder:
         )
 
     def _adopted(self, finding: Finding, origin: Origin) -> Finding:
+        """A regression that reaches beyond an entry's conditions may be a second one."""
         for entry in self._excused[origin.build] if origin.is_regression else ():
             if all(
                 any(identity.includes(each, cause) for each in entry.causes)
-                or identity.is_another_way(entry.causes, cause)
                 for cause in finding.causes
             ):
                 return entry.adopt(finding)

@@ -15,12 +15,13 @@ from harness.triage.levels import least_level, shown_level
 from harness.triage.past import diagnose_sequence, shrink_sequence
 from harness.triage.reproduce import FEW, MANY, MOST, repeat, reproduce, rerun
 from harness.triage.shrink import Trial
-from harness.verdict.result import Result, Setup
+from harness.verdict.result import AS_USUAL, Result, Setup
 from reference.case import Case, fingerprint
 from reference.cells import cell_of
 from reports.record import severity
 from reports.record.baseline import Entry
 from reports.record.builds import FAILS, FLAKY, GAP, OTHER, PASSES, Origin
+from reports.record.evidence import op_of, parse_witness
 from reports.record.finding import Finding
 
 # Shrinking and diagnosing may each take this share of the time that is left.
@@ -72,8 +73,8 @@ class Regressions:
             fates[build - 1] = FLAKY
         return Origin(build, tuple(fates), decision is Decision.WORSE)
 
-    def replay_entry(self, entry: Entry) -> None:
-        """An entry excuses a regression only if its own reproducer is one."""
+    def replay_entry(self, entry: Entry, witnesses: Sequence[str]) -> None:
+        """An entry excuses a regression only if its own reproducer is one, and no witness is."""
         case, verdicts = entry.case(), {each.verdict for each in entry.causes}
         for place, build in enumerate(self._builds[1:], 1) if case else ():
             assert case is not None
@@ -81,8 +82,18 @@ class Regressions:
             shown = repeat(build.examiner, case, Setup(past=entry.runs()[:-1]), times).shown
             old = self._builds[place - 1]
             is_as_entered = shown.verdict.name in verdicts
-            if is_as_entered and self._deciding.decide(old, build, shown) is Decision.WORSE:
+            is_worse = is_as_entered and self._deciding.decide(old, build, shown) is Decision.WORSE
+            if is_worse and not self._hides_a_regression(entry, witnesses, place):
                 self._emit(Excused(place, entry.id))
+
+    def _hides_a_regression(self, entry: Entry, witnesses: Sequence[str], build: int) -> bool:
+        """Whether a case that meets the entry, and passed when that was accepted, has regressed."""
+        old, new = self._builds[build - 1 : build + 1]
+        own = (parse_witness(each) for each in witnesses if op_of(each) == entry.causes[0].op)
+        passed = (case for case, wrong in own if not wrong and new.selection.has(cell_of(case)))
+        results = (on_build(new, case, AS_USUAL) for case in passed)
+        inside = (each for each in results if each.fails and any(map(each.meets, entry.causes)))
+        return any(self._deciding.decide(old, new, each) is Decision.WORSE for each in inside)
 
     def compare(self, old: Result | None, new: Result, build: int) -> None:
         """A case's results on a build and on the one before. A by-product has not run there."""

@@ -237,6 +237,45 @@ def test_a_wrong_kernel_in_a_former_gap_is_no_other_way_into_a_known_fault():
     hold(Scene("check", old, new, "fuzz", op="BitwiseNot", graphs=True, pack=8, seed=57))
 
 
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    "scene",
+    [
+        Scene("check", (Fault("wrong", "alone at rank 2"), Fault("refuse", "64 elements")), pack=8),
+        Scene(
+            "fuzz",
+            (Fault("wrong", "2,000 elements"), Fault("lack", "64 elements")),
+            op="BitwiseNot",
+            seed=9,
+        ),
+        Scene(
+            "check",
+            (Fault("wrong", "64 elements"), Fault("fall back", "a size of 3n")),
+            types="int8,int16",
+            pack=8,
+            seed=2,
+        ),
+    ],
+    ids=["refusal", "gap below a known size", "gap that no trait describes"],
+)
+def test_wrong_values_where_there_was_no_result_are_no_other_way_into_a_known_fault(scene):
+    hold(replace(scene, new=Fault("wrong", scene.old[1].condition), accepting="check"))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("rank 3", "rank 1"), ("a negative value", "rank 3"), ("a size of 3n", "rank 3")],
+)
+def test_an_accepted_regression_excuses_itself_and_no_second_one(first, second):
+    scene = Scene("compare", (Fault("wrong", first),), Fault("wrong", second))
+    with_one, with_both = scene.backend(is_new=False), scene.backend(is_new=True)
+    baseline = accepted(Baseline(), run(scene, "check", [with_one]), drop_fixed=False)
+    for build, status in [(with_one, 0), (with_both, 1)]:
+        record = run(scene, "compare", [Backend(scene.op), build], baseline)
+        assert conclude(record).status == status
+
+
 def test_an_old_race_does_not_excuse_a_rare_fault_that_keeps_coming_on_the_new_build_alone():
     old = Fault("refuse", "int8", 0.01), Fault("wrong", "alone at rank 2", 0.1)
     new = Fault("wrong", "a negative value", 0.01)
