@@ -206,7 +206,9 @@ class KnownCauses:
         if entry is None or first.setup.passed_before:
             return None
         others = (k.cause for k in accepted if k.cause.op == cause.op and k.entry is not entry)
-        if any(each.verdict != cause.verdict and first.meets(each) for each in others):
+        may_be_unmasked = any(c.verdict != cause.verdict and first.meets(c) for c in others)
+        # To accept a cause that the entry includes adds nothing, so it would be new in every run.
+        if may_be_unmasked and not any(identity.includes(each, cause) for each in entry.causes):
             return None
         return entry if self._is_witnessed(cause, entry) else None
 

@@ -1,9 +1,9 @@
 from collections import Counter
 from types import SimpleNamespace
 
-from harness.triage.known import Known
+from harness.triage.known import Known, KnownCauses
 from reference.traits import Weight
-from reports.record.baseline import Entry
+from reports.record.baseline import Baseline, Entry
 from reports.record.cause import Cause
 from reports.record.symptom import Symptom
 
@@ -61,3 +61,24 @@ def test_a_further_cause_of_one_case_leaves_an_entry_shrunk():
     narrow = Cause(*wide.failure, {}, where)
     assert Entry("id", (wide, narrow)).is_shrunk
     assert not Entry("id", (narrow,)).is_shrunk
+
+
+def test_beside_an_accepted_refusal_an_entry_takes_only_the_causes_that_it_includes(monkeypatch):
+    def wrong(*types):
+        where = {"mode": ("wrap",), "type": types}
+        return Cause("Pad", "mismatch", Symptom.parse("returns wrong values"), {}, where)
+
+    entry = Entry("wrong", (wrong("int8", "int16"),))
+    refusal = Cause("Pad", "refused", Symptom.parse("refuses a valid case"), {}, {})
+    first = SimpleNamespace(
+        case=SimpleNamespace(is_graph=False),
+        setup=SimpleNamespace(passed_before=False),
+        meets=lambda cause: True,
+    )
+    monkeypatch.setattr(KnownCauses, "_is_witnessed", lambda *arguments: True)
+    alone = KnownCauses(Baseline(entries=(entry,)))
+    beside = KnownCauses(Baseline(entries=(entry, Entry("refusal", (refusal,)))))
+    wider = wrong("int8", "int16", "int32")
+    assert alone.entry_like(wider, first) is entry
+    assert beside.entry_like(wider, first) is None
+    assert beside.entry_like(wrong("int8"), first) is entry
