@@ -50,18 +50,22 @@ def novelty(record: Record) -> str:
 
 def _counted(record: Record, texts: Mapping[str, str]) -> list[str]:
     counts = record.tally.counts
-    return [f"{counts[name]:,} {text}" for name, text in texts.items() if counts[name]]
+    return [
+        text.format(cases=count(counts[name], "case"), cells=count(counts[name], "cell"))
+        for name, text in texts.items()
+        if counts[name]
+    ]
 
 
 def caveats(record: Record) -> list[str]:
     """What the run has left open, which whoever relies on it must know."""
     texts = {
-        SKIPPED: "more cases were not run, because they would meet a known crash or hang.",
-        TOO_SLOW: "more cases were not judged: the target is too slow for their size.",
-        "unselected": "cases outside the selection failed in other ways while a finding was "
-        "diagnosed. Select their types and modes to see them.",
-        "stale": "cells have stale evidence: the baseline was made with other cases. Only its "
-        "witnesses guard them, until you accept a new `check`.",
+        SKIPPED: "Not run, to avoid a known crash or hang: {cases}.",
+        TOO_SLOW: "Not judged, as the target is too slow at that size: {cases}.",
+        "unselected": "{cases} outside the selection failed in other ways while a finding was "
+        "diagnosed. Select more types and modes to see how.",
+        "stale": "The baseline has stale evidence for {cells}: it was made with other cases. Only "
+        "its witnesses hold there, until you accept a new `check`.",
     }
     lines = list(conclude(record).objections)
     lines += dict.fromkeys(note for run in record.runs for note in run.notes)
@@ -90,9 +94,9 @@ def details(record: Record) -> list[str]:
     """How the passes came about. A terminal shows these only if asked to."""
     counts = record.tally.counts
     texts = {
-        "invalid refused": "of the passes are invalid cases that were refused.",
-        "rewritten": "cases had their node folded or fused away, and say nothing of its kernel.",
-        "packed": "of the passes ran beside other cases in one model (--pack).",
+        "invalid refused": "Passed by being refused as invalid: {cases}.",
+        "rewritten": "Folded or fused away, so that the node's kernel did not run: {cases}.",
+        "packed": "Passed beside others in one model (--pack): {cases}.",
         "shallow": SHALLOW,
     }
     lines = _counted(record, texts)

@@ -24,7 +24,7 @@ def support_table(record: Record) -> str:
         ]
         lines += [*_overview(overview, changes), ""]
         if shallow := part.tally.counts["shallow"]:
-            lines += [f"{shallow:,} {wording.SHALLOW}", ""]
+            lines += [wording.SHALLOW.format(cells=wording.count(shallow, "cell")), ""]
         found, opsets = support.standings(part), support.opsets_shown(part)
         for op in (each.op for each in overview if each.cells or each.findings):
             lines += [f"### {op}", "", *_types(support.by_type(found, op), opsets), ""]

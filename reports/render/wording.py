@@ -14,7 +14,7 @@ SOFTWARE_NOTICE = (
     "The adapter is software, which runs the shaders on the CPU. This is no evidence about a GPU."
 )
 SHALLOW = (
-    "cells had only a few cases, and may pass in spite of a fault. The full set ran at the first "
+    "{cells} had only a few cases, and may pass in spite of a fault. The full set ran at the first "
     "opset of each version."
 )
 LEVELS = {

@@ -111,7 +111,7 @@ def test_a_shallow_run_keeps_the_evidence_of_a_deep_one():
     flags = {"target": faulty("correct"), "op": ["BitwiseNot"], "type": ["int8"]}
     name = str(Cell("BitwiseNot", 19, "int8", ""))
     shallow, deep = checked(opset=["18-19"], **flags), checked(opset=["19"], graphs=True, **flags)
-    assert "1 cells had only a few cases" in " ".join(results.details(shallow))
+    assert "1 cell had only a few cases" in " ".join(results.details(shallow))
     assert 4 * shallow.tally.cells[f"{name} pass"] < deep.tally.cells[f"{name} pass"]
     for first, then in ((shallow, "19"), (deep, "18-19")):
         baseline = Baseline(checked=first.evidence.checked)
