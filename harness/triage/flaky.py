@@ -26,7 +26,12 @@ from harness.verdict.result import Result
 from reference.cells import cell_of
 from reports.record import identity
 from reports.record.cause import Cause
+from strategies import profile
+from strategies.graphs import vicinity
 from strategies.selection import Selection
+
+# A race can be far rarer in another mode: a lost update always spoils a sum, but seldom a maximum.
+_ROUNDS = 5
 
 
 @dataclass(frozen=True)
@@ -89,7 +94,30 @@ class FlakyTriage:
                 shown, again = shrunk, measured
         cause = _with_cell_of(result, earlier.cause if earlier else None)
         finding = replace(self.ledger.draft(shown, cause), is_flaky=True, rate=again.rate)
-        return self.ledger.add(replace(finding, is_shrunk=bool(again.failed)), result)
+        cause = self.ledger.add(replace(finding, is_shrunk=bool(again.failed)), result)
+        if again.failed and result.is_wrong:
+            # The shrunk case may be at the edge of the race, where another mode hides it.
+            for each in dict.fromkeys([shown, result]):
+                cause = self._with_other_cells(cause, each, seconds / 2)
+        return cause
+
+    def _with_other_cells(self, cause: Cause, failure: Result, seconds: float) -> Cause:
+        """The race with the other selected modes and types in which this case varies too.
+
+        A run meets a rare race in only some of them, and the next run would call the others new.
+        """
+        if self.selection is None:
+            return cause
+        trial = Trial(self.examiner, failure, tries=MOST)
+        deadline = trial.now() + min(seconds, self.examiner.deadline.left / 3)
+        others = [case for name, case in vicinity.variations(failure.case) if name in cause.where]
+        for case in others * _ROUNDS:
+            if trial.now() > deadline:
+                break
+            if self.selection.has(cell_of(case)) and not cause.admits(profile.settings(case)):
+                for each in filter(self.changes, trial.failures([case])):
+                    cause = self._widened(Known(cause), each)
+        return cause
 
     def _reproducible(self, result: Result) -> Known | None:
         """The flaky cause that the failure may have, unless that still lacks a good case.

@@ -2,12 +2,14 @@
 
 import os
 import time
+from collections import Counter
 
 import numpy as np
 
 from reference import evaluate, from_model
 
 _BLOCK = 32
+_RUNS = Counter()
 
 
 def run(model, feeds):
@@ -53,3 +55,15 @@ def mostly_crashes(model, feeds):
     if np.random.default_rng().random() < (0.3 if output.size > _BLOCK else 0.02):
         os.abort()
     return run(model, feeds)
+
+
+def rarely_in_int8(model, feeds):
+    """An int8 case loses the race only once it has run many times, and a uint64 case never."""
+    (output,) = evaluate(from_model(model, feeds)).outputs
+    return run(model, feeds) if output.dtype == np.int32 or _is_due(feeds, output) else [output]
+
+
+def _is_due(feeds, output):
+    key = tuple(each.tobytes() for each in feeds.values())
+    _RUNS[key] += 1
+    return output.dtype == np.int8 and _RUNS[key] > 20

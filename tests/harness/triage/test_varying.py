@@ -54,10 +54,15 @@ def test_a_race_that_is_never_right_is_known_by_its_launches(tmp_path):
 def test_a_race_takes_the_crashes_that_come_and_go_and_then_avoids_them(tmp_path):
     found, text = titles_of(tmp_path, "mostly_crashes")
     assert [title.startswith(RACE) for title in found] == [True], text
-    assert "would meet a known crash" in text
+    assert "to avoid a known crash" in text
 
 
 def test_a_hang_that_comes_and_goes_is_not_taken_for_slowness(tmp_path):
     target = f"{BACKENDS / 'racing.py'}:deadlocks"
     ran = check(tmp_path / "out", target, *XOR, "--type", "int32", "--timeout", 0.3)
     assert (ran.status, set(ran.verdicts)) == (1, {"timeout"}), ran.text
+
+
+def test_a_race_takes_the_types_that_show_it_only_in_many_runs_and_no_others(tmp_path):
+    found, text = titles_of(tmp_path, "rarely_in_int8")
+    assert list(found) == [f"{RACE} on int32 and int8"], text
