@@ -1,9 +1,10 @@
 """What `accept` does: a run's findings and evidence become part of a baseline."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import groupby
 
 from harness.errors import UsageError
 from harness.triage.witnesses import Keys, cover, keys_of
@@ -13,7 +14,7 @@ from reference.graph.evaluation import evaluate
 from reference.registry import OPERATORS
 from reference.traits import Setting, Traits
 from reports.record import identity
-from reports.record.baseline import Baseline, Entry, pack_reproducer
+from reports.record.baseline import Baseline, Entry, WrongResults, pack_reproducer
 from reports.record.cause import GAP_VERDICTS, GAPS, Cause
 from reports.record.evidence import op_of, parse_witness
 from reports.record.finding import Finding
@@ -35,7 +36,9 @@ def with_only(record: Record, name: str) -> Record:
             f"other findings of {own[0].op} go against the same evidence as {name}; mend them "
             "first, or accept the whole run"
         )
-    return replace(record, runs=tuple(_without(x, others) for x in record.runs), findings=(own[0],))
+    unaccepted = {each.op for each in record.new if each not in own}
+    runs = (_without_wrong_results(_without(run, others), unaccepted) for run in record.runs)
+    return replace(record, runs=tuple(runs), findings=(own[0],))
 
 
 def _breaks_evidence(finding: Finding) -> bool:
@@ -53,6 +56,11 @@ def _without(run: Run, ops: Collection[str]) -> Run:
     broken = tuple(each for each in run.evidence.broken if op_of(each) not in ops)
     evidence = replace(run.evidence, checked=checked, broken=broken)
     return replace(run, tally=replace(run.tally, cells=cells), evidence=evidence)
+
+
+def _without_wrong_results(run: Run, ops: Collection[str]) -> Run:
+    wrong = tuple((op, checksum) for op, checksum in run.evidence.wrong if op not in ops)
+    return replace(run, evidence=replace(run.evidence, wrong=wrong))
 
 
 def accepted(baseline: Baseline, record: Record, reason: str = "", *, drop_fixed: bool) -> Baseline:
@@ -92,7 +100,20 @@ def accepted(baseline: Baseline, record: Record, reason: str = "", *, drop_fixed
     known = [cause for entry in entries.values() for cause in entry.causes]
     witnesses = _chosen(dict.fromkeys([*kept, *evidence.witnesses]), known)
     ordered = tuple(entries[name] for name in sorted(entries))
-    return Baseline(ordered, frozenset(supported), checked, tuple(sorted(witnesses)))
+    wrong = replace(baseline, entries=ordered).accepted_results() | set(evidence.wrong)
+    return Baseline(
+        ordered,
+        frozenset(supported),
+        checked,
+        tuple(sorted(witnesses)),
+        wrong=tuple(_rows(wrong, ordered)),
+    )
+
+
+def _rows(wrong: Iterable[tuple[str, str]], entries: Sequence[Entry]) -> Iterator[WrongResults]:
+    for op, own in groupby(sorted(wrong), lambda each: each[0]):
+        ids = tuple(each.id for each in entries if each.causes[0].op == op)
+        yield WrongResults(op, ids, " ".join(checksum for _, checksum in own))
 
 
 def _meets(witness: str, causes: Sequence[Cause]) -> bool:

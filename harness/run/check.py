@@ -12,7 +12,7 @@ from reference.case import Case, fingerprint
 from reference.cells import Cell
 from reference.registry import COVERED
 from reports.record import upgrade
-from reports.record.evidence import Evidence
+from reports.record.evidence import Evidence, checksum
 from strategies import matrix
 from strategies.graphs import growing
 from strategies.patterns import drawing
@@ -57,8 +57,11 @@ class Check:
             str(x.cell): checked_line(x.passed, x.before) if any(x.passed.values()) else ""
             for x in visits
         }
-        self._runner.evidence += Evidence(checked=lines)
-        return [result for each in visits for result in each.results]
+        results = [result for each in visits for result in each.results]
+        wrong = (each.culprit or each for each in results if each.is_wrong)
+        checksums = tuple((x.case.op, checksum(x.case, x.outcome.outputs)) for x in wrong)
+        self._runner.evidence += Evidence(checked=lines, wrong=checksums)
+        return results
 
     def _visit(self, cell: Cell) -> _Visit:
         runner = self._runner

@@ -1,18 +1,18 @@
 """The causes that a runner knows of, from the baseline and from its own run."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from harness.verdict.result import Batch, Result, traits_of
 from reference.case import Case
 from reference.cells import type_of
 from reference.graph.evaluation import evaluate
-from reference.traits import About, is_size, trait
+from reference.traits import About, Traits, is_size, trait
 from reports.record import identity
 from reports.record.baseline import Baseline, Entry
 from reports.record.cause import GAPS, Cause
-from reports.record.evidence import op_of, parse_witness
+from reports.record.evidence import checksum, op_of, parse_witness
 from reports.record.symptom import AFTER_RERUN, HANGS, VARIES, Symptom
 from strategies import profile
 
@@ -116,6 +116,7 @@ class KnownCauses:
         self.lost_to_races: Counter[tuple[str, ...]] = Counter()
         self._witnesses = baseline.witnesses
         self.has_witnesses = {op_of(each) for each in baseline.witnesses}
+        self._accepted_results = baseline.accepted_results()
 
     def add(self, cause: Cause, entry: Entry | None = None) -> Known:
         self._all.append(Known(cause, entry))
@@ -183,6 +184,11 @@ class KnownCauses:
         alike = (each for each in stale if each.cause.failure[:2] == result.failure[:2])
         return next((each for each in alike if result.meets(each.cause)), None)
 
+    def is_as_accepted(self, result: Result) -> bool:
+        """Whether an accepted `check` had this very wrong result, which then holds nothing new."""
+        own = result.case.op, checksum(result.case, result.outcome.outputs)
+        return result.is_wrong and own in self._accepted_results
+
     def narrow(self, entry: Entry, reproduced: Result) -> None:
         """Narrow an entry by what its reproducer shows: a signal, an error, or a pass."""
         own = [each for each in self._all if each.entry is entry]
@@ -208,18 +214,31 @@ class KnownCauses:
         others = (k.cause for k in accepted if k.cause.op == cause.op and k.entry is not entry)
         may_be_unmasked = any(c.verdict != cause.verdict and first.meets(c) for c in others)
         # To accept a cause that the entry includes adds nothing, so it would be new in every run.
-        if may_be_unmasked and not any(identity.includes(each, cause) for each in entry.causes):
+        is_included = any(identity.includes(each, cause) for each in entry.causes)
+        if not is_included and (may_be_unmasked or self._may_be_a_former_gap(cause)):
             return None
         return entry if self._is_witnessed(cause, entry) else None
 
-    def _is_witnessed(self, cause: Cause, entry: Entry) -> bool:
-        """Whether witnesses in the cause's settings have its size, and each of its new traits."""
+    def _may_be_a_former_gap(self, cause: Cause) -> bool:
+        """A refusal can be like an entry by its wording alone, and a gap leaves no entry to meet.
+
+        So its conditions must set it apart from the witnesses, or it could be anywhere.
+        """
+        witnessed = self._witnessed_traits(cause) if cause.verdict == "refused" else ()
+        return any(cause.needs.keys() <= traits.keys() for traits in witnessed)
+
+    def _witnessed_traits(self, cause: Cause) -> Iterator[Traits]:
+        """The traits of each witness in the cause's settings."""
         own = (parse_witness(each)[0] for each in self._witnesses if op_of(each) == cause.op)
         cases = (each for each in own if cause.admits(profile.settings(each)))
+        return (profile.traits(each, evaluate(each)) for each in cases)
+
+    def _is_witnessed(self, cause: Cause, entry: Entry) -> bool:
+        """Whether witnesses in the cause's settings have its size, and each of its new traits."""
         entered = {name for each in entry.causes for name in each.needs}
         unseen = {name for name in cause.needs if is_size(name) or name not in entered}
-        for case in cases:
-            unseen.difference_update(profile.traits(case, evaluate(case)))
+        for traits in self._witnessed_traits(cause):
+            unseen.difference_update(traits)
             if not unseen:
                 return True
         return False

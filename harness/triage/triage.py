@@ -278,12 +278,15 @@ class Triage:
     def _would_stray(self, known: Known, result: Result) -> bool:
         """Whether shrinking a known failure would meet accepted faults outside their entries.
 
-        A reproducer may be in a type that the accepted run did not search, and an entry that was
-        cut short is narrower than its fault. A search takes that second risk, since it has no
-        record of which cases passed to show it a second fault.
+        Where faults overlap, it does so by luck, which is not worth it for a result that was
+        accepted bit for bit. A reproducer may be in a type that the accepted run did not search,
+        and an entry that was cut short is narrower than its fault. A search takes that last risk,
+        since it has no record of which cases passed to show it a second fault.
         """
         if known.entry is None:
             return False
+        if self.known.is_as_accepted(result):
+            return True
         if (own := known.entry.case()) and fingerprint(own) == fingerprint(result.case):
             return True
         alike = self.known.failing_like(result)

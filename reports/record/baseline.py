@@ -85,6 +85,14 @@ def pack_reproducer(finding: Finding) -> str:
     return " ".join(base64.b64encode(zlib.compress(each, 9)).decode() for each in found)
 
 
+class WrongResults(Struct, frozen=True, forbid_unknown_fields=True):
+    """The checksums of an operator's accepted wrong results, and the entries that it had then."""
+
+    op: str
+    entries: tuple[str, ...]
+    checksums: str
+
+
 @dataclass(frozen=True)
 class Baseline:
     """`checked` and `witnesses` are as in Evidence. `target` is a `target_name`, or "" in a file
@@ -95,6 +103,13 @@ class Baseline:
     checked: Mapping[str, str] = field(default_factory=dict)
     witnesses: tuple[str, ...] = ()
     target: str = ""
+    wrong: tuple[WrongResults, ...] = ()
+
+    def accepted_results(self) -> set[tuple[str, str]]:
+        """As `wrong` in Evidence. Once an entry is gone, any of its operator's may be its fault."""
+        ids = {each.id for each in self.entries}
+        valid = (row for row in self.wrong if ids.issuperset(row.entries))
+        return {(row.op, each) for row in valid for each in row.checksums.split()}
 
 
 def target_name(target: TargetInfo) -> str:

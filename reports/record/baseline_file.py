@@ -23,7 +23,7 @@ from reference.graph.evaluation import evaluate
 from reference.registry import OPERATORS
 from reference.traits import About, Vocabulary, Weight, trait
 from reports.record import evidence, upgrade
-from reports.record.baseline import Baseline, Entry, SupportRow, support_rows
+from reports.record.baseline import Baseline, Entry, SupportRow, WrongResults, support_rows
 from reports.record.cause import VERDICTS, Cause, Conditions, Hints
 from reports.record.files import parse_versioned, reading, write_atomically
 from reports.record.finding import ID_PATTERN
@@ -60,10 +60,12 @@ class _File(Struct, kw_only=True, forbid_unknown_fields=True):
     known: list[_Entry]
     supported: list[SupportRow] = []
     checked: dict[str, Any] = {}
+    wrong: list[WrongResults] = []
     witnesses: list[str] = []
 
 
-_KEYS = {key for x in (_File, _Entry, Conditions, Hints, SupportRow) for key in x.__struct_fields__}
+_PARTS = (_File, _Entry, Conditions, Hints, SupportRow, WrongResults)
+_KEYS = {key for part in _PARTS for key in part.__struct_fields__}
 
 
 def write(baseline: Baseline, path: Path, title: Callable[[Sequence[Cause]], str]) -> None:
@@ -86,6 +88,7 @@ def write(baseline: Baseline, path: Path, title: Callable[[Sequence[Cause]], str
         known=list(map(stored, baseline.entries)),
         supported=support_rows(baseline.supported),
         checked=dict(sorted(baseline.checked.items())),
+        wrong=list(baseline.wrong),
         witnesses=evidence.packed(baseline.witnesses),
     )
     write_atomically(path, _laid_out(msgspec.to_builtins(file)) + "\n")
@@ -135,6 +138,7 @@ def parse(data: bytes, name: object, vocabulary: Vocabularies) -> Baseline:
             upgrade.checked(checked) if is_old else checked,
             tuple(x for line in root.members("witnesses") for x in _parse_witnesses(line, is_old)),
             file.target,
+            tuple(file.wrong),
         )
 
 

@@ -16,7 +16,17 @@ import numpy as np
 from msgspec import Struct
 
 from reference.answer import Outputs
-from reference.case import Case, CaseError, Graph, GraphNode, Leaf, Source, check_limits
+from reference.case import (
+    Case,
+    CaseError,
+    Graph,
+    GraphNode,
+    Leaf,
+    Source,
+    check_limits,
+    contents,
+    fingerprint,
+)
 from reference.dtypes import Array, dtype_of, type_name
 from reference.graph.evaluation import evaluate
 from reference.graph.structure import graph_of, uses
@@ -35,11 +45,13 @@ _PER_LINE, _MOST_LINE_BYTES = 50, 2**20
 @dataclass(frozen=True)
 class Evidence:
     """`checked` has, for a cell, a digest of `check`'s cases and a bit for each that passed.
-    `broken` are the baseline's witnesses that no longer hold."""
+    `broken` are the baseline's witnesses that no longer hold. `wrong` has the operator and the
+    checksum of each wrong result of `check`."""
 
     witnesses: tuple[str, ...] = ()
     checked: Mapping[str, str] = field(default_factory=dict)
     broken: tuple[str, ...] = ()
+    wrong: tuple[tuple[str, str], ...] = ()
 
     def __add__(self, later: "Evidence") -> "Evidence":
         return Evidence.joined([self, later])
@@ -49,7 +61,9 @@ class Evidence:
         """Of two lines for one cell, the later holds."""
         witnesses = tuple(dict.fromkeys(each for part in parts for each in part.witnesses))
         checked = {cell: line for part in parts for cell, line in part.checked.items()}
-        return Evidence(witnesses, checked, tuple(each for part in parts for each in part.broken))
+        broken = tuple(each for part in parts for each in part.broken)
+        wrong = tuple(each for part in parts for each in part.wrong)
+        return Evidence(witnesses, checked, broken, wrong)
 
 
 def parse_evidence(document: Mapping[str, Any], file_format: int) -> Evidence:
@@ -58,6 +72,15 @@ def parse_evidence(document: Mapping[str, Any], file_format: int) -> Evidence:
         return found
     witnesses, broken = (tuple(map(upgrade.witness, x)) for x in (found.witnesses, found.broken))
     return Evidence(witnesses, upgrade.checked(found.checked), broken)
+
+
+def checksum(case: Case, returned: Outputs) -> str:
+    """The same only if this very case returns these very outputs again."""
+    so_far = zlib.crc32(fingerprint(case).encode())
+    for each in returned:
+        so_far = zlib.crc32(repr((each.shape, type_name(each.dtype))).encode(), so_far)
+        so_far = zlib.crc32(contents(each), so_far)
+    return f"{so_far:08x}"
 
 
 class _Tensor(Struct, array_like=True):

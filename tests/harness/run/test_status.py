@@ -60,6 +60,7 @@ class Scene:
     gate: str = "gap"
     is_timed: bool = False
     seed: int = 0
+    shrink_time: float = 1
 
     def backend(self, *, is_new):
         added = (self.new,) if is_new and self.new else ()
@@ -111,7 +112,7 @@ def run(scene, command, backends, baseline=None):
         return recorder.finish(is_complete=True)
 
     flags = Flags(NAME, [scene.op], ["21"], [scene.types], graphs=scene.graphs, pack=scene.pack)
-    flags = replace(flags, timeout=TIMEOUT, shrink_time=1, fail_on=scene.gate)
+    flags = replace(flags, timeout=TIMEOUT, shrink_time=scene.shrink_time, fail_on=scene.gate)
     budget = {"time": 4} if scene.is_timed else {"cases": 80}
     search = replace(flags, seed=backends[-1].seed, **budget)
     with (
@@ -260,6 +261,20 @@ def test_a_wrong_kernel_in_a_former_gap_is_no_other_way_into_a_known_fault():
 )
 def test_wrong_values_where_there_was_no_result_are_no_other_way_into_a_known_fault(scene):
     hold(replace(scene, new=Fault("wrong", scene.old[1].condition), accepting="check"))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("command", "refused", "gap"),
+    [
+        ("check", "empty", Fault("fall back", "a size of 3n")),
+        ("check", "rank 4 or more", Fault("fall back", "2,000 elements")),
+        ("fuzz", "rank 3", Fault("lack", "a size of 3n")),
+    ],
+)
+def test_a_refusal_in_a_former_gap_is_no_other_way_into_one_with_its_wording(command, refused, gap):
+    old, new = (Fault("refuse", refused), gap), Fault("refuse", gap.condition)
+    hold(Scene(command, old, new, command, types="int8,int16", pack=8, seed=50))
 
 
 @pytest.mark.thorough
