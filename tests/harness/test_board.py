@@ -106,20 +106,22 @@ def xors(*values):
     return [Batch([Case("BitwiseXor", 18, (np.full(3, x, np.int32),) * 2)]) for x in values]
 
 
-def packed_by(runner, models):
+def packed_by(runner, events, models):
+    """A slow runner has already sent some of its counts, so they are read from its events."""
     for _ in runner.run_many(models):
         pass
-    return runner.counting.take().counts["packed"]
+    runner.flush()
+    return sum(each.tally.counts["packed"] for each in events if isinstance(each, Progress))
 
 
 @pytest.mark.parametrize("has_canary", [True, False])
 def test_a_job_packs_what_another_saw_pass_alone_once_it_can_check_its_worker(start, has_canary):
-    (first, _), (second, _) = start(pack=8), start(pack=8)
-    assert packed_by(first, xors(2, 3, 4)) == 2
+    (first, its_events), (second, events) = start(pack=8), start(pack=8)
+    assert packed_by(first, its_events, xors(2, 3, 4)) == 2
     if has_canary:
         second.warm_up("Pad")
     second.board.read()
-    assert packed_by(second, xors(5, 6, 7)) == 2 + has_canary
+    assert packed_by(second, events, xors(5, 6, 7)) == 2 + has_canary
 
 
 def test_a_witness_that_another_job_has_is_not_kept_again(start):
