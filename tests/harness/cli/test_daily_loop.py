@@ -77,11 +77,11 @@ def test_the_terminal_says_what_it_read_shows_the_traceback_and_ends_with_the_ou
     assert lines[0].startswith("Settings from pyproject.toml: target = backend.py:run; op = ")
     assert re.search(r'backend.py", line \d+, in kernel\n +return {}\["a missing key"\]', ran.text)
     assert re.fullmatch(r"Failed: 2 new findings in \d+ cases on backend.py:run\.", lines[-1])
-    assert ran.status == 1 and "were refused" not in ran.text
+    assert ran.status == 1 and "being refused" not in ran.text
 
 
 def test_verbose_has_the_counts(home):
-    assert "were refused" in run_in(home, "report", "parity-out", "--out", "again", "-v").text
+    assert "being refused" in run_in(home, "report", "parity-out", "--out", "again", "-v").text
 
 
 def test_only_the_worst_are_shown_in_full(tmp_path):
